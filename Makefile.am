@@ -1,0 +1,23 @@
+# One non-recursive build. Each folder's local.mk appends to the variables below.
+
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include
+PLAIN_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARN_CFLAGS)
+AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_CFLAGS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+include lib/local.mk
+
+include lib/kernels/local.mk
+
+include pmix/local.mk
+
+include tests/unit/local.mk

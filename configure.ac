@@ -1,0 +1,28 @@
+AC_PREREQ([2.69])
+AC_INIT([InfiniCCL for Slurm], [0.2.0], [], [infiniccl])
+AC_CONFIG_SRCDIR([include/infiniccl/infiniccl.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_CANONICAL_HOST
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+AC_SEARCH_LIBS([dlopen], [dl])
+
+ICCL_WARNINGS
+ICCL_SANITIZER
+
+ICCL_PACKAGE([pmix], [PMIX], [pmix >= 3], [start-up under srun and mpirun])
+
+ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])
+
+ICCL_PACKAGE([cmocka], [CMOCKA], [cmocka], [unit tests])
+
+AC_CONFIG_FILES([Makefile lib/infiniccl.pc])
+AC_OUTPUT
+ICCL_SUMMARY_PRINT

@@ -1,0 +1,200 @@
+#include "lib/settings/settings.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "lib/util/clock.h"
+#include "lib/util/text.h"
+
+struct iccl_setting_type {
+    bool (*parse)(const struct iccl_setting *setting, const char *text, void *field);
+    void (*format)(const struct iccl_setting *setting, const void *field, char *text);
+    const char *valid; /* what to type instead; NULL lists the choices */
+};
+
+static bool parse_choice(const struct iccl_setting *setting, const char *text, void *field)
+{
+    for (int i = 0; setting->choices[i]; i++) {
+        if (strcasecmp(text, setting->choices[i]) == 0) {
+            *(int *)field = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void format_choice(const struct iccl_setting *setting, const void *field, char *text)
+{
+    snprintf(text, ICCL_SETTING_VALUE_MAX, "%s", setting->choices[*(const int *)field]);
+}
+
+/* Whole numbers only: strtod would follow the program's locale. */
+static bool parse_duration(const struct iccl_setting *setting, const char *text, void *field)
+{
+    static const struct {
+        const char *suffix;
+        uint64_t unit;
+    } units[] = {{"", ICCL_SECOND},
+                 {"ms", ICCL_MILLISECOND},
+                 {"s", ICCL_SECOND},
+                 {"m", 60 * ICCL_SECOND},
+                 {"h", 3600 * ICCL_SECOND}};
+    const uint64_t longest = ICCL_SECOND * 3600 * 24 * 365;
+    (void)setting;
+    if (!isdigit((unsigned char)*text))
+        return false;
+    char *suffix;
+    uint64_t number = strtoull(text, &suffix, 10);
+    for (size_t i = 0; i < ICCL_LENGTH(units); i++) {
+        if (strcasecmp(suffix, units[i].suffix) == 0 && number <= longest / units[i].unit) {
+            *(uint64_t *)field = number * units[i].unit;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void format_duration(const struct iccl_setting *setting, const void *field, char *text)
+{
+    (void)setting;
+    uint64_t duration = *(const uint64_t *)field;
+    if (duration % ICCL_SECOND)
+        snprintf(text, ICCL_SETTING_VALUE_MAX, "%" PRIu64 "ms", duration / ICCL_MILLISECOND);
+    else
+        snprintf(text, ICCL_SETTING_VALUE_MAX, "%" PRIu64 "s", duration / ICCL_SECOND);
+}
+
+static bool parse_devices(const struct iccl_setting *setting, const char *text, void *field)
+{
+    (void)setting;
+    const char *name = text + (*text == '^');
+    for (const char *at = name;; at++) {
+        if (*at && *at != ',') {
+            if (!isalnum((unsigned char)*at) && !strchr("_-.:", *at))
+                return false;
+        } else if (at == name) {
+            return false;
+        } else if (*at) {
+            name = at + 1;
+        } else {
+            break;
+        }
+    }
+    snprintf(field, ICCL_SETTING_VALUE_MAX, "%s", strcasecmp(text, "auto") ? text : "auto");
+    return true;
+}
+
+static void format_text(const struct iccl_setting *setting, const void *field, char *text)
+{
+    (void)setting;
+    snprintf(text, ICCL_SETTING_VALUE_MAX, "%s", (const char *)field);
+}
+
+static const struct iccl_setting_type choice = {parse_choice, format_choice, NULL};
+static const struct iccl_setting_type duration = {
+    parse_duration, format_duration,
+    "whole seconds, or a whole number with ms, s, m or h, up to a year (90s, 10m); 0 for never"};
+static const struct iccl_setting_type devices = {
+    parse_devices, format_text,
+    "auto, interfaces and adapters with commas between (eth0,mlx5_0), or ^ before those to avoid"};
+
+static const char *const backends[] = {"auto", "native", NULL};
+static const char *const no_yes[] = {"no", "yes", NULL};
+static const char *const levels[] = {"error", "warn", "info", "debug", NULL};
+
+#define FIELD(name) offsetof(struct iccl_settings, name)
+
+const struct iccl_setting iccl_setting_table[] = {
+    {"backend", "ICCL_BACKEND", "NAME", "auto", "What runs the collectives", &choice, backends,
+     FIELD(backend), ICCL_SETTING_AGREED},
+    {"net", "ICCL_NET", "LIST", "auto", "Interfaces and adapters to use between nodes", &devices,
+     NULL, FIELD(net), 0},
+    {"timeout", "ICCL_TIMEOUT", "TIME", "1800", "How long a rank waits for another", &duration,
+     NULL, FIELD(timeout), ICCL_SETTING_PER_COMM},
+    {"deterministic", "ICCL_DETERMINISTIC", "no|yes", "no",
+     "Reduce in rank order, whatever the size or layout", &choice, no_yes, FIELD(deterministic),
+     ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
+    {"log", "ICCL_LOG", "LEVEL", "warn", "How much the library prints", &choice, levels, FIELD(log),
+     0},
+};
+const size_t iccl_setting_count = ICCL_LENGTH(iccl_setting_table);
+
+const struct iccl_setting *iccl_setting_find(const char *name)
+{
+    for (size_t i = 0; i < iccl_setting_count; i++)
+        if (strcasecmp(name, iccl_setting_table[i].name) == 0)
+            return &iccl_setting_table[i];
+    return NULL;
+}
+
+infinicclResult_t iccl_setting_parse(const struct iccl_setting *setting, const char *text,
+                                     struct iccl_settings *settings)
+{
+    size_t length = strnlen(text, ICCL_SETTING_VALUE_MAX);
+    if (length == ICCL_SETTING_VALUE_MAX)
+        return iccl_fail(infinicclInvalidArgument, "the value is longer than %d characters",
+                         ICCL_SETTING_VALUE_MAX - 1);
+    for (size_t i = 0; i < length; i++)
+        if (iscntrl((unsigned char)text[i]))
+            return iccl_fail(infinicclInvalidArgument,
+                             "the value has a control character (0x%02x) at position %zu", text[i],
+                             i + 1);
+    if (setting->type->parse(setting, text, (char *)settings + setting->offset))
+        return infinicclSuccess;
+
+    char list[256] = "";
+    for (int i = 0; setting->choices && setting->choices[i]; i++)
+        iccl_text_append(list, sizeof list, "%s%s", i ? ", " : "", setting->choices[i]);
+    return iccl_fail(infinicclInvalidArgument, "'%.100s' is not a valid %s; use %s%s", text,
+                     setting->name, setting->type->valid ? setting->type->valid : "one of: ", list);
+}
+
+void iccl_setting_format(const struct iccl_setting *setting, const struct iccl_settings *settings,
+                         char text[ICCL_SETTING_VALUE_MAX])
+{
+    setting->type->format(setting, (const char *)settings + setting->offset, text);
+}
+
+void iccl_settings_default(struct iccl_settings *settings)
+{
+    memset(settings, 0, sizeof *settings);
+    for (size_t i = 0; i < iccl_setting_count; i++)
+        iccl_setting_parse(&iccl_setting_table[i], iccl_setting_table[i].fallback, settings);
+}
+
+infinicclResult_t iccl_settings_load(struct iccl_settings *settings)
+{
+    iccl_settings_default(settings);
+    for (size_t i = 0; i < iccl_setting_count; i++) {
+        const struct iccl_setting *setting = &iccl_setting_table[i];
+        const char *text = getenv(setting->variable);
+        if (text && *text && iccl_setting_parse(setting, text, settings) != infinicclSuccess)
+            return iccl_fail(infinicclInvalidArgument, "%s: %s", setting->variable,
+                             iccl_error_message());
+    }
+    return infinicclSuccess;
+}
+
+bool iccl_settings_net_is_explicit(const struct iccl_settings *settings)
+{
+    return settings->net[0] != '^' && strcmp(settings->net, "auto") != 0;
+}
+
+bool iccl_settings_allow_net(const struct iccl_settings *settings, const char *device)
+{
+    bool exclude = settings->net[0] == '^';
+    if (!exclude && !iccl_settings_net_is_explicit(settings))
+        return true;
+    for (const char *name = settings->net + exclude; *name;) {
+        size_t length = strcspn(name, ",");
+        /* An adapter's name stands for all its ports. */
+        if (strncmp(name, device, length) == 0 && (!device[length] || device[length] == ':'))
+            return !exclude;
+        name += length + (name[length] == ',');
+    }
+    return exclude;
+}

@@ -1,0 +1,74 @@
+/*
+ * The one table of settings. It drives the options of srun, the ICCL_* variables and
+ * infinicclCommSetOption. The plugin parses with it as root, so parsing opens nothing, allocates
+ * nothing and bounds every length.
+ */
+#ifndef ICCL_SETTINGS_H
+#define ICCL_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/util/error.h"
+
+#define ICCL_SETTING_VALUE_MAX 1024 /* the longest value, with its NUL */
+
+/* In the order of the table's choices. */
+enum iccl_backend_id { ICCL_BACKEND_AUTO, ICCL_BACKEND_NATIVE };
+
+struct iccl_settings {
+    int backend;                      /* enum iccl_backend_id */
+    char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
+    uint64_t timeout;                 /* nanoseconds; 0 is never */
+    int deterministic;
+    int log; /* enum iccl_log_level */
+};
+
+enum iccl_setting_flags {
+    ICCL_SETTING_AGREED = 1,   /* all ranks of a communicator must have the same value */
+    ICCL_SETTING_PER_COMM = 2, /* infinicclCommSetOption may change it */
+};
+
+struct iccl_setting_type;
+
+struct iccl_setting {
+    const char *name;     /* "timeout" is the option --iccl-timeout */
+    const char *variable; /* "ICCL_TIMEOUT" */
+    const char *argument; /* a word for the value in --help */
+    const char *fallback; /* the default, as a user would type it */
+    const char *help;
+    const struct iccl_setting_type *type;
+    const char *const *choices; /* NULL-terminated, if the value is one of a list */
+    size_t offset;              /* of the field in struct iccl_settings */
+    unsigned flags;
+};
+
+extern const struct iccl_setting iccl_setting_table[];
+extern const size_t iccl_setting_count;
+
+/* NULL if there is no such setting. */
+const struct iccl_setting *iccl_setting_find(const char *name);
+
+/*
+ * Stores `text` in the setting's field. A bad value is InvalidArgument and changes nothing; the
+ * message quotes it and lists the valid ones, and the caller says where it came from.
+ */
+infinicclResult_t iccl_setting_parse(const struct iccl_setting *setting, const char *text,
+                                     struct iccl_settings *settings);
+
+/* The value in the one spelling that equal values share. */
+void iccl_setting_format(const struct iccl_setting *setting, const struct iccl_settings *settings,
+                         char text[ICCL_SETTING_VALUE_MAX]);
+
+void iccl_settings_default(struct iccl_settings *settings);
+
+/* The defaults, then each ICCL_* variable that is set and not empty. */
+infinicclResult_t iccl_settings_load(struct iccl_settings *settings);
+
+/* Whether `net` lets us use an interface ("eth0") or an adapter's port ("mlx5_0:1"). */
+bool iccl_settings_allow_net(const struct iccl_settings *settings, const char *device);
+
+/* Whether `net` lists what to use, so that even a loopback interface is meant. */
+bool iccl_settings_net_is_explicit(const struct iccl_settings *settings);
+
+#endif

@@ -1,0 +1,33 @@
+/* Monotonic time in nanoseconds. */
+#ifndef ICCL_UTIL_CLOCK_H
+#define ICCL_UTIL_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define ICCL_MICROSECOND UINT64_C(1000)
+#define ICCL_MILLISECOND UINT64_C(1000000)
+#define ICCL_SECOND UINT64_C(1000000000)
+#define ICCL_NEVER UINT64_MAX
+
+static inline uint64_t iccl_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * ICCL_SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* When a time-out that starts now ends. A time-out of 0 never does. */
+static inline uint64_t iccl_deadline(uint64_t timeout)
+{
+    return timeout ? iccl_now() + timeout : ICCL_NEVER;
+}
+
+/* A signal may cut it short. */
+static inline void iccl_sleep(uint64_t duration)
+{
+    struct timespec span = {(time_t)(duration / ICCL_SECOND), (long)(duration % ICCL_SECOND)};
+    nanosleep(&span, NULL);
+}
+
+#endif

@@ -1,0 +1,32 @@
+#ifndef ICCL_UTIL_MACROS_H
+#define ICCL_UTIL_MACROS_H
+
+#include <stddef.h>
+
+#define ICCL_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define ICCL_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define ICCL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ICCL_KIB ((size_t)1024)
+#define ICCL_MIB (1024 * ICCL_KIB)
+
+static inline size_t iccl_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t iccl_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t iccl_divide_up(size_t value, size_t unit)
+{
+    return (value + unit - 1) / unit;
+}
+
+static inline size_t iccl_round_up(size_t value, size_t unit)
+{
+    return iccl_divide_up(value, unit) * unit;
+}
+
+#endif

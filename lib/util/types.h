@@ -1,0 +1,24 @@
+/* Facts about element types and operations. Callers pass values that are in range. */
+#ifndef ICCL_UTIL_TYPES_H
+#define ICCL_UTIL_TYPES_H
+
+#include <stdbool.h>
+
+#include "infiniccl/infiniccl.h"
+
+static inline size_t iccl_type_size(infinicclDataType_t type)
+{
+    static const unsigned char sizes[infinicclNumTypes] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+    return sizes[type];
+}
+
+static inline bool iccl_type_is_float(infinicclDataType_t type)
+{
+    return type >= infinicclFloat16;
+}
+
+/* As the API spells them, without the prefix: "Float32", "Sum". */
+const char *iccl_type_name(infinicclDataType_t type);
+const char *iccl_op_name(infinicclRedOp_t op);
+
+#endif

@@ -1,0 +1,9 @@
+dnl ICCL_SUMMARY(NAME, FOUND, PURPOSE): one line of the table that ends configure.
+AC_DEFUN([ICCL_SUMMARY], [
+iccl_summary="$iccl_summary
+`printf '  %-10s %-12s %s' "$1" "$2" "$3"`"
+])
+
+AC_DEFUN([ICCL_SUMMARY_PRINT], [
+printf '\n%s, to be installed in %s%s\n\n' "$PACKAGE_STRING" "$prefix" "$iccl_summary"
+])

@@ -1,0 +1,10 @@
+# CMocka tests of the library's inner parts.
+UNIT_LDADD = libcore.la $(CMOCKA_LIBS)
+EXTRA_DIST += tests/unit/unit.h
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/settings.test
+TESTS += tests/unit/settings.test
+tests_unit_settings_test_SOURCES = tests/unit/settings.c
+tests_unit_settings_test_LDADD = $(UNIT_LDADD)
+endif
