@@ -21,3 +21,5 @@ include lib/kernels/local.mk
 include pmix/local.mk
 
 include tests/unit/local.mk
+
+include contrib/local.mk
