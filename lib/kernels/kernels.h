@@ -23,6 +23,7 @@ enum iccl_kernel_form {
  * dst[i] = sources[0][i] op sources[1][i] op ..., strictly left to right, for 1 or more sources.
  * A final Avg divides by `ranks`. The bits of the result, NaNs and zeros included, depend on
  * nothing else: not the instruction set, the alignment, or where in the array an element lies.
+ * Every NaN comes out as the positive quiet one with no payload, and -0 is less than +0.
  *
  * Pointers need no alignment. `dst` may equal any one source whose elements have its size.
  */

@@ -1,0 +1,3 @@
+check_LTLIBRARIES += tests/reference/libreference.la
+tests_reference_libreference_la_SOURCES = tests/reference/reference.c tests/reference/reference.h
+tests_reference_libreference_la_LIBADD = -lm
