@@ -20,6 +20,8 @@ include lib/kernels/local.mk
 
 include pmix/local.mk
 
+include spank/local.mk
+
 include tests/reference/local.mk
 
 include tests/unit/local.mk

@@ -17,6 +17,8 @@ AC_SEARCH_LIBS([dlopen], [dl])
 ICCL_WARNINGS
 ICCL_SANITIZER
 
+ICCL_SLURM
+
 ICCL_PACKAGE([pmix], [PMIX], [pmix >= 3], [start-up under srun and mpirun])
 
 ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])

@@ -1,0 +1,46 @@
+#include "spank/cluster.h"
+
+#include <limits.h>
+#include <netdb.h>
+#include <slurm/slurm.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/*
+ * Slurm's programs export these from 22.05 to 26.05, but no installed header declares them. They
+ * are weak, so that a release without them still loads the plugin.
+ */
+#define UNDECLARED extern __attribute__((weak, visibility("default")))
+UNDECLARED slurm_conf_t slurm_conf;
+UNDECLARED int slurm_conf_get_addr(const char *node, struct sockaddr_storage *address,
+                                   uint16_t flags);
+
+bool iccl_cluster_defaults_to_pmix(void)
+{
+    return &slurm_conf && slurm_conf.mpi_default && strncmp(slurm_conf.mpi_default, "pmix", 4) == 0;
+}
+
+bool iccl_cluster_lacks_pmix(void)
+{
+    if (!&slurm_conf || !slurm_conf.plugindir)
+        return false;
+    for (const char *folder = slurm_conf.plugindir; *folder;) {
+        char path[PATH_MAX];
+        size_t length = strcspn(folder, ":");
+        snprintf(path, sizeof path, "%.*s/mpi_pmix.so", (int)length, folder);
+        if (access(path, F_OK) == 0)
+            return false;
+        folder += length + (folder[length] == ':');
+    }
+    return true;
+}
+
+void iccl_cluster_node_address(const char *node, char address[ICCL_ADDRESS_MAX])
+{
+    struct sockaddr_storage found;
+    if (!slurm_conf_get_addr || slurm_conf_get_addr(node, &found, 0) != SLURM_SUCCESS ||
+        getnameinfo((struct sockaddr *)&found, sizeof found, address, ICCL_ADDRESS_MAX, NULL, 0,
+                    NI_NUMERICHOST))
+        snprintf(address, ICCL_ADDRESS_MAX, "%s", node);
+}

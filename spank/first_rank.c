@@ -1,0 +1,74 @@
+#include "spank/first_rank.h"
+
+#include <slurm/slurm.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "spank/variables.h"
+
+/* NULL if the list has no such place. */
+static char *node_at(const char *nodes, unsigned long place)
+{
+    void *list = nodes ? slurm_hostlist_create(nodes) : NULL; /* its type differs by release */
+    if (!list)
+        return NULL;
+    char *node;
+    while ((node = slurm_hostlist_shift(list)) && place--)
+        free(node);
+    slurm_hostlist_destroy(list);
+    return node;
+}
+
+/* What follows `start` in the variable, or NULL if it does not start so. */
+static const char *after(spank_t spank, const char *variable, const char *start)
+{
+    const char *value = iccl_variable_get(spank, variable);
+    return value && strncmp(value, start, strlen(start)) == 0 ? value + strlen(start) : NULL;
+}
+
+static char *ask_controller(const struct iccl_task *task, uint32_t component)
+{
+    slurm_step_id_t id = {.job_id = task->job, .step_id = task->step, .step_het_comp = component};
+    slurm_step_layout_t *layout = slurm_job_step_layout_get(&id);
+    if (!layout)
+        return NULL;
+    char *node = NULL;
+    for (uint32_t i = 0; !node && i < layout->node_cnt; i++)
+        for (uint32_t j = 0; j < layout->tasks[i]; j++)
+            if (layout->tids[i][j] == 0)
+                node = node_at(layout->node_list, i);
+    slurm_job_step_layout_free(layout);
+    return node;
+}
+
+/* Every task comes here, so the controller is the last resort. */
+static char *find(spank_t spank, const struct iccl_task *task)
+{
+    const char *nodes = iccl_variable_get(spank, "SLURM_STEP_NODELIST");
+    /* srun gives its pmix plugin "(vector,(FIRST_NODE,NODES,TASKS),...)", in rank order. */
+    const char *mapping = after(spank, "SLURM_PMIX_MAPPING_SERV", "(vector,(");
+    if (mapping && after(spank, "SLURM_MPI_TYPE", "pmix"))
+        return node_at(nodes, strtoul(mapping, NULL, 10));
+
+    uint32_t component_size = 0;
+    spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &component_size);
+    /* A step's components are either jobs of their own, or numbered within one job. */
+    if (component_size != (uint32_t)task->size)
+        return ask_controller(task, iccl_variable_get(spank, "SLURM_HET_SIZE") ? NO_VAL : 0);
+    if (after(spank, "SLURM_DISTRIBUTION", "arbitrary"))
+        return ask_controller(task, NO_VAL);
+    return node_at(nodes, 0);
+}
+
+infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_task *task, char **node)
+{
+    const char *here = iccl_variable_get(spank, "SLURMD_NODENAME");
+    *node = find(spank, task);
+    if (*node && (task->rank != 0 || !here || strcmp(here, *node) == 0))
+        return infinicclSuccess;
+    free(*node);
+    *node = NULL;
+    return iccl_fail(
+        infinicclSystemError,
+        "Slurm does not say which node has rank 0; use --mpi=pmix, or set MASTER_ADDR");
+}

@@ -1,0 +1,20 @@
+/*
+ * Which node runs rank 0. SPANK does not say, and SLURM_STEP_NODELIST is sorted, so a host file or
+ * a heterogeneous job can put that node anywhere in it.
+ */
+#ifndef ICCL_SPANK_FIRST_RANK_H
+#define ICCL_SPANK_FIRST_RANK_H
+
+#include <slurm/spank.h>
+
+#include "lib/util/error.h"
+
+/* Over all components of a heterogeneous step, whose `job` is that of the first. */
+struct iccl_task {
+    int job, step, rank, size;
+};
+
+/* Call in a task, as the user. The caller frees the node's name. */
+infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_task *task, char **node);
+
+#endif

@@ -1,0 +1,30 @@
+EXTRA_DIST += spank/iccl.conf.in spank/spank_iccl.map
+
+if HAVE_SLURM
+slurmplugindir = $(libdir)/slurm
+slurmplugin_LTLIBRARIES = spank_iccl.la
+spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
+	spank/client.c spank/client.h \
+	spank/cluster.c spank/cluster.h \
+	spank/dispatch.c \
+	spank/first_rank.c spank/first_rank.h \
+	spank/launcher.c spank/launcher.h \
+	spank/node.c spank/node.h \
+	spank/options.c spank/options.h \
+	spank/srun.c spank/srun.h \
+	spank/variables.c spank/variables.h
+spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS)
+# Never a sanitizer: Slurm's programs could not load its runtime.
+spank_iccl_la_CFLAGS = $(PLAIN_CFLAGS)
+spank_iccl_la_LDFLAGS = -module -avoid-version -shared \
+	-Wl,--version-script=$(srcdir)/spank/spank_iccl.map
+EXTRA_spank_iccl_la_DEPENDENCIES = spank/spank_iccl.map
+
+# Not in Slurm's own folder: turning the plugin on is the administrator's step.
+plugstackdir = $(pkgdatadir)
+plugstack_DATA = spank/iccl.conf
+CLEANFILES += spank/iccl.conf
+spank/iccl.conf: spank/iccl.conf.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) spank && \
+	sed 's|@slurmplugindir[@]|$(slurmplugindir)|' $(srcdir)/spank/iccl.conf.in >$@
+endif

@@ -1,0 +1,114 @@
+#include "spank/srun.h"
+
+#include <argz.h>
+#include <envz.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "lib/util/text.h"
+#include "spank/cluster.h"
+#include "spank/options.h"
+#include "spank/variables.h"
+
+#define MPI_TYPE "SLURM_MPI_TYPE"
+#define SECRET_BYTES 16
+
+/* In the form of argz(3). */
+struct strings {
+    char *data;
+    size_t bytes;
+};
+
+static struct strings arguments, environment;
+static int start_error; /* why those two could not be read; it matters only to a restart */
+
+/* Returns an errno. */
+static int read_strings(const char *path, struct strings *strings)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return errno;
+    char *one = NULL;
+    size_t capacity = 0;
+    int error = 0;
+    while (!error && getdelim(&one, &capacity, '\0', file) > 0)
+        error = argz_add(&strings->data, &strings->bytes, one);
+    if (!error && !feof(file))
+        error = errno;
+    free(one);
+    fclose(file);
+    return error;
+}
+
+void iccl_srun_remember_start(void)
+{
+    start_error = read_strings("/proc/self/environ", &environment);
+    if (!start_error)
+        start_error = read_strings("/proc/self/cmdline", &arguments);
+}
+
+static char **to_vector(struct strings strings)
+{
+    char **vector = calloc(argz_count(strings.data, strings.bytes) + 1, sizeof *vector);
+    if (vector)
+        argz_extract(strings.data, strings.bytes, vector);
+    return vector;
+}
+
+/* By the program's real path, since ps would otherwise show it as "exe". Returns an errno. */
+static int restart(void)
+{
+    char program[PATH_MAX];
+    if (!realpath("/proc/self/exe", program))
+        return errno;
+    if (envz_add(&environment.data, &environment.bytes, MPI_TYPE, "pmix"))
+        return ENOMEM;
+    char **argv = to_vector(arguments), **envp = to_vector(environment);
+    if (argv && envp)
+        execve(program, argv, envp);
+    int error = errno;
+    free(argv);
+    free(envp);
+    return error;
+}
+
+infinicclResult_t iccl_srun_choose_pmix(void)
+{
+    /* "none" is no choice: srun leaves it in the environment of salloc's interactive shell. */
+    const char *type = envz_get(environment.data, environment.bytes, MPI_TYPE);
+    if (type ? *type && strcmp(type, "none") != 0 : iccl_cluster_defaults_to_pmix())
+        return infinicclSuccess;
+    errno = start_error ? start_error : restart();
+    return iccl_fail(infinicclSystemError, "cannot turn PMIx on: %m; set " MPI_TYPE "=pmix");
+}
+
+infinicclResult_t iccl_srun_prepare_step(void)
+{
+    if (!iccl_options_given())
+        return infinicclSuccess;
+    unsigned char random[SECRET_BYTES];
+    char secret[2 * SECRET_BYTES + 1] = "";
+    if (getentropy(random, sizeof random))
+        return iccl_fail(infinicclSystemError, "cannot make the step's secret: %m");
+    for (size_t i = 0; i < sizeof random; i++)
+        iccl_text_append(secret, sizeof secret, "%02x", random[i]);
+    if (setenv(ICCL_STEP_SECRET, secret, 1) || setenv(ICCL_PLUGIN_EXPECTED, "1", 1))
+        return iccl_fail_memory();
+    return infinicclSuccess;
+}
+
+infinicclResult_t iccl_srun_explain_exit(void)
+{
+    /* srun overwrites the variable with the type that it has loaded. */
+    const char *type = getenv(MPI_TYPE);
+    if (!iccl_options_given() || !type || strcmp(type, "pmix") != 0 || !iccl_cluster_lacks_pmix())
+        return infinicclSuccess;
+    return iccl_fail(infinicclNotSupported,
+                     "--iccl uses PMIx, but this Slurm has no pmix plugin; add --mpi=none to meet "
+                     "without it, or ask the administrator for a Slurm built --with-pmix");
+}

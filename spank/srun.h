@@ -1,0 +1,27 @@
+/* What only srun does: it turns PMIx on, and makes what all tasks of a step share. */
+#ifndef ICCL_SPANK_SRUN_H
+#define ICCL_SPANK_SRUN_H
+
+#include "lib/util/error.h"
+
+/* Call before srun reads its options, which may change its arguments and its environment. */
+void iccl_srun_remember_start(void);
+
+/*
+ * Call when one of our options turns up. Unless an MPI type is chosen already, it replaces this
+ * process with the same srun under SLURM_MPI_TYPE=pmix, and returns only if that fails.
+ *
+ * srun reads that variable before any option, and gives a plugin no other way to choose. Searching
+ * the command line beforehand could not tell our options from the program's: in `-l x --iccl` and
+ * `-J x --iccl`, only Slurm knows whether x is the program. An --mpi option overrides the variable.
+ */
+infinicclResult_t iccl_srun_choose_pmix(void);
+
+/* Call once the options are read. Does nothing unless one was ours. */
+infinicclResult_t iccl_srun_prepare_step(void);
+
+/* Call at exit. Fails, with the remedy, if our options asked for a pmix plugin that is not there.
+ */
+infinicclResult_t iccl_srun_explain_exit(void);
+
+#endif

@@ -1,0 +1,66 @@
+#include "spank/variables.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/util/text.h"
+
+/* NAME:HASH of each lent variable, with commas between. A hash keeps the secret out of it. */
+#define LENT "SLURM_ICCL_LENT"
+#define LENT_MAX 512
+
+static uint64_t hash_value(const char *value)
+{
+    return iccl_hash(ICCL_HASH_SEED, value, strlen(value));
+}
+
+/* spank_getenv wants a buffer, and a list of nodes has no longest length. */
+const char *iccl_variable_get(spank_t spank, const char *name)
+{
+    char **entry = NULL;
+    size_t length = strlen(name);
+    if (spank_get_item(spank, S_JOB_ENV, &entry) != ESPANK_SUCCESS)
+        return NULL;
+    for (; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+infinicclResult_t iccl_variable_set(spank_t spank, const char *name, const char *value)
+{
+    spank_err_t error = spank_setenv(spank, name, value, 1);
+    if (error != ESPANK_SUCCESS)
+        return iccl_fail(infinicclSystemError, "cannot set %s: %s", name, spank_strerror(error));
+    return infinicclSuccess;
+}
+
+infinicclResult_t iccl_variable_lend(spank_t spank, const char *name, const char *value)
+{
+    static char lent[LENT_MAX]; /* each task is a process of its own by now */
+    const char *own = iccl_variable_get(spank, name);
+    if (own && *own)
+        return infinicclSuccess;
+    iccl_text_append(lent, sizeof lent, "%s%s:%" PRIx64, *lent ? "," : "", name, hash_value(value));
+    ICCL_TRY(iccl_variable_set(spank, name, value));
+    return iccl_variable_set(spank, LENT, lent);
+}
+
+void iccl_variables_take_back(void)
+{
+    const char *note = getenv(LENT);
+    if (!note)
+        return;
+    char lent[LENT_MAX];
+    snprintf(lent, sizeof lent, "%s", note);
+    for (char *rest = lent; rest;) {
+        char *hash = strsep(&rest, ",");
+        const char *name = strsep(&hash, ":");
+        const char *value = getenv(name);
+        if (hash && value && strtoull(hash, NULL, 16) == hash_value(value))
+            unsetenv(name);
+    }
+    unsetenv(LENT);
+}
