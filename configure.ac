@@ -23,6 +23,10 @@ ICCL_PACKAGE([pmix], [PMIX], [pmix >= 3], [start-up under srun and mpirun])
 
 ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])
 
+ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench])
+ICCL_PACKAGE([ompi], [OMPI], [ompi-c], [comparison with Open MPI])
+ICCL_PACKAGE([mpich], [MPICH], [mpich], [comparison with MPICH])
+
 ICCL_PACKAGE([cmocka], [CMOCKA], [cmocka], [unit tests])
 
 AC_CONFIG_FILES([Makefile lib/infiniccl.pc])

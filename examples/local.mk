@@ -1,0 +1,14 @@
+# Built, not installed. Each has one source of its own name.
+noinst_PROGRAMS += \
+	examples/all_gather examples/all_reduce examples/all_to_all examples/broadcast \
+	examples/gather examples/reduce examples/reduce_scatter examples/scatter examples/send_recv
+examples_all_gather_LDADD = libinfiniccl.la
+examples_all_reduce_LDADD = libinfiniccl.la
+examples_all_to_all_LDADD = libinfiniccl.la
+examples_broadcast_LDADD = libinfiniccl.la
+examples_gather_LDADD = libinfiniccl.la
+examples_reduce_LDADD = libinfiniccl.la
+examples_reduce_scatter_LDADD = libinfiniccl.la
+examples_scatter_LDADD = libinfiniccl.la
+examples_send_recv_LDADD = libinfiniccl.la
+EXTRA_DIST += examples/example.h examples/job.sbatch

@@ -1,0 +1,24 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats sets stderr
+load helpers
+
+setup() {
+    stay_on_loopback
+}
+
+@test "every example passes, alone and on 3 ranks" {
+    for example in "${EXAMPLES[@]}"; do
+        run -0 "$BUILD/examples/$example"
+        [[ $output == "$example on 1 rank: OK" ]]
+        run -0 --separate-stderr ranks 3 "$BUILD/examples/$example"
+        [[ $output == "$example on 3 ranks: OK" ]]
+    done
+}
+
+@test "every example fails on one wrong bit on the last rank" {
+    damage bit 1
+    for example in "${EXAMPLES[@]}"; do
+        run -1 ranks 2 "${DAMAGED[@]}" "$BUILD/examples/$example"
+        [[ $output == *"$example: rank 1 has 1 wrong"* && $output != *": OK"* ]]
+    done
+}

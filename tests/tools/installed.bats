@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# What `make install` leaves, in another place than it was configured for.
+load helpers
+
+configured() {
+    make -s --no-print-directory -C "$BUILD" --eval "print-it: ; @echo \$($1)" print-it
+}
+
+setup_file() {
+    export STAGE=$BATS_FILE_TMPDIR/stage
+    make -s -C "$BUILD" install "DESTDIR=$STAGE"
+}
+
+setup() {
+    stay_on_loopback
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+@test "an example compiles as C99 with pkg-config alone, and runs" {
+    libdir=$STAGE$(configured libdir)
+    cp "$SOURCE"/examples/{all_reduce.c,example.h} .
+    read -ra flags < <(PKG_CONFIG_LIBDIR=$libdir/pkgconfig PKG_CONFIG_SYSROOT_DIR=$STAGE \
+        pkg-config --cflags --libs infiniccl)
+    read -ra sanitizer < <(configured SANITIZER_CFLAGS)
+    cc -std=c99 -pedantic -Wall -Wextra -Werror "${sanitizer[@]}" all_reduce.c "${flags[@]}"
+    run -0 --separate-stderr ranks 2 env "LD_LIBRARY_PATH=$libdir" ./a.out
+    [[ $output == "all_reduce on 2 ranks: OK" ]]
+    [[ -z $(find "$STAGE" -name all_reduce) ]]
+}
+
+@test "iccl-bench links no MPI, and finds the library and its adapters" {
+    no_leak_check
+    bench=$STAGE$(configured bindir)/iccl-bench
+    run -0 ldd "$bench"
+    [[ $output == *"libinfiniccl.so.0 => $STAGE/"* && $output != *libmpi* ]]
+    run -0 --separate-stderr "$bench" compare --collectives all_reduce --sizes 64 --batches 1 --json
+    holds '.runs | length == 2'
+}

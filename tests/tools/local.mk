@@ -1,0 +1,14 @@
+# bats tests of the commands and examples: ICCL_BUILD=<build folder> bats tests/tools
+# `make check` builds the library that they preload.
+check_LTLIBRARIES += tests/tools/damage.la
+tests_tools_damage_la_SOURCES = tests/tools/damage.c
+tests_tools_damage_la_CFLAGS = $(PLAIN_CFLAGS)
+tests_tools_damage_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+EXTRA_DIST += $(wildcard $(srcdir)/tests/tools/*.bats) tests/tools/helpers.bash
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/pattern.test
+TESTS += tests/unit/pattern.test
+tests_unit_pattern_test_SOURCES = tests/unit/pattern.c tools/bench/pattern.c
+tests_unit_pattern_test_LDADD = $(CMOCKA_LIBS) tests/reference/libreference.la
+endif

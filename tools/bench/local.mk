@@ -1,0 +1,40 @@
+if HAVE_JANSSON
+bin_PROGRAMS += bin/iccl-bench
+bin_iccl_bench_SOURCES = \
+	lib/util/text.c lib/util/types.c \
+	tools/bench/call.c tools/bench/call.h \
+	tools/bench/compare.c \
+	tools/bench/grid.c \
+	tools/bench/main.c tools/bench/modes.h \
+	tools/bench/options.c tools/bench/options.h \
+	tools/bench/ours.c tools/bench/ours.h \
+	tools/bench/pattern.c tools/bench/pattern.h \
+	tools/bench/peer.c tools/bench/peer.h \
+	tools/bench/places.c tools/bench/places.h \
+	tools/bench/ratios.c tools/bench/ratios.h \
+	tools/bench/side.h \
+	tools/bench/sweep.c \
+	tools/bench/trial.c tools/bench/trial.h
+bin_iccl_bench_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+bin_iccl_bench_LDADD = libinfiniccl.la $(JANSSON_LIBS) -lm
+# So that an installation can be moved.
+bin_iccl_bench_LDFLAGS = \
+	-Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')'
+
+if HAVE_OMPI
+pkglib_LTLIBRARIES += bench_ompi.la
+bench_ompi_la_SOURCES = tools/bench/adapter.c
+bench_ompi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS)
+bench_ompi_la_LDFLAGS = -module -avoid-version
+endif
+
+if HAVE_MPICH
+pkglib_LTLIBRARIES += bench_mpich.la
+bench_mpich_la_SOURCES = tools/bench/adapter.c
+bench_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
+bench_mpich_la_LDFLAGS = -module -avoid-version
+endif
+
+dist_man_MANS += docs/man/iccl-bench.1
+endif
+EXTRA_DIST += docs/benchmark.md

@@ -1,0 +1,19 @@
+/* The modes of iccl-bench. Each returns the exit status. */
+#ifndef ICCL_BENCH_MODES_H
+#define ICCL_BENCH_MODES_H
+
+#include "tools/bench/options.h"
+
+/* The "format" of the JSON output. It rises when a field goes or changes its meaning. */
+#define ICCL_BENCH_FORMAT 1
+
+/* One collective over sizes, types, ops and roots, in nccl-tests' columns. */
+int iccl_sweep_run(const struct iccl_bench_options *options);
+
+/* One rank of the comparison with one MPI. */
+int iccl_grid_run(const struct iccl_bench_options *options);
+
+/* Launches the grid for each MPI, or reads saved results, and merges them. */
+int iccl_compare_run(const struct iccl_bench_options *options);
+
+#endif

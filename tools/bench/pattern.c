@@ -1,0 +1,111 @@
+#include "tools/bench/pattern.h"
+
+#include <math.h>
+
+#include "lib/util/macros.h"
+#include "lib/util/types.h"
+
+/* Every whole number of this many bits is exact in the type. */
+static const int exact_bits[infinicclNumTypes] = {7, 15, 31, 63, 8, 16, 32, 63, 11, 8, 24, 53};
+
+static uint64_t all_ones(int bits)
+{
+    return (UINT64_C(1) << bits) - 1;
+}
+
+struct iccl_pattern iccl_pattern_make(infinicclDataType_t type, infinicclRedOp_t op, int ranks,
+                                      uint32_t seed)
+{
+    int bits = exact_bits[type];
+    struct iccl_pattern pattern = {type, op, ranks, seed, ranks, all_ones(bits)};
+    if (op == infinicclProd) {
+        pattern.active = (int)iccl_min(ranks, bits / 2);
+        pattern.largest = all_ones(bits / pattern.active);
+    } else if (op == infinicclSum || op == infinicclAvg) {
+        pattern.active = (int)iccl_min(ranks, all_ones(bits) / 3);
+        pattern.largest = all_ones(bits) / pattern.active;
+    }
+    return pattern;
+}
+
+/* The SplitMix64 finaliser. */
+static uint64_t mix(uint64_t x)
+{
+    x = (x ^ (x >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ (x >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return x ^ (x >> 31);
+}
+
+static int64_t input(const struct iccl_pattern *pattern, int rank, size_t index)
+{
+    /* The active ranks change from element to element, so that every rank counts somewhere. */
+    if ((rank + index) % pattern->ranks >= (size_t)pattern->active)
+        return pattern->op == infinicclProd;
+    uint64_t random = mix(mix((uint64_t)pattern->seed << 32 | (uint32_t)rank) + index);
+    int64_t magnitude = (int64_t)(1 + (random >> 1) % pattern->largest);
+    bool is_unsigned = pattern->type >= infinicclUInt8 && pattern->type <= infinicclUInt64;
+    return !is_unsigned && (random & 1) ? -magnitude : magnitude;
+}
+
+/* Avg is left undivided. */
+static int64_t reduced(const struct iccl_pattern *pattern, size_t index)
+{
+    int64_t result = input(pattern, 0, index);
+    for (int rank = 1; rank < pattern->ranks; rank++) {
+        int64_t value = input(pattern, rank, index);
+        if (pattern->op == infinicclProd)
+            result *= value;
+        else if (pattern->op == infinicclMax)
+            result = value > result ? value : result;
+        else if (pattern->op == infinicclMin)
+            result = value < result ? value : result;
+        else
+            result += value;
+    }
+    return result;
+}
+
+/* Rounds to a 16-bit float, without the library's help: its conversions are under test. */
+static uint16_t to_short_float(double value, int fraction_bits, int least_exponent)
+{
+    if (value == 0)
+        return 0;
+    int exponent = ilogb(value) < least_exponent ? least_exponent : ilogb(value);
+    long significand = lrint(ldexp(fabs(value), fraction_bits - exponent));
+    /* The significand's leading bit carries into the exponent field. */
+    long bits = ((long)(exponent - least_exponent) << fraction_bits) + significand;
+    return (uint16_t)(value < 0 ? bits | 0x8000 : bits);
+}
+
+static void store(infinicclDataType_t type, int64_t value, int divisor, void *out, size_t i)
+{
+    double real = (double)value / divisor;
+    if (type == infinicclFloat64)
+        ((double *)out)[i] = real;
+    else if (type == infinicclFloat32)
+        ((float *)out)[i] = (float)real;
+    else if (type == infinicclFloat16)
+        ((uint16_t *)out)[i] = to_short_float(real, 10, -14);
+    else if (type == infinicclBFloat16)
+        ((uint16_t *)out)[i] = to_short_float(real, 7, -126);
+    else if (iccl_type_size(type) == 8)
+        ((uint64_t *)out)[i] = (uint64_t)(value / divisor);
+    else if (iccl_type_size(type) == 4)
+        ((uint32_t *)out)[i] = (uint32_t)(value / divisor);
+    else if (iccl_type_size(type) == 2)
+        ((uint16_t *)out)[i] = (uint16_t)(value / divisor);
+    else
+        ((uint8_t *)out)[i] = (uint8_t)(value / divisor);
+}
+
+void iccl_pattern_write(const struct iccl_pattern *pattern, int rank, size_t first, size_t count,
+                        void *out)
+{
+    bool reduce = rank == ICCL_PATTERN_REDUCED;
+    int divisor = reduce && pattern->op == infinicclAvg ? pattern->ranks : 1;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = (first + i) % ICCL_PATTERN_PERIOD;
+        int64_t value = reduce ? reduced(pattern, index) : input(pattern, rank, index);
+        store(pattern->type, value, divisor, out, i);
+    }
+}

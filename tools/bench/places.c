@@ -1,0 +1,38 @@
+#include "tools/bench/places.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tools/bench/trial.h"
+
+struct place {
+    char host[HOST_NAME_MAX + 1];
+    char cpus[128];
+};
+
+static struct place find_place(void)
+{
+    struct place place = {"", "unknown"};
+    gethostname(place.host, sizeof place.host - 1);
+    FILE *status = fopen("/proc/self/status", "re");
+    if (!status)
+        return place;
+    for (char line[512]; fgets(line, sizeof line, status);)
+        sscanf(line, "Cpus_allowed_list: %127s", place.cpus);
+    fclose(status);
+    return place;
+}
+
+json_t *iccl_places_gather(const struct iccl_side *side)
+{
+    struct place mine = find_place(), *all = iccl_bench_calloc(side->ranks, sizeof *all);
+    side->share(&mine, all, sizeof mine);
+    json_t *places = json_array();
+    for (struct place *place = all; place < all + side->ranks; place++)
+        json_array_append_new(places,
+                              json_pack("{ss ss}", "host", place->host, "cpus", place->cpus));
+    free(all);
+    return places;
+}
