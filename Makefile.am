@@ -26,6 +26,8 @@ include spank/local.mk
 
 include tests/reference/local.mk
 
+include tests/slurm/local.mk
+
 include tests/unit/local.mk
 
 include contrib/local.mk

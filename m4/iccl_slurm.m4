@@ -10,7 +10,8 @@ AS_CASE([$with_slurm], [yes|no|check], [], [
   # A plugin built from another release's headers would stop every srun.
   AS_IF([test ! -f "$with_slurm/include/slurm/spank.h"],
     [AC_MSG_ERROR([--with-slurm was given, but $with_slurm/include/slurm/spank.h does not exist])])
-  SLURM_CPPFLAGS="-I$with_slurm/include"])
+  # As system headers, since slurm.h does not pass our warnings.
+  AS_IF([test "$with_slurm" != /usr], [SLURM_CPPFLAGS="-isystem $with_slurm/include"])])
 AS_IF([test "$with_slurm" != no], [
   iccl_saved_flags=$CPPFLAGS
   CPPFLAGS="$SLURM_CPPFLAGS $CPPFLAGS"

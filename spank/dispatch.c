@@ -9,6 +9,8 @@
 SPANK_PLUGIN(iccl, 1)
 #pragma GCC visibility pop
 
+#include <stdlib.h>
+
 #include "spank/client.h"
 #include "spank/node.h"
 #include "spank/options.h"
@@ -34,11 +36,18 @@ static int take_option(int index, const char *value, int remote)
     return report(result);
 }
 
+/* Slurm's exit hook is not called when srun gives up before the launch. */
+static void explain_exit(void)
+{
+    report(iccl_srun_explain_exit());
+}
+
 int slurm_spank_init(spank_t spank, int argc, char **argv)
 {
     switch (spank_context()) {
     case S_CTX_LOCAL:
         iccl_srun_remember_start();
+        atexit(explain_exit);
         /* fall through */
     case S_CTX_ALLOCATOR:
         iccl_client_forget_outer_step();
@@ -67,12 +76,4 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
     return report(iccl_node_start_task(spank, argc, argv));
-}
-
-int slurm_spank_exit(spank_t spank, int argc, char **argv)
-{
-    (void)spank, (void)argc, (void)argv;
-    if (spank_context() == S_CTX_LOCAL)
-        report(iccl_srun_explain_exit());
-    return 0;
 }

@@ -109,6 +109,6 @@ infinicclResult_t iccl_srun_explain_exit(void)
     if (!iccl_options_given() || !type || strcmp(type, "pmix") != 0 || !iccl_cluster_lacks_pmix())
         return infinicclSuccess;
     return iccl_fail(infinicclNotSupported,
-                     "--iccl uses PMIx, but this Slurm has no pmix plugin; add --mpi=none to meet "
+                     "--iccl uses PMIx, but this Slurm has no pmix plugin; add --mpi=pmi2 to meet "
                      "without it, or ask the administrator for a Slurm built --with-pmix");
 }

@@ -1,0 +1,28 @@
+#!/usr/bin/env bats
+# Plugstack arguments, and a node without the plugin.
+# shellcheck disable=SC2016 # tasks expand their own variables
+
+load ../slurm/helpers
+
+@test "site defaults rank below the environment and the options, and need an option" {
+    run -0 minicluster -N1 --plugin-args 'log=error timeout=7m net=^docker0' -- sh -ec '
+        srun -Q "$@"
+        srun -Q --iccl "$@"
+        ICCL_LOG=info ICCL_TIMEOUT=1 srun -Q --iccl-timeout=2 "$@"' sh \
+        "${SHOW[@]}" ICCL_LOG ICCL_TIMEOUT ICCL_NET
+    expect_lines "- - -" "error 7m ^docker0" "info 2 ^docker0"
+}
+
+@test "a bad site default stops only the jobs that have our options" {
+    run ! minicluster -N1 --plugin-args 'timeuot=5' -- sh -c 'srun -Q echo plain; srun --iccl true'
+    expect_text plain
+    expect_text "correct plugstack.conf: 'timeuot=5' is not NAME=VALUE with one of: backend,"
+    run ! minicluster -N1 --plugin-args 'timeout=soon' -- sbatch --iccl --wrap=true
+    expect_text "correct plugstack.conf: 'soon' is not a valid timeout"
+}
+
+@test "a task can tell that its node lacks the plugin" {
+    run -0 --separate-stderr minicluster --no-plugin-on n2 -- srun -N2 --export=NONE \
+        --iccl-log=info "${SHOW[@]}" SLURMD_NODENAME SLURM_ICCL_PLUGIN_EXPECTED ICCL_LOG
+    expect_lines "n1 - info" "n2 1 -"
+}

@@ -1,0 +1,38 @@
+#!/usr/bin/env bats
+# Jobs and steps with several components.
+# shellcheck disable=SC2016 # tasks expand their own variables
+
+load helpers
+
+setup_file() {
+    need_cluster
+}
+
+@test "ranks, size and address span the job, wherever the option stands" {
+    address=$(sinfo -h -n n3 -O NodeAddr:64 | tr -d ' ')
+    show=("${SHOW[@]}" RANK WORLD_SIZE LOCAL_WORLD_SIZE MASTER_ADDR ICCL_LOG SLURM_MPI_TYPE)
+    run -0 srun -w n3 -n2 "${show[@]}" : --iccl-log=info -w n1 "${show[@]}"
+    expect_lines {"0 3 2","1 3 2","2 3 1"}" $address info pmix"
+    run -0 srun --mpi=pmi2 --iccl-log=info -w n3 -n2 "${show[@]}" : -w n1 "${show[@]}"
+    expect_lines {"0 3 2","1 3 2","2 3 1"}" $address info pmi2"
+    run -0 salloc -N3 srun --mpi=none --iccl -w n3 -n1 "${show[@]}" : -w n1 -n1 "${show[@]}"
+    expect_lines {0,1}" 2 1 $address - -"
+}
+
+@test "components share the port and the secret" {
+    show=("${SHOW[@]}" MASTER_PORT ICCL_SECRET)
+    run -0 srun --iccl-timeout=60 -w n1 "${show[@]}" : --iccl-timeout=1m -w n2 "${show[@]}"
+    expect_one_value 2 '2[0-9]{4} [0-9a-f]{32}'
+}
+
+@test "components that disagree are refused" {
+    run ! srun --iccl-log=info true : --iccl-log=debug true
+    expect_text "--iccl-log is info in one component of the job and debug in a later one"
+}
+
+@test "sbatch wants the options in the first component" {
+    run ! sbatch --wrap=true -n1 : -n1 --iccl
+    expect_text "give them in the first component"
+    run ! sbatch --wrap=true --iccl : --iccl-log=info
+    expect_text "--iccl-log holds for the whole job"
+}
