@@ -34,6 +34,14 @@ INLINE half_u16 narrow_u32(u32 value)
                                       _mm256_extracti128_si256((__m256i)value, 1));
 }
 
+/* Upper and lower halves meet in one register each, so that all lanes round at once. */
+INLINE u32 interleave_bf16(f32 even, f32 odd)
+{
+    u16 upper = (u16)_mm256_blend_epi16((__m256i)((u32)even >> 16), (__m256i)odd, 0xaa);
+    u16 lower = (u16)_mm256_blend_epi16((__m256i)even, (__m256i)((u32)odd << 16), 0xaa);
+    return (u32)(upper - (u16)((i16)((lower | (upper & 1)) ^ 0x8000) > 0));
+}
+
 #include "lib/kernels/template.h"
 
 const struct iccl_kernel_set iccl_kernels_avx2 = {"avx2", KERNEL_TABLE};

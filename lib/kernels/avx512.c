@@ -43,6 +43,16 @@ INLINE half_u16 narrow_u32(u32 value)
     return (half_u16)_mm512_cvtepi32_epi16((__m512i)value);
 }
 
+/* Upper and lower halves meet in one register each, so that all lanes round at once. */
+INLINE u32 interleave_bf16(f32 even, f32 odd)
+{
+    __m512i upper = _mm512_mask_blend_epi16(0xaaaaaaaa, (__m512i)((u32)even >> 16), (__m512i)odd);
+    __m512i lower = _mm512_mask_blend_epi16(0xaaaaaaaa, (__m512i)even, (__m512i)((u32)odd << 16));
+    __m512i one = _mm512_set1_epi16(1), tie = _mm512_set1_epi16(INT16_MIN);
+    __mmask32 up = _mm512_cmpgt_epu16_mask(lower | (upper & one), tie);
+    return (u32)_mm512_mask_add_epi16(upper, up, upper, one);
+}
+
 #include "lib/kernels/template.h"
 
 const struct iccl_kernel_set iccl_kernels_avx512 = {"avx512", KERNEL_TABLE};

@@ -65,12 +65,6 @@ INLINE void store_f16(void *to, f32 value)
     AT(half_u16, to) = narrow_f16(canonical_f32(value));
 }
 
-/* Leaves the nearest BFloat16, ties to even, in the upper half. A NaN must be the canonical one. */
-INLINE u32 round_bf16(f32 value)
-{
-    return (u32)value + 0x7fff + ((u32)value >> 16 & 1);
-}
-
 INLINE f32 load_bf16(const void *from)
 {
     return (f32)(widen_u16(AT(half_u16, from)) << 16);
@@ -121,7 +115,7 @@ INLINE pair load_bf16_pair(const void *from)
 INLINE void store_bf16_pair(void *to, pair value)
 {
     value = canonical_pair(value);
-    AT(u32, to) = round_bf16(value.a) >> 16 | (round_bf16(value.b) & 0xffff0000);
+    AT(u32, to) = interleave_bf16(value.a, value.b);
 }
 
 /*

@@ -62,6 +62,11 @@ INLINE half_u16 narrow_u32(u32 value)
     return __builtin_convertvector(value, half_u16);
 }
 
+INLINE u32 interleave_bf16(f32 even, f32 odd)
+{
+    return round_bf16(even) >> 16 | (round_bf16(odd) & 0xffff0000);
+}
+
 #include "lib/kernels/template.h"
 
 const struct iccl_kernel_set iccl_kernels_portable = {"portable", KERNEL_TABLE};

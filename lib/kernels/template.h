@@ -5,6 +5,7 @@
  *   load_short, store_short   move 1 to WIDTH bytes and touch no others; a load fills with zeros
  *   widen_f16, narrow_f16     Float16 to and from Float32, to nearest even
  *   widen_u16, narrow_u32     16 to and from 32 bits, for values that fit
+ *   interleave_bf16           rounds two registers into the low and high halves of each lane
  *   any_nan                   whether any lane of two registers is NaN
  */
 #ifndef ICCL_KERNELS_TEMPLATE_H

@@ -32,4 +32,10 @@ typedef VECTOR(uint16_t, WIDTH / 2) half_u16;
 /* Lanes of `yes` where the comparison `mask` holds, and of `no` elsewhere. */
 #define SELECT(type, mask, yes, no) ((no) ^ (((yes) ^ (no)) & (type)(mask)))
 
+/* Leaves the nearest BFloat16, ties to even, in the upper half. A NaN must be the canonical one. */
+INLINE u32 round_bf16(f32 value)
+{
+    return (u32)value + 0x7fff + ((u32)value >> 16 & 1);
+}
+
 #endif
