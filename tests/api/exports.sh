@@ -1,0 +1,14 @@
+#!/bin/bash
+# The version script lists exactly the functions that the headers declare, and the library
+# exports exactly those.
+set -euo pipefail
+read -ra cc <<<"${CC:-cc}"
+
+declared=$("${cc[@]}" -E -P "${srcdir:?}/include/infiniccl/infiniccl.h" |
+    grep -oE '\binfiniccl[A-Za-z0-9]+ *\(' | tr -d ' (' | sort)
+listed=$(sed -nE 's/^ +([^ *]+);$/\1/p' "$srcdir/lib/libinfiniccl.map" | sort)
+exported=$(nm -D --defined-only .libs/libinfiniccl.so |
+    awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort)
+
+diff -u --label declared --label libinfiniccl.map <(echo "$declared") <(echo "$listed")
+diff -u --label declared --label libinfiniccl.so <(echo "$declared") <(echo "$exported")

@@ -1,0 +1,119 @@
+/* Each collective over types, ops, counts, roots and sizes. */
+#include <stdlib.h>
+#include <time.h>
+
+#include "tests/conformance/conformance.h"
+
+static void run_counts(struct rank *self, int collective, int type, int op, size_t turn)
+{
+    const size_t counts[] = {131, 0, 1, self->size - 1, 1 | draw_size(self, 12)};
+    struct call call;
+    for (size_t i = 0; i < LENGTH(counts); i++) {
+        if (options.quick && i && i != 1 + turn % (LENGTH(counts) - 1))
+            continue;
+        call_describe(&call, self, collective, type, op, counts[i]);
+        call.placement = (turn + i) % PLACEMENTS;
+        call_run(&call);
+    }
+}
+
+void test_grid(struct rank *self, int collective)
+{
+    int ops = shapes[collective].reduces ? infinicclNumOps : 1;
+    size_t turn = 0;
+    for (int type = 0; type < infinicclNumTypes; type++)
+        for (int op = 0; op < ops; op++)
+            run_counts(self, collective, type, op, turn++);
+}
+
+void test_roots(struct rank *self, int variant)
+{
+    (void)variant;
+    struct call call;
+    for (int collective = 0; collective < COLLECTIVES; collective++) {
+        if (!shapes[collective].root_sends && !shapes[collective].root_receives)
+            continue;
+        for (int root = 0; root < self->size; root++) {
+            for (int form = 0; form < (options.quick ? 2 : 4); form++) {
+                call_describe_any(&call, self, collective, draw_size(self, form < 2 ? 10 : 19));
+                call.root = root;
+                call.placement = form % 2 ? IN_PLACE : OUT_OF_PLACE;
+                call.null_unused = (form + form / 2 + root) % 2;
+                call_run(&call);
+            }
+        }
+    }
+}
+
+/* Thresholds tend to be powers of two, so each octave gets one of them and a size inside it. */
+void test_sizes(struct rank *self, int variant)
+{
+    (void)variant;
+    struct call call;
+    for (int collective = 0; collective < COLLECTIVES; collective++) {
+        for (size_t bytes = 8; bytes <= (options.quick ? 512 * KIB : 4 * MIB); bytes *= 2) {
+            if (options.quick && bytes < 512 * KIB && draw(self, 2))
+                continue;
+            call_describe_any(&call, self, collective, bytes + draw(self, bytes / 2));
+            call_run(&call);
+            if (options.quick || bytes > 512 * KIB)
+                continue;
+            call_describe_any(&call, self, collective, 0);
+            call.count = bytes / reference_types[call.type].size + draw(self, 3) - 1;
+            call_run(&call);
+        }
+    }
+}
+
+/* With nothing between the calls, fast ranks run ahead and reuse what slow ones still read. */
+void test_back_to_back(struct rank *self, int variant)
+{
+    (void)variant;
+    enum { BURST = 40 };
+    struct call *calls = allocate(self, BURST * sizeof *calls);
+    for (int burst = 0; burst < (options.quick ? 2 : 2 * COLLECTIVES); burst++) {
+        for (int i = 0; i < BURST; i++) {
+            int collective = burst % 2 ? burst / 2 : (int)draw(self, COLLECTIVES);
+            call_describe_any(&calls[i], self, collective, draw_size(self, i % 8 ? 9 : 17));
+            if (burst % 2)
+                calls[i].root = calls[0].root;
+            call_prepare(&calls[i]);
+        }
+        for (int i = 0; i < BURST; i++)
+            call_start(&calls[i]);
+        for (int i = 0; i < BURST; i++)
+            call_finish(&calls[i]);
+    }
+    free(calls);
+}
+
+static int64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/*
+ * No rank may leave before a late one has come. Nodes share no clock, so each rank starts its own
+ * before the late one can start to wait. A slow machine only lengthens what is measured.
+ */
+void test_barrier(struct rank *self, int variant)
+{
+    (void)variant;
+    const int64_t delay = 3000000, clock_drift = delay / 10;
+    for (int late = 0; late < self->size; late += options.quick ? 2 : 1) {
+        int64_t start = nanoseconds();
+        int32_t token = 0;
+        MUST(self,
+             infinicclAllReduce(&token, &token, 1, infinicclInt32, infinicclSum, self->comm, NULL));
+        if (self->rank == late)
+            nanosleep(&(struct timespec){.tv_nsec = delay}, NULL);
+        MUST(self, infinicclBarrier(self->comm, NULL));
+        MUST(self, infinicclStreamSynchronize(NULL));
+        if (nanoseconds() - start < delay - clock_drift)
+            fail(self, "left a Barrier before rank %d entered it", late);
+    }
+    for (int i = 0; i < 100; i++)
+        MUST(self, infinicclBarrier(self->comm, NULL));
+}

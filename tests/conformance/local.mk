@@ -1,0 +1,27 @@
+# One program on the public API that every backend, device and launcher must pass; see its --help.
+check_PROGRAMS += tests/conformance/conformance
+tests_conformance_conformance_LDADD = libinfiniccl.la tests/reference/libreference.la
+tests_conformance_conformance_SOURCES = \
+	tests/conformance/arguments.c \
+	tests/conformance/buffer.c \
+	tests/conformance/call.c \
+	tests/conformance/collectives.c \
+	tests/conformance/communicators.c \
+	tests/conformance/conformance.h \
+	tests/conformance/huge.c \
+	tests/conformance/inputs.c \
+	tests/conformance/launch.c \
+	tests/conformance/main.c \
+	tests/conformance/messages.c \
+	tests/conformance/report.c \
+	tests/conformance/values.c
+
+EXTRA_DIST += tests/conformance/one-node.sh tests/conformance/many-nodes.sh
+TESTS += tests/conformance/one-node.sh
+if HAVE_UCX
+TESTS += tests/conformance/many-nodes.sh
+endif
+
+if SANITIZER
+AM_TESTS_ENVIRONMENT += export CONFORMANCE_FLAGS=--quick;
+endif
