@@ -1,1 +1,18 @@
-libcore_la_SOURCES += pmix/boot.h
+libcore_la_SOURCES += \
+	pmix/alone.c \
+	pmix/boot.c pmix/boot.h pmix/common.h \
+	pmix/client.c pmix/client.h \
+	pmix/dial.c pmix/dial.h \
+	pmix/environment.c \
+	pmix/id.c \
+	pmix/net.c pmix/net.h \
+	pmix/relay.c pmix/relay.h \
+	pmix/server.c pmix/server.h \
+	pmix/socket.c pmix/socket.h \
+	pmix/wire.c pmix/wire.h
+
+if HAVE_PMIX
+libcore_la_SOURCES += pmix/pmix.c
+libcore_la_CPPFLAGS += $(PMIX_CFLAGS)
+libcore_la_LIBADD += $(PMIX_LIBS)
+endif

@@ -1,0 +1,32 @@
+/* What the ways to start have in common. */
+#ifndef ICCL_BOOT_COMMON_H
+#define ICCL_BOOT_COMMON_H
+
+#include "lib/util/clock.h"
+#include "pmix/boot.h"
+
+/* An exchange adds one byte to the caller's blob. */
+#define ICCL_BLOB_LIMIT (ICCL_BLOB_MAX + 1)
+
+/* After a time-out, how long a rank goes on asking who is to blame. */
+#define ICCL_BOOT_INQUIRY (2 * ICCL_SECOND)
+
+#define ICCL_RANK_LIST_MAX 160
+
+/* InvalidArgument if `blob` is longer than `limit`. */
+infinicclResult_t iccl_blob_check(struct iccl_blob blob, size_t limit);
+
+/* Lists the ranks for which `test` holds, as "rank 3" or "ranks 1, 4-7", and counts them. */
+int iccl_ranks_list(int size, bool (*test)(const void *context, int rank), const void *context,
+                    char text[ICCL_RANK_LIST_MAX]);
+
+/* Records that the ranks in `list` did not come in time, and yields RemoteError. */
+infinicclResult_t iccl_boot_fail_late(const char *list, uint64_t timeout);
+
+/* NULL if the variable is unset or empty. */
+const char *iccl_boot_variable(const char *name);
+
+/* A job of one rank. */
+infinicclResult_t iccl_boot_single(const char *method, struct iccl_boot **boot);
+
+#endif

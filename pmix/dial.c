@@ -1,0 +1,156 @@
+#include "pmix/dial.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/util/text.h"
+
+#define FIRST_PAUSE ICCL_MILLISECOND
+#define LONGEST_PAUSE (200 * ICCL_MILLISECOND)
+
+/* A crowded server drops slow clients. One that does so this often is not ours. */
+enum { DROPS_MAX = 32 };
+
+struct attempt {
+    int fd;
+    bool greeted; /* and the hello is sent */
+    unsigned char input[ICCL_HEADER_BYTES];
+    size_t done;
+    int error, drops;
+    uint64_t pause, retry_at;
+};
+
+struct dial {
+    const struct iccl_target *target;
+    unsigned char greeting[ICCL_GREETING_BYTES], hello[ICCL_HELLO_BYTES];
+    struct attempt attempts[ICCL_TARGET_ADDRESSES_MAX];
+    /* Several addresses lead to one server, and a second hello would claim the rank twice. */
+    struct attempt *chosen;
+};
+
+_Static_assert(ICCL_GREETING_BYTES <= ICCL_HEADER_BYTES, "a greeting fits an attempt's input");
+
+static void end_attempt(struct dial *dial, struct attempt *attempt, int error)
+{
+    bool dropped = attempt->greeted || error == EAGAIN;
+    bool again = dial->target->may_start_later || (dropped && ++attempt->drops < DROPS_MAX);
+    iccl_socket_close(&attempt->fd);
+    attempt->error = attempt->greeted ? EACCES : error;
+    attempt->greeted = false;
+    attempt->done = 0;
+    attempt->pause = iccl_min(attempt->pause + attempt->pause / 4 + FIRST_PAUSE, LONGEST_PAUSE);
+    attempt->retry_at = again ? iccl_now() + attempt->pause : ICCL_NEVER;
+    if (dial->chosen == attempt)
+        dial->chosen = NULL;
+}
+
+/* Returns whether the server has admitted us. */
+static bool continue_attempt(struct dial *dial, struct attempt *attempt)
+{
+    size_t bytes = attempt->greeted ? ICCL_HEADER_BYTES : ICCL_GREETING_BYTES, sent = 0;
+    struct iccl_header header;
+    if (!iccl_socket_read(attempt->fd, attempt->input, bytes, &attempt->done)) {
+        end_attempt(dial, attempt, errno);
+    } else if (attempt->done < bytes) {
+        return false;
+    } else if (attempt->greeted) {
+        if (iccl_header_decode(attempt->input, 0, &header) && header.kind == ICCL_FRAME_ADMITTED)
+            return true;
+        end_attempt(dial, attempt, EPROTO);
+    } else if (memcmp(attempt->input, dial->greeting, bytes) != 0) {
+        end_attempt(dial, attempt, EPROTO);
+    } else {
+        attempt->greeted = true;
+        attempt->done = 0;
+        dial->chosen = attempt;
+        iccl_socket_write(attempt->fd, dial->hello, sizeof dial->hello, &sent);
+    }
+    return false;
+}
+
+/* Starts the attempts that are due and fills `entries`. False if no attempt is left. */
+static bool prepare(struct dial *dial, struct pollfd *entries, uint64_t *wake)
+{
+    bool any = false;
+    for (size_t i = 0; i < dial->target->count; i++) {
+        struct attempt *attempt = &dial->attempts[i];
+        entries[i] = (struct pollfd){.fd = -1, .events = POLLIN};
+        if (dial->chosen && dial->chosen != attempt)
+            continue;
+        if (attempt->fd < 0 && attempt->retry_at <= iccl_now()) {
+            attempt->fd = iccl_socket_connect(&dial->target->addresses[i]);
+            if (attempt->fd < 0)
+                end_attempt(dial, attempt, errno);
+        }
+        entries[i].fd = attempt->fd;
+        if (attempt->fd < 0)
+            *wake = iccl_min(*wake, attempt->retry_at);
+        any |= attempt->fd >= 0 || attempt->retry_at != ICCL_NEVER;
+    }
+    return any;
+}
+
+static bool run(struct dial *dial, uint64_t deadline)
+{
+    struct pollfd entries[ICCL_TARGET_ADDRESSES_MAX];
+    size_t count = dial->target->count;
+    do {
+        uint64_t wake = deadline;
+        if (!prepare(dial, entries, &wake))
+            return false;
+        poll(entries, count, iccl_milliseconds_until(wake));
+        for (size_t i = 0; i < count; i++) {
+            struct attempt *attempt = &dial->attempts[i];
+            if (entries[i].revents && (!dial->chosen || dial->chosen == attempt) &&
+                continue_attempt(dial, attempt))
+                return true;
+        }
+    } while (iccl_now() < deadline);
+    return false;
+}
+
+static const char *outcome(const struct attempt *attempt, char *buffer, size_t capacity)
+{
+    if (!attempt->error)
+        return "no answer";
+    if (attempt->error == EPROTO)
+        return "another program or job answered";
+    return strerror_r(attempt->error, buffer, capacity);
+}
+
+static infinicclResult_t fail_unreached(const struct dial *dial)
+{
+    const struct iccl_target *target = dial->target;
+    char tried[320] = "", host[INET6_ADDRSTRLEN], previous[INET6_ADDRSTRLEN] = "", buffer[64];
+    for (size_t i = 0; i < target->count; i++) {
+        if (getnameinfo(&target->addresses[i].any, sizeof target->addresses[i], host, sizeof host,
+                        NULL, 0, NI_NUMERICHOST) != 0 ||
+            strcmp(host, previous) == 0)
+            continue;
+        iccl_text_append(tried, sizeof tried, "%s%s: %s", *tried ? ", " : "", host,
+                         outcome(&dial->attempts[i], buffer, sizeof buffer));
+        memcpy(previous, host, sizeof host);
+    }
+    return iccl_fail(infinicclRemoteError, "cannot reach %s (%s); %s", target->server, tried,
+                     target->remedy);
+}
+
+infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_hello *hello,
+                            uint64_t deadline, int *fd)
+{
+    struct dial dial = {.target = target};
+    iccl_greeting_encode(&target->keys, dial.greeting);
+    iccl_hello_encode(&target->keys, hello, dial.hello);
+    for (size_t i = 0; i < target->count; i++)
+        dial.attempts[i].fd = -1;
+    bool admitted = run(&dial, deadline);
+    for (size_t i = 0; i < target->count; i++) {
+        if (admitted && &dial.attempts[i] == dial.chosen)
+            *fd = dial.attempts[i].fd;
+        else
+            iccl_socket_close(&dial.attempts[i].fd);
+    }
+    return admitted ? infinicclSuccess : fail_unreached(&dial);
+}

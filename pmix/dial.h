@@ -1,0 +1,25 @@
+/* Finds a rendezvous among several addresses, and gets admitted to it. */
+#ifndef ICCL_BOOT_DIAL_H
+#define ICCL_BOOT_DIAL_H
+
+#include "pmix/socket.h"
+#include "pmix/wire.h"
+
+#define ICCL_TARGET_ADDRESSES_MAX 64
+
+struct iccl_target {
+    struct iccl_keys keys;
+    union iccl_address addresses[ICCL_TARGET_ADDRESSES_MAX];
+    size_t count;
+    bool may_start_later; /* so a refusal is not final */
+
+    /* For messages. */
+    char server[384];   /* who should answer */
+    const char *remedy; /* if nobody does */
+};
+
+/* Tries all addresses at once. Only a server that greets with the token is shown the secret. */
+infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_hello *hello,
+                            uint64_t deadline, int *fd);
+
+#endif

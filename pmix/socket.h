@@ -1,0 +1,57 @@
+/*
+ * The rendezvous' descriptors. All are non-blocking, and closed on exec and in a forked child: a
+ * copy left there would keep a port open, or hide this process's death from its peers.
+ *
+ * Functions that fail return -1 or false with errno set, and record no message.
+ */
+#ifndef ICCL_BOOT_SOCKET_H
+#define ICCL_BOOT_SOCKET_H
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+union iccl_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+union iccl_address iccl_address_loopback(uint16_t port);
+void iccl_address_set_port(union iccl_address *address, uint16_t port);
+
+/* A number that is this process's alone, on any host. A forked child has another. */
+uint64_t iccl_socket_process(void);
+
+/* Listens on 127.0.0.1 or on every address. Port 0 picks a free one. */
+int iccl_socket_listen(bool loopback_only, uint16_t port);
+uint16_t iccl_socket_port(int fd);
+int iccl_socket_accept(int listener);
+
+/* Starts to connect. A read reports how that went. */
+int iccl_socket_connect(const union iccl_address *address);
+
+/* Holds `name` in this network namespace until closed; EADDRINUSE if another socket holds it. */
+int iccl_socket_claim(const char *name);
+
+int iccl_socket_epoll(void);
+int iccl_socket_duplicate(int fd);
+
+/* Sets `*fd` to -1, which it may be already. Leaves errno alone. */
+void iccl_socket_close(int *fd);
+
+/*
+ * Move the bytes from `*done` up to `bytes` as far as they go without waiting, and advance
+ * `*done`. They fail only if the connection has ended.
+ */
+bool iccl_socket_read(int fd, void *data, size_t bytes, size_t *done);
+bool iccl_socket_write(int fd, const void *data, size_t bytes, size_t *done);
+
+/* A time-out for poll or epoll_wait that ends no earlier than `deadline`. */
+int iccl_milliseconds_until(uint64_t deadline);
+
+/* False if the deadline passes first. */
+bool iccl_socket_wait(int fd, short events, uint64_t deadline);
+
+#endif
