@@ -13,6 +13,14 @@ sbatch() { timeout -k 2 60 sbatch "$@"; }
 salloc() { timeout -k 2 60 salloc --quiet "$@"; }
 minicluster() { timeout -k 10 120 "$TOP/contrib/minicluster" "$@"; }
 
+# For a heterogeneous step under PMIx. Now and then Slurm 22.05's srun hangs after all such tasks have
+# ended, with or without our plugin. So judge the tasks by their output.
+het_srun() {
+    local result=0
+    timeout --foreground -s KILL 15 srun --quiet "$@" || result=$?
+    ((result == 0 || result == 137))
+}
+
 need_cluster() {
     ((${MINICLUSTER_NODES:-0} >= 3)) && return
     echo "run these tests as: contrib/minicluster -N 3 -- bats tests/slurm" >&2

@@ -11,7 +11,7 @@ setup_file() {
 @test "ranks, size and address span the job, wherever the option stands" {
     address=$(sinfo -h -n n3 -O NodeAddr:64 | tr -d ' ')
     show=("${SHOW[@]}" RANK WORLD_SIZE LOCAL_WORLD_SIZE MASTER_ADDR ICCL_LOG SLURM_MPI_TYPE)
-    run -0 srun -w n3 -n2 "${show[@]}" : --iccl-log=info -w n1 "${show[@]}"
+    run -0 het_srun -w n3 -n2 "${show[@]}" : --iccl-log=info -w n1 "${show[@]}"
     expect_lines {"0 3 2","1 3 2","2 3 1"}" $address info pmix"
     run -0 srun --mpi=pmi2 --iccl-log=info -w n3 -n2 "${show[@]}" : -w n1 "${show[@]}"
     expect_lines {"0 3 2","1 3 2","2 3 1"}" $address info pmi2"
@@ -21,7 +21,7 @@ setup_file() {
 
 @test "components share the port and the secret" {
     show=("${SHOW[@]}" MASTER_PORT ICCL_SECRET)
-    run -0 srun --iccl-timeout=60 -w n1 "${show[@]}" : --iccl-timeout=1m -w n2 "${show[@]}"
+    run -0 het_srun --iccl-timeout=60 -w n1 "${show[@]}" : --iccl-timeout=1m -w n2 "${show[@]}"
     expect_one_value 2 '2[0-9]{4} [0-9a-f]{32}'
 }
 
