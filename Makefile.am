@@ -22,6 +22,9 @@ include lib/kernels/local.mk
 
 include pmix/local.mk
 
+include backends/local.mk
+include backends/native/local.mk
+
 include spank/local.mk
 
 include tests/reference/local.mk

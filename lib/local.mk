@@ -30,3 +30,18 @@ libcore_la_CPPFLAGS = $(AM_CPPFLAGS)
 libcore_la_LIBADD = -lm
 libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
 	lib/util/types.c lib/util/types.h
+
+libcore_la_SOURCES += \
+	lib/collectives.c \
+	lib/comm.c lib/comm.h \
+	lib/derive.c \
+	lib/group.c lib/group.h \
+	lib/handles.c lib/handles.h \
+	lib/job.c lib/job.h \
+	lib/lifecycle.c \
+	lib/memory.c \
+	lib/registry.c lib/registry.h \
+	lib/report.c lib/report.h \
+	lib/submit.c lib/submit.h \
+	lib/util/mark.c lib/util/mark.h \
+	pmix/subset.c pmix/subset.h

@@ -1,0 +1,126 @@
+/* The one loop that waits: it spins, then yields, then sleeps. */
+#include "backends/backend.h"
+
+#include <stdio.h>
+
+#include "lib/util/clock.h"
+
+#define SPINS 2000
+/* Up to here a waiting rank only yields. Later it sleeps, for a small share of what it has waited.
+ */
+#define YIELD_TIME (5 * ICCL_MILLISECOND)
+#define SLEEP_SHARE 64
+#define LONGEST_SLEEP ICCL_MILLISECOND
+#define FIRST_INSPECTION (200 * ICCL_MICROSECOND)
+#define LONGEST_INSPECTION_GAP (20 * ICCL_MILLISECOND)
+
+struct waiter {
+    unsigned idle_polls;
+    uint64_t since, next_inspection;
+};
+
+static inline void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
+{
+    backend->running = false;
+    if (backend->error != infinicclSuccess)
+        return;
+    snprintf(backend->message, sizeof backend->message, "%s", iccl_error_message());
+    backend->error = error;
+    backend->ops->fail(backend, error, backend->message);
+}
+
+void iccl_backend_start(struct iccl_backend *backend, const struct iccl_call *calls, int count)
+{
+    if (ICCL_UNLIKELY(backend->error != infinicclSuccess))
+        return;
+    backend->running = true;
+    infinicclResult_t result = backend->ops->start(backend, calls, count);
+    if (ICCL_UNLIKELY(result != infinicclSuccess))
+        iccl_backend_fail(backend, result);
+}
+
+void iccl_backend_abort(struct iccl_backend *backend)
+{
+    iccl_backend_fail(backend,
+                      iccl_fail(infinicclRemoteError, ICCL_RANK_FORMAT " aborted the communicator",
+                                ICCL_RANK(backend->team, backend->team->rank)));
+}
+
+void iccl_backend_inspect(struct iccl_backend *backend, const struct iccl_stall *stall)
+{
+    if (backend->error != infinicclSuccess)
+        return;
+    infinicclResult_t result = backend->ops->inspect(backend, stall);
+    if (result != infinicclSuccess)
+        iccl_backend_fail(backend, result);
+}
+
+static void idle(struct waiter *waiter, struct iccl_backend *const *backends, int count)
+{
+    uint64_t now = iccl_now();
+    if (!waiter->since) {
+        waiter->since = now;
+        waiter->next_inspection = now + FIRST_INSPECTION;
+    }
+    uint64_t waited = now - waiter->since;
+    if (now >= waiter->next_inspection) {
+        waiter->next_inspection = now + iccl_min(waited * 4, LONGEST_INSPECTION_GAP);
+        for (int i = 0; i < count; i++) {
+            uint64_t timeout = backends[i]->team->settings.timeout;
+            struct iccl_stall stall = {waiter->since, now, timeout && waited >= timeout};
+            if (backends[i]->running)
+                iccl_backend_inspect(backends[i], &stall);
+        }
+    } else if (waited < YIELD_TIME) {
+        sched_yield();
+    } else {
+        iccl_sleep(iccl_min(waited / SLEEP_SHARE, LONGEST_SLEEP));
+    }
+}
+
+/* Returns whether the batch is still running. */
+static bool poll_once(struct iccl_backend *backend, bool *moved)
+{
+    if (!backend->running)
+        return false;
+    infinicclResult_t result = backend->ops->poll(backend, moved);
+    if (result == infinicclSuccess)
+        backend->running = false;
+    else if (ICCL_UNLIKELY(result != infinicclInProgress))
+        iccl_backend_fail(backend, result);
+    else if (ICCL_UNLIKELY(atomic_load_explicit(&backend->team->aborted, memory_order_relaxed)))
+        iccl_backend_abort(backend);
+    return backend->running;
+}
+
+infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int count)
+{
+    const unsigned spins = backends[0]->team->crowded ? 0 : SPINS;
+    struct waiter waiter = {0};
+    for (;;) {
+        bool running = false, moved = false;
+        for (int i = 0; i < count; i++)
+            running |= poll_once(backends[i], &moved);
+        if (!running)
+            break;
+        if (moved)
+            waiter = (struct waiter){0};
+        else if (waiter.idle_polls++ < spins)
+            relax();
+        else
+            idle(&waiter, backends, count);
+    }
+    for (int i = 0; i < count; i++)
+        if (ICCL_UNLIKELY(backends[i]->error != infinicclSuccess))
+            return iccl_fail(backends[i]->error, "%s", backends[i]->message);
+    return infinicclSuccess;
+}

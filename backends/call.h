@@ -1,0 +1,57 @@
+/* A call as the API hands it to a backend: validated, and with nothing left implicit. */
+#ifndef ICCL_CALL_H
+#define ICCL_CALL_H
+
+#include <stdbool.h>
+
+#include "infiniccl/infiniccl.h"
+#include "lib/util/mark.h"
+
+/* A Send of this size returns before its Recv is posted. */
+#define ICCL_EAGER_BYTES (4 * ICCL_KIB)
+
+/* Where each rank's block lies in a buffer, in elements. NULL arrays mean `count` each, packed. */
+struct iccl_blocks {
+    const size_t *counts, *offsets;
+};
+
+struct iccl_call {
+    enum iccl_kind kind;
+    infinicclDataType_t type;
+    infinicclRedOp_t op;
+    int root;     /* or the peer */
+    size_t count; /* with blocks, the largest count; 0 for AllToAllV, where ranks share none */
+    /* Never NULL: a buffer that this rank does not use points to a placeholder. */
+    const char *send;
+    char *recv;
+    struct iccl_blocks send_blocks, recv_blocks;
+    void *stream;
+    struct iccl_mark mark;
+};
+
+struct iccl_range {
+    size_t offset, count;
+};
+
+static inline bool iccl_call_varies(const struct iccl_call *call)
+{
+    return call->send_blocks.counts || call->recv_blocks.counts;
+}
+
+static inline struct iccl_range iccl_call_block(const struct iccl_call *call,
+                                                const struct iccl_blocks *blocks, int rank)
+{
+    if (blocks->counts)
+        return (struct iccl_range){blocks->offsets[rank], blocks->counts[rank]};
+    return (struct iccl_range){(size_t)rank * call->count, call->count};
+}
+
+/* The `index`th piece of `length` elements; empty past the end. */
+static inline struct iccl_range iccl_range_slice(struct iccl_range range, size_t length,
+                                                 size_t index)
+{
+    size_t start = iccl_min(index * length, range.count);
+    return (struct iccl_range){range.offset + start, iccl_min(length, range.count - start)};
+}
+
+#endif

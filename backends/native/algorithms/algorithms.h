@@ -1,0 +1,54 @@
+/*
+ * The algorithms, and the choice among them. The choice rests only on what all ranks share: the
+ * layout, the call's mark and the settings.
+ *
+ * No rank ends a collective before it has heard, directly or through others, from every rank.
+ * Messages carry the mark, so no rank returns Success from a call that another made differently.
+ */
+#ifndef ICCL_NATIVE_ALGORITHMS_H
+#define ICCL_NATIVE_ALGORITHMS_H
+
+#include "backends/native/algorithms/plan.h"
+
+/* The sizes at which algorithms change, in bytes. The simulator shrinks them. */
+struct iccl_tuning {
+    size_t replicate;   /* all ranks of a node reduce everything, if each reads no more than this */
+    size_t shallow;     /* up to here, one rank of each node talks to the other nodes */
+    size_t least_shard; /* less than this is not worth another owner */
+    size_t shard;       /* what a rank reduces or forwards in one wave */
+    size_t wave;        /* the most that it holds for all peers together in one wave */
+    size_t direct_bcast; /* up to here a root sends to a few nodes itself */
+};
+
+extern const struct iccl_tuning iccl_default_tuning;
+
+struct iccl_schedule;
+
+/* Appends this rank's steps of wave number `wave`. Returns whether another wave follows. */
+typedef bool iccl_algorithm(const struct iccl_schedule *schedule, struct iccl_plan *plan,
+                            size_t wave);
+
+/* One collective's way through its waves. */
+struct iccl_schedule {
+    const struct iccl_tuning *tuning;
+    iccl_algorithm *algorithm; /* NULL after the last wave */
+    bool then_barrier;         /* the algorithm alone does not hear from every rank */
+    size_t wave;
+};
+
+/* Chooses for plan->call. */
+void iccl_schedule_begin(struct iccl_schedule *schedule, const struct iccl_plan *plan);
+/* Replaces the plan's steps with the next wave, which may be empty. There must be one. */
+void iccl_schedule_next(struct iccl_schedule *schedule, struct iccl_plan *plan);
+
+iccl_algorithm iccl_barrier_tree;
+iccl_algorithm iccl_reduce_everywhere;
+iccl_algorithm iccl_reduce_tree; /* AllReduce and Reduce */
+iccl_algorithm iccl_reduce_scatter_flat;
+iccl_algorithm iccl_reduce_scatter_by_node;
+iccl_algorithm iccl_all_gather_by_node;
+iccl_algorithm iccl_broadcast_on_node;
+iccl_algorithm iccl_broadcast_tree;
+iccl_algorithm iccl_direct; /* each block straight from its rank to its rank */
+
+#endif

@@ -1,0 +1,75 @@
+/*
+ * Every block goes straight to the rank that needs it, in one wave: AllToAll, Gather and Scatter,
+ * and Broadcast and Reduce among few ranks. Unless a barrier follows, pairs with nothing to say
+ * exchange an empty message.
+ */
+#include "backends/native/algorithms/algorithms.h"
+#include "lib/util/types.h"
+
+static bool flows(const struct iccl_call *call, int from, int to)
+{
+    switch (call->kind) {
+    case ICCL_ALL_TO_ALL:
+        return true;
+    case ICCL_GATHER:
+    case ICCL_REDUCE:
+        return to == call->root;
+    default:
+        return from == call->root;
+    }
+}
+
+/* In bytes: what `from` sends to `to`, in the send buffer or in the receive buffer. */
+static inline struct iccl_range block(const struct iccl_call *call, int from, int to, bool sending)
+{
+    struct iccl_range range = {0, 0};
+    if (!flows(call, from, to))
+        return range;
+    if (call->kind == ICCL_GATHER || (call->kind == ICCL_ALL_TO_ALL && !sending))
+        range = iccl_call_block(call, &call->recv_blocks, from);
+    else if (call->kind == ICCL_SCATTER || call->kind == ICCL_ALL_TO_ALL)
+        range = iccl_call_block(call, &call->send_blocks, to);
+    else
+        range.count = call->count;
+    if (call->kind == (sending ? ICCL_GATHER : ICCL_SCATTER))
+        range.offset = 0;
+    size_t size = iccl_type_size(call->type);
+    return (struct iccl_range){range.offset * size, range.count * size};
+}
+
+bool iccl_direct(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
+{
+    (void)wave;
+    const struct iccl_call *call = plan->call;
+    const int self = plan->layout->rank, ranks = plan->layout->size;
+    const bool all_pairs = !schedule->then_barrier;
+    const bool swaps = call->kind == ICCL_ALL_TO_ALL && call->send == call->recv;
+
+    /* Each rank starts with its successor, so that no rank is everybody's first. */
+    for (int i = 1; i < ranks; i++) {
+        int peer = self + i < ranks ? self + i : self + i - ranks;
+        struct iccl_range out = block(call, self, peer, true);
+        if (all_pairs || flows(call, self, peer))
+            iccl_plan_send(plan, peer, ICCL_LANE_PAIR, call->send + out.offset, out.count)->lend =
+                !swaps && call->kind != ICCL_REDUCE;
+    }
+    if (call->kind == ICCL_REDUCE && self == call->root) {
+        iccl_plan_reduce(plan, call->recv, call->count, 0);
+        for (int rank = 0; rank < ranks; rank++)
+            iccl_plan_source(plan, rank, ICCL_LANE_PAIR, call->send);
+        return false;
+    }
+    for (int i = ranks - 1; i > 0; i--) {
+        int peer = self + i < ranks ? self + i : self + i - ranks;
+        struct iccl_range in = block(call, peer, self, false);
+        if (!all_pairs && !flows(call, peer, self))
+            continue;
+        struct iccl_step *step =
+            iccl_plan_recv(plan, peer, ICCL_LANE_PAIR, call->recv + in.offset, in.count);
+        step->first_guard = i - 1;
+        step->guards = swaps;
+    }
+    struct iccl_range out = block(call, self, self, true), in = block(call, self, self, false);
+    iccl_plan_copy(plan, call->send + out.offset, call->recv + in.offset, in.count);
+    return false;
+}

@@ -1,0 +1,143 @@
+/*
+ * An algorithm does no I/O: it writes steps into a plan, one *wave* at a time. The steps of a wave
+ * run together, and the next wave is written when all have ended, so a plan stays small whatever
+ * the message size. Algorithms overlap their stages by giving each a different slice of the data.
+ *
+ * Messages on one lane between two ranks match in the order of their steps. An empty message is
+ * still a message. No algorithm may rely on a send ending before its receive has begun.
+ */
+#ifndef ICCL_NATIVE_PLAN_H
+#define ICCL_NATIVE_PLAN_H
+
+#include "backends/call.h"
+#include "backends/native/algorithms/layout.h"
+
+enum iccl_lane {
+    ICCL_LANE_PAIR,  /* collectives, to one rank */
+    ICCL_LANE_POINT, /* Send and Recv */
+    ICCL_LANE_CAST,  /* collectives: written once, and read by every other rank of the node */
+    ICCL_LANES
+};
+
+enum iccl_action { ICCL_STEP_SEND, ICCL_STEP_RECV, ICCL_STEP_REDUCE, ICCL_STEP_COPY };
+
+struct iccl_link;
+
+/* One end of a message, or a reduction's source in this rank's own memory. */
+struct iccl_port {
+    int peer; /* -1: `data`. A cast is sent to the sender's own rank. */
+    enum iccl_lane lane;
+    const char *data;
+    /* The engine's. */
+    struct iccl_link *link;
+    uint32_t turn;
+};
+
+struct iccl_step {
+    enum iccl_action action;
+    int form;  /* of a reduction: enum iccl_kernel_form */
+    bool lend; /* the receiver of this send only copies, so it may read our buffer itself */
+    /* This step overwrites what these sends read, so it stays behind each of them. */
+    int first_guard, guards;
+    struct iccl_port *ports; /* one for a send or a receive; a reduction's sources, in order */
+    int port_count;
+    const char *from;
+    char *to;
+    size_t count; /* bytes; elements in a reduction */
+    const struct iccl_call *call;
+    /* The engine's. */
+    size_t posted, done;
+    bool ended;
+};
+
+struct iccl_plan {
+    const struct iccl_layout *layout;
+    const struct iccl_call *call;
+    bool deterministic;
+    char *scratch; /* ICCL_SCRATCH_BYTES; it keeps its contents from wave to wave */
+    struct iccl_step *steps;
+    struct iccl_port *ports;
+    int step_count, port_count, capacity;
+};
+
+/* Address space: a call touches only what it needs. */
+#define ICCL_SCRATCH_BYTES (64 * ICCL_MIB)
+
+/* No wave of a collective has more steps, or more ports, than this. */
+static inline int iccl_plan_bound(const struct iccl_layout *layout)
+{
+    return 4 * layout->size + 12 * ICCL_RADIX_MAX * ICCL_LEVELS_MAX;
+}
+
+/* Makes room for `capacity` steps and as many ports in an empty plan. */
+infinicclResult_t iccl_plan_reserve(struct iccl_plan *plan, int capacity);
+void iccl_plan_release(struct iccl_plan *plan);
+
+static inline void iccl_plan_clear(struct iccl_plan *plan)
+{
+    plan->step_count = plan->port_count = 0;
+}
+
+static inline struct iccl_step *iccl_plan_step(struct iccl_plan *plan, enum iccl_action action,
+                                               const char *from, char *to, size_t count)
+{
+    struct iccl_step *step = &plan->steps[plan->step_count++];
+    step->action = action;
+    step->lend = step->ended = false;
+    step->guards = step->port_count = 0;
+    step->ports = &plan->ports[plan->port_count];
+    step->from = from;
+    step->to = to;
+    step->count = count;
+    step->call = plan->call;
+    step->posted = step->done = 0;
+    return step;
+}
+
+/* Adds a port to the latest step: `data` if the peer is this rank, else a message from the peer. */
+static inline void iccl_plan_source(struct iccl_plan *plan, int peer, enum iccl_lane lane,
+                                    const char *data)
+{
+    plan->steps[plan->step_count - 1].port_count++;
+    plan->ports[plan->port_count++] =
+        (struct iccl_port){peer == plan->layout->rank && data ? -1 : peer, lane, data, NULL, 0};
+}
+
+static inline struct iccl_step *iccl_plan_send(struct iccl_plan *plan, int peer,
+                                               enum iccl_lane lane, const char *from, size_t bytes)
+{
+    struct iccl_step *step = iccl_plan_step(plan, ICCL_STEP_SEND, from, NULL, bytes);
+    iccl_plan_source(plan, peer, lane, NULL);
+    return step;
+}
+
+static inline struct iccl_step *iccl_plan_cast(struct iccl_plan *plan, const char *from,
+                                               size_t bytes)
+{
+    return iccl_plan_send(plan, plan->layout->rank, ICCL_LANE_CAST, from, bytes);
+}
+
+static inline struct iccl_step *iccl_plan_recv(struct iccl_plan *plan, int peer,
+                                               enum iccl_lane lane, char *to, size_t bytes)
+{
+    struct iccl_step *step = iccl_plan_step(plan, ICCL_STEP_RECV, NULL, to, bytes);
+    iccl_plan_source(plan, peer, lane, NULL);
+    return step;
+}
+
+/* Its sources follow, with iccl_plan_source. */
+static inline struct iccl_step *iccl_plan_reduce(struct iccl_plan *plan, char *to, size_t count,
+                                                 int form)
+{
+    struct iccl_step *step = iccl_plan_step(plan, ICCL_STEP_REDUCE, NULL, to, count);
+    step->form = form;
+    return step;
+}
+
+static inline void iccl_plan_copy(struct iccl_plan *plan, const char *from, char *to, size_t bytes)
+{
+    if (from != to && bytes)
+        iccl_plan_step(plan, ICCL_STEP_COPY, from, to, bytes);
+}
+
+#endif

@@ -1,0 +1,185 @@
+/* Why a call makes no progress: a failure elsewhere, a different call, or a rank that is not there.
+ */
+#include "backends/native/state.h"
+#include "lib/util/clock.h"
+#include "lib/util/text.h"
+
+#define BLOCKERS_MAX 64
+#define ASK_INTERVAL (500 * ICCL_MILLISECOND)
+#define GRACE_TIME (200 * ICCL_MILLISECOND)
+/* At the time-out: how long we follow who waits for whom, and when a waiter counts as stopped. */
+#define TRACE_TIME (1500 * ICCL_MILLISECOND)
+#define STOPPED_AFTER (500 * ICCL_MILLISECOND)
+
+static const struct iccl_team *team_of(const struct iccl_native *native)
+{
+    return native->backend.team;
+}
+
+/* -1 for a rank on another node. */
+static int local_index(const struct iccl_native *native, int rank)
+{
+    const struct iccl_layout *layout = &native->layout;
+    return layout->node_of[rank] == layout->node ? layout->place[rank] - layout->start[layout->node]
+                                                 : -1;
+}
+
+static const struct iccl_call *stalled_call(const struct iccl_native *native)
+{
+    const struct iccl_run *run = native->collective.pending ? &native->collective : &native->points;
+    return run->plan.steps[run->first].call;
+}
+
+static const char *gone(const struct iccl_native *native, int rank)
+{
+    int local = local_index(native, rank);
+    return local < 0 ? native->net->ops->gone(native->net, rank)
+                     : iccl_node_gone(&native->node, local);
+}
+
+/* Where a rank was at some time after `since`. For another node, that takes a question first. */
+static bool sight(const struct iccl_native *native, int rank, uint64_t since,
+                  struct iccl_sighting *sighting)
+{
+    int local = local_index(native, rank);
+    if (local >= 0) {
+        *sighting = iccl_presence_read(&native->node.presences[local], iccl_now());
+        return true;
+    }
+    const struct iccl_sighting *answer = native->net->ops->answer(native->net, rank, since);
+    if (answer)
+        *sighting = *answer;
+    return answer;
+}
+
+static infinicclResult_t compare_calls(const struct iccl_native *native, int rank, uint64_t since)
+{
+    const struct iccl_mark *mine = &stalled_call(native)->mark;
+    struct iccl_sighting theirs;
+    if (native->collective.pending && sight(native, rank, since, &theirs) &&
+        theirs.call.sequence == mine->sequence && !iccl_mark_equal(&theirs.call, mine))
+        return iccl_fail_mismatch(team_of(native), mine, rank, &theirs.call);
+    return infinicclSuccess;
+}
+
+static infinicclResult_t check_alive(struct iccl_native *native, const int *blockers, int count,
+                                     const struct iccl_stall *stall)
+{
+    /* Most stalls are over before it is worth a system call for each rank. */
+    for (int i = 0; i < count && stall->now - stall->since > 10 * ICCL_MILLISECOND; i++) {
+        const char *fate = gone(native, blockers[i]);
+        if (!fate)
+            continue;
+        if (native->suspected_at < stall->since || native->suspect != blockers[i]) {
+            native->suspect = blockers[i];
+            native->suspected_at = stall->now;
+        }
+        if (stall->now - native->suspected_at < GRACE_TIME)
+            break;
+        return iccl_fail(infinicclRemoteError,
+                         ICCL_RANK_FORMAT " %s, while " ICCL_RANK_FORMAT
+                                          " waits for it in %s; see that rank's own output",
+                         ICCL_RANK(team_of(native), blockers[i]), fate,
+                         ICCL_RANK(team_of(native), native->layout.rank),
+                         iccl_mark_name(&stalled_call(native)->mark).text);
+    }
+    return infinicclSuccess;
+}
+
+/* Blocks for a fresh sighting. False at the deadline, or if the rank is gone. */
+static bool await_sighting(const struct iccl_native *native, int rank, uint64_t deadline,
+                           struct iccl_sighting *sighting)
+{
+    uint64_t since = iccl_now();
+    while (!sight(native, rank, since, sighting)) {
+        if (iccl_now() >= deadline || gone(native, rank) || native->node.alarm->error)
+            return false;
+        native->net->ops->ask(native->net, rank, since);
+        native->net->ops->progress(native->net);
+        iccl_sleep(200 * ICCL_MICROSECOND);
+    }
+    return true;
+}
+
+/* Follows the ranks that wait for each other from `*rank` on, and says what the last one does. */
+static void trace(const struct iccl_native *native, int *rank, char *verdict, size_t room)
+{
+    const struct iccl_mark *mine = &stalled_call(native)->mark;
+    uint64_t deadline = iccl_now() + TRACE_TIME;
+    for (int hop = 0; hop < native->layout.size; hop++) {
+        struct iccl_sighting sighting;
+        bool seen = await_sighting(native, *rank, deadline, &sighting);
+        const char *fate = gone(native, *rank);
+        if (fate || !seen) {
+            iccl_text_append(verdict, room, "%s",
+                             fate ? fate : "does not answer: it is stopped, or its link is down");
+            return;
+        }
+        bool waits = sighting.stall_age < STOPPED_AFTER;
+        if (native->collective.pending &&
+            iccl_sequence_before(sighting.call.sequence, mine->sequence) &&
+            (!waits || sighting.blocker == native->layout.rank)) {
+            iccl_text_append(verdict, room, "has not entered it%s",
+                             waits ? ", and waits for this rank in another call" : "");
+            return;
+        }
+        if (!waits) {
+            iccl_text_append(verdict, room, "%s",
+                             native->collective.pending ? "has entered it, but is stopped"
+                                                        : "is not in the matching call");
+            return;
+        }
+        if (sighting.blocker == native->layout.rank)
+            break;
+        *rank = sighting.blocker;
+    }
+    iccl_text_append(verdict, room, "is waiting too, so the ranks wait for each other in a circle");
+}
+
+static infinicclResult_t time_out(const struct iccl_native *native, int rank)
+{
+    const struct iccl_team *team = team_of(native);
+    char verdict[160] = "", timeout[ICCL_SETTING_VALUE_MAX];
+    trace(native, &rank, verdict, sizeof verdict);
+    ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    ICCL_TRY(compare_calls(native, rank, 0));
+    iccl_setting_format(iccl_setting_find("timeout"), &team->settings, timeout);
+    return iccl_fail(infinicclRemoteError,
+                     "%s timed out after %s: " ICCL_RANK_FORMAT
+                     " %s; if that rank is only slow, raise --iccl-timeout",
+                     iccl_mark_name(&stalled_call(native)->mark).text, timeout,
+                     ICCL_RANK(team, rank), verdict);
+}
+
+static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_stall *stall)
+{
+    int blockers[BLOCKERS_MAX];
+    int count = iccl_engine_blockers(&native->collective, blockers, 0, BLOCKERS_MAX);
+    count = iccl_engine_blockers(&native->points, blockers, count, BLOCKERS_MAX);
+    if (!count)
+        return stall->expired ? iccl_fail(infinicclInternalError, "a call waits for no rank")
+                              : infinicclSuccess;
+    native->presence->blocker = blockers[0];
+    native->presence->stalled_at = stall->now;
+
+    for (int i = 0; i < count; i++) {
+        if (local_index(native, blockers[i]) < 0 && stall->now - stall->since >= ASK_INTERVAL)
+            native->net->ops->ask(native->net, blockers[i], stall->now - ASK_INTERVAL);
+        ICCL_TRY(compare_calls(native, blockers[i], stall->since));
+    }
+    ICCL_TRY(check_alive(native, blockers, count, stall));
+    return stall->expired ? time_out(native, blockers[0]) : infinicclSuccess;
+}
+
+infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct iccl_stall *stall)
+{
+    struct iccl_native *native = (struct iccl_native *)backend;
+    ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    if (!stall)
+        return infinicclSuccess;
+    iccl_node_make_room(&native->node);
+    iccl_native_lock(native);
+    infinicclResult_t result = diagnose(native, stall);
+    iccl_native_unlock(native);
+    return result;
+}

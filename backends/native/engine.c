@@ -1,0 +1,230 @@
+#include "backends/native/engine.h"
+
+#include <string.h>
+
+#include "lib/util/types.h"
+
+/* Work on this rank's own memory goes in pieces, so that links are served in between. */
+#define LOCAL_PIECE (64 * ICCL_KIB)
+
+infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team, const struct iccl_mark *mine,
+                                     int peer, const struct iccl_mark *theirs)
+{
+    return iccl_fail(infinicclInvalidUsage,
+                     "the calls do not match: " ICCL_RANK_FORMAT " called %s, but " ICCL_RANK_FORMAT
+                     " called %s; make the same calls, in the same order, on each rank",
+                     ICCL_RANK(team, team->rank), iccl_mark_text(mine).text, ICCL_RANK(team, peer),
+                     iccl_mark_text(theirs).text);
+}
+
+/* A Recv expects the mark of the Send to this rank. */
+static inline struct iccl_mark expected_mark(const struct iccl_engine *engine,
+                                             const struct iccl_call *call)
+{
+    struct iccl_mark mark = call->mark;
+    if (call->kind == ICCL_RECV)
+        mark.what = iccl_mark_what(ICCL_SEND, false, call->type, call->op, engine->team->rank);
+    return mark;
+}
+
+static __attribute__((cold)) infinicclResult_t fail_head(const struct iccl_engine *engine,
+                                                         const struct iccl_step *step,
+                                                         const struct iccl_port *port)
+{
+    const struct iccl_team *team = engine->team;
+    struct iccl_mark mark = expected_mark(engine, step->call);
+    if (!iccl_mark_equal(&mark, &port->link->head.mark))
+        return iccl_fail_mismatch(team, &step->call->mark, port->peer, &port->link->head.mark);
+    return iccl_fail(infinicclInvalidUsage,
+                     "the calls do not match: in %s, " ICCL_RANK_FORMAT
+                     " sends another count than the %zu that " ICCL_RANK_FORMAT
+                     " expects from it; each send count must equal its receive count",
+                     iccl_mark_text(&mark).text, ICCL_RANK(team, port->peer),
+                     step->count / iccl_type_size(step->call->type), ICCL_RANK(team, team->rank));
+}
+
+/* Success if the port has a head that fits a message with `left` bytes to come. */
+static inline infinicclResult_t await_head(const struct iccl_engine *engine,
+                                           const struct iccl_step *step,
+                                           const struct iccl_port *port, size_t left)
+{
+    struct iccl_link *link = port->link;
+    if (link->turn != port->turn)
+        return infinicclInProgress;
+    if (link->has_head)
+        return infinicclSuccess;
+    if (!link->ops->peek(link))
+        return infinicclInProgress;
+    struct iccl_mark mark = expected_mark(engine, step->call);
+    const struct iccl_fragment *head = &link->head;
+    if (ICCL_UNLIKELY(!iccl_mark_equal(&mark, &head->mark) ||
+                      (head->last ? head->bytes != left : head->bytes >= left)))
+        return fail_head(engine, step, port);
+    link->has_head = true;
+    return infinicclSuccess;
+}
+
+static inline void consume(struct iccl_link *link, size_t bytes)
+{
+    link->head.data += bytes;
+    link->head.bytes -= bytes;
+    if (link->head.bytes)
+        return;
+    link->has_head = false;
+    link->turn += link->head.last;
+    link->ops->release(link);
+}
+
+/* How many more bytes the step may write before it would overtake a send that guards it. */
+static inline size_t writable(const struct iccl_plan *plan, const struct iccl_step *step,
+                              size_t written)
+{
+    size_t limit = SIZE_MAX;
+    for (int i = 0; i < step->guards; i++) {
+        const struct iccl_step *send = &plan->steps[step->first_guard + i];
+        if (!send->ended)
+            limit = iccl_min(limit, send->done);
+    }
+    return limit - written;
+}
+
+static inline void advance_send(struct iccl_step *step, bool *moved)
+{
+    struct iccl_link *link = step->ports->link;
+    if (link->turn != step->ports->turn || !link->ops->send(link, step, &step->call->mark))
+        return;
+    *moved = true;
+    link->turn += step->ended;
+}
+
+static inline infinicclResult_t advance_recv(const struct iccl_engine *engine,
+                                             const struct iccl_plan *plan, struct iccl_step *step,
+                                             bool *moved)
+{
+    struct iccl_link *link = step->ports->link;
+    ICCL_TRY(await_head(engine, step, step->ports, step->count - step->done));
+    char *to = step->to + step->done;
+    size_t bytes = iccl_min(link->head.bytes, writable(plan, step, step->done));
+    if (!link->head.data)
+        ICCL_TRY(link->ops->fetch(link, bytes == link->head.bytes ? to : NULL));
+    if (!link->head.data || (!bytes && link->head.bytes))
+        return infinicclInProgress;
+    if (link->head.data != to)
+        memcpy(to, link->head.data, bytes);
+    consume(link, bytes);
+    step->done += bytes;
+    step->ended = step->done == step->count;
+    *moved = true;
+    return infinicclSuccess;
+}
+
+/* Points engine->sources at every source, and lowers `*bytes` to what all of them have ready. */
+static inline infinicclResult_t gather_sources(const struct iccl_engine *engine,
+                                               const struct iccl_step *step, size_t size,
+                                               size_t *bytes)
+{
+    infinicclResult_t all = infinicclSuccess;
+    for (int i = 0; i < step->port_count; i++) {
+        const struct iccl_port *port = &step->ports[i];
+        if (port->peer < 0) {
+            engine->sources[i] = port->data + step->done * size;
+            continue;
+        }
+        struct iccl_link *link = port->link;
+        infinicclResult_t result =
+            await_head(engine, step, port, (step->count - step->done) * size);
+        if (result == infinicclSuccess && !link->head.data)
+            result = link->ops->fetch(link, NULL);
+        if (result == infinicclSuccess && link->head.data) {
+            engine->sources[i] = link->head.data;
+            *bytes = iccl_min(*bytes, link->head.bytes);
+        } else if (result == infinicclSuccess || result == infinicclInProgress) {
+            all = infinicclInProgress;
+        } else {
+            return result;
+        }
+    }
+    return all;
+}
+
+static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
+                                               const struct iccl_plan *plan, struct iccl_step *step,
+                                               bool *moved)
+{
+    const struct iccl_call *call = step->call;
+    size_t from_size = iccl_type_size(call->type), to_size = from_size;
+    if (step->form & ICCL_KERNEL_FROM_PARTIAL)
+        from_size = iccl_kernel_partial_size(call->type, call->op);
+    if (step->form & ICCL_KERNEL_TO_PARTIAL)
+        to_size = iccl_kernel_partial_size(call->type, call->op);
+
+    size_t bytes = iccl_min((step->count - step->done) * from_size, 4 * LOCAL_PIECE);
+    ICCL_TRY(gather_sources(engine, step, from_size, &bytes));
+    /* Only a reduction in place has guards, and there both sizes are the same. */
+    bytes = iccl_min(bytes, writable(plan, step, step->done * to_size));
+    size_t count = bytes >> __builtin_ctzl(from_size);
+    if (count)
+        engine->kernels->kernels[call->type][call->op][step->form](
+            step->to + step->done * to_size, engine->sources, step->port_count, count,
+            engine->team->size);
+    else if (step->count)
+        return infinicclInProgress;
+    for (int i = 0; i < step->port_count; i++)
+        if (step->ports[i].peer >= 0)
+            consume(step->ports[i].link, bytes);
+    step->done += count;
+    step->ended = step->done == step->count;
+    *moved = true;
+    return infinicclSuccess;
+}
+
+static inline void advance_copy(struct iccl_step *step, bool *moved)
+{
+    size_t bytes = iccl_min(step->count - step->done, LOCAL_PIECE);
+    memcpy(step->to + step->done, step->from + step->done, bytes);
+    step->done += bytes;
+    step->ended = step->done == step->count;
+    *moved = true;
+}
+
+infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct iccl_run *run,
+                                      bool *moved)
+{
+    const struct iccl_plan *plan = &run->plan;
+    for (int i = run->first; i < plan->step_count; i++) {
+        struct iccl_step *step = &plan->steps[i];
+        if (!step->ended) {
+            infinicclResult_t result = infinicclSuccess;
+            if (step->action == ICCL_STEP_SEND)
+                advance_send(step, moved);
+            else if (step->action == ICCL_STEP_REDUCE)
+                result = advance_reduce(engine, plan, step, moved);
+            else if (step->action == ICCL_STEP_RECV)
+                result = advance_recv(engine, plan, step, moved);
+            else
+                advance_copy(step, moved);
+            if (ICCL_UNLIKELY(result != infinicclSuccess && result != infinicclInProgress))
+                return result;
+            run->pending -= step->ended;
+        }
+        run->first += step->ended && i == run->first;
+    }
+    return infinicclSuccess;
+}
+
+int iccl_engine_blockers(const struct iccl_run *run, int *ranks, int count, int capacity)
+{
+    for (int i = run->first; run->pending && i < run->plan.step_count; i++) {
+        const struct iccl_step *step = &run->plan.steps[i];
+        for (int j = 0; !step->ended && j < step->port_count && count < capacity; j++) {
+            const struct iccl_port *port = &step->ports[j];
+            if (port->peer < 0 || port->link->turn != port->turn)
+                continue;
+            if (step->action == ICCL_STEP_SEND)
+                ranks[count++] = port->link->ops->laggard(port->link);
+            else if (!port->link->has_head || !port->link->head.data)
+                ranks[count++] = port->peer;
+        }
+    }
+    return count;
+}

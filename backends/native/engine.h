@@ -1,0 +1,39 @@
+/* Runs the steps of a plan over links, without ever waiting. */
+#ifndef ICCL_NATIVE_ENGINE_H
+#define ICCL_NATIVE_ENGINE_H
+
+#include "backends/native/link.h"
+#include "backends/team.h"
+#include "lib/kernels/kernels.h"
+
+struct iccl_engine {
+    const struct iccl_team *team;
+    const struct iccl_kernel_set *kernels;
+    const void **sources; /* room for one from each rank */
+};
+
+/* A plan whose ports have their links. */
+struct iccl_run {
+    struct iccl_plan plan;
+    int first, pending; /* no step before `first` is pending */
+};
+
+/* Gives each port of a fresh wave its turn on its link. */
+static inline void iccl_port_attach(struct iccl_port *port, struct iccl_link *link)
+{
+    port->link = link;
+    port->turn = link->next_turn++;
+}
+
+/* Gives each pending step one chance. A message with another mark or length is InvalidUsage. */
+infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct iccl_run *run,
+                                      bool *moved);
+
+/* Appends the ranks that the run waits for, up to `capacity` in all, and returns the new count. */
+int iccl_engine_blockers(const struct iccl_run *run, int *ranks, int count, int capacity);
+
+/* Records that two ranks made different calls. */
+infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team, const struct iccl_mark *mine,
+                                     int peer, const struct iccl_mark *theirs);
+
+#endif

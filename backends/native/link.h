@@ -1,0 +1,48 @@
+/* A link carries messages one way, in order, on one lane between two ranks, cut into fragments. */
+#ifndef ICCL_NATIVE_LINK_H
+#define ICCL_NATIVE_LINK_H
+
+#include "backends/native/algorithms/plan.h"
+
+/* Every fragment but a message's last holds a multiple of 16 bytes, so no element is ever cut. */
+struct iccl_fragment {
+    const char *data; /* NULL while the bytes are still with the sender */
+    size_t bytes;
+    bool last;
+    struct iccl_mark mark;
+};
+
+struct iccl_link_ops {
+    /*
+     * Advances a send. It counts in step->posted what it has handed on, in step->done what the
+     * user may overwrite, and sets step->ended. Returns whether anything advanced.
+     */
+    bool (*send)(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark);
+    /* The rank that a send waits for. */
+    int (*laggard)(struct iccl_link *link);
+
+    /* Fills link->head if a fragment has arrived. */
+    bool (*peek)(struct iccl_link *link);
+    /*
+     * Works on bringing the head's bytes to `to`, or if that is NULL to a place of the link's own,
+     * and sets head.data when they are here. A link that lends may instead wait for a `to`.
+     */
+    infinicclResult_t (*fetch)(struct iccl_link *link, char *to);
+    /* Drops the head. */
+    void (*release)(struct iccl_link *link);
+};
+
+struct iccl_link {
+    const struct iccl_link_ops *ops;
+    /* The engine's: steps take turns, in the order in which they were planned. */
+    uint32_t next_turn, turn;
+    bool has_head;
+    struct iccl_fragment head;
+};
+
+/* A rank's links to and from one peer. */
+struct iccl_links {
+    struct iccl_link *out[ICCL_LANES], *in[ICCL_LANES];
+};
+
+#endif

@@ -1,0 +1,36 @@
+libcore_la_SOURCES += \
+	backends/native/diagnose.c \
+	backends/native/engine.c backends/native/engine.h \
+	backends/native/native.c backends/native/native.h \
+	backends/native/run.c \
+	backends/native/link.h \
+	backends/native/presence.h \
+	backends/native/state.h \
+	backends/native/algorithms/all_gather.c \
+	backends/native/algorithms/broadcast.c \
+	backends/native/algorithms/choose.c \
+	backends/native/algorithms/direct.c \
+	backends/native/algorithms/layout.c backends/native/algorithms/layout.h \
+	backends/native/algorithms/plan.c backends/native/algorithms/plan.h \
+	backends/native/algorithms/reduce.c \
+	backends/native/algorithms/reduce_scatter.c \
+	backends/native/algorithms/algorithms.h \
+	backends/native/shm/node.c backends/native/shm/node.h \
+	backends/native/shm/ring.c backends/native/shm/ring.h \
+	backends/native/shm/segment.c backends/native/shm/segment.h \
+	backends/native/net/interfaces.c backends/native/net/interfaces.h \
+	backends/native/net/wire.c backends/native/net/wire.h \
+	backends/native/net/net.h
+
+# UCX is loaded at run time, so only its headers are needed here.
+if HAVE_UCX
+libcore_la_CPPFLAGS += $(UCX_CFLAGS)
+libcore_la_SOURCES += \
+	backends/native/net/helper.c backends/native/net/helper.h \
+	backends/native/net/net.c \
+	backends/native/net/peer.c backends/native/net/peer.h \
+	backends/native/net/stream.c \
+	backends/native/net/ucx.c backends/native/net/ucx.h
+else
+libcore_la_SOURCES += backends/native/net/absent.c
+endif

@@ -1,0 +1,36 @@
+/* The messages between nodes. Each is a UCX active message with this header. */
+#ifndef ICCL_NATIVE_WIRE_H
+#define ICCL_NATIVE_WIRE_H
+
+#include "backends/native/link.h"
+#include "backends/native/presence.h"
+
+#define ICCL_WIRE_FRAGMENT_BYTES (512 * ICCL_KIB)
+#define ICCL_WIRE_LANES ICCL_LANE_CAST /* the lanes before this one cross the network */
+
+enum iccl_wire_type {
+    ICCL_WIRE_DATA,   /* `number` is the fragment's place in its lane */
+    ICCL_WIRE_CREDIT, /* `number` is all that the lane's reader has consumed */
+    ICCL_WIRE_ASK,
+    ICCL_WIRE_ANSWER, /* carries a struct iccl_sighting */
+    ICCL_WIRE_ALARM,  /* `number` is the error; carries its message, with the NUL */
+};
+
+struct iccl_wire_header {
+    uint64_t key;
+    int32_t source;
+    uint8_t type, lane, last, unused;
+    uint64_t number;
+    struct iccl_mark mark;
+};
+
+struct iccl_wire_message {
+    const void *header, *body; /* `body` is NULL while it is still with the sender */
+    size_t header_bytes, body_bytes;
+};
+
+/* Whether a message is well formed and from another rank of this communicator. */
+bool iccl_wire_read(const struct iccl_wire_message *message, uint64_t key, int rank, int size,
+                    struct iccl_wire_header *header);
+
+#endif

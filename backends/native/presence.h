@@ -1,0 +1,71 @@
+/* What ranks learn of each other outside their messages, to tell why a call does not end. */
+#ifndef ICCL_NATIVE_PRESENCE_H
+#define ICCL_NATIVE_PRESENCE_H
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "lib/util/error.h"
+#include "lib/util/mark.h"
+
+/* Where a rank is. Only that rank writes it; its node reads it, and other nodes ask for a copy. */
+struct iccl_presence {
+    _Alignas(128) _Atomic uint32_t entered; /* its latest collective */
+    /* By the sequence's parity. A rank is never two collectives ahead of another. */
+    struct {
+        _Atomic uint32_t what;
+        _Atomic uint64_t count;
+    } calls[2];
+    _Atomic int blocker;         /* a rank that it waits for, as of `stalled_at` */
+    _Atomic uint64_t stalled_at; /* on its node's clock; renewed all through a stall */
+    atomic_bool left;            /* it has destroyed the communicator */
+};
+
+struct iccl_sighting {
+    struct iccl_mark call; /* its latest collective */
+    int32_t blocker;
+    uint64_t stall_age; /* how long ago it was last known to be waiting */
+};
+
+static inline void iccl_presence_enter(struct iccl_presence *presence, const struct iccl_mark *mark)
+{
+    unsigned slot = mark->sequence % 2;
+    atomic_store_explicit(&presence->calls[slot].what, mark->what, memory_order_relaxed);
+    atomic_store_explicit(&presence->calls[slot].count, mark->count, memory_order_relaxed);
+    atomic_store_explicit(&presence->entered, mark->sequence, memory_order_release);
+}
+
+static inline struct iccl_sighting iccl_presence_read(const struct iccl_presence *presence,
+                                                      uint64_t now)
+{
+    uint32_t sequence = presence->entered;
+    uint64_t stalled_at = presence->stalled_at;
+    return (struct iccl_sighting){
+        {sequence, presence->calls[sequence % 2].what, presence->calls[sequence % 2].count},
+        presence->blocker,
+        now > stalled_at ? now - stalled_at : 0};
+}
+
+/* The first failure that any rank of a node has had or heard of. */
+struct iccl_alarm {
+    atomic_bool claimed;
+    _Atomic infinicclResult_t error; /* set once `message` is complete */
+    char message[ICCL_MESSAGE_MAX];
+};
+
+static inline void iccl_alarm_raise(struct iccl_alarm *alarm, infinicclResult_t error,
+                                    const char *message)
+{
+    if (atomic_exchange(&alarm->claimed, true))
+        return;
+    snprintf(alarm->message, sizeof alarm->message, "%s", message);
+    alarm->error = error;
+}
+
+static inline infinicclResult_t iccl_alarm_check(const struct iccl_alarm *alarm)
+{
+    infinicclResult_t error = alarm->error;
+    return error == infinicclSuccess ? error : iccl_fail(error, "%s", alarm->message);
+}
+
+#endif

@@ -1,0 +1,105 @@
+/* From calls to waves, and from waves to the engine. */
+#include "backends/native/state.h"
+#include "lib/util/types.h"
+
+static __attribute__((cold)) infinicclResult_t connect_peer(struct iccl_native *native, int peer)
+{
+    iccl_native_lock(native);
+    infinicclResult_t result = native->net->ops->connect(native->net, peer, &native->links[peer]);
+    iccl_native_unlock(native);
+    return result;
+}
+
+static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_run *run)
+{
+    for (int i = 0; i < run->plan.step_count; i++) {
+        const struct iccl_step *step = &run->plan.steps[i];
+        for (struct iccl_port *port = step->ports; port < step->ports + step->port_count; port++) {
+            if (port->peer < 0)
+                continue;
+            struct iccl_links *links = &native->links[port->peer];
+            if (ICCL_UNLIKELY(!links->in[ICCL_LANE_PAIR]))
+                ICCL_TRY(connect_peer(native, port->peer));
+            iccl_port_attach(port,
+                             (step->action == ICCL_STEP_SEND ? links->out : links->in)[port->lane]);
+        }
+    }
+    run->first = 0;
+    run->pending = run->plan.step_count;
+    return infinicclSuccess;
+}
+
+static infinicclResult_t plan_points(struct iccl_native *native, const struct iccl_call *calls,
+                                     int count)
+{
+    struct iccl_plan *plan = &native->points.plan;
+    ICCL_TRY(iccl_plan_reserve(plan, count));
+    iccl_plan_clear(plan);
+    for (plan->call = calls; plan->call < calls + count; plan->call++) {
+        const struct iccl_call *call = plan->call;
+        size_t bytes = call->count * iccl_type_size(call->type);
+        if (call->kind == ICCL_SEND)
+            iccl_plan_send(plan, call->root, ICCL_LANE_POINT, call->send, bytes)->lend = true;
+        else if (call->kind == ICCL_RECV)
+            iccl_plan_recv(plan, call->root, ICCL_LANE_POINT, call->recv, bytes);
+    }
+    return attach(native, &native->points);
+}
+
+infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct iccl_call *calls,
+                                    int count)
+{
+    struct iccl_native *native = (struct iccl_native *)backend;
+    native->next_call = calls;
+    native->end_call = calls + count;
+    if (count == 1 && iccl_kind_is_collective(calls->kind))
+        return infinicclSuccess;
+    /* A small Send never stalls, so it would not otherwise learn that the communicator is broken.
+     */
+    ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    return plan_points(native, calls, count);
+}
+
+static inline bool begin_next_collective(struct iccl_native *native)
+{
+    while (native->next_call < native->end_call) {
+        const struct iccl_call *call = native->next_call++;
+        if (iccl_kind_is_collective(call->kind)) {
+            struct iccl_plan *plan = &native->collective.plan;
+            plan->call = call;
+            plan->deterministic = native->backend.team->settings.deterministic;
+            iccl_schedule_begin(&native->schedule, plan);
+            iccl_presence_enter(native->presence, &call->mark);
+            return true;
+        }
+    }
+    return false;
+}
+
+static inline infinicclResult_t advance(struct iccl_native *native, bool *moved)
+{
+    infinicclResult_t result = infinicclSuccess;
+    iccl_native_lock(native);
+    if (native->collective.pending)
+        result = iccl_engine_advance(&native->engine, &native->collective, moved);
+    if (native->points.pending && result == infinicclSuccess)
+        result = iccl_engine_advance(&native->engine, &native->points, moved);
+    if (native->net && (native->collective.pending || native->points.pending))
+        native->net->ops->progress(native->net);
+    iccl_native_unlock(native);
+    return result;
+}
+
+infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved)
+{
+    struct iccl_native *native = (struct iccl_native *)backend;
+    struct iccl_run *run = &native->collective;
+    while (!run->pending && (native->schedule.algorithm || begin_next_collective(native))) {
+        iccl_schedule_next(&native->schedule, &run->plan);
+        ICCL_TRY(attach(native, run));
+    }
+    ICCL_TRY(advance(native, moved));
+    bool more = run->pending || native->points.pending || native->schedule.algorithm ||
+                native->next_call < native->end_call;
+    return more ? infinicclInProgress : infinicclSuccess;
+}

@@ -1,0 +1,179 @@
+#include "backends/native/shm/node.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "lib/util/clock.h"
+
+#define RING_BYTES (256 * ICCL_KIB)
+#define LEAST_RING_BYTES (4 * ICCL_EAGER_BYTES)
+/* A rank's rings of one lane shrink to stay within this as the node grows. */
+#define LANE_BUDGET (2 * ICCL_MIB)
+
+enum { OUT, IN };
+
+static struct iccl_ring_shape shape_of(int ranks, enum iccl_lane lane)
+{
+    struct iccl_ring_shape shape = {64, RING_BYTES, lane == ICCL_LANE_CAST ? ranks - 1 : 1};
+    while (lane != ICCL_LANE_CAST && shape.bytes > LEAST_RING_BYTES &&
+           shape.bytes * ranks > LANE_BUDGET)
+        shape.bytes /= 2;
+    if (shape.bytes < RING_BYTES / 4)
+        shape.cells = 16;
+    return shape;
+}
+
+/* The alarm, the presences, then lane by lane each writer's rings. Lane ICCL_LANES is the end. */
+static size_t ring_offset(int ranks, enum iccl_lane lane, int writer, int reader)
+{
+    size_t offset =
+        iccl_round_up(sizeof(struct iccl_alarm), 128) + ranks * sizeof(struct iccl_presence);
+    for (enum iccl_lane before = 0; before < ICCL_LANES; before++) {
+        struct iccl_ring_shape shape = shape_of(ranks, before);
+        size_t each = before == ICCL_LANE_CAST ? 1 : ranks;
+        if (before == lane)
+            return offset + (writer * each + reader % each) * iccl_ring_size(&shape);
+        offset += ranks * each * iccl_ring_size(&shape);
+    }
+    return offset;
+}
+
+static size_t segment_size(const struct iccl_node *node)
+{
+    return ring_offset(node->layout->local_count, ICCL_LANES, 0, 0);
+}
+
+infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_layout *layout,
+                                    struct iccl_node_card *card)
+{
+    node->layout = layout;
+    node->segment = ICCL_SEGMENT_INIT;
+    node->pids = calloc(layout->local_count, sizeof *node->pids);
+    node->rings = calloc(layout->local_count, sizeof *node->rings);
+    if (!node->pids || !node->rings)
+        return iccl_fail_memory();
+    if (layout->local == 0)
+        ICCL_TRY(iccl_segment_make(&node->segment, segment_size(node)));
+
+    struct stat space = {0};
+    stat("/proc/self/ns/pid", &space);
+    node->probe_value = iccl_now();
+    card->ticket = node->segment.ticket;
+    card->pid_space = space.st_ino;
+    card->probe = &node->probe_value;
+    card->probe_value = node->probe_value;
+    card->pid = getpid();
+    return infinicclSuccess;
+}
+
+/* Containers and Yama often deny it, so each rank tries its neighbour. */
+static bool can_read(pid_t pid, const struct iccl_node_card *card)
+{
+    uint64_t value = 0;
+    struct iovec local = {&value, sizeof value}, remote = {(void *)card->probe, sizeof value};
+    return pid && process_vm_readv(pid, &local, 1, &remote, 1, 0) == sizeof value &&
+           value == card->probe_value;
+}
+
+infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_card *cards,
+                                 uint64_t deadline)
+{
+    int ranks = node->layout->local_count, self = node->layout->local, next = (self + 1) % ranks;
+    ICCL_TRY(self ? iccl_segment_join(&node->segment, segment_size(node), &cards->ticket, deadline)
+                  : iccl_segment_serve(&node->segment, ranks - 1, deadline));
+    node->alarm = (struct iccl_alarm *)node->segment.memory;
+    node->presences =
+        (struct iccl_presence *)(node->segment.memory + iccl_round_up(sizeof *node->alarm, 128));
+    for (int i = 0; i < ranks; i++)
+        if (cards[i].pid_space && cards[i].pid_space == cards[self].pid_space)
+            node->pids[i] = cards[i].pid;
+    node->can_read_peers = can_read(node->pids[next], &cards[next]);
+    return infinicclSuccess;
+}
+
+static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane lane, int peer,
+                                       bool may_lend)
+{
+    const struct iccl_layout *layout = node->layout;
+    struct iccl_ring_shape shape = shape_of(layout->local_count, lane);
+    struct iccl_ring *ring = &node->rings[peer][OUT][lane];
+    size_t offset = ring_offset(layout->local_count, lane, layout->local, peer);
+    iccl_ring_attach(ring, node->segment.memory + offset, &shape, -1);
+    /* Many readers of one process would queue for its page tables. */
+    ring->may_lend = may_lend && shape.readers == 1;
+    ring->reader_ranks =
+        layout->order + layout->start[layout->node] + (lane == ICCL_LANE_CAST ? 0 : peer);
+    ring->self = lane == ICCL_LANE_CAST ? layout->local : 1;
+    return &ring->link;
+}
+
+static struct iccl_link *attach_reader(struct iccl_node *node, enum iccl_lane lane, int peer)
+{
+    const struct iccl_layout *layout = node->layout;
+    struct iccl_ring_shape shape = shape_of(layout->local_count, lane);
+    struct iccl_ring *ring = &node->rings[peer][IN][lane];
+    size_t offset = ring_offset(layout->local_count, lane, peer, layout->local);
+    int reader = lane == ICCL_LANE_CAST ? layout->local - (layout->local > peer) : 0;
+    iccl_ring_attach(ring, node->segment.memory + offset, &shape, reader);
+    ring->writer_rank = iccl_layout_rank(layout, layout->node, peer);
+    ring->writer = node->pids[peer];
+    ring->alarm = node->alarm;
+    return &ring->link;
+}
+
+void iccl_node_connect(struct iccl_node *node, bool all_can_read, struct iccl_links *links)
+{
+    const struct iccl_layout *layout = node->layout;
+    for (int peer = 0; peer < layout->local_count; peer++) {
+        struct iccl_links *entry = &links[iccl_layout_rank(layout, layout->node, peer)];
+        for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++) {
+            if (lane != ICCL_LANE_CAST || peer == layout->local)
+                entry->out[lane] = attach_writer(node, lane, peer, all_can_read);
+            if (lane != ICCL_LANE_CAST || peer != layout->local)
+                entry->in[lane] = attach_reader(node, lane, peer);
+        }
+    }
+}
+
+/* Unlike kill, a pidfd also tells of a process that its parent has not reaped. */
+static bool has_exited(pid_t pid)
+{
+    struct pollfd process = {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0};
+    if (process.fd < 0)
+        return kill(pid, 0) != 0 && errno == ESRCH;
+    bool exited = poll(&process, 1, 0) == 1;
+    close(process.fd);
+    return exited;
+}
+
+const char *iccl_node_gone(const struct iccl_node *node, int local)
+{
+    if (node->presences[local].left)
+        return "has destroyed its communicator";
+    return node->pids[local] && has_exited(node->pids[local]) ? "has exited or died" : NULL;
+}
+
+void iccl_node_make_room(struct iccl_node *node)
+{
+    for (int peer = 0; peer < node->layout->local_count; peer++)
+        iccl_ring_make_room(&node->rings[peer][IN][ICCL_LANE_POINT]);
+}
+
+void iccl_node_release(struct iccl_node *node)
+{
+    if (!node->layout)
+        return;
+    if (node->presences)
+        node->presences[node->layout->local].left = true;
+    for (int peer = 0; node->rings && peer < node->layout->local_count; peer++)
+        iccl_ring_detach(&node->rings[peer][IN][ICCL_LANE_POINT]);
+    iccl_segment_release(&node->segment);
+    free(node->rings);
+    free(node->pids);
+}

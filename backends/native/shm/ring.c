@@ -1,0 +1,253 @@
+#include "backends/native/shm/ring.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#define LINE ((size_t)64)
+#define INLINE_BYTES 104
+#define FRAGMENT_BYTES (32 * ICCL_KIB)
+#define LEND_FROM (64 * ICCL_KIB)
+#define LENT_FRAGMENT_BYTES (4 * ICCL_MIB)
+
+enum { LAST = 1 << 29, LENT = 1 << 30, LENGTH = LAST - 1 };
+
+struct iccl_ring_cell {
+    _Alignas(
+        128) _Atomic uint32_t stamp; /* the cell's number in the stream, from 1; written last */
+    uint32_t length;                 /* with LAST and LENT */
+    struct iccl_mark mark;
+    union {
+        char bytes[INLINE_BYTES];
+        const char *lent;
+    };
+};
+
+struct iccl_ring_cursor {
+    _Alignas(128) _Atomic uint64_t cell;
+    _Atomic uint64_t byte;
+};
+
+struct iccl_ring_stash {
+    struct iccl_ring_stash *next;
+    struct iccl_fragment fragment;
+    char bytes[];
+};
+
+static inline struct iccl_ring_cell *current_cell(const struct iccl_ring *ring)
+{
+    return &ring->cells[ring->cell & (ring->shape.cells - 1)];
+}
+
+/* Both ends work out where a fragment lies: next in the ring, or at its start if it would wrap. */
+static inline uint64_t place(const struct iccl_ring *ring, size_t bytes)
+{
+    size_t to_end = ring->shape.bytes - (ring->byte & (ring->shape.bytes - 1));
+    return bytes <= to_end ? ring->byte : ring->byte + to_end;
+}
+
+static inline char *at(const struct iccl_ring *ring, uint64_t position)
+{
+    return ring->bytes + (position & (ring->shape.bytes - 1));
+}
+
+/* Returns the reader that is furthest behind. */
+static int look_at_readers(struct iccl_ring *ring)
+{
+    uint64_t cell = UINT64_MAX, byte = UINT64_MAX;
+    int slowest = 0;
+    for (int i = 0; i < ring->shape.readers; i++) {
+        uint64_t its_cell = atomic_load_explicit(&ring->cursors[i].cell, memory_order_acquire);
+        byte = iccl_min(byte, atomic_load_explicit(&ring->cursors[i].byte, memory_order_acquire));
+        if (its_cell < cell) {
+            cell = its_cell;
+            slowest = i;
+        }
+    }
+    ring->cell_limit = cell + ring->shape.cells;
+    ring->byte_limit = byte + ring->shape.bytes;
+    return slowest;
+}
+
+static inline bool has_room(struct iccl_ring *ring, uint64_t byte_end)
+{
+    if (ICCL_UNLIKELY(ring->cell >= ring->cell_limit || byte_end > ring->byte_limit))
+        look_at_readers(ring);
+    return ring->cell < ring->cell_limit && byte_end <= ring->byte_limit;
+}
+
+static inline void publish(struct iccl_ring *ring, struct iccl_step *step,
+                           const struct iccl_mark *mark, size_t bytes, uint32_t flags)
+{
+    struct iccl_ring_cell *cell = current_cell(ring);
+    step->posted += bytes;
+    cell->length = (uint32_t)bytes | flags | (step->posted == step->count ? LAST : 0);
+    cell->mark = *mark;
+    atomic_store_explicit(&cell->stamp, (uint32_t)++ring->cell, memory_order_release);
+}
+
+static bool lend(struct iccl_ring *ring, struct iccl_step *step, const struct iccl_mark *mark)
+{
+    if (step->posted == step->count) {
+        look_at_readers(ring);
+        step->ended = ring->cell_limit - ring->shape.cells == ring->cell;
+        return step->ended;
+    }
+    if (!has_room(ring, 0))
+        return false;
+    current_cell(ring)->lent = step->from + step->posted;
+    publish(ring, step, mark, iccl_min(step->count - step->posted, LENT_FRAGMENT_BYTES), LENT);
+    return true;
+}
+
+static bool ring_send(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark)
+{
+    struct iccl_ring *ring = (struct iccl_ring *)link;
+    if (step->count >= LEND_FROM && step->lend && ring->may_lend)
+        return lend(ring, step, mark);
+
+    size_t bytes =
+        iccl_min(step->count - step->posted, iccl_min(FRAGMENT_BYTES, ring->shape.bytes / 4));
+    char *to = current_cell(ring)->bytes;
+    uint64_t end = ring->byte;
+    if (bytes > INLINE_BYTES) {
+        uint64_t start = place(ring, bytes);
+        to = at(ring, start);
+        end = start + iccl_round_up(bytes, 2 * LINE);
+    }
+    if (!has_room(ring, end))
+        return false;
+    memcpy(to, step->from + step->posted, bytes);
+    ring->byte = end;
+    publish(ring, step, mark, bytes, 0);
+    step->done = step->posted;
+    step->ended = step->done == step->count;
+    return true;
+}
+
+static int ring_laggard(struct iccl_link *link)
+{
+    struct iccl_ring *ring = (struct iccl_ring *)link;
+    int reader = look_at_readers(ring);
+    return ring->reader_ranks[reader + (reader >= ring->self)];
+}
+
+static inline bool read_cell(struct iccl_ring *ring, struct iccl_fragment *fragment)
+{
+    const struct iccl_ring_cell *cell = current_cell(ring);
+    /* The cell's second line then travels beside the first instead of after it. */
+    __builtin_prefetch((const char *)cell + LINE);
+    if (atomic_load_explicit(&cell->stamp, memory_order_acquire) != (uint32_t)(ring->cell + 1))
+        return false;
+    size_t bytes = cell->length & LENGTH;
+    *fragment = (struct iccl_fragment){cell->bytes, bytes, cell->length & LAST, cell->mark};
+    ring->head_end = ring->byte;
+    if (cell->length & LENT) {
+        fragment->data = NULL;
+    } else if (bytes > INLINE_BYTES) {
+        uint64_t start = place(ring, bytes);
+        fragment->data = at(ring, start);
+        ring->head_end = start + iccl_round_up(bytes, 2 * LINE);
+    }
+    return true;
+}
+
+static inline void free_cell(struct iccl_ring *ring)
+{
+    ring->byte = ring->head_end;
+    atomic_store_explicit(&ring->cursors->byte, ring->byte, memory_order_release);
+    atomic_store_explicit(&ring->cursors->cell, ++ring->cell, memory_order_release);
+}
+
+static bool ring_peek(struct iccl_link *link)
+{
+    struct iccl_ring *ring = (struct iccl_ring *)link;
+    if (!ring->stash)
+        return read_cell(ring, &link->head);
+    link->head = ring->stash->fragment;
+    return true;
+}
+
+static infinicclResult_t ring_fetch(struct iccl_link *link, char *to)
+{
+    struct iccl_ring *ring = (struct iccl_ring *)link;
+    if (!to)
+        return infinicclSuccess;
+    struct iovec local = {to, link->head.bytes};
+    struct iovec remote = {(void *)current_cell(ring)->lent, link->head.bytes};
+    bool whole = process_vm_readv(ring->writer, &local, 1, &remote, 1, 0) == (ssize_t)local.iov_len;
+    /* A writer that has failed has given its buffer back to its program. */
+    ICCL_TRY(iccl_alarm_check(ring->alarm));
+    if (!whole)
+        return iccl_fail(
+            infinicclRemoteError,
+            "cannot copy %zu bytes from rank %d on this node: it has died, or a buffer "
+            "is shorter than its count",
+            local.iov_len, ring->writer_rank);
+    link->head.data = to;
+    return infinicclSuccess;
+}
+
+static void drop_stashed(struct iccl_ring *ring)
+{
+    struct iccl_ring_stash *first = ring->stash;
+    ring->stash = first->next;
+    if (!ring->stash)
+        ring->stash_end = &ring->stash;
+    free(first);
+}
+
+static void ring_release(struct iccl_link *link)
+{
+    struct iccl_ring *ring = (struct iccl_ring *)link;
+    if (ICCL_UNLIKELY(ring->stash))
+        drop_stashed(ring);
+    else
+        free_cell(ring);
+}
+
+void iccl_ring_make_room(struct iccl_ring *ring)
+{
+    struct iccl_fragment fragment;
+    while (ring->link.turn == ring->link.next_turn && read_cell(ring, &fragment) && fragment.data &&
+           fragment.last && fragment.bytes <= ICCL_EAGER_BYTES) {
+        struct iccl_ring_stash *entry = malloc(sizeof *entry + fragment.bytes);
+        if (!entry)
+            return;
+        entry->next = NULL;
+        entry->fragment = fragment;
+        entry->fragment.data = memcpy(entry->bytes, fragment.data, fragment.bytes);
+        *ring->stash_end = entry;
+        ring->stash_end = &entry->next;
+        free_cell(ring);
+    }
+}
+
+size_t iccl_ring_size(const struct iccl_ring_shape *shape)
+{
+    return shape->readers * sizeof(struct iccl_ring_cursor) +
+           shape->cells * sizeof(struct iccl_ring_cell) + shape->bytes;
+}
+
+void iccl_ring_attach(struct iccl_ring *ring, char *memory, const struct iccl_ring_shape *shape,
+                      int reader)
+{
+    static const struct iccl_link_ops ops = {ring_send, ring_laggard, ring_peek, ring_fetch,
+                                             ring_release};
+    struct iccl_ring_cursor *cursors = (struct iccl_ring_cursor *)memory;
+    struct iccl_ring_cell *cells = (struct iccl_ring_cell *)(cursors + shape->readers);
+    *ring = (struct iccl_ring){.link.ops = &ops,
+                               .cells = cells,
+                               .bytes = (char *)(cells + shape->cells),
+                               .cursors = reader < 0 ? cursors : cursors + reader,
+                               .shape = *shape,
+                               .cell_limit = shape->cells,
+                               .byte_limit = shape->bytes,
+                               .stash_end = &ring->stash};
+}
+
+void iccl_ring_detach(struct iccl_ring *ring)
+{
+    while (ring->stash)
+        drop_stashed(ring);
+}

@@ -1,0 +1,33 @@
+/*
+ * Memory that the ranks of a node share. It is a memfd, handed over an abstract socket: it has no
+ * name, takes no room in /dev/shm, and ends with its last process however that ends.
+ */
+#ifndef ICCL_NATIVE_SEGMENT_H
+#define ICCL_NATIVE_SEGMENT_H
+
+#include <stdint.h>
+
+#include "lib/util/error.h"
+
+struct iccl_segment_ticket {
+    uint64_t name, secret;
+};
+
+struct iccl_segment {
+    char *memory;
+    size_t bytes;
+    int file, listener; /* the maker's, until all have joined */
+    struct iccl_segment_ticket ticket;
+};
+
+#define ICCL_SEGMENT_INIT ((struct iccl_segment){.file = -1, .listener = -1})
+
+/* One rank makes it, full of zeros, and publishes segment->ticket. */
+infinicclResult_t iccl_segment_make(struct iccl_segment *segment, size_t bytes);
+/* It then serves `guests` ranks, each of which joins with the ticket. */
+infinicclResult_t iccl_segment_serve(struct iccl_segment *segment, int guests, uint64_t deadline);
+infinicclResult_t iccl_segment_join(struct iccl_segment *segment, size_t bytes,
+                                    const struct iccl_segment_ticket *ticket, uint64_t deadline);
+void iccl_segment_release(struct iccl_segment *segment);
+
+#endif

@@ -1,0 +1,50 @@
+/* Private to the native backend: one rank's state, shared by its start-up, calls and diagnosis. */
+#ifndef ICCL_NATIVE_STATE_H
+#define ICCL_NATIVE_STATE_H
+
+#include "backends/backend.h"
+#include "backends/native/algorithms/algorithms.h"
+#include "backends/native/engine.h"
+#include "backends/native/net/net.h"
+#include "backends/native/shm/node.h"
+
+struct iccl_native {
+    struct iccl_backend backend;
+    struct iccl_engine engine;
+    struct iccl_links *links; /* by rank; those to other nodes are filled in on first use */
+    struct iccl_net *net;     /* NULL on one node */
+    struct iccl_presence *presence;
+
+    const struct iccl_call *next_call, *end_call; /* where the batch's next collective is sought */
+    struct iccl_schedule schedule;
+    struct iccl_run collective, points; /* one wave; all Sends and Recvs of the batch */
+
+    /* A rank seen to be gone, whose last messages get a moment to arrive. */
+    uint64_t suspected_at;
+    int suspect;
+
+    struct iccl_node node;
+    struct iccl_layout layout;
+};
+
+/* run.c */
+infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct iccl_call *calls,
+                                    int count);
+infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved);
+
+/* diagnose.c */
+infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct iccl_stall *stall);
+
+static inline void iccl_native_lock(const struct iccl_native *native)
+{
+    if (native->net)
+        native->net->ops->lock(native->net);
+}
+
+static inline void iccl_native_unlock(const struct iccl_native *native)
+{
+    if (native->net)
+        native->net->ops->unlock(native->net);
+}
+
+#endif

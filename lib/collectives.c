@@ -1,0 +1,123 @@
+/* The collectives, Send and Recv: each only describes its call. */
+#include "lib/submit.h"
+
+#define SUBMIT(varies, ...) \
+    iccl_submit(__func__, comm, &(struct iccl_call){.stream = stream, __VA_ARGS__}, varies)
+#define DATA .send = send, .recv = recv, .type = type
+
+infinicclResult_t infinicclBarrier(infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_BARRIER);
+}
+
+infinicclResult_t infinicclAllReduce(const void *send, void *recv, size_t count,
+                                     infinicclDataType_t type, infinicclRedOp_t op,
+                                     infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_ALL_REDUCE, DATA, .count = count, .op = op);
+}
+
+infinicclResult_t infinicclReduce(const void *send, void *recv, size_t count,
+                                  infinicclDataType_t type, infinicclRedOp_t op, int root,
+                                  infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_REDUCE, DATA, .count = count, .op = op, .root = root);
+}
+
+infinicclResult_t infinicclBroadcast(const void *send, void *recv, size_t count,
+                                     infinicclDataType_t type, int root, infinicclComm_t comm,
+                                     void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_BROADCAST, DATA, .count = count, .root = root);
+}
+
+infinicclResult_t infinicclBcast(void *buffer, size_t count, infinicclDataType_t type, int root,
+                                 infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_BROADCAST, .send = buffer, .recv = buffer, .type = type,
+                  .count = count, .root = root);
+}
+
+infinicclResult_t infinicclReduceScatter(const void *send, void *recv, size_t count,
+                                         infinicclDataType_t type, infinicclRedOp_t op,
+                                         infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_REDUCE_SCATTER, DATA, .count = count, .op = op);
+}
+
+infinicclResult_t infinicclAllGather(const void *send, void *recv, size_t count,
+                                     infinicclDataType_t type, infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_ALL_GATHER, DATA, .count = count);
+}
+
+infinicclResult_t infinicclGather(const void *send, void *recv, size_t count,
+                                  infinicclDataType_t type, int root, infinicclComm_t comm,
+                                  void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_GATHER, DATA, .count = count, .root = root);
+}
+
+infinicclResult_t infinicclScatter(const void *send, void *recv, size_t count,
+                                   infinicclDataType_t type, int root, infinicclComm_t comm,
+                                   void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_SCATTER, DATA, .count = count, .root = root);
+}
+
+infinicclResult_t infinicclAllToAll(const void *send, void *recv, size_t count,
+                                    infinicclDataType_t type, infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_ALL_TO_ALL, DATA, .count = count);
+}
+
+infinicclResult_t infinicclReduceScatterV(const void *send, void *recv, const size_t *counts,
+                                          infinicclDataType_t type, infinicclRedOp_t op,
+                                          infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(true, .kind = ICCL_REDUCE_SCATTER, DATA, .send_blocks = {counts, NULL}, .op = op);
+}
+
+infinicclResult_t infinicclAllGatherV(const void *send, void *recv, const size_t *counts,
+                                      const size_t *offsets, infinicclDataType_t type,
+                                      infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(true, .kind = ICCL_ALL_GATHER, DATA, .recv_blocks = {counts, offsets});
+}
+
+infinicclResult_t infinicclGatherV(const void *send, void *recv, const size_t *counts,
+                                   const size_t *offsets, infinicclDataType_t type, int root,
+                                   infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(true, .kind = ICCL_GATHER, DATA, .recv_blocks = {counts, offsets}, .root = root);
+}
+
+infinicclResult_t infinicclScatterV(const void *send, void *recv, const size_t *counts,
+                                    const size_t *offsets, infinicclDataType_t type, int root,
+                                    infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(true, .kind = ICCL_SCATTER, DATA, .send_blocks = {counts, offsets}, .root = root);
+}
+
+infinicclResult_t infinicclAllToAllV(const void *send, const size_t *sendcounts,
+                                     const size_t *sendoffsets, void *recv,
+                                     const size_t *recvcounts, const size_t *recvoffsets,
+                                     infinicclDataType_t type, infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(true, .kind = ICCL_ALL_TO_ALL, DATA, .send_blocks = {sendcounts, sendoffsets},
+                  .recv_blocks = {recvcounts, recvoffsets});
+}
+
+infinicclResult_t infinicclSend(const void *buffer, size_t count, infinicclDataType_t type,
+                                int peer, infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_SEND, .send = buffer, .type = type, .count = count,
+                  .root = peer);
+}
+
+infinicclResult_t infinicclRecv(void *buffer, size_t count, infinicclDataType_t type, int peer,
+                                infinicclComm_t comm, void *stream)
+{
+    return SUBMIT(false, .kind = ICCL_RECV, .recv = buffer, .type = type, .count = count,
+                  .root = peer);
+}

@@ -1,0 +1,38 @@
+/* A communicator: a team, and the backend that serves it. */
+#ifndef ICCL_COMM_H
+#define ICCL_COMM_H
+
+#include "backends/backend.h"
+
+/* A handle may be initialised once in each way. */
+enum iccl_origin { ICCL_FROM_JOB = 1, ICCL_FROM_RANKS = 2 };
+
+struct iccl_comm {
+    struct iccl_backend *backend; /* NULL once Finalize has ended it */
+    uint32_t sequence;            /* of the latest collective */
+    unsigned origins;
+    bool ends_with_job;
+    struct iccl_team team;
+};
+
+/* The settings in the environment, with the log level applied. */
+infinicclResult_t iccl_comm_settings(struct iccl_settings *settings);
+
+/* Collective over `boot`. `status` is this rank's failure so far, which the others then learn. */
+infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_settings *settings,
+                                   infinicclResult_t status, struct iccl_comm **comm);
+void iccl_comm_free(struct iccl_comm *comm);
+
+/* Enters a handle whose communicator can take calls. Otherwise `*comm` is NULL. */
+infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm);
+
+/* From inside: numbers the calls and starts them. iccl_backends_finish ends them. */
+void iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count);
+
+static inline infinicclResult_t iccl_comm_run(struct iccl_comm *comm, struct iccl_call *call)
+{
+    iccl_comm_start(comm, call, 1);
+    return iccl_backends_finish(&comm->backend, 1);
+}
+
+#endif

@@ -1,0 +1,16 @@
+/* What a thread has queued between GroupStart and GroupEnd. */
+#ifndef ICCL_GROUP_H
+#define ICCL_GROUP_H
+
+#include "backends/call.h"
+
+bool iccl_group_is_open(void);
+
+/* Queues a copy of `call`. Frees `storage`, which may be NULL, when it no longer needs the call. */
+infinicclResult_t iccl_group_add_call(infinicclComm_t handle, const struct iccl_call *call,
+                                      void *storage);
+
+/* Queues something that blocks. GroupEnd gives each a thread, and then frees `argument`. */
+infinicclResult_t iccl_group_add_task(infinicclResult_t (*task)(void *argument), void *argument);
+
+#endif

@@ -1,0 +1,120 @@
+#include "lib/handles.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "lib/util/clock.h"
+#include "lib/util/error.h"
+
+/* A handle is a tag that no address has, a serial number, its slot, and a clear bit. */
+#define SLOTS 16384
+#define BUSY ((uintptr_t)1)
+#define TAG ((uintptr_t)0xcc1 << 52)
+#define SERIAL_UNIT ((uintptr_t)2 * SLOTS)
+
+static struct slot {
+    _Alignas(64) _Atomic uintptr_t state; /* the handle, with BUSY while a thread is inside; or 0 */
+    struct iccl_comm *comm;
+} slots[SLOTS];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uintptr_t serial;
+static size_t slots_used;
+
+static struct slot *slot_of(infinicclComm_t handle)
+{
+    return &slots[(uintptr_t)handle / 2 % SLOTS];
+}
+
+static bool is_live(infinicclComm_t handle)
+{
+    return handle && (slot_of(handle)->state & ~BUSY) == (uintptr_t)handle;
+}
+
+infinicclResult_t iccl_handle_make(struct iccl_comm *comm, infinicclComm_t *handle)
+{
+    pthread_mutex_lock(&lock);
+    size_t index = 0;
+    while (index < SLOTS && slots[index].state)
+        index++;
+    if (index < SLOTS) {
+        slots_used = iccl_max(slots_used, index + 1);
+        slots[index].comm = comm;
+        slots[index].state = TAG + ++serial * SERIAL_UNIT + 2 * index;
+        *handle = (infinicclComm_t)slots[index].state;
+    }
+    pthread_mutex_unlock(&lock);
+    if (index == SLOTS)
+        return iccl_fail(infinicclInvalidUsage,
+                         "this process has %d communicators, the most it can; destroy some", SLOTS);
+    return infinicclSuccess;
+}
+
+struct iccl_comm *iccl_handle_try_enter(infinicclComm_t handle)
+{
+    struct slot *slot = slot_of(handle);
+    uintptr_t idle = (uintptr_t)handle;
+    if (!idle || idle & BUSY ||
+        !atomic_compare_exchange_strong_explicit(&slot->state, &idle, idle | BUSY,
+                                                 memory_order_acquire, memory_order_relaxed))
+        return NULL;
+    return slot->comm;
+}
+
+struct iccl_comm *iccl_handle_enter(infinicclComm_t handle)
+{
+    struct iccl_comm *comm;
+    while (!(comm = iccl_handle_try_enter(handle)) && is_live(handle))
+        iccl_sleep(50 * ICCL_MICROSECOND);
+    return comm;
+}
+
+void iccl_handle_leave(infinicclComm_t handle)
+{
+    atomic_store_explicit(&slot_of(handle)->state, (uintptr_t)handle, memory_order_release);
+}
+
+void iccl_handle_retire(infinicclComm_t handle)
+{
+    pthread_mutex_lock(&lock);
+    slot_of(handle)->state = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+void iccl_handle_replace(infinicclComm_t handle, struct iccl_comm *comm)
+{
+    pthread_mutex_lock(&lock);
+    slot_of(handle)->comm = comm;
+    pthread_mutex_unlock(&lock);
+}
+
+struct iccl_comm *iccl_handle_pin(infinicclComm_t handle)
+{
+    pthread_mutex_lock(&lock);
+    if (is_live(handle))
+        return slot_of(handle)->comm;
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+void iccl_handle_unpin(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+infinicclComm_t iccl_handle_next(infinicclComm_t handle)
+{
+    uintptr_t state = 0;
+    pthread_mutex_lock(&lock);
+    for (size_t i = handle ? slot_of(handle) - slots + 1 : 0; i < slots_used && !state; i++)
+        state = slots[i].state;
+    pthread_mutex_unlock(&lock);
+    return (infinicclComm_t)(state & ~BUSY);
+}
+
+infinicclResult_t iccl_handle_fail(infinicclComm_t handle)
+{
+    return iccl_fail(infinicclInvalidArgument, handle
+                                                   ? "the communicator was destroyed, or never made"
+                                                   : "the communicator is NULL");
+}

@@ -1,0 +1,98 @@
+#include "lib/job.h"
+
+#include <pthread.h>
+
+#include "lib/comm.h"
+#include "lib/handles.h"
+#include "lib/registry.h"
+#include "lib/report.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Kept after Finalize, since PMIx does not survive a second start. Set before `depth` rises. */
+static struct iccl_boot *job;
+static atomic_int depth;
+
+static infinicclResult_t check_started(void)
+{
+    return depth ? infinicclSuccess : iccl_fail(infinicclInvalidUsage, "call infinicclInit first");
+}
+
+infinicclResult_t iccl_job_lock(struct iccl_boot **boot)
+{
+    ICCL_TRY(check_started());
+    pthread_mutex_lock(&lock);
+    *boot = job;
+    return infinicclSuccess;
+}
+
+void iccl_job_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+infinicclResult_t infinicclInit(int *argc, char ***argv)
+{
+    (void)argc, (void)argv;
+    struct iccl_settings settings;
+    pthread_mutex_lock(&lock);
+    infinicclResult_t result = iccl_comm_settings(&settings);
+    if (result == infinicclSuccess && !job)
+        result = iccl_registry_open_job(&settings, &job);
+    depth += result == infinicclSuccess;
+    pthread_mutex_unlock(&lock);
+    return iccl_report(result, __func__, -1);
+}
+
+/* The handle stays, so that a later call on it can say what went wrong. */
+static void end_with_job(infinicclComm_t handle)
+{
+    struct iccl_comm *comm = iccl_handle_pin(handle);
+    if (!comm)
+        return;
+    bool ends = comm->ends_with_job;
+    iccl_handle_unpin();
+    if (!ends || !(comm = iccl_handle_enter(handle)))
+        return;
+    iccl_handle_pin(handle);
+    struct iccl_backend *backend = comm->backend;
+    comm->backend = NULL;
+    iccl_handle_unpin();
+    if (backend)
+        backend->ops->close(backend);
+    iccl_team_release(&comm->team);
+    iccl_handle_leave(handle);
+}
+
+infinicclResult_t infinicclFinalize(void)
+{
+    pthread_mutex_lock(&lock);
+    if (depth && --depth == 0)
+        for (infinicclComm_t it = iccl_handle_next(NULL); it; it = iccl_handle_next(it))
+            end_with_job(it);
+    pthread_mutex_unlock(&lock);
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclGetRank(int *rank)
+{
+    ICCL_REQUIRE(rank);
+    ICCL_TRY(iccl_report(check_started(), __func__, -1));
+    *rank = job->rank;
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclGetSize(int *size)
+{
+    ICCL_REQUIRE(size);
+    ICCL_TRY(iccl_report(check_started(), __func__, -1));
+    *size = job->size;
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclGetLocalRank(int *rank)
+{
+    ICCL_REQUIRE(rank);
+    ICCL_TRY(iccl_report(check_started(), __func__, -1));
+    *rank = job->local_rank;
+    return infinicclSuccess;
+}

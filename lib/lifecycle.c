@@ -1,0 +1,206 @@
+/* Making, asking about and ending communicators. */
+#include <stdlib.h>
+
+#include "lib/comm.h"
+#include "lib/group.h"
+#include "lib/handles.h"
+#include "lib/job.h"
+#include "lib/report.h"
+
+static infinicclResult_t check_not_repeated(infinicclComm_t handle, enum iccl_origin origin)
+{
+    struct iccl_comm *comm = iccl_handle_pin(handle);
+    if (!comm)
+        return infinicclSuccess;
+    bool repeated = comm->backend && comm->origins & origin;
+    iccl_handle_unpin();
+    if (repeated)
+        return iccl_fail(infinicclInvalidArgument,
+                         "`*comm` was already initialised this way; destroy it first, or pass "
+                         "another variable");
+    return infinicclSuccess;
+}
+
+/* A handle that is initialised in both ways keeps the ranks that CommInitRank gave it. */
+static infinicclResult_t install(infinicclComm_t *handle, struct iccl_comm *comm,
+                                 enum iccl_origin origin)
+{
+    comm->origins = origin;
+    comm->ends_with_job = origin == ICCL_FROM_JOB;
+    struct iccl_comm *earlier = iccl_handle_enter(*handle);
+    if (!earlier) {
+        infinicclResult_t result = iccl_handle_make(comm, handle);
+        if (result != infinicclSuccess)
+            iccl_comm_free(comm);
+        return result;
+    }
+    bool keep_earlier = earlier->backend && origin == ICCL_FROM_JOB;
+    struct iccl_comm *kept = keep_earlier ? earlier : comm;
+    if (earlier->backend)
+        kept->origins = ICCL_FROM_JOB | ICCL_FROM_RANKS;
+    iccl_handle_replace(*handle, kept);
+    iccl_handle_leave(*handle);
+    iccl_comm_free(keep_earlier ? comm : earlier);
+    return infinicclSuccess;
+}
+
+static infinicclResult_t init_all(infinicclComm_t *handle, struct iccl_boot *boot, int ndev,
+                                  const int *devlist)
+{
+    ICCL_TRY(check_not_repeated(*handle, ICCL_FROM_JOB));
+    struct iccl_settings settings;
+    infinicclResult_t status = iccl_comm_settings(&settings);
+    if (status == infinicclSuccess && devlist && boot->local_rank >= ndev)
+        status = iccl_fail(infinicclInvalidArgument,
+                           "`devlist` has %d entries, but this is local rank %d; give one for each "
+                           "rank of the node",
+                           ndev, boot->local_rank);
+    struct iccl_comm *comm;
+    ICCL_TRY(iccl_comm_create(boot, &settings, status, &comm));
+    return install(handle, comm, ICCL_FROM_JOB);
+}
+
+infinicclResult_t infinicclCommInitAll(infinicclComm_t *comm, int ndev, const int *devlist)
+{
+    ICCL_REQUIRE(comm);
+    struct iccl_boot *boot;
+    ICCL_TRY(iccl_report(iccl_job_lock(&boot), __func__, -1));
+    infinicclResult_t result = init_all(comm, boot, ndev, devlist);
+    iccl_job_unlock();
+    return iccl_report(result, __func__, boot->rank);
+}
+
+infinicclResult_t infinicclGetUniqueId(infinicclUniqueId *id)
+{
+    ICCL_REQUIRE(id);
+    struct iccl_settings settings;
+    ICCL_TRY(iccl_report(iccl_comm_settings(&settings), __func__, -1));
+    return iccl_report(iccl_boot_make_id(&settings, id), __func__, -1);
+}
+
+struct joiner {
+    infinicclComm_t *handle;
+    infinicclUniqueId id;
+    int rank, size;
+};
+
+static infinicclResult_t init_rank(void *argument)
+{
+    const struct joiner *joiner = argument;
+    struct iccl_settings settings;
+    struct iccl_boot *boot;
+    struct iccl_comm *comm;
+    ICCL_TRY(iccl_comm_settings(&settings));
+    ICCL_TRY(iccl_boot_join_id(&settings, &joiner->id, joiner->rank, joiner->size, &boot));
+    infinicclResult_t result = iccl_comm_create(boot, &settings, infinicclSuccess, &comm);
+    boot->close(boot);
+    return result == infinicclSuccess ? install(joiner->handle, comm, ICCL_FROM_RANKS) : result;
+}
+
+infinicclResult_t infinicclCommInitRank(infinicclComm_t *comm, int nranks, infinicclUniqueId id,
+                                        int rank)
+{
+    ICCL_REQUIRE(comm);
+    if (nranks < 1 || nranks > ICCL_RANKS_MAX || rank < 0 || rank >= nranks)
+        return iccl_refuse(infinicclInvalidArgument,
+                           "rank %d of %d is out of range: ranks count from 0, and there may be "
+                           "up to %d",
+                           rank, nranks, ICCL_RANKS_MAX);
+    ICCL_TRY(iccl_report(check_not_repeated(*comm, ICCL_FROM_RANKS), __func__, rank));
+    struct joiner joiner = {comm, id, rank, nranks};
+    if (!iccl_group_is_open())
+        return iccl_report(init_rank(&joiner), __func__, rank);
+    struct joiner *later = malloc(sizeof *later);
+    if (!later)
+        return iccl_report(iccl_fail_memory(), __func__, rank);
+    *later = joiner;
+    return iccl_report(iccl_group_add_task(init_rank, later), __func__, rank);
+}
+
+static infinicclResult_t destroy(infinicclComm_t handle)
+{
+    struct iccl_comm *comm = iccl_handle_enter(handle);
+    if (!comm)
+        return iccl_handle_fail(handle);
+    iccl_handle_retire(handle);
+    if (comm->backend && comm->team.aborted)
+        iccl_backend_abort(comm->backend);
+    iccl_comm_free(comm);
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclCommDestroy(infinicclComm_t comm)
+{
+    return iccl_report(destroy(comm), __func__, -1);
+}
+
+/* Pins `handle` as `comm`, or returns from the API function. */
+#define PIN(comm, handle)                               \
+    struct iccl_comm *(comm) = iccl_handle_pin(handle); \
+    if (!(comm))                                        \
+    return iccl_report(iccl_handle_fail(handle), __func__, -1)
+
+infinicclResult_t infinicclCommAbort(infinicclComm_t handle)
+{
+    PIN(comm, handle);
+    comm->team.aborted = true;
+    iccl_handle_unpin();
+    /* The thread that was blocked may have destroyed it already, which is just as good. */
+    destroy(handle);
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclCommCount(infinicclComm_t handle, int *count)
+{
+    ICCL_REQUIRE(count);
+    PIN(comm, handle);
+    *count = comm->team.size;
+    iccl_handle_unpin();
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclCommUserRank(infinicclComm_t handle, int *rank)
+{
+    ICCL_REQUIRE(rank);
+    PIN(comm, handle);
+    *rank = comm->team.rank;
+    iccl_handle_unpin();
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclCommDevice(infinicclComm_t handle, int *device)
+{
+    ICCL_REQUIRE(device);
+    PIN(comm, handle);
+    *device = -1;
+    iccl_handle_unpin();
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclCommGetAsyncError(infinicclComm_t handle, infinicclResult_t *error)
+{
+    ICCL_REQUIRE(error);
+    /* A thread that is inside does its own looking. */
+    struct iccl_comm *idle = iccl_handle_try_enter(handle);
+    if (idle) {
+        if (idle->backend)
+            iccl_backend_inspect(idle->backend, NULL);
+        iccl_handle_leave(handle);
+    }
+    PIN(comm, handle);
+    *error = comm->backend ? comm->backend->error : infinicclInvalidUsage;
+    iccl_handle_unpin();
+    return infinicclSuccess;
+}
+
+const char *infinicclGetLastError(infinicclComm_t handle)
+{
+    /* The text is this thread's copy, so it outlives the communicator. */
+    struct iccl_comm *comm = iccl_handle_pin(handle);
+    if (comm) {
+        if (comm->backend && comm->backend->error != infinicclSuccess)
+            iccl_error_record("%s", comm->backend->message);
+        iccl_handle_unpin();
+    }
+    return iccl_error_message();
+}

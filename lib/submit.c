@@ -1,0 +1,174 @@
+#include "lib/submit.h"
+
+#include <stdlib.h>
+
+#include "lib/comm.h"
+#include "lib/group.h"
+#include "lib/handles.h"
+#include "lib/report.h"
+#include "lib/util/text.h"
+#include "lib/util/types.h"
+
+/* How many blocks of `count` a buffer holds. */
+enum extent { UNUSED, ONE, ALL };
+
+static const struct {
+    unsigned char send, recv, root_send, root_recv;
+} extents[ICCL_KINDS] = {
+    [ICCL_ALL_REDUCE] = {ONE, ONE, ONE, ONE},   [ICCL_REDUCE] = {ONE, UNUSED, ONE, ONE},
+    [ICCL_BROADCAST] = {UNUSED, ONE, ONE, ONE}, [ICCL_REDUCE_SCATTER] = {ALL, ONE, ALL, ONE},
+    [ICCL_ALL_GATHER] = {ONE, ALL, ONE, ALL},   [ICCL_GATHER] = {ONE, UNUSED, ONE, ALL},
+    [ICCL_SCATTER] = {UNUSED, ONE, ALL, ONE},   [ICCL_ALL_TO_ALL] = {ALL, ALL, ALL, ALL},
+    [ICCL_SEND] = {ONE, UNUSED, ONE, UNUSED},   [ICCL_RECV] = {UNUSED, ONE, UNUSED, ONE},
+};
+
+static char placeholder;
+
+static inline infinicclResult_t check_enumerations(const struct iccl_call *call, int size)
+{
+    if (ICCL_UNLIKELY((unsigned)call->type >= infinicclNumTypes))
+        return iccl_fail(infinicclInvalidArgument, "%d is not an infinicclDataType_t", call->type);
+    if (ICCL_UNLIKELY((unsigned)call->op >= infinicclNumOps))
+        return iccl_fail(infinicclInvalidArgument, "%d is not an infinicclRedOp_t", call->op);
+    if (ICCL_UNLIKELY((unsigned)call->root >= (unsigned)size))
+        return iccl_fail(infinicclInvalidArgument, "the %s is %d, but the ranks are 0 to %d",
+                         iccl_kind_is_collective(call->kind) ? "root" : "peer", call->root,
+                         size - 1);
+    return infinicclSuccess;
+}
+
+static inline bool fits(size_t count, size_t factor)
+{
+    ptrdiff_t bytes;
+    return !__builtin_mul_overflow(count, factor, &bytes);
+}
+
+static inline infinicclResult_t settle_buffers(struct iccl_call *call, bool sends, bool receives)
+{
+    if (ICCL_UNLIKELY((sends && !call->send) || (receives && !call->recv)))
+        return iccl_fail(infinicclInvalidArgument, "the %s buffer is NULL, but this rank needs one",
+                         sends && !call->send ? "send" : "receive");
+    if (!sends)
+        call->send = &placeholder;
+    if (!receives)
+        call->recv = &placeholder;
+    return infinicclSuccess;
+}
+
+static inline infinicclResult_t prepare(struct iccl_call *call, int rank, int size)
+{
+    ICCL_TRY(check_enumerations(call, size));
+    bool is_root = rank == call->root;
+    bool all = extents[call->kind].root_send == ALL || extents[call->kind].root_recv == ALL;
+    if (ICCL_UNLIKELY(!fits(call->count, iccl_type_size(call->type) * (all ? size : 1))))
+        return iccl_fail(infinicclInvalidArgument,
+                         "a count of %zu is more than memory can hold; is it negative?",
+                         call->count);
+    call->mark = (struct iccl_mark){
+        0, iccl_mark_what(call->kind, false, call->type, call->op, call->root), call->count};
+    return settle_buffers(
+        call, call->count && (is_root ? extents[call->kind].root_send : extents[call->kind].send),
+        call->count && (is_root ? extents[call->kind].root_recv : extents[call->kind].recv));
+}
+
+infinicclResult_t iccl_call_prepare(struct iccl_call *call, int rank, int size)
+{
+    return prepare(call, rank, size);
+}
+
+/* Copies the user's arrays into `storage`, with an offset for each block. */
+static infinicclResult_t adopt_blocks(struct iccl_blocks *blocks, size_t *storage, int size,
+                                      size_t element, size_t *largest)
+{
+    if (!blocks->counts)
+        return iccl_fail(infinicclInvalidArgument, "the counts are NULL; every rank passes them");
+    size_t *counts = storage, *offsets = storage + size, end = 0;
+    *largest = 0;
+    for (int i = 0; i < size; i++) {
+        counts[i] = blocks->counts[i];
+        size_t start = blocks->offsets && counts[i] ? blocks->offsets[i] : end;
+        if (__builtin_add_overflow(start, counts[i], &end) || !fits(end, element))
+            return iccl_fail(infinicclInvalidArgument,
+                             "the block of rank %d (%zu elements at %zu) lies beyond any memory", i,
+                             counts[i], start);
+        offsets[i] = counts[i] ? start : 0;
+        *largest = iccl_max(*largest, counts[i]);
+    }
+    *blocks = (struct iccl_blocks){counts, offsets};
+    return infinicclSuccess;
+}
+
+static infinicclResult_t prepare_all_to_all(struct iccl_call *call, int rank, int size,
+                                            size_t *storage)
+{
+    size_t element = iccl_type_size(call->type), sends, receives;
+    ICCL_TRY(adopt_blocks(&call->send_blocks, storage, size, element, &sends));
+    ICCL_TRY(adopt_blocks(&call->recv_blocks, storage + 2 * size, size, element, &receives));
+    if (call->send_blocks.counts[rank] != call->recv_blocks.counts[rank])
+        return iccl_fail(infinicclInvalidArgument,
+                         "this rank sends itself %zu elements, but expects %zu from itself",
+                         call->send_blocks.counts[rank], call->recv_blocks.counts[rank]);
+    return settle_buffers(call, sends, receives);
+}
+
+static infinicclResult_t prepare_varying(struct iccl_call *call, int rank, int size,
+                                         size_t *storage)
+{
+    ICCL_TRY(check_enumerations(call, size));
+    call->mark = (struct iccl_mark){
+        0, iccl_mark_what(call->kind, true, call->type, call->op, call->root), 0};
+    if (call->kind == ICCL_ALL_TO_ALL)
+        return prepare_all_to_all(call, rank, size, storage);
+
+    bool scatters = extents[call->kind].root_send == ALL;
+    bool has_all = rank == call->root || !iccl_kind_has_root(call->kind);
+    struct iccl_blocks *blocks = scatters ? &call->send_blocks : &call->recv_blocks;
+    if (!has_all)
+        blocks->offsets = NULL;
+    ICCL_TRY(adopt_blocks(blocks, storage, size, iccl_type_size(call->type), &call->count));
+    call->mark.count = iccl_hash(ICCL_HASH_SEED, blocks->counts, size * sizeof(size_t));
+    bool uses_all = has_all && call->count, uses_own = blocks->counts[rank];
+    return settle_buffers(call, scatters ? uses_all : uses_own, scatters ? uses_own : uses_all);
+}
+
+static infinicclResult_t submit_varying(infinicclComm_t handle, struct iccl_comm *comm,
+                                        struct iccl_call *call)
+{
+    size_t *storage = malloc(4 * sizeof *storage * comm->team.size);
+    if (!storage)
+        return iccl_fail_memory();
+    infinicclResult_t result = prepare_varying(call, comm->team.rank, comm->team.size, storage);
+    if (result == infinicclSuccess && iccl_group_is_open())
+        return iccl_group_add_call(handle, call, storage);
+    if (result == infinicclSuccess)
+        result = iccl_comm_run(comm, call);
+    free(storage);
+    return result;
+}
+
+static inline infinicclResult_t submit(infinicclComm_t handle, struct iccl_comm *comm,
+                                       struct iccl_call *call)
+{
+    ICCL_TRY(prepare(call, comm->team.rank, comm->team.size));
+    if (ICCL_UNLIKELY(iccl_group_is_open()))
+        return iccl_group_add_call(handle, call, NULL);
+    if (ICCL_UNLIKELY(call->kind == ICCL_SEND && call->root == comm->team.rank &&
+                      call->count * iccl_type_size(call->type) > ICCL_EAGER_BYTES))
+        return iccl_fail(
+            infinicclInvalidArgument,
+            "a Send of more than 4 KiB to the same rank would wait for ever; put it in "
+            "a group with its Recv");
+    return iccl_comm_run(comm, call);
+}
+
+infinicclResult_t iccl_submit(const char *function, infinicclComm_t handle, struct iccl_call *call,
+                              bool varies)
+{
+    struct iccl_comm *comm;
+    ICCL_TRY(iccl_report(iccl_comm_enter(handle, &comm), function, -1));
+    int rank = comm->team.rank;
+    infinicclResult_t result =
+        varies ? submit_varying(handle, comm, call) : submit(handle, comm, call);
+    iccl_handle_leave(handle);
+    return iccl_report(result, function, rank);
+}
