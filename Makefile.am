@@ -13,24 +13,27 @@ check_LTLIBRARIES =
 pkglib_LTLIBRARIES =
 dist_man_MANS =
 TESTS =
+AM_TESTS_ENVIRONMENT =
 CLEANFILES =
 EXTRA_DIST = LICENSE
 
 include lib/local.mk
-
 include lib/kernels/local.mk
-
 include pmix/local.mk
-
 include backends/local.mk
 include backends/native/local.mk
 
 include spank/local.mk
 
-include tests/reference/local.mk
+include tools/bench/local.mk
 
-include tests/slurm/local.mk
-
-include tests/unit/local.mk
-
+include examples/local.mk
 include contrib/local.mk
+
+include tests/reference/local.mk
+include tests/unit/local.mk
+include tests/simulator/local.mk
+include tests/api/local.mk
+include tests/conformance/local.mk
+include tests/tools/local.mk
+include tests/slurm/local.mk
