@@ -89,7 +89,15 @@ TEST(job_calls_need_init)
 {
     assert_non_null(infinicclGetLastError(NULL));
     assert_outside_a_job();
-    assert_invalid_usage(infinicclFinalize());
+}
+
+TEST(a_spare_finalize_does_not_cancel_the_next_init)
+{
+    assert_success(infinicclFinalize());
+    assert_success(infinicclInit(NULL, NULL));
+    assert_in_a_lone_job();
+    assert_success(infinicclFinalize());
+    assert_outside_a_job();
 }
 
 TEST(a_unique_id_needs_no_init)
@@ -319,6 +327,7 @@ int main(void)
     setenv("ICCL_TIMEOUT", "60s", 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(job_calls_need_init),
+        cmocka_unit_test(a_spare_finalize_does_not_cancel_the_next_init),
         cmocka_unit_test(a_unique_id_needs_no_init),
         cmocka_unit_test(init_nests_and_repeats),
         cmocka_unit_test(finalize_ends_only_the_jobs_communicators),

@@ -182,7 +182,7 @@ void test_group_ring(struct rank *self, int variant)
 static size_t pair_size(const struct mailbag *bag, int source, int target, int number)
 {
     uint64_t bits = mix(bag->seed + number, source * MOST_RANKS + target);
-    return bits % (large_size() / 2 / bag->self->size) >> (bits >> 60);
+    return bits % (bits >> 63 ? large_size() / bag->self->size : 8 * KIB);
 }
 
 /* Several messages for each pair, and each rank takes its peers in an order of its own. */
