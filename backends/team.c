@@ -17,6 +17,8 @@ struct card {
 static void describe_self(const struct iccl_boot *boot, struct iccl_member *member)
 {
     memcpy(member->node, boot->node, strlen(boot->node));
+    member->vendor = ICCL_DEVICE_CPU;
+    member->device_index = -1;
     char id[64] = "";
     FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
     if (!file || !fgets(id, sizeof id, file))

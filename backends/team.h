@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "devices/device.h"
 #include "pmix/boot.h"
 
 /* The card that each rank publishes at start. */
@@ -13,12 +14,16 @@ struct iccl_member {
     uint64_t kernel;  /* the same for ranks that share CPUs, as test nodes do */
     uint64_t network; /* the same for ranks that share a kernel and a network namespace */
     cpu_set_t cpus;
+    enum iccl_device_id vendor;   /* never ICCL_DEVICE_AUTO */
+    int device_index;             /* among those that the rank sees; -1 for the CPU */
+    char bus_id[ICCL_BUS_ID_MAX]; /* of that device; "" for the CPU */
 };
 
 struct iccl_team {
     int rank, size;
     struct iccl_member *members;
     struct iccl_settings settings;
+    const struct iccl_device *device; /* this rank's runtime */
     bool crowded;        /* ranks outnumber their CPUs here, so spinning would only delay them */
     atomic_bool aborted; /* set from any thread; ends the call that is waiting */
 };

@@ -66,11 +66,13 @@ static void end_with_job(infinicclComm_t handle)
 infinicclResult_t infinicclFinalize(void)
 {
     pthread_mutex_lock(&lock);
+    /* One too many is harmless, but not one before any Init. */
+    infinicclResult_t result = job ? infinicclSuccess : check_started();
     if (depth && --depth == 0)
         for (infinicclComm_t it = iccl_handle_next(NULL); it; it = iccl_handle_next(it))
             end_with_job(it);
     pthread_mutex_unlock(&lock);
-    return infinicclSuccess;
+    return iccl_report(result, __func__, -1);
 }
 
 infinicclResult_t infinicclGetRank(int *rank)

@@ -88,6 +88,14 @@ static bool parse_devices(const struct iccl_setting *setting, const char *text, 
     return true;
 }
 
+static bool parse_path(const struct iccl_setting *setting, const char *text, void *field)
+{
+    (void)setting;
+    if (*text)
+        snprintf(field, ICCL_SETTING_VALUE_MAX, "%s", text);
+    return *text;
+}
+
 static void format_text(const struct iccl_setting *setting, const void *field, char *text)
 {
     (void)setting;
@@ -102,15 +110,27 @@ static const struct iccl_setting_type devices = {
     parse_devices, format_text,
     "auto, interfaces and adapters with commas between (eth0,mlx5_0), or ^ before those to avoid"};
 
-static const char *const backends[] = {"auto", "native", NULL};
+static const struct iccl_setting_type path = {parse_path, format_text, "a path"};
+
+const char *const iccl_backend_names[] = {"auto", "native", "ompi", "mpich",  "nccl",
+                                          "mccl", "rccl",   "cncl", "hybrid", NULL};
+const char *const iccl_device_names[] = {"auto",  "cpu",       "nvidia", "iluvatar", "metax",
+                                         "moore", "cambricon", "hygon",  "amd",      NULL};
+static const char *const bindings[] = {"none", "auto", NULL};
 static const char *const no_yes[] = {"no", "yes", NULL};
 static const char *const levels[] = {"error", "warn", "info", "debug", NULL};
 
 #define FIELD(name) offsetof(struct iccl_settings, name)
 
 const struct iccl_setting iccl_setting_table[] = {
-    {"backend", "ICCL_BACKEND", "NAME", "auto", "What runs the collectives", &choice, backends,
-     FIELD(backend), ICCL_SETTING_AGREED},
+    {"backend", "ICCL_BACKEND", "NAME", "auto", "What runs the collectives", &choice,
+     iccl_backend_names, FIELD(backend), ICCL_SETTING_AGREED},
+    {"device", "ICCL_DEVICE", "NAME", "auto", "Whose accelerator a rank uses", &choice,
+     iccl_device_names, FIELD(device), 0},
+    {"ccl-library", "ICCL_CCL_LIBRARY", "PATH", "auto",
+     "The vendor's collective library: a file or a prefix", &path, NULL, FIELD(ccl_library), 0},
+    {"bind", "ICCL_BIND", "auto|none", "auto", "Keep each rank on the CPUs near its device",
+     &choice, bindings, FIELD(bind), 0},
     {"net", "ICCL_NET", "LIST", "auto", "Interfaces and adapters to use between nodes", &devices,
      NULL, FIELD(net), 0},
     {"timeout", "ICCL_TIMEOUT", "TIME", "1800", "How long a rank waits for another", &duration,

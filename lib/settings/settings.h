@@ -14,10 +14,41 @@
 #define ICCL_SETTING_VALUE_MAX 1024 /* the longest value, with its NUL */
 
 /* In the order of the table's choices. */
-enum iccl_backend_id { ICCL_BACKEND_AUTO, ICCL_BACKEND_NATIVE };
+enum iccl_backend_id {
+    ICCL_BACKEND_AUTO,
+    ICCL_BACKEND_NATIVE,
+    ICCL_BACKEND_OMPI,
+    ICCL_BACKEND_MPICH,
+    ICCL_BACKEND_NCCL,
+    ICCL_BACKEND_MCCL,
+    ICCL_BACKEND_RCCL,
+    ICCL_BACKEND_CNCL,
+    ICCL_BACKEND_HYBRID,
+    ICCL_BACKENDS
+};
+
+enum iccl_device_id {
+    ICCL_DEVICE_AUTO,
+    ICCL_DEVICE_CPU,
+    ICCL_DEVICE_NVIDIA,
+    ICCL_DEVICE_ILUVATAR,
+    ICCL_DEVICE_METAX,
+    ICCL_DEVICE_MOORE,
+    ICCL_DEVICE_CAMBRICON,
+    ICCL_DEVICE_HYGON,
+    ICCL_DEVICE_AMD,
+    ICCL_DEVICES
+};
+
+/* As the options spell them. */
+extern const char *const iccl_backend_names[ICCL_BACKENDS + 1];
+extern const char *const iccl_device_names[ICCL_DEVICES + 1];
 
 struct iccl_settings {
-    int backend;                      /* enum iccl_backend_id */
+    int backend;                              /* enum iccl_backend_id */
+    int device;                               /* enum iccl_device_id */
+    char ccl_library[ICCL_SETTING_VALUE_MAX]; /* a file or a prefix; "auto" searches */
+    int bind;                                 /* 0 for none */
     char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
     uint64_t timeout;                 /* nanoseconds; 0 is never */
     int deterministic;
