@@ -15,7 +15,8 @@ dist_man_MANS =
 TESTS =
 AM_TESTS_ENVIRONMENT =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy tests/lint tests/run \
+	$(wildcard $(srcdir)/docs/*.md)
 
 include lib/local.mk
 include lib/kernels/local.mk

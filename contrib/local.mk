@@ -1,1 +1,1 @@
-EXTRA_DIST += contrib/minicluster
+EXTRA_DIST += contrib/minicluster contrib/packages contrib/quickstart

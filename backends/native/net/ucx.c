@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "config.h"
 
@@ -38,16 +39,35 @@ static void load(void)
 }
 
 /* The user's own variable wins. */
-static void prefer(ucp_config_t *config, const char *prefix, const char *name, const char *value)
+static void prefer(ucp_config_t *config, const char *variable, size_t prefix, const char *value)
 {
-    char variable[64];
-    snprintf(variable, sizeof variable, "UCX_%s%s", prefix, name);
-    if (getenv(variable))
-        return;
-    iccl_ucx.ucp_config_modify(config, name, value);
-    /* Some releases want a transport's prefix here, and some do not. */
-    if (*prefix)
-        iccl_ucx.ucp_config_modify(config, variable + sizeof "UCX", value);
+    if (!getenv(variable))
+        iccl_ucx.ucp_config_modify(config, variable + prefix, value);
+}
+
+static void configure_tcp(ucp_config_t *config)
+{
+    /* A transport's setting is named without the transport before UCX 1.17, and with it since. */
+    unsigned major, minor, patch;
+    iccl_ucx.ucp_get_version(&major, &minor, &patch);
+    size_t prefix = strlen(major == 1 && minor < 17 ? "UCX_TCP_" : "UCX_");
+    /* A connect that blocks would sit out a cut link past our time-out. */
+    prefer(config, "UCX_TCP_CONN_NB", prefix, "y");
+    prefer(config, "UCX_TCP_TX_SEG_SIZE", prefix, "64K");
+    prefer(config, "UCX_TCP_RX_SEG_SIZE", prefix, "256K");
+}
+
+/* UCX warns of settings for a transport that it does not use. */
+static bool uses_tcp(const char *devices)
+{
+    const char *transports = getenv("UCX_TLS");
+    if (transports && strcmp(transports, "all") != 0 &&
+        !strstr(transports, "tcp") != (*transports == '^'))
+        return false;
+    if (!devices)
+        devices = getenv("UCX_NET_DEVICES");
+    const char *last = devices ? strrchr(devices, ',') : NULL;
+    return !devices || !strchr(last ? last : devices, ':');
 }
 
 static ucs_status_t open_context(struct iccl_ucx_worker *ucx, const char *devices)
@@ -58,13 +78,11 @@ static ucs_status_t open_context(struct iccl_ucx_worker *ucx, const char *device
         return status;
     if (devices)
         iccl_ucx.ucp_config_modify(config, "NET_DEVICES", devices);
-    prefer(config, "", "WARN_INVALID_CONFIG", "n");
+    prefer(config, "UCX_WARN_INVALID_CONFIG", strlen("UCX_"), "n");
     /* We have our own shared memory, and UCX's leaves files and segments behind a killed job. */
-    prefer(config, "", "TLS", "^sm");
-    /* A connect that blocks would sit out a cut link past our time-out. */
-    prefer(config, "TCP_", "CONN_NB", "y");
-    prefer(config, "TCP_", "TX_SEG_SIZE", "64K");
-    prefer(config, "TCP_", "RX_SEG_SIZE", "256K");
+    prefer(config, "UCX_TLS", strlen("UCX_"), "^sm");
+    if (uses_tcp(devices))
+        configure_tcp(config);
 
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_AM};
     status =

@@ -16,6 +16,7 @@
     X(ucp_config_release)             \
     X(ucp_ep_close_nbx)               \
     X(ucp_ep_create)                  \
+    X(ucp_get_version)                \
     X(ucp_init_version)               \
     X(ucp_request_check_status)       \
     X(ucp_request_free)               \
@@ -42,7 +43,8 @@ struct iccl_ucx_worker {
     size_t address_bytes;
 };
 
-/* `receive` gets every active message with id 0. After a failure the worker still needs closing. */
+/* `devices` lists IP interfaces last. `receive` gets every active message with id 0. After a
+ * failure the worker still needs closing. */
 infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices,
                                 ucp_am_recv_callback_t receive, void *argument);
 void iccl_ucx_close(struct iccl_ucx_worker *ucx);
