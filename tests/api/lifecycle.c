@@ -89,10 +89,13 @@ TEST(job_calls_need_init)
 {
     assert_non_null(infinicclGetLastError(NULL));
     assert_outside_a_job();
+    assert_invalid_usage(infinicclFinalize());
 }
 
 TEST(a_spare_finalize_does_not_cancel_the_next_init)
 {
+    assert_success(infinicclInit(NULL, NULL));
+    assert_success(infinicclFinalize());
     assert_success(infinicclFinalize());
     assert_success(infinicclInit(NULL, NULL));
     assert_in_a_lone_job();

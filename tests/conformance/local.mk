@@ -22,6 +22,7 @@ if HAVE_UCX
 TESTS += tests/conformance/many-nodes.sh
 endif
 
+# UCX hooks mmap as the sanitizers do, and under TSan the two crash together.
 if SANITIZER
-AM_TESTS_ENVIRONMENT += export CONFORMANCE_FLAGS=--quick;
+AM_TESTS_ENVIRONMENT += export SANITIZED=yes UCX_MEM_EVENTS=no;
 endif

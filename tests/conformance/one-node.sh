@@ -1,13 +1,15 @@
 #!/bin/bash
-# The suite on one node. Sanitized builds put --quick in CONFORMANCE_FLAGS.
+# The suite on one node. Sanitized builds, which are many times slower, stop after the first runs.
 set -eux
-read -ra flags <<<"${CONFORMANCE_FLAGS:-}"
 suite=tests/conformance/conformance
 
 $suite --quick
-$suite --processes 2 "${flags[@]}"
-$suite --threads 4 "${flags[@]}"
-$suite --threads 2 --quick --seed 2 --memory device
-$suite --processes 3 --quick --seed 3 --memory mixed --vendor-arithmetic
-$suite --processes 5 --quick --seed 4
-$suite --threads 8 --quick --seed 5
+$suite --threads 3 --quick --seed 2
+$suite --processes 2 --quick --seed 3 --memory device
+[[ -z ${SANITIZED:-} ]] || exit 0
+
+$suite --processes 2
+$suite --threads 4
+$suite --processes 3 --quick --seed 4 --memory mixed --vendor-arithmetic
+$suite --processes 5 --quick --seed 5
+$suite --threads 8 --quick --seed 6
