@@ -20,6 +20,7 @@ EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy tests/lint tests/run \
 
 include lib/local.mk
 include lib/kernels/local.mk
+include lib/codecs/local.mk
 include pmix/local.mk
 include backends/local.mk
 include backends/native/local.mk
