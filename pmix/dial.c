@@ -34,7 +34,7 @@ _Static_assert(ICCL_GREETING_BYTES <= ICCL_HEADER_BYTES, "a greeting fits an att
 
 static void end_attempt(struct dial *dial, struct attempt *attempt, int error)
 {
-    bool dropped = attempt->greeted || error == EAGAIN;
+    bool dropped = attempt->greeted || error == ECONNRESET || error == EAGAIN;
     bool again = dial->target->may_start_later || (dropped && ++attempt->drops < DROPS_MAX);
     iccl_socket_close(&attempt->fd);
     attempt->error = attempt->greeted ? EACCES : error;
@@ -115,6 +115,8 @@ static const char *outcome(const struct attempt *attempt, char *buffer, size_t c
 {
     if (!attempt->error)
         return "no answer";
+    if (attempt->error == EACCES)
+        return "the server did not admit this rank";
     if (attempt->error == EPROTO)
         return "another program or job answered";
     return strerror_r(attempt->error, buffer, capacity);
@@ -152,5 +154,9 @@ infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_
         else
             iccl_socket_close(&dial.attempts[i].fd);
     }
-    return admitted ? infinicclSuccess : fail_unreached(&dial);
+    if (!admitted)
+        return fail_unreached(&dial);
+    /* From here on the user's time-out alone says how long a silence may last. */
+    iccl_socket_stop_probing(*fd);
+    return infinicclSuccess;
 }

@@ -185,6 +185,9 @@ int iccl_socket_connect(const union iccl_address *address)
         return -1;
     /* An address that swallows packets is given up after 31 s, not the usual 127. */
     set_option(fd, IPPROTO_TCP, TCP_SYNCNT, 4);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 2);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 4);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     if (connect(fd, &address->any, sizeof *address) != 0 && errno != EINPROGRESS) {
         iccl_socket_close(&fd);
     } else if (iccl_socket_port(fd) == port_of(address)) {
@@ -193,6 +196,11 @@ int iccl_socket_connect(const union iccl_address *address)
         errno = EAGAIN;
     }
     return fd;
+}
+
+void iccl_socket_stop_probing(int fd)
+{
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 0);
 }
 
 int iccl_socket_claim(const char *name)

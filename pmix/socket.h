@@ -29,8 +29,13 @@ int iccl_socket_listen(bool loopback_only, uint16_t port);
 uint16_t iccl_socket_port(int fd);
 int iccl_socket_accept(int listener);
 
-/* Starts to connect. A read reports how that went. */
+/*
+ * Starts to connect. A read reports how that went. The connection is probed until told otherwise:
+ * a listener that closes or overflows can forget one that looks open from here, and since the
+ * server speaks first, nothing else would show it.
+ */
 int iccl_socket_connect(const union iccl_address *address);
+void iccl_socket_stop_probing(int fd);
 
 /* Holds `name` in this network namespace until closed; EADDRINUSE if another socket holds it. */
 int iccl_socket_claim(const char *name);
