@@ -35,6 +35,7 @@ include contrib/local.mk
 include tests/reference/local.mk
 include tests/unit/local.mk
 include tests/simulator/local.mk
+include tests/fuzz/local.mk
 include tests/api/local.mk
 include tests/conformance/local.mk
 include tests/tools/local.mk

@@ -3,3 +3,16 @@ EXTRA_DIST += \
 	$(wildcard $(srcdir)/tests/minicluster/*.bats) \
 	$(wildcard $(srcdir)/tests/slurm/*.bats) \
 	tests/slurm/helpers.bash
+
+# For boot.bats.
+if HAVE_PMIX
+check_PROGRAMS += tests/slurm/boot_rank.test
+tests_slurm_boot_rank_test_SOURCES = tests/slurm/boot_rank.c tests/unit/rounds.h
+tests_slurm_boot_rank_test_LDADD = libcore.la
+if HAVE_OMPI
+check_PROGRAMS += tests/slurm/boot_mpi.test
+tests_slurm_boot_mpi_test_SOURCES = tests/slurm/boot_rank.c
+tests_slurm_boot_mpi_test_CPPFLAGS = $(AM_CPPFLAGS) -DWITH_MPI $(OMPI_CFLAGS)
+tests_slurm_boot_mpi_test_LDADD = libcore.la $(OMPI_LIBS)
+endif
+endif

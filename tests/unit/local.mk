@@ -15,3 +15,18 @@ TESTS += tests/unit/kernels.test
 tests_unit_kernels_test_SOURCES = tests/unit/kernels.c
 tests_unit_kernels_test_LDADD = $(UNIT_LDADD) tests/reference/libreference.la
 endif
+
+if HAVE_CMOCKA
+check_LTLIBRARIES += tests/unit/libteam.la
+tests_unit_libteam_la_SOURCES = tests/unit/rounds.h tests/unit/team.c tests/unit/team.h
+BOOT_TEST_FILES = \
+	tests/unit/boot_environment.test tests/unit/boot_id.test tests/unit/boot_strangers.test
+check_PROGRAMS += $(BOOT_TEST_FILES)
+TESTS += $(BOOT_TEST_FILES)
+tests_unit_boot_environment_test_SOURCES = tests/unit/boot_environment.c
+tests_unit_boot_environment_test_LDADD = tests/unit/libteam.la $(UNIT_LDADD)
+tests_unit_boot_id_test_SOURCES = tests/unit/boot_id.c
+tests_unit_boot_id_test_LDADD = tests/unit/libteam.la $(UNIT_LDADD)
+tests_unit_boot_strangers_test_SOURCES = tests/unit/boot_strangers.c
+tests_unit_boot_strangers_test_LDADD = tests/unit/libteam.la $(UNIT_LDADD)
+endif
