@@ -8,6 +8,7 @@ AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_CFLAGS)
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
+check_DATA =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 pkglib_LTLIBRARIES =
@@ -22,6 +23,7 @@ include lib/local.mk
 include lib/kernels/local.mk
 include lib/codecs/local.mk
 include pmix/local.mk
+include devices/local.mk
 include backends/local.mk
 include backends/native/local.mk
 
@@ -33,6 +35,7 @@ include examples/local.mk
 include contrib/local.mk
 
 include tests/reference/local.mk
+include tests/standins/local.mk
 include tests/unit/local.mk
 include tests/simulator/local.mk
 include tests/fuzz/local.mk

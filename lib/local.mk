@@ -32,7 +32,6 @@ libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
 	lib/util/types.c lib/util/types.h
 
 libcore_la_SOURCES += \
-	devices/device.h \
 	lib/collectives.c \
 	lib/comm.c lib/comm.h \
 	lib/derive.c \

@@ -1,7 +1,33 @@
 #include "lib/registry.h"
 
+#include <pthread.h>
+
 #include "backends/native/native.h"
 #include "config.h"
+#include "devices/vendor.h"
+
+static const struct iccl_vendor *const vendors[] = {
+    &iccl_nvidia, &iccl_iluvatar, &iccl_metax, &iccl_moore, &iccl_cambricon, &iccl_hygon, &iccl_amd,
+};
+static const struct iccl_device *detected;
+
+static void detect(void)
+{
+    detected = iccl_vendor_detect(vendors, ICCL_LENGTH(vendors));
+}
+
+infinicclResult_t iccl_registry_open_device(enum iccl_device_id id,
+                                            const struct iccl_device **device)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    for (size_t i = 0; i < ICCL_LENGTH(vendors); i++)
+        if (vendors[i]->id == id)
+            return iccl_vendor_open(vendors[i], device);
+    if (id == ICCL_DEVICE_AUTO)
+        pthread_once(&once, detect);
+    *device = id == ICCL_DEVICE_AUTO ? detected : &iccl_cpu;
+    return infinicclSuccess;
+}
 
 infinicclResult_t iccl_registry_open_job(const struct iccl_settings *settings,
                                          struct iccl_boot **boot)

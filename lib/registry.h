@@ -7,6 +7,13 @@
 /* Finds the job that started this process. */
 iccl_boot_method iccl_registry_open_job;
 
+/*
+ * A vendor's runtime, loaded at the first call. AUTO gives the first vendor that has a usable
+ * device, or else the CPU, and never fails. The message of a failure says what is missing.
+ */
+infinicclResult_t iccl_registry_open_device(enum iccl_device_id id,
+                                            const struct iccl_device **device);
+
 /* Opens the backend that the settings name, or the one that suits the team. */
 iccl_backend_open iccl_registry_open_backend;
 

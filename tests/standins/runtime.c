@@ -1,0 +1,291 @@
+/*
+ * A vendor's runtime, chosen with -DVENDOR_<name>. It shares no definition with devices/. Where a
+ * vendor publishes no numbers, the ones here differ from CUDA's on purpose.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/standins/machine.h"
+
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+/* KINDS lists plain, pinned and device memory; at -1 the query fails. */
+#if defined(VENDOR_nvidia)
+#define VENDOR "nvidia", 1, cuda, "CUDA_VISIBLE_DEVICES"
+#define KINDS 0, 1, 2
+enum { KIND_WORD = 0, ATTRIBUTE_BYTES = 88, NOT_READY = 600, VERSION = 13000 };
+#elif defined(VENDOR_iluvatar)
+#define VENDOR "iluvatar", 2, cuda, "CUDA_VISIBLE_DEVICES"
+#define KINDS 0, 1, 2
+enum { KIND_WORD = 1, ATTRIBUTE_BYTES = 40, NOT_READY = 600, VERSION = 10020 };
+#elif defined(VENDOR_metax)
+#define VENDOR "metax", 3, mc, "MACA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"
+#define KINDS 2, 0, 1
+enum { KIND_WORD = 0, ATTRIBUTE_BYTES = 32, NOT_READY = 34, VERSION = 3000 };
+#elif defined(VENDOR_moore)
+#define VENDOR "moore", 4, musa, "MUSA_VISIBLE_DEVICES"
+#define KINDS -1, 2, 3
+enum { KIND_WORD = 0, ATTRIBUTE_BYTES = 24, NOT_READY = 600, VERSION = 40000 };
+#elif defined(VENDOR_cambricon)
+#define VENDOR "cambricon", 5, cnrt, "MLU_VISIBLE_DEVICES"
+#define KINDS 0, 1, 2
+enum { KIND_WORD = 0, ATTRIBUTE_BYTES = 48, NOT_READY = 1 };
+#elif defined(VENDOR_hygon)
+#define VENDOR "hygon", 6, hip, "HIP_VISIBLE_DEVICES"
+#define KINDS -1, 0, 1
+enum { KIND_WORD = 0, ATTRIBUTE_BYTES = 32, NOT_READY = 600, VERSION = 50700000 };
+#else
+#define VENDOR "amd", 7, hip, "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"
+#define KINDS 0, 1, 2
+enum { KIND_WORD = 0, ATTRIBUTE_BYTES = 32, NOT_READY = 600, VERSION = 60200000 };
+#endif
+
+#ifdef VENDOR_cambricon
+enum { INVALID = 100002, NO_MEMORY = 100100, NO_DEVICE = 100004, NO_TIMING = 4 };
+enum { TO_DEVICE = 0, ON_DEVICE = 1, TO_HOST = 2, ON_HOST = 3, INFERRED = 5 };
+#else
+enum { INVALID = 1, NO_MEMORY = 2, NO_DEVICE = 100, NO_TIMING = 2 };
+enum { ON_HOST, TO_DEVICE, TO_HOST, ON_DEVICE, INFERRED };
+#endif
+
+#define APPLY(macro, ...) macro(__VA_ARGS__)
+#define DEFINE(name, number, prefix, ...) \
+    const char vendor_name[] = name;      \
+    const int vendor_number = number;     \
+    const char *const visible_variables[] = {__VA_ARGS__, NULL};
+#define PASTE(call, name, number, prefix, ...) prefix##call
+#define NAME(call) APPLY(PASTE, call, VENDOR)
+#define API(call) STANDIN_EXPORT int NAME(call)
+
+/* The calls that Cambricon only spells differently. */
+#ifdef VENDOR_cambricon
+#define EITHER(cuda, cambricon) cambricon
+#else
+#define EITHER(cuda, cambricon) cuda
+#endif
+
+APPLY(DEFINE, VENDOR)
+
+static _Thread_local int last_error;
+
+static int status(bool fine, int error)
+{
+    return fine ? 0 : (last_error = error);
+}
+
+API(GetLastError)(void)
+{
+    int error = last_error;
+    last_error = 0;
+    return error;
+}
+
+STANDIN_EXPORT const char *NAME(EITHER(GetErrorString, GetErrorStr))(int error)
+{
+    return error == NO_MEMORY   ? "out of memory"
+           : error == NO_DEVICE ? "no device is detected"
+           : error == NOT_READY ? "device not ready"
+                                : "invalid argument";
+}
+
+API(GetDeviceCount)(int *count)
+{
+    *count = device_count();
+    return status(*count, NO_DEVICE);
+}
+
+API(SetDevice)(int device)
+{
+    return status(device_select(device), INVALID);
+}
+
+API(GetDevice)(int *device)
+{
+    *device = standin_current_device();
+    return status(device_count(), NO_DEVICE);
+}
+
+API(EITHER(DeviceSynchronize, SyncDevice))(void)
+{
+    device_synchronize();
+    return 0;
+}
+
+API(DeviceGetPCIBusId)(char *id, int length, int device)
+{
+    const char *text = standin_bus_id(device);
+    return status(text && snprintf(id, length, "%s", text) < length, INVALID);
+}
+
+API(PointerGetAttributes)(int *attributes, const void *pointer)
+{
+    static const int kinds[] = {KINDS};
+    enum memory kind = memory_kind(pointer);
+    if (kinds[kind] < 0)
+        return status(false, INVALID);
+    memset(attributes, 0, ATTRIBUTE_BYTES);
+    attributes[KIND_WORD] = kinds[kind];
+    attributes[KIND_WORD + 1] = kind == DEVICE ? standin_memory_device(pointer) : 0;
+    return 0;
+}
+
+API(Malloc)(void **pointer, size_t bytes)
+{
+    *pointer = memory_allocate(DEVICE, bytes);
+    return status(*pointer || !bytes, NO_MEMORY);
+}
+
+API(Free)(void *pointer)
+{
+    return status(memory_release(DEVICE, pointer), INVALID);
+}
+
+static int allocate_pinned(void **pointer, size_t bytes, unsigned flags)
+{
+    *pointer = flags ? NULL : memory_allocate(PINNED, bytes);
+    return status(*pointer, flags ? INVALID : NO_MEMORY);
+}
+
+#if defined(VENDOR_hygon) || defined(VENDOR_amd)
+#define FREE_PINNED HostFree
+API(HostMalloc)(void **pointer, size_t bytes, unsigned flags)
+{
+    return allocate_pinned(pointer, bytes, flags);
+}
+#else
+#define FREE_PINNED FreeHost
+API(EITHER(MallocHost, HostMalloc))(void **pointer, size_t bytes)
+{
+    return allocate_pinned(pointer, bytes, 0);
+}
+#endif
+
+#ifdef VENDOR_nvidia
+API(HostAlloc)(void **pointer, size_t bytes, unsigned flags)
+{
+    return allocate_pinned(pointer, bytes, flags);
+}
+#endif
+
+#ifdef VENDOR_iluvatar
+STANDIN_EXPORT int ixMalloc(void **pointer, size_t bytes)
+{
+    return cudaMalloc(pointer, bytes);
+}
+#endif
+
+API(FREE_PINNED)(void *pointer)
+{
+    return status(memory_release(PINNED, pointer), INVALID);
+}
+
+static int copy(void *to, const void *from, size_t bytes, int kind, void *stream)
+{
+    bool to_device = kind == TO_DEVICE || kind == ON_DEVICE;
+    bool from_device = kind == TO_HOST || kind == ON_DEVICE;
+    if (kind == INFERRED) {
+        to_device = memory_kind(to) == DEVICE;
+        from_device = memory_kind(from) == DEVICE;
+    }
+    return status(memory_copy(to, to_device, from, from_device, bytes, stream), INVALID);
+}
+
+API(EITHER(StreamDestroy, QueueDestroy))(void *stream)
+{
+    stream_destroy(stream);
+    return 0;
+}
+
+API(EITHER(StreamQuery, QueueQuery))(void *stream)
+{
+    return stream_is_idle(stream) ? 0 : NOT_READY;
+}
+
+API(EITHER(StreamSynchronize, QueueSync))(void *stream)
+{
+    stream_synchronize(stream);
+    return 0;
+}
+
+API(EITHER(EventCreateWithFlags, NotifierCreateWithFlags))(void **event, unsigned flags)
+{
+    *event = flags == NO_TIMING ? event_create() : NULL;
+    return status(*event, INVALID);
+}
+
+API(EITHER(EventDestroy, NotifierDestroy))(void *event)
+{
+    event_destroy(event);
+    return 0;
+}
+
+API(EITHER(EventQuery, QueryNotifier))(void *event)
+{
+    return event_has_happened(event) ? 0 : NOT_READY;
+}
+
+API(EITHER(EventSynchronize, WaitNotifier))(void *event)
+{
+    event_synchronize(event);
+    return 0;
+}
+
+#if defined(VENDOR_metax) || defined(VENDOR_moore) || defined(VENDOR_cambricon)
+API(EITHER(EventRecordWithFlags, PlaceNotifierWithFlags))(void *event, void *stream, unsigned flags)
+{
+    return status(!flags && event_record(event, stream), INVALID);
+}
+#else
+API(EventRecord)(void *event, void *stream)
+{
+    return status(event_record(event, stream), INVALID);
+}
+#endif
+
+#ifdef VENDOR_cambricon
+API(MemcpyAsync_V2)(void *to, const void *from, size_t bytes, void *queue, int direction)
+{
+    return copy(to, from, bytes, direction, queue);
+}
+
+API(QueueCreate)(void **queue)
+{
+    *queue = stream_create();
+    return 0;
+}
+
+API(QueueWaitNotifier)(void *notifier, void *queue, unsigned flags)
+{
+    stream_wait(queue, notifier);
+    return status(!flags, INVALID);
+}
+#else
+API(MemcpyAsync)(void *to, const void *from, size_t bytes, int kind, void *stream)
+{
+    return copy(to, from, bytes, kind, stream);
+}
+
+/* Only streams that do not synchronise with the default one are simulated. */
+API(StreamCreateWithFlags)(void **stream, unsigned flags)
+{
+    *stream = flags == 1 ? stream_create() : NULL;
+    return status(*stream, INVALID);
+}
+
+API(StreamWaitEvent)(void *stream, void *event, unsigned flags)
+{
+    stream_wait(stream, event);
+    return status(!flags, INVALID);
+}
+
+API(RuntimeGetVersion)(int *version)
+{
+    *version = VERSION;
+    return 0;
+}
+
+STANDIN_EXPORT const char *NAME(GetErrorName)(int error)
+{
+    return error == NOT_READY ? "ErrorNotReady" : error == NO_DEVICE ? "ErrorNoDevice" : "Error";
+}
+#endif
