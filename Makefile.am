@@ -26,6 +26,7 @@ include pmix/local.mk
 include devices/local.mk
 include backends/local.mk
 include backends/native/local.mk
+include backends/compose/local.mk
 
 include spank/local.mk
 

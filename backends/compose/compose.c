@@ -1,0 +1,158 @@
+/* Cuts a batch that has composed calls into batches for the inner backend. */
+#include "backends/compose/compose.h"
+
+#include <stdlib.h>
+
+#include "backends/compose/reduction.h"
+
+struct compose {
+    struct iccl_backend backend;
+    struct iccl_backend_ops ops;
+    struct iccl_compose_parts parts;
+    struct iccl_reduction reduction;
+
+    const struct iccl_call *next, *end; /* the calls that have not begun */
+    bool reducing, inner_busy, points_busy;
+    struct iccl_call *points; /* the batch's Sends and Recvs */
+    int point_capacity;
+};
+
+static bool is_composed(const struct compose *compose, const struct iccl_call *call)
+{
+    return iccl_kind_reduces(call->kind) && (compose->backend.team->settings.deterministic ||
+                                             compose->parts.needs(compose->parts.inner, call));
+}
+
+static infinicclResult_t start_inner(struct compose *compose, const struct iccl_call *calls,
+                                     int count)
+{
+    compose->inner_busy = true;
+    return compose->parts.inner->ops->start(compose->parts.inner, calls, count);
+}
+
+static infinicclResult_t start_points(struct compose *compose, const struct iccl_call *calls,
+                                      int count)
+{
+    int points = 0;
+    for (int i = 0; i < count; i++) {
+        if (iccl_kind_is_collective(calls[i].kind))
+            continue;
+        if (compose->point_capacity < count) {
+            struct iccl_call *larger = reallocarray(compose->points, count, sizeof *larger);
+            if (!larger)
+                return iccl_fail_memory();
+            compose->points = larger;
+            compose->point_capacity = count;
+        }
+        compose->points[points++] = calls[i];
+    }
+    if (!points)
+        return infinicclSuccess;
+    if (!compose->parts.points)
+        return start_inner(compose, compose->points, points);
+    compose->points_busy = true;
+    return compose->parts.points->ops->start(compose->parts.points, compose->points, points);
+}
+
+/* What the inner backend does next, or NULL if nothing is left. */
+static const struct iccl_call *next_step(struct compose *compose)
+{
+    for (;;) {
+        const struct iccl_call *call =
+            compose->reducing ? iccl_reduction_next(&compose->reduction) : NULL;
+        compose->reducing = call != NULL;
+        if (call || compose->next == compose->end)
+            return call;
+        call = compose->next++;
+        if (is_composed(compose, call)) {
+            iccl_reduction_begin(&compose->reduction, call);
+            compose->reducing = true;
+        } else if (iccl_kind_is_collective(call->kind)) {
+            return call;
+        }
+    }
+}
+
+static infinicclResult_t advance(struct compose *compose)
+{
+    const struct iccl_call *step = compose->inner_busy ? NULL : next_step(compose);
+    return step ? start_inner(compose, step, 1) : infinicclSuccess;
+}
+
+static infinicclResult_t compose_start(struct iccl_backend *backend, const struct iccl_call *calls,
+                                       int count)
+{
+    struct compose *compose = (struct compose *)backend;
+    bool any = false;
+    for (int i = 0; i < count && !any; i++)
+        any = is_composed(compose, &calls[i]);
+    compose->end = calls + count;
+    compose->next = any ? calls : compose->end;
+    if (!any)
+        return start_inner(compose, calls, count);
+    ICCL_TRY(start_points(compose, calls, count));
+    return advance(compose);
+}
+
+static infinicclResult_t poll_part(struct iccl_backend *part, bool *busy, bool *moved)
+{
+    if (!*busy)
+        return infinicclSuccess;
+    infinicclResult_t result = part->ops->poll(part, moved);
+    *busy = result == infinicclInProgress;
+    *moved |= !*busy;
+    return *busy ? infinicclSuccess : result;
+}
+
+static infinicclResult_t compose_poll(struct iccl_backend *backend, bool *moved)
+{
+    struct compose *compose = (struct compose *)backend;
+    ICCL_TRY(poll_part(compose->parts.points, &compose->points_busy, moved));
+    ICCL_TRY(poll_part(compose->parts.inner, &compose->inner_busy, moved));
+    ICCL_TRY(advance(compose));
+    return compose->inner_busy || compose->points_busy ? infinicclInProgress : infinicclSuccess;
+}
+
+static infinicclResult_t compose_inspect(struct iccl_backend *backend,
+                                         const struct iccl_stall *stall)
+{
+    struct iccl_backend *inner = ((struct compose *)backend)->parts.inner;
+    return inner->ops->inspect(inner, stall);
+}
+
+static void compose_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
+{
+    iccl_backend_fail(((struct compose *)backend)->parts.inner, iccl_fail(error, "%s", message));
+}
+
+static void release(struct compose *compose)
+{
+    iccl_reduction_release(&compose->reduction);
+    free(compose->points);
+    free(compose);
+}
+
+static void compose_close(struct iccl_backend *backend)
+{
+    struct compose *compose = (struct compose *)backend;
+    compose->parts.inner->ops->close(compose->parts.inner);
+    release(compose);
+}
+
+infinicclResult_t iccl_compose_wrap(struct iccl_compose_parts parts, struct iccl_backend **backend)
+{
+    struct compose *compose = calloc(1, sizeof *compose);
+    if (!compose)
+        return iccl_fail_memory();
+    compose->ops = (struct iccl_backend_ops){parts.inner->ops->name, compose_start, compose_poll,
+                                             compose_inspect,        compose_fail,  compose_close};
+    compose->backend.ops = &compose->ops;
+    compose->backend.team = parts.inner->team;
+    compose->parts = parts;
+    infinicclResult_t result = iccl_reduction_init(&compose->reduction, parts.inner->team);
+    if (result == infinicclSuccess)
+        *backend = &compose->backend;
+    else
+        release(compose);
+    return result;
+}
