@@ -22,6 +22,7 @@ EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy tests/lint tests/run \
 include lib/local.mk
 include lib/kernels/local.mk
 include lib/codecs/local.mk
+include lib/topology/local.mk
 include pmix/local.mk
 include devices/local.mk
 include backends/local.mk

@@ -21,6 +21,8 @@ ICCL_SLURM
 
 ICCL_PACKAGE([pmix], [PMIX], [pmix >= 3], [start-up under srun and mpirun])
 
+ICCL_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.1], [CPUs and adapters near a device])
+
 ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])
 
 ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench])

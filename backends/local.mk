@@ -1,4 +1,7 @@
 libcore_la_SOURCES += \
 	backends/backend.c backends/backend.h \
+	backends/card.c backends/card.h \
+	backends/neighbours.c backends/neighbours.h \
+	backends/place.c backends/place.h \
 	backends/team.c backends/team.h \
 	backends/call.h

@@ -5,6 +5,7 @@
 #include "lib/handles.h"
 #include "lib/registry.h"
 #include "lib/util/log.h"
+#include "lib/util/text.h"
 
 infinicclResult_t iccl_comm_settings(struct iccl_settings *settings)
 {
@@ -26,8 +27,53 @@ static infinicclResult_t check_plugin(const struct iccl_boot *boot)
         boot->node);
 }
 
+infinicclResult_t iccl_comm_open_device(const struct iccl_settings *settings,
+                                        const struct iccl_device **device)
+{
+    static const enum iccl_device_id served[ICCL_BACKENDS][2] = {
+        [ICCL_BACKEND_NCCL] = {ICCL_DEVICE_NVIDIA, ICCL_DEVICE_ILUVATAR},
+        [ICCL_BACKEND_MCCL] = {ICCL_DEVICE_METAX, ICCL_DEVICE_MOORE},
+        [ICCL_BACKEND_RCCL] = {ICCL_DEVICE_AMD, ICCL_DEVICE_HYGON},
+        [ICCL_BACKEND_CNCL] = {ICCL_DEVICE_CAMBRICON},
+    };
+    const enum iccl_device_id *vendors = served[settings->backend], asked = settings->device;
+    const char *backend = iccl_backend_names[settings->backend];
+    if (!vendors[0] || (asked && (asked == vendors[0] || asked == vendors[1])))
+        return iccl_registry_open_device(asked, device);
+    if (asked)
+        return iccl_fail(infinicclInvalidUsage,
+                         "--iccl-backend=%s does not run on --iccl-device=%s; leave one out",
+                         backend, iccl_device_names[asked]);
+    char reasons[ICCL_MESSAGE_MAX] = "";
+    for (int i = 0; i < 2 && vendors[i]; i++) {
+        if (iccl_registry_open_device(vendors[i], device) == infinicclSuccess)
+            return infinicclSuccess;
+        iccl_text_append(reasons, sizeof reasons, " %s: %.240s.", iccl_device_names[vendors[i]],
+                         iccl_error_message());
+    }
+    char node[ICCL_NODE_MAX];
+    iccl_boot_node_name(node);
+    return iccl_fail(infinicclNotSupported,
+                     "--iccl-backend=%s needs a GPU, and this rank has none on %s; ask for some "
+                     "with --gpus-per-node, or use --iccl-backend=auto.%s",
+                     backend, node, reasons);
+}
+
+static infinicclResult_t prepare(struct iccl_team *team, const struct iccl_boot *boot,
+                                 struct iccl_device_wish wish)
+{
+    ICCL_TRY(check_plugin(boot));
+    team->device = wish.device;
+    if (!team->device)
+        ICCL_TRY(iccl_comm_open_device(&team->settings, &team->device));
+    if (wish.place || wish.index < 0)
+        return infinicclSuccess;
+    return team->device->ops->select(team->device, wish.index);
+}
+
 infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_settings *settings,
-                                   infinicclResult_t status, struct iccl_comm **out)
+                                   struct iccl_device_wish wish, infinicclResult_t status,
+                                   struct iccl_comm **out)
 {
     struct iccl_comm *comm = calloc(1, sizeof *comm);
     if (!comm) {
@@ -36,8 +82,10 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
         return infinicclSystemError;
     }
     comm->team.settings = *settings;
-    status =
-        iccl_team_form(&comm->team, boot, status == infinicclSuccess ? check_plugin(boot) : status);
+    if (status == infinicclSuccess)
+        status = prepare(&comm->team, boot, wish);
+    status = wish.place ? iccl_team_place(&comm->team, boot, status, wish.index)
+                        : iccl_team_form(&comm->team, boot, status);
     if (status == infinicclSuccess)
         status = iccl_registry_open_backend(&comm->team, boot, &comm->backend);
     if (status != infinicclSuccess) {
@@ -47,6 +95,7 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
     if (boot->rank == 0)
         iccl_log(ICCL_LOG_INFO, "%d rank%s, started through %s, on the %s backend", boot->size,
                  boot->size == 1 ? "" : "s", boot->method, comm->backend->ops->name);
+    comm->device_index = comm->team.members[boot->rank].device_index;
     *out = comm;
     return infinicclSuccess;
 }

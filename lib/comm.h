@@ -10,6 +10,7 @@ enum iccl_origin { ICCL_FROM_JOB = 1, ICCL_FROM_RANKS = 2 };
 struct iccl_comm {
     struct iccl_backend *backend; /* NULL once Finalize has ended it */
     uint32_t sequence;            /* of the latest collective */
+    int device_index;             /* -1 for the CPU */
     unsigned origins;
     bool ends_with_job;
     struct iccl_team team;
@@ -18,9 +19,21 @@ struct iccl_comm {
 /* The settings in the environment, with the log level applied. */
 infinicclResult_t iccl_comm_settings(struct iccl_settings *settings);
 
+/* The runtime that the settings call for. A vendor's backend calls for one of its own GPUs. */
+infinicclResult_t iccl_comm_open_device(const struct iccl_settings *settings,
+                                        const struct iccl_device **device);
+
+/* Which device a new communicator gets. It becomes the thread's current one. */
+struct iccl_device_wish {
+    const struct iccl_device *device; /* NULL for the one that the settings call for */
+    int index;                        /* -1 for any */
+    bool place;                       /* see iccl_team_place */
+};
+
 /* Collective over `boot`. `status` is this rank's failure so far, which the others then learn. */
 infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_settings *settings,
-                                   infinicclResult_t status, struct iccl_comm **comm);
+                                   struct iccl_device_wish wish, infinicclResult_t status,
+                                   struct iccl_comm **comm);
 void iccl_comm_free(struct iccl_comm *comm);
 
 /* Enters a handle whose communicator can take calls. Otherwise `*comm` is NULL. */

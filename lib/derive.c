@@ -77,6 +77,21 @@ static infinicclResult_t enter_outside_group(infinicclComm_t handle, struct iccl
     return iccl_comm_enter(handle, comm);
 }
 
+/* On the parent's device, whichever one the thread is on, and it is on that one again after. */
+static infinicclResult_t create_child(const struct iccl_comm *parent, struct iccl_boot *subset,
+                                      struct iccl_comm **comm)
+{
+    const struct iccl_device *device = parent->team.device;
+    struct iccl_device_wish wish = {.device = device, .index = parent->device_index};
+    int before = wish.index;
+    infinicclResult_t result =
+        wish.index < 0 ? infinicclSuccess : device->ops->current(device, &before);
+    result = iccl_comm_create(subset, &parent->team.settings, wish, result, comm);
+    if (before != wish.index)
+        device->ops->select(device, before);
+    return result;
+}
+
 static infinicclResult_t split(struct iccl_comm *parent, int color, int key, infinicclComm_t *out)
 {
     struct comm_boot over = boot_over(parent);
@@ -85,7 +100,7 @@ static infinicclResult_t split(struct iccl_comm *parent, int color, int key, inf
     ICCL_TRY(iccl_boot_split(&over.boot, color, key, parent->team.settings.timeout, &subset));
     infinicclResult_t result = infinicclSuccess;
     if (color >= 0)
-        result = iccl_comm_create(subset, &parent->team.settings, infinicclSuccess, &comm);
+        result = create_child(parent, subset, &comm);
     subset->close(subset);
     *out = NULL;
     if (!comm)

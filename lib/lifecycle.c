@@ -55,8 +55,11 @@ static infinicclResult_t init_all(infinicclComm_t *handle, struct iccl_boot *boo
                            "`devlist` has %d entries, but this is local rank %d; give one for each "
                            "rank of the node",
                            ndev, boot->local_rank);
+    struct iccl_device_wish wish = {.index = -1, .place = true};
+    if (status == infinicclSuccess && devlist)
+        wish.index = devlist[boot->local_rank];
     struct iccl_comm *comm;
-    ICCL_TRY(iccl_comm_create(boot, &settings, status, &comm));
+    ICCL_TRY(iccl_comm_create(boot, &settings, wish, status, &comm));
     return install(handle, comm, ICCL_FROM_JOB);
 }
 
@@ -82,7 +85,20 @@ struct joiner {
     infinicclComm_t *handle;
     infinicclUniqueId id;
     int rank, size;
+    struct iccl_device_wish wish;
 };
+
+/* For a task that will run in another thread. It meets any failure again, and tells its peers. */
+static void remember_device(struct iccl_device_wish *wish)
+{
+    struct iccl_settings settings;
+    const struct iccl_device *device;
+    int index;
+    if (iccl_comm_settings(&settings) == infinicclSuccess &&
+        iccl_comm_open_device(&settings, &device) == infinicclSuccess && device->count &&
+        device->ops->current(device, &index) == infinicclSuccess)
+        *wish = (struct iccl_device_wish){.device = device, .index = index};
+}
 
 static infinicclResult_t init_rank(void *argument)
 {
@@ -92,7 +108,8 @@ static infinicclResult_t init_rank(void *argument)
     struct iccl_comm *comm;
     ICCL_TRY(iccl_comm_settings(&settings));
     ICCL_TRY(iccl_boot_join_id(&settings, &joiner->id, joiner->rank, joiner->size, &boot));
-    infinicclResult_t result = iccl_comm_create(boot, &settings, infinicclSuccess, &comm);
+    infinicclResult_t result =
+        iccl_comm_create(boot, &settings, joiner->wish, infinicclSuccess, &comm);
     boot->close(boot);
     return result == infinicclSuccess ? install(joiner->handle, comm, ICCL_FROM_RANKS) : result;
 }
@@ -107,13 +124,14 @@ infinicclResult_t infinicclCommInitRank(infinicclComm_t *comm, int nranks, infin
                            "up to %d",
                            rank, nranks, ICCL_RANKS_MAX);
     ICCL_TRY(iccl_report(check_not_repeated(*comm, ICCL_FROM_RANKS), __func__, rank));
-    struct joiner joiner = {comm, id, rank, nranks};
+    struct joiner joiner = {comm, id, rank, nranks, {.index = -1}};
     if (!iccl_group_is_open())
         return iccl_report(init_rank(&joiner), __func__, rank);
     struct joiner *later = malloc(sizeof *later);
     if (!later)
         return iccl_report(iccl_fail_memory(), __func__, rank);
     *later = joiner;
+    remember_device(&later->wish);
     return iccl_report(iccl_group_add_task(init_rank, later), __func__, rank);
 }
 
@@ -172,7 +190,7 @@ infinicclResult_t infinicclCommDevice(infinicclComm_t handle, int *device)
 {
     ICCL_REQUIRE(device);
     PIN(comm, handle);
-    *device = -1;
+    *device = comm->device_index;
     iccl_handle_unpin();
     return infinicclSuccess;
 }

@@ -105,7 +105,7 @@ static infinicclResult_t open_net(struct iccl_native *native,
     if (strcmp(team->settings.net, "auto") == 0 && getenv("UCX_NET_DEVICES"))
         setup.devices = NULL;
     else
-        ICCL_TRY(iccl_interfaces_list(interfaces, &team->settings, devices));
+        ICCL_TRY(iccl_interfaces_list(interfaces, team, devices));
     iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO, ICCL_RANK_FORMAT " uses UCX on %s",
              ICCL_RANK(team, team->rank), setup.devices ? devices : "UCX_NET_DEVICES");
     return iccl_net_open(&setup, &native->net);

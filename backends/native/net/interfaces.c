@@ -213,12 +213,14 @@ void iccl_interfaces_release(struct iccl_interfaces *interfaces)
 }
 
 infinicclResult_t iccl_interfaces_list(const struct iccl_interfaces *interfaces,
-                                       const struct iccl_settings *settings,
+                                       const struct iccl_team *team,
                                        char list[ICCL_DEVICE_LIST_MAX])
 {
-    *list = '\0';
+    const struct iccl_settings *settings = &team->settings;
+    iccl_team_adapters(team, team->rank, list);
     glob_t ports = {0};
-    glob("/sys/class/infiniband/*/ports/*", 0, NULL, &ports);
+    if (!*list)
+        glob("/sys/class/infiniband/*/ports/*", 0, NULL, &ports);
     for (size_t i = 0; i < ports.gl_pathc; i++) {
         char adapter[64], port[8], name[80];
         if (sscanf(ports.gl_pathv[i], "/sys/class/infiniband/%63[^/]/ports/%7s", adapter, port) !=

@@ -42,9 +42,12 @@ infinicclResult_t iccl_interfaces_try(struct iccl_interfaces *interfaces,
                                       const struct iccl_blob *cards, size_t skip);
 void iccl_interfaces_release(struct iccl_interfaces *interfaces);
 
-/* The interfaces that are left and the allowed RDMA ports, for UCX. It is an error to have none. */
+/*
+ * For UCX: the RDMA ports that placement gave this rank, or else all that are allowed, and the
+ * interfaces that are left. It is an error to have none.
+ */
 infinicclResult_t iccl_interfaces_list(const struct iccl_interfaces *interfaces,
-                                       const struct iccl_settings *settings,
+                                       const struct iccl_team *team,
                                        char list[ICCL_DEVICE_LIST_MAX]);
 
 #endif

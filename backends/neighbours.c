@@ -1,0 +1,123 @@
+/* What a team's cards say of ranks that share a node. */
+#include "backends/neighbours.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_machines(const struct iccl_member *a, const struct iccl_member *b)
+{
+    return a->kernel == b->kernel ? strcmp(a->node, b->node) : a->kernel < b->kernel ? -1 : 1;
+}
+
+bool iccl_team_same_machine(const struct iccl_team *team, int a, int b)
+{
+    return compare_machines(&team->members[a], &team->members[b]) == 0;
+}
+
+bool iccl_team_same_node(const struct iccl_team *team, int a, int b)
+{
+    return team->members[a].network == team->members[b].network &&
+           strcmp(team->members[a].node, team->members[b].node) == 0;
+}
+
+/* Counts the ranks that may run on one of our CPUs, against all the CPUs that those ranks have. */
+static bool is_crowded(const struct iccl_team *team)
+{
+    const struct iccl_member *self = &team->members[team->rank];
+    cpu_set_t all = self->cpus;
+    int rivals = 0;
+    for (int rank = 0; rank < team->size; rank++) {
+        const struct iccl_member *member = &team->members[rank];
+        cpu_set_t shared;
+        CPU_AND(&shared, &self->cpus, &member->cpus);
+        if (member->kernel == self->kernel && CPU_COUNT(&shared)) {
+            CPU_OR(&all, &all, &member->cpus);
+            rivals++;
+        }
+    }
+    return rivals > CPU_COUNT(&all);
+}
+
+static bool is_hidden(const struct iccl_member *viewer, const struct iccl_member *owner)
+{
+    for (int i = 0; i < viewer->visible_count; i++)
+        if (viewer->visible[i] == owner->visible[owner->device_index])
+            return false;
+    return owner->device_files & ~viewer->device_files;
+}
+
+/* Keeps the first pair, for the vendor and for any. Two equal ranks stand for none. */
+static void note(int pairs[ICCL_DEVICES][2], enum iccl_device_id vendor, int a, int b)
+{
+    int *slots[] = {pairs[vendor], pairs[ICCL_DEVICE_AUTO]};
+    for (size_t i = 0; i < ICCL_LENGTH(slots); i++) {
+        if (slots[i][0] == slots[i][1]) {
+            slots[i][0] = a;
+            slots[i][1] = b;
+        }
+    }
+}
+
+static void compare_gpus(struct iccl_team *team, int a, int b)
+{
+    const struct iccl_member *left = &team->members[a], *right = &team->members[b];
+    if (left->vendor != right->vendor)
+        return;
+    if (left->visible[left->device_index] == right->visible[right->device_index])
+        note(team->sharing, left->vendor, a, b);
+    else if (is_hidden(left, right))
+        note(team->hidden, left->vendor, a, b);
+    else if (is_hidden(right, left))
+        note(team->hidden, left->vendor, b, a);
+}
+
+static int compare_ranks(const void *a, const void *b, void *argument)
+{
+    const struct iccl_member *members = argument;
+    int left = *(const int *)a, right = *(const int *)b;
+    int order = compare_machines(&members[left], &members[right]);
+    return order ? order : left - right;
+}
+
+infinicclResult_t iccl_neighbours_study(struct iccl_team *team)
+{
+    team->crowded = is_crowded(team);
+    int *ranks = malloc(team->size * sizeof *ranks), count = 0;
+    if (!ranks)
+        return iccl_fail_memory();
+    for (int rank = 0; rank < team->size; rank++)
+        if (team->members[rank].device_index >= 0)
+            ranks[count++] = rank;
+    qsort_r(ranks, count, sizeof *ranks, compare_ranks, team->members);
+    for (int i = 0; i < count; i++)
+        for (int j = i + 1; j < count && iccl_team_same_machine(team, ranks[i], ranks[j]); j++)
+            compare_gpus(team, ranks[i], ranks[j]);
+    free(ranks);
+    return infinicclSuccess;
+}
+
+bool iccl_team_find_sharing(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
+{
+    memcpy(pair, team->sharing[vendor], sizeof team->sharing[vendor]);
+    return pair[0] != pair[1];
+}
+
+bool iccl_team_find_hidden(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
+{
+    memcpy(pair, team->hidden[vendor], sizeof team->hidden[vendor]);
+    return pair[0] != pair[1];
+}
+
+void iccl_team_adapters(const struct iccl_team *team, int rank, char share[ICCL_SHARE_MAX])
+{
+    const char *near = team->members[rank].adapters;
+    int position = 0, rivals = 1;
+    for (int other = 0; other < team->size && *near; other++) {
+        if (other != rank && iccl_team_same_machine(team, rank, other) &&
+            strcmp(near, team->members[other].adapters) == 0) {
+            position += other < rank;
+            rivals++;
+        }
+    }
+    iccl_adapters_deal(near, position, rivals, share, ICCL_SHARE_MAX);
+}

@@ -1,0 +1,9 @@
+#ifndef ICCL_NEIGHBOURS_H
+#define ICCL_NEIGHBOURS_H
+
+#include "backends/team.h"
+
+/* Sets `crowded`, `sharing` and `hidden` from the members. */
+infinicclResult_t iccl_neighbours_study(struct iccl_team *team);
+
+#endif

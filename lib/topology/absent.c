@@ -1,0 +1,33 @@
+/* A build without hwloc, to which everything is equally near. */
+#include "lib/topology/machine.h"
+#include "lib/util/text.h"
+
+struct iccl_machine *iccl_machine_get(bool with_pci)
+{
+    (void)with_pci;
+    return NULL;
+}
+
+int iccl_machine_numa(struct iccl_machine *machine, const cpu_set_t *cpus)
+{
+    (void)machine, (void)cpus;
+    return -1;
+}
+
+void iccl_machine_near_adapters(struct iccl_machine *machine, const struct iccl_seat *seat,
+                                const struct iccl_adapters *adapters,
+                                char near[ICCL_ADAPTER_LIST_MAX])
+{
+    (void)machine, (void)seat;
+    *near = '\0';
+    for (int i = 0; i < adapters->count; i++)
+        iccl_text_append(near, ICCL_ADAPTER_LIST_MAX, "%s%s", i ? "," : "", adapters->list[i].name);
+}
+
+const char *iccl_machine_near_cpus(struct iccl_machine *machine, const struct iccl_seat *seats,
+                                   int count, int self, cpu_set_t *cpus)
+{
+    (void)machine, (void)count;
+    *cpus = *seats[self].cpus;
+    return "this build has no hwloc";
+}
