@@ -39,6 +39,7 @@ include contrib/local.mk
 include tests/reference/local.mk
 include tests/standins/local.mk
 include tests/unit/local.mk
+include tests/placement/local.mk
 include tests/simulator/local.mk
 include tests/fuzz/local.mk
 include tests/api/local.mk
