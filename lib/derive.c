@@ -30,7 +30,7 @@ static infinicclResult_t gather_blobs(struct iccl_comm *comm, struct iccl_blob m
     size_t stride = 1;
     for (int rank = 0; rank < comm->team.size; rank++)
         stride = iccl_max(stride, blobs[rank].bytes);
-    char *data = calloc(comm->team.size, stride);
+    char *data = calloc((unsigned)comm->team.size, stride);
     if (!data)
         return iccl_fail_memory();
     for (int rank = 0; rank < comm->team.size; rank++)
