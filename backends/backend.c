@@ -19,15 +19,6 @@ struct waiter {
     uint64_t since, next_inspection;
 };
 
-static inline void relax(void)
-{
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
 void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
 {
     backend->running = false;
@@ -115,7 +106,7 @@ infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int
         if (moved)
             waiter = (struct waiter){0};
         else if (waiter.idle_polls++ < spins)
-            relax();
+            iccl_relax();
         else
             idle(&waiter, backends, count);
     }

@@ -21,7 +21,8 @@ struct iccl_backend_ops {
 
     /*
      * Begins `count` calls, which stay valid until the batch ends. Collectives run in order; Sends
-     * and Recvs run beside them, in order for each peer.
+     * and Recvs run beside them, in order for each peer. If they have ended already, it may
+     * clear `running` to spare the poll.
      */
     infinicclResult_t (*start)(struct iccl_backend *backend, const struct iccl_call *calls,
                                int count);

@@ -45,6 +45,8 @@ void iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count)
 static inline infinicclResult_t iccl_comm_run(struct iccl_comm *comm, struct iccl_call *call)
 {
     iccl_comm_start(comm, call, 1);
+    if (!comm->backend->running && comm->backend->error == infinicclSuccess)
+        return infinicclSuccess;
     return iccl_backends_finish(&comm->backend, 1);
 }
 

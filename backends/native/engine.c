@@ -2,10 +2,8 @@
 
 #include <string.h>
 
+#include "lib/kernels/stream.h"
 #include "lib/util/types.h"
-
-/* Work on this rank's own memory goes in pieces, so that links are served in between. */
-#define LOCAL_PIECE (64 * ICCL_KIB)
 
 infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team, const struct iccl_mark *mine,
                                      int peer, const struct iccl_mark *theirs)
@@ -88,6 +86,15 @@ static inline size_t writable(const struct iccl_plan *plan, const struct iccl_st
     return limit - written;
 }
 
+static inline void store(const struct iccl_engine *engine, const struct iccl_step *step,
+                         const char *from, size_t bytes)
+{
+    if (step->count >= engine->stream_from)
+        iccl_stream_copy(step->to + step->done, from, bytes);
+    else
+        memcpy(step->to + step->done, from, bytes);
+}
+
 static inline void advance_send(struct iccl_step *step, bool *moved)
 {
     struct iccl_link *link = step->ports->link;
@@ -110,7 +117,7 @@ static inline infinicclResult_t advance_recv(const struct iccl_engine *engine,
     if (!link->head.data || (!bytes && link->head.bytes))
         return infinicclInProgress;
     if (link->head.data != to)
-        memcpy(to, link->head.data, bytes);
+        store(engine, step, link->head.data, bytes);
     consume(link, bytes);
     step->done += bytes;
     step->ended = step->done == step->count;
@@ -158,17 +165,20 @@ static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
     if (step->form & ICCL_KERNEL_TO_PARTIAL)
         to_size = iccl_kernel_partial_size(call->type, call->op);
 
-    size_t bytes = iccl_min((step->count - step->done) * from_size, 4 * LOCAL_PIECE);
+    size_t bytes = iccl_min((step->count - step->done) * from_size, ICCL_PIECE_BYTES);
     ICCL_TRY(gather_sources(engine, step, from_size, &bytes));
     /* Only a reduction in place has guards, and there both sizes are the same. */
     bytes = iccl_min(bytes, writable(plan, step, step->done * to_size));
     size_t count = bytes >> __builtin_ctzl(from_size);
-    if (count)
-        engine->kernels->kernels[call->type][call->op][step->form](
-            step->to + step->done * to_size, engine->sources, step->port_count, count,
-            engine->team->size);
-    else if (step->count)
+    if (!count && step->count)
         return infinicclInProgress;
+    char *to = step->to + step->done * to_size;
+    bool streams = step->count * to_size >= engine->stream_from && to_size <= from_size &&
+                   call->send != call->recv;
+    engine->kernels->kernels[call->type][call->op][step->form](
+        streams ? engine->piece : to, engine->sources, step->port_count, count, engine->team->size);
+    if (streams)
+        iccl_stream_copy(to, engine->piece, count * to_size);
     for (int i = 0; i < step->port_count; i++)
         if (step->ports[i].peer >= 0)
             consume(step->ports[i].link, bytes);
@@ -178,10 +188,11 @@ static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
     return infinicclSuccess;
 }
 
-static inline void advance_copy(struct iccl_step *step, bool *moved)
+static inline void advance_copy(const struct iccl_engine *engine, struct iccl_step *step,
+                                bool *moved)
 {
-    size_t bytes = iccl_min(step->count - step->done, LOCAL_PIECE);
-    memcpy(step->to + step->done, step->from + step->done, bytes);
+    size_t bytes = iccl_min(step->count - step->done, ICCL_PIECE_BYTES);
+    store(engine, step, step->from + step->done, bytes);
     step->done += bytes;
     step->ended = step->done == step->count;
     *moved = true;
@@ -202,7 +213,7 @@ infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct i
             else if (step->action == ICCL_STEP_RECV)
                 result = advance_recv(engine, plan, step, moved);
             else
-                advance_copy(step, moved);
+                advance_copy(engine, step, moved);
             if (ICCL_UNLIKELY(result != infinicclSuccess && result != infinicclInProgress))
                 return result;
             run->pending -= step->ended;

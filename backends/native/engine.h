@@ -10,6 +10,8 @@ struct iccl_engine {
     const struct iccl_team *team;
     const struct iccl_kernel_set *kernels;
     const void **sources; /* room for one from each rank */
+    size_t stream_from;   /* a destination of this size is written past the cache */
+    char *piece;          /* ICCL_PIECE_BYTES, for a result on its way there */
 };
 
 /* A plan whose ports have their links. */

@@ -4,6 +4,10 @@
 
 #include "backends/native/algorithms/plan.h"
 
+/* Steps take turns in pieces of this size, so that one finds what another read in the first cache.
+ */
+#define ICCL_PIECE_BYTES (16 * ICCL_KIB)
+
 /* Every fragment but a message's last holds a multiple of 16 bytes, so no element is ever cut. */
 struct iccl_fragment {
     const char *data; /* NULL while the bytes are still with the sender */

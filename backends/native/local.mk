@@ -1,6 +1,7 @@
 libcore_la_SOURCES += \
 	backends/native/diagnose.c \
 	backends/native/engine.c backends/native/engine.h \
+	backends/native/express.c \
 	backends/native/native.c backends/native/native.h \
 	backends/native/run.c \
 	backends/native/link.h \
@@ -17,6 +18,7 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/algorithms.h \
 	backends/native/shm/node.c backends/native/shm/node.h \
 	backends/native/shm/ring.c backends/native/shm/ring.h \
+	backends/native/shm/route.c backends/native/shm/route.h \
 	backends/native/shm/segment.c backends/native/shm/segment.h \
 	backends/native/net/interfaces.c backends/native/net/interfaces.h \
 	backends/native/net/wire.c backends/native/net/wire.h \

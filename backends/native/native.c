@@ -7,6 +7,7 @@
 
 #include "backends/native/net/interfaces.h"
 #include "backends/native/state.h"
+#include "lib/kernels/stream.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 
@@ -57,7 +58,8 @@ static infinicclResult_t allocate(struct iccl_native *native)
     struct iccl_plan *plan = &native->collective.plan;
     plan->layout = native->points.plan.layout = &native->layout;
     native->schedule.tuning = &iccl_default_tuning;
-    native->engine = (struct iccl_engine){team, iccl_kernel_set(0), NULL};
+    native->engine = (struct iccl_engine){team, iccl_kernel_set(0), NULL, iccl_stream_threshold(),
+                                          native->piece};
     native->engine.sources = calloc(team->size, sizeof *native->engine.sources);
     native->links = calloc(team->size, sizeof *native->links);
     void *scratch = mmap(NULL, ICCL_SCRATCH_BYTES, PROT_READ | PROT_WRITE,
@@ -171,12 +173,11 @@ static infinicclResult_t connect_all(struct iccl_native *native, struct iccl_boo
         const struct second_card *theirs = cards[iccl_layout_rank(layout, layout->node, i)].data;
         all_can_read &= theirs->can_read_peers;
     }
-    iccl_node_connect(&native->node, all_can_read, native->links);
+    iccl_node_connect(&native->node, all_can_read, team->crowded, native->links);
     iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO,
-             "native backend on %d node%s: %s kernels; large messages inside %s take %s",
-             layout->nodes, layout->nodes == 1 ? "" : "s", native->engine.kernels->name,
-             team->members[team->rank].node,
-             all_can_read ? "one copy" : "two copies, as process_vm_readv is denied");
+             "native backend on %d node%s: %s kernels; process_vm_readv is %s on %s", layout->nodes,
+             layout->nodes == 1 ? "" : "s", native->engine.kernels->name,
+             all_can_read ? "allowed" : "denied", team->members[team->rank].node);
     if (native->net)
         return native->net->start(native->net, cards, sizeof *card);
     free(cards);

@@ -10,9 +10,12 @@ static __attribute__((cold)) infinicclResult_t connect_peer(struct iccl_native *
     return result;
 }
 
-static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_run *run)
+/* The steps before `first` are done already. */
+static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_run *run, int first)
 {
-    for (int i = 0; i < run->plan.step_count; i++) {
+    for (int i = 0; i < first; i++)
+        run->plan.steps[i].ended = true;
+    for (int i = first; i < run->plan.step_count; i++) {
         const struct iccl_step *step = &run->plan.steps[i];
         for (struct iccl_port *port = step->ports; port < step->ports + step->port_count; port++) {
             if (port->peer < 0)
@@ -24,8 +27,8 @@ static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_r
                              (step->action == ICCL_STEP_SEND ? links->out : links->in)[port->lane]);
         }
     }
-    run->first = 0;
-    run->pending = run->plan.step_count;
+    run->first = first;
+    run->pending = run->plan.step_count - first;
     return infinicclSuccess;
 }
 
@@ -43,7 +46,28 @@ static infinicclResult_t plan_points(struct iccl_native *native, const struct ic
         else if (call->kind == ICCL_RECV)
             iccl_plan_recv(plan, call->root, ICCL_LANE_POINT, call->recv, bytes);
     }
-    return attach(native, &native->points);
+    return attach(native, &native->points, 0);
+}
+
+static inline void begin(struct iccl_native *native, const struct iccl_call *call)
+{
+    struct iccl_plan *plan = &native->collective.plan;
+    plan->call = call;
+    plan->deterministic = native->backend.team->settings.deterministic;
+    iccl_schedule_begin(&native->schedule, plan);
+    iccl_presence_enter(native->presence, &call->mark);
+}
+
+static inline bool begin_next_collective(struct iccl_native *native)
+{
+    while (native->next_call < native->end_call) {
+        const struct iccl_call *call = native->next_call++;
+        if (iccl_kind_is_collective(call->kind)) {
+            begin(native, call);
+            return true;
+        }
+    }
+    return false;
 }
 
 infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct iccl_call *calls,
@@ -52,28 +76,19 @@ infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct i
     struct iccl_native *native = (struct iccl_native *)backend;
     native->next_call = calls;
     native->end_call = calls + count;
-    if (count == 1 && iccl_kind_is_collective(calls->kind))
+    if (count == 1 && iccl_kind_is_collective(calls->kind)) {
+        begin(native, native->next_call++);
+        if (iccl_native_express(native, calls)) {
+            native->schedule.algorithm = NULL;
+            native->sent_early = 0;
+            backend->running = false;
+        }
         return infinicclSuccess;
+    }
     /* A small Send never stalls, so it would not otherwise learn that the communicator is broken.
      */
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
     return plan_points(native, calls, count);
-}
-
-static inline bool begin_next_collective(struct iccl_native *native)
-{
-    while (native->next_call < native->end_call) {
-        const struct iccl_call *call = native->next_call++;
-        if (iccl_kind_is_collective(call->kind)) {
-            struct iccl_plan *plan = &native->collective.plan;
-            plan->call = call;
-            plan->deterministic = native->backend.team->settings.deterministic;
-            iccl_schedule_begin(&native->schedule, plan);
-            iccl_presence_enter(native->presence, &call->mark);
-            return true;
-        }
-    }
-    return false;
 }
 
 static inline infinicclResult_t advance(struct iccl_native *native, bool *moved)
@@ -96,7 +111,8 @@ infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved)
     struct iccl_run *run = &native->collective;
     while (!run->pending && (native->schedule.algorithm || begin_next_collective(native))) {
         iccl_schedule_next(&native->schedule, &run->plan);
-        ICCL_TRY(attach(native, run));
+        ICCL_TRY(attach(native, run, native->sent_early));
+        native->sent_early = 0;
     }
     ICCL_TRY(advance(native, moved));
     bool more = run->pending || native->points.pending || native->schedule.algorithm ||

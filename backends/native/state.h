@@ -17,6 +17,7 @@ struct iccl_native {
 
     const struct iccl_call *next_call, *end_call; /* where the batch's next collective is sought */
     struct iccl_schedule schedule;
+    int sent_early; /* the first steps of the first wave that the express has already done */
     struct iccl_run collective, points; /* one wave; all Sends and Recvs of the batch */
 
     /* A rank seen to be gone, whose last messages get a moment to arrive. */
@@ -25,12 +26,16 @@ struct iccl_native {
 
     struct iccl_node node;
     struct iccl_layout layout;
+    char piece[ICCL_PIECE_BYTES];
 };
 
 /* run.c */
 infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct iccl_call *calls,
                                     int count);
 infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved);
+
+/* express.c: whether it has ended the collective that native->schedule has just begun. */
+bool iccl_native_express(struct iccl_native *native, const struct iccl_call *call);
 
 /* diagnose.c */
 infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct iccl_stall *stall);

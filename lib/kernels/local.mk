@@ -9,3 +9,4 @@ libcore_la_SOURCES += \
 	lib/kernels/template.h \
 	lib/kernels/vector.h \
 	lib/kernels/wide.c
+libcore_la_SOURCES += lib/kernels/stream.c lib/kernels/stream.h

@@ -29,4 +29,14 @@ static inline size_t iccl_round_up(size_t value, size_t unit)
     return iccl_divide_up(value, unit) * unit;
 }
 
+/* One turn of a spinning wait. */
+static inline void iccl_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 #endif

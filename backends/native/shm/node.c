@@ -11,10 +11,15 @@
 
 #include "lib/util/clock.h"
 
-#define RING_BYTES (256 * ICCL_KIB)
+/*
+ * By the time that a ring of this size comes round, its lines have left both cores' own caches, so
+ * the writer need not take them from the reader. That makes two copies faster than the kernel's
+ * one.
+ */
+#define RING_BYTES (2 * ICCL_MIB)
 #define LEAST_RING_BYTES (4 * ICCL_EAGER_BYTES)
 /* A rank's rings of one lane shrink to stay within this as the node grows. */
-#define LANE_BUDGET (2 * ICCL_MIB)
+#define LANE_BUDGET (3 * ICCL_MIB)
 
 enum { OUT, IN };
 
@@ -22,9 +27,9 @@ static struct iccl_ring_shape shape_of(int ranks, enum iccl_lane lane)
 {
     struct iccl_ring_shape shape = {64, RING_BYTES, lane == ICCL_LANE_CAST ? ranks - 1 : 1};
     while (lane != ICCL_LANE_CAST && shape.bytes > LEAST_RING_BYTES &&
-           shape.bytes * ranks > LANE_BUDGET)
+           shape.bytes * (ranks - 1) > LANE_BUDGET)
         shape.bytes /= 2;
-    if (shape.bytes < RING_BYTES / 4)
+    if (shape.bytes <= 4 * LEAST_RING_BYTES)
         shape.cells = 16;
     return shape;
 }
@@ -98,15 +103,16 @@ infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_
 }
 
 static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane lane, int peer,
-                                       bool may_lend)
+                                       bool all_can_read, bool crowded)
 {
     const struct iccl_layout *layout = node->layout;
     struct iccl_ring_shape shape = shape_of(layout->local_count, lane);
     struct iccl_ring *ring = &node->rings[peer][OUT][lane];
     size_t offset = ring_offset(layout->local_count, lane, layout->local, peer);
     iccl_ring_attach(ring, node->segment.memory + offset, &shape, -1);
-    /* Many readers of one process would queue for its page tables. */
-    ring->may_lend = may_lend && shape.readers == 1;
+    /* One copy wins where CPUs are short. Many readers would queue for the writer's page tables. */
+    ring->may_lend =
+        all_can_read && shape.readers == 1 && (crowded || shape.bytes < RING_BYTES / 2);
     ring->reader_ranks =
         layout->order + layout->start[layout->node] + (lane == ICCL_LANE_CAST ? 0 : peer);
     ring->self = lane == ICCL_LANE_CAST ? layout->local : 1;
@@ -127,14 +133,15 @@ static struct iccl_link *attach_reader(struct iccl_node *node, enum iccl_lane la
     return &ring->link;
 }
 
-void iccl_node_connect(struct iccl_node *node, bool all_can_read, struct iccl_links *links)
+void iccl_node_connect(struct iccl_node *node, bool all_can_read, bool crowded,
+                       struct iccl_links *links)
 {
     const struct iccl_layout *layout = node->layout;
     for (int peer = 0; peer < layout->local_count; peer++) {
         struct iccl_links *entry = &links[iccl_layout_rank(layout, layout->node, peer)];
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++) {
             if (lane != ICCL_LANE_CAST || peer == layout->local)
-                entry->out[lane] = attach_writer(node, lane, peer, all_can_read);
+                entry->out[lane] = attach_writer(node, lane, peer, all_can_read, crowded);
             if (lane != ICCL_LANE_CAST || peer != layout->local)
                 entry->in[lane] = attach_reader(node, lane, peer);
         }

@@ -32,7 +32,8 @@ infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_la
 infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_card *cards,
                                  uint64_t deadline);
 /* Fills the entries of `links`, which is by rank, for this node's ranks. */
-void iccl_node_connect(struct iccl_node *node, bool all_can_read, struct iccl_links *links);
+void iccl_node_connect(struct iccl_node *node, bool all_can_read, bool crowded,
+                       struct iccl_links *links);
 
 /* How a local rank went away, as the end of a sentence; NULL if it is still here. */
 const char *iccl_node_gone(const struct iccl_node *node, int local);

@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 
 #define LINE ((size_t)64)
 #define INLINE_BYTES 104
-#define FRAGMENT_BYTES (32 * ICCL_KIB)
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
 #define LEND_FROM (64 * ICCL_KIB)
 #define LENT_FRAGMENT_BYTES (4 * ICCL_MIB)
 
@@ -39,9 +40,19 @@ static inline struct iccl_ring_cell *current_cell(const struct iccl_ring *ring)
     return &ring->cells[ring->cell & (ring->shape.cells - 1)];
 }
 
+/* One system call at a ring's first use, in place of a page fault in each of many later calls. */
+static __attribute__((cold)) void populate(const struct iccl_ring *ring)
+{
+    size_t skip = -(uintptr_t)ring->bytes % (64 * ICCL_KIB);
+    if (skip < ring->shape.bytes)
+        madvise(ring->bytes + skip, ring->shape.bytes - skip, POPULATE_WRITE);
+}
+
 /* Both ends work out where a fragment lies: next in the ring, or at its start if it would wrap. */
 static inline uint64_t place(const struct iccl_ring *ring, size_t bytes)
 {
+    if (ICCL_UNLIKELY(!ring->byte))
+        populate(ring);
     size_t to_end = ring->shape.bytes - (ring->byte & (ring->shape.bytes - 1));
     return bytes <= to_end ? ring->byte : ring->byte + to_end;
 }
@@ -76,12 +87,10 @@ static inline bool has_room(struct iccl_ring *ring, uint64_t byte_end)
     return ring->cell < ring->cell_limit && byte_end <= ring->byte_limit;
 }
 
-static inline void publish(struct iccl_ring *ring, struct iccl_step *step,
-                           const struct iccl_mark *mark, size_t bytes, uint32_t flags)
+static inline void publish(struct iccl_ring *ring, const struct iccl_mark *mark, uint32_t length)
 {
     struct iccl_ring_cell *cell = current_cell(ring);
-    step->posted += bytes;
-    cell->length = (uint32_t)bytes | flags | (step->posted == step->count ? LAST : 0);
+    cell->length = length;
     cell->mark = *mark;
     atomic_store_explicit(&cell->stamp, (uint32_t)++ring->cell, memory_order_release);
 }
@@ -95,19 +104,35 @@ static bool lend(struct iccl_ring *ring, struct iccl_step *step, const struct ic
     }
     if (!has_room(ring, 0))
         return false;
+    size_t bytes = iccl_min(step->count - step->posted, LENT_FRAGMENT_BYTES);
     current_cell(ring)->lent = step->from + step->posted;
-    publish(ring, step, mark, iccl_min(step->count - step->posted, LENT_FRAGMENT_BYTES), LENT);
+    step->posted += bytes;
+    publish(ring, mark, (uint32_t)bytes | LENT | (step->posted == step->count ? LAST : 0));
     return true;
 }
 
-static bool ring_send(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark)
+static inline void claim(const void *line)
 {
-    struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (step->count >= LEND_FROM && step->lend && ring->may_lend)
-        return lend(ring, step, mark);
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
 
-    size_t bytes =
-        iccl_min(step->count - step->posted, iccl_min(FRAGMENT_BYTES, ring->shape.bytes / 4));
+/* While this message travels, takes ownership of the lines that another like it would need. */
+static inline void claim_ahead(const struct iccl_ring *ring, size_t bytes)
+{
+    claim(current_cell(ring));
+    claim((const char *)current_cell(ring) + LINE);
+    for (size_t i = 0; bytes > INLINE_BYTES && bytes < ICCL_ROUTE_LEAST_BYTES && i < bytes;
+         i += LINE)
+        claim(at(ring, ring->byte + i));
+}
+
+static inline bool put(struct iccl_ring *ring, const struct iccl_mark *mark, const char *from,
+                       size_t bytes, uint32_t flags)
+{
     char *to = current_cell(ring)->bytes;
     uint64_t end = ring->byte;
     if (bytes > INLINE_BYTES) {
@@ -117,11 +142,33 @@ static bool ring_send(struct iccl_link *link, struct iccl_step *step, const stru
     }
     if (!has_room(ring, end))
         return false;
-    memcpy(to, step->from + step->posted, bytes);
+    if (bytes < ICCL_ROUTE_LEAST_BYTES)
+        memcpy(to, from, bytes);
+    else
+        iccl_route_copy(&ring->route, to, from, bytes);
     ring->byte = end;
-    publish(ring, step, mark, bytes, 0);
-    step->done = step->posted;
-    step->ended = step->done == step->count;
+    publish(ring, mark, (uint32_t)bytes | flags);
+    claim_ahead(ring, bytes);
+    return true;
+}
+
+bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_mark *mark, const char *from,
+                   size_t bytes)
+{
+    return put(ring, mark, from, bytes, LAST);
+}
+
+static bool ring_send(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark)
+{
+    struct iccl_ring *ring = (struct iccl_ring *)link;
+    if (step->count >= LEND_FROM && step->lend && ring->may_lend)
+        return lend(ring, step, mark);
+    size_t left = step->count - step->posted;
+    size_t bytes = iccl_min(left, iccl_min(ICCL_PIECE_BYTES, ring->shape.bytes / 4));
+    if (!put(ring, mark, step->from + step->posted, bytes, bytes == left ? LAST : 0))
+        return false;
+    step->done = step->posted += bytes;
+    step->ended = bytes == left;
     return true;
 }
 
@@ -152,7 +199,21 @@ static inline bool read_cell(struct iccl_ring *ring, struct iccl_fragment *fragm
     return true;
 }
 
-static inline void free_cell(struct iccl_ring *ring)
+const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_mark *mark, size_t bytes,
+                          unsigned polls)
+{
+    struct iccl_fragment fragment;
+    while (!read_cell(ring, &fragment)) {
+        if (!polls--)
+            return NULL;
+        iccl_relax();
+    }
+    return fragment.last && fragment.bytes == bytes && iccl_mark_equal(&fragment.mark, mark)
+               ? fragment.data
+               : NULL;
+}
+
+void iccl_ring_drop(struct iccl_ring *ring)
 {
     ring->byte = ring->head_end;
     atomic_store_explicit(&ring->cursors->byte, ring->byte, memory_order_release);
@@ -203,7 +264,7 @@ static void ring_release(struct iccl_link *link)
     if (ICCL_UNLIKELY(ring->stash))
         drop_stashed(ring);
     else
-        free_cell(ring);
+        iccl_ring_drop(ring);
 }
 
 void iccl_ring_make_room(struct iccl_ring *ring)
@@ -219,7 +280,7 @@ void iccl_ring_make_room(struct iccl_ring *ring)
         entry->fragment.data = memcpy(entry->bytes, fragment.data, fragment.bytes);
         *ring->stash_end = entry;
         ring->stash_end = &entry->next;
-        free_cell(ring);
+        iccl_ring_drop(ring);
     }
 }
 

@@ -13,6 +13,7 @@
 
 #include "backends/native/link.h"
 #include "backends/native/presence.h"
+#include "backends/native/shm/route.h"
 
 struct iccl_ring_shape {
     unsigned cells; /* a power of two, like `bytes` */
@@ -35,6 +36,7 @@ struct iccl_ring {
 
     /* The writer's. */
     uint64_t cell_limit, byte_limit; /* how far it may go without looking at the readers */
+    struct iccl_route route;
     bool may_lend;
     const int *reader_ranks; /* a cast skips entry `self` */
     int self;
@@ -54,6 +56,17 @@ size_t iccl_ring_size(const struct iccl_ring_shape *shape);
 void iccl_ring_attach(struct iccl_ring *ring, char *memory, const struct iccl_ring_shape *shape,
                       int reader);
 void iccl_ring_detach(struct iccl_ring *ring);
+
+/*
+ * Whole messages of up to ICCL_EAGER_BYTES, past the link, while no step uses it. `put` fails if
+ * the ring is full. `get` gives NULL unless the next message comes within `polls` and is the one
+ * described; the message stays until it is dropped.
+ */
+bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_mark *mark, const char *from,
+                   size_t bytes);
+const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_mark *mark, size_t bytes,
+                          unsigned polls);
+void iccl_ring_drop(struct iccl_ring *ring);
 
 /* Moves small messages that no step waits for to the heap, so that their writer can go on. */
 void iccl_ring_make_room(struct iccl_ring *ring);

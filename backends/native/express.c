@@ -1,0 +1,83 @@
+/*
+ * Small collectives on one node, in a straight line: planning and polling would take longer than
+ * the messages do. These are the very messages of the algorithm that was chosen, in its order, so
+ * the engine can take over at any point, and does as soon as anything is late or unexpected.
+ */
+#include <string.h>
+
+#include "backends/native/state.h"
+#include "lib/util/types.h"
+
+#define POLLS 256
+
+static inline struct iccl_ring *ring_of(struct iccl_link *link)
+{
+    return (struct iccl_ring *)link;
+}
+
+/* Returns whether all have gone; native->sent_early says how many. */
+static inline bool send_all(struct iccl_native *native, const struct iccl_call *call, bool casts,
+                            size_t bytes)
+{
+    const int self = native->layout.rank, ranks = native->layout.size;
+    if (casts) {
+        bool silent = call->kind == ICCL_BROADCAST && self != call->root;
+        native->sent_early = iccl_ring_put(ring_of(native->links[self].out[ICCL_LANE_CAST]),
+                                           &call->mark, call->send, silent ? 0 : bytes);
+        return native->sent_early;
+    }
+    for (int i = 1; i < ranks; i++, native->sent_early++) {
+        int peer = self + i < ranks ? self + i : self + i - ranks;
+        if (!iccl_ring_put(ring_of(native->links[peer].out[ICCL_LANE_PAIR]), &call->mark,
+                           call->send + peer * bytes, bytes))
+            return false;
+    }
+    return true;
+}
+
+static inline void deliver(const struct iccl_native *native, const struct iccl_call *call,
+                           size_t bytes)
+{
+    const void **sources = native->engine.sources;
+    const int ranks = native->layout.size;
+    if (iccl_kind_reduces(call->kind)) {
+        native->engine.kernels->kernels[call->type][call->op][0](call->recv, sources, ranks,
+                                                                 call->count, ranks);
+    } else if (call->kind == ICCL_BROADCAST) {
+        if (sources[call->root] != call->recv)
+            memcpy(call->recv, sources[call->root], bytes);
+    } else {
+        for (int rank = 0; rank < ranks; rank++)
+            if (sources[rank] != call->recv + rank * bytes)
+                memcpy(call->recv + rank * bytes, sources[rank], bytes);
+    }
+}
+
+bool iccl_native_express(struct iccl_native *native, const struct iccl_call *call)
+{
+    const int self = native->layout.rank, ranks = native->layout.size;
+    iccl_algorithm *algorithm = native->schedule.algorithm;
+    size_t bytes = call->count * iccl_type_size(call->type);
+    bool casts = algorithm == iccl_reduce_everywhere || algorithm == iccl_all_gather_by_node ||
+                 algorithm == iccl_broadcast_on_node || algorithm == iccl_barrier_tree;
+    if (native->net || ranks == 1 || bytes > ICCL_EAGER_BYTES || iccl_call_varies(call) ||
+        !(casts || call->kind == ICCL_REDUCE_SCATTER || call->kind == ICCL_ALL_TO_ALL) ||
+        !send_all(native, call, casts, bytes))
+        return false;
+
+    enum iccl_lane lane = casts ? ICCL_LANE_CAST : ICCL_LANE_PAIR;
+    unsigned polls = native->backend.team->crowded ? 0 : POLLS;
+    const void **sources = native->engine.sources;
+    sources[self] = call->send + (casts ? 0 : self * bytes);
+    for (int rank = 0; rank < ranks; rank++) {
+        size_t expected = call->kind == ICCL_BROADCAST && rank != call->root ? 0 : bytes;
+        if (rank != self && !(sources[rank] = iccl_ring_get(ring_of(native->links[rank].in[lane]),
+                                                            &call->mark, expected, polls)))
+            return false;
+    }
+    deliver(native, call, bytes);
+    for (int rank = 0; rank < ranks; rank++)
+        if (rank != self)
+            iccl_ring_drop(ring_of(native->links[rank].in[lane]));
+    return true;
+}
