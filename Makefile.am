@@ -27,6 +27,7 @@ include pmix/local.mk
 include devices/local.mk
 include backends/local.mk
 include backends/native/local.mk
+include backends/stage/local.mk
 include backends/compose/local.mk
 
 include spank/local.mk
@@ -44,5 +45,6 @@ include tests/simulator/local.mk
 include tests/fuzz/local.mk
 include tests/api/local.mk
 include tests/conformance/local.mk
+include tests/devices/local.mk
 include tests/tools/local.mk
 include tests/slurm/local.mk

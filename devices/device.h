@@ -53,4 +53,18 @@ struct iccl_device {
     const char *root; /* the folder that the runtime was loaded from; "" for the CPU */
 };
 
+/* Makes device `index` current until iccl_device_leave, which a failure does not need. */
+static inline infinicclResult_t iccl_device_enter(const struct iccl_device *device, int index,
+                                                  int *previous)
+{
+    ICCL_TRY(device->ops->current(device, previous));
+    return *previous == index ? infinicclSuccess : device->ops->select(device, index);
+}
+
+static inline void iccl_device_leave(const struct iccl_device *device, int index, int previous)
+{
+    if (previous != index)
+        device->ops->select(device, previous);
+}
+
 #endif

@@ -1,23 +1,58 @@
-/* The memory helpers. */
-#include <stdlib.h>
+/* The memory helpers. They act on the thread's current device, and need no communicator. */
 #include <string.h>
 
-#include "infiniccl/infiniccl.h"
+#include "lib/comm.h"
+#include "lib/registry.h"
 #include "lib/report.h"
+
+/* Chosen once, so that memory is freed by the runtime that allocated it. */
+static infinicclResult_t find_device(const struct iccl_device **device)
+{
+    static const struct iccl_device *_Atomic chosen;
+    if ((*device = chosen))
+        return infinicclSuccess;
+    struct iccl_settings settings;
+    ICCL_TRY(iccl_comm_settings(&settings));
+    ICCL_TRY(iccl_registry_open_device(settings.device, device));
+    chosen = *device;
+    return infinicclSuccess;
+}
+
+#define FIND_DEVICE(device)             \
+    const struct iccl_device *(device); \
+    ICCL_TRY(iccl_report(find_device(&(device)), __func__, -1))
 
 infinicclResult_t infinicclMemAlloc(void **pointer, size_t bytes)
 {
     ICCL_REQUIRE(pointer);
     *pointer = NULL;
-    if (bytes && (bytes > (size_t)__PTRDIFF_MAX__ || posix_memalign(pointer, 256, bytes) != 0))
-        return iccl_refuse(infinicclSystemError, "cannot allocate %zu bytes", bytes);
-    return infinicclSuccess;
+    if (!bytes)
+        return infinicclSuccess;
+    FIND_DEVICE(device);
+    return iccl_report(device->ops->allocate(device, bytes, pointer), __func__, -1);
 }
 
 infinicclResult_t infinicclMemFree(void *pointer)
 {
-    free(pointer);
-    return infinicclSuccess;
+    if (!pointer)
+        return infinicclSuccess;
+    FIND_DEVICE(device);
+    return iccl_report(device->ops->release(device, pointer), __func__, -1);
+}
+
+static infinicclResult_t copy(const struct iccl_device *device, void *to, const void *from,
+                              size_t bytes)
+{
+    bool to_device = device->ops->owns(device, to), from_device = device->ops->owns(device, from);
+    if (!to_device && !from_device) {
+        memmove(to, from, bytes);
+        return infinicclSuccess;
+    }
+    enum iccl_direction direction = !from_device ? ICCL_TO_DEVICE
+                                    : to_device  ? ICCL_ON_DEVICE
+                                                 : ICCL_TO_HOST;
+    ICCL_TRY(device->ops->copy(device, to, from, bytes, direction, NULL));
+    return device->ops->stream_synchronize(device, NULL);
 }
 
 infinicclResult_t infinicclMemcpy(void *dst, const void *src, size_t bytes)
@@ -26,12 +61,12 @@ infinicclResult_t infinicclMemcpy(void *dst, const void *src, size_t bytes)
         return infinicclSuccess;
     ICCL_REQUIRE(dst);
     ICCL_REQUIRE(src);
-    memmove(dst, src, bytes);
-    return infinicclSuccess;
+    FIND_DEVICE(device);
+    return iccl_report(copy(device, dst, src, bytes), __func__, -1);
 }
 
 infinicclResult_t infinicclStreamSynchronize(void *stream)
 {
-    (void)stream; /* on host memory, a call has ended when it returns */
-    return infinicclSuccess;
+    FIND_DEVICE(device);
+    return iccl_report(device->ops->stream_synchronize(device, stream), __func__, -1);
 }

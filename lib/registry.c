@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "backends/native/native.h"
+#include "backends/stage/stage.h"
 #include "config.h"
 #include "devices/vendor.h"
 
@@ -45,8 +46,21 @@ infinicclResult_t iccl_registry_open_job(const struct iccl_settings *settings,
     return infinicclSuccess;
 }
 
+/* Opens a backend that reaches only host memory, with staging if any rank has a device. */
+static infinicclResult_t open_staged(iccl_backend_open *open, struct iccl_team *team,
+                                     struct iccl_boot *boot, struct iccl_backend **backend)
+{
+    struct iccl_backend *inner;
+    ICCL_TRY(open(team, boot, &inner));
+    for (int rank = 0; rank < team->size; rank++)
+        if (team->members[rank].vendor != ICCL_DEVICE_CPU)
+            return iccl_stage_wrap(inner, backend);
+    *backend = inner;
+    return infinicclSuccess;
+}
+
 infinicclResult_t iccl_registry_open_backend(struct iccl_team *team, struct iccl_boot *boot,
                                              struct iccl_backend **backend)
 {
-    return iccl_native_open(team, boot, backend);
+    return open_staged(iccl_native_open, team, boot, backend);
 }

@@ -1,0 +1,2 @@
+EXTRA_DIST += tests/devices/conformance.sh
+TESTS += tests/devices/conformance.sh
