@@ -16,6 +16,7 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/reduce.c \
 	backends/native/algorithms/reduce_scatter.c \
 	backends/native/algorithms/algorithms.h \
+	backends/native/shm/lending.c backends/native/shm/lending.h \
 	backends/native/shm/node.c backends/native/shm/node.h \
 	backends/native/shm/ring.c backends/native/shm/ring.h \
 	backends/native/shm/route.c backends/native/shm/route.h \

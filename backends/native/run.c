@@ -56,6 +56,11 @@ static inline void begin(struct iccl_native *native, const struct iccl_call *cal
     plan->deterministic = native->backend.team->settings.deterministic;
     iccl_schedule_begin(&native->schedule, plan);
     iccl_presence_enter(native->presence, &call->mark);
+    size_t bytes = call->count * iccl_type_size(call->type);
+    if (bytes >= ICCL_LEND_FROM && !native->net &&
+        (call->kind == ICCL_ALL_GATHER ||
+         (call->kind == ICCL_ALL_TO_ALL && call->send != call->recv)))
+        iccl_lending_begin(&native->node.lending, bytes);
 }
 
 static inline bool begin_next_collective(struct iccl_native *native)
@@ -114,7 +119,13 @@ infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved)
         ICCL_TRY(attach(native, run, native->sent_early));
         native->sent_early = 0;
     }
+    struct iccl_lending *lending = &native->node.lending;
+    if (ICCL_UNLIKELY(lending->timed) &&
+        !iccl_node_all_entered(&native->node, run->plan.call->mark.sequence))
+        iccl_lending_restart(lending);
     ICCL_TRY(advance(native, moved));
+    if (ICCL_UNLIKELY(lending->timed || lending->lends) && !run->pending)
+        iccl_lending_end(lending);
     bool more = run->pending || native->points.pending || native->schedule.algorithm ||
                 native->next_call < native->end_call;
     return more ? infinicclInProgress : infinicclSuccess;

@@ -111,8 +111,11 @@ static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane la
     size_t offset = ring_offset(layout->local_count, lane, layout->local, peer);
     iccl_ring_attach(ring, node->segment.memory + offset, &shape, -1);
     /* One copy wins where CPUs are short. Many readers would queue for the writer's page tables. */
-    ring->may_lend =
-        all_can_read && shape.readers == 1 && (crowded || shape.bytes < RING_BYTES / 2);
+    static const bool always = true;
+    if (all_can_read && shape.readers == 1 && (crowded || shape.bytes < RING_BYTES / 2))
+        ring->lends = &always;
+    else if (all_can_read && shape.readers == 1 && lane != ICCL_LANE_POINT)
+        ring->lends = &node->lending.lends;
     ring->reader_ranks =
         layout->order + layout->start[layout->node] + (lane == ICCL_LANE_CAST ? 0 : peer);
     ring->self = lane == ICCL_LANE_CAST ? layout->local : 1;
@@ -164,6 +167,14 @@ const char *iccl_node_gone(const struct iccl_node *node, int local)
     if (node->presences[local].left)
         return "has destroyed its communicator";
     return node->pids[local] && has_exited(node->pids[local]) ? "has exited or died" : NULL;
+}
+
+bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence)
+{
+    for (int local = 0; local < node->layout->local_count; local++)
+        if (iccl_sequence_before(node->presences[local].entered, sequence))
+            return false;
+    return true;
 }
 
 void iccl_node_make_room(struct iccl_node *node)

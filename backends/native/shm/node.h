@@ -2,6 +2,7 @@
 #ifndef ICCL_NATIVE_NODE_H
 #define ICCL_NATIVE_NODE_H
 
+#include "backends/native/shm/lending.h"
 #include "backends/native/shm/ring.h"
 #include "backends/native/shm/segment.h"
 
@@ -23,6 +24,7 @@ struct iccl_node {
     struct iccl_ring (*rings)[2][ICCL_LANES];
     uint64_t probe_value;
     bool can_read_peers;
+    struct iccl_lending lending;
 };
 
 /* Start-up takes these three, with an exchange between each and the next. */
@@ -37,6 +39,8 @@ void iccl_node_connect(struct iccl_node *node, bool all_can_read, bool crowded,
 
 /* How a local rank went away, as the end of a sentence; NULL if it is still here. */
 const char *iccl_node_gone(const struct iccl_node *node, int local);
+/* Whether every local rank has entered the collective with this number. */
+bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence);
 /* Lets ranks whose small Sends have filled a ring go on. */
 void iccl_node_make_room(struct iccl_node *node);
 void iccl_node_release(struct iccl_node *node);

@@ -8,7 +8,6 @@
 #define LINE ((size_t)64)
 #define INLINE_BYTES 104
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
-#define LEND_FROM (64 * ICCL_KIB)
 #define LENT_FRAGMENT_BYTES (4 * ICCL_MIB)
 
 enum { LAST = 1 << 29, LENT = 1 << 30, LENGTH = LAST - 1 };
@@ -161,7 +160,7 @@ bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_mark *mark, const c
 static bool ring_send(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark)
 {
     struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (step->count >= LEND_FROM && step->lend && ring->may_lend)
+    if (step->count >= ICCL_LEND_FROM && step->lend && ring->lends && *ring->lends)
         return lend(ring, step, mark);
     size_t left = step->count - step->posted;
     size_t bytes = iccl_min(left, iccl_min(ICCL_PIECE_BYTES, ring->shape.bytes / 4));

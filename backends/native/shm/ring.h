@@ -15,6 +15,8 @@
 #include "backends/native/presence.h"
 #include "backends/native/shm/route.h"
 
+#define ICCL_LEND_FROM (64 * ICCL_KIB)
+
 struct iccl_ring_shape {
     unsigned cells; /* a power of two, like `bytes` */
     size_t bytes;
@@ -37,7 +39,7 @@ struct iccl_ring {
     /* The writer's. */
     uint64_t cell_limit, byte_limit; /* how far it may go without looking at the readers */
     struct iccl_route route;
-    bool may_lend;
+    const bool *lends;       /* whether to lend at present; NULL if it cannot */
     const int *reader_ranks; /* a cast skips entry `self` */
     int self;
 

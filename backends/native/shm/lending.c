@@ -1,0 +1,31 @@
+#include "backends/native/shm/lending.h"
+
+#include "lib/util/clock.h"
+
+/* Each round starts with two calls of each kind. The first of two only fills the caches. */
+#define ROUND 128
+
+void iccl_lending_begin(struct iccl_lending *lending, size_t bytes)
+{
+    struct iccl_lending_class *class = &lending->classes[__builtin_clzl(bytes)];
+    unsigned call = class->calls++ % ROUND;
+    lending->lends = call < 4 ? call / 2 : class->costs[1] < class->costs[0];
+    if (call < 4 && call % 2) {
+        lending->timed = &class->costs[lending->lends];
+        lending->bytes = bytes;
+        iccl_lending_restart(lending);
+    }
+}
+
+void iccl_lending_restart(struct iccl_lending *lending)
+{
+    lending->since = iccl_now();
+}
+
+void iccl_lending_end(struct iccl_lending *lending)
+{
+    if (lending->timed)
+        *lending->timed = (double)(iccl_now() - lending->since) / (double)lending->bytes;
+    lending->timed = NULL;
+    lending->lends = false;
+}
