@@ -33,6 +33,7 @@ include backends/compose/local.mk
 include spank/local.mk
 
 include tools/bench/local.mk
+include tools/info/local.mk
 
 include examples/local.mk
 include contrib/local.mk

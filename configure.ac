@@ -25,7 +25,7 @@ ICCL_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.1], [CPUs and adapters near a device]
 
 ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])
 
-ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench])
+ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench and iccl-info])
 ICCL_PACKAGE([ompi], [OMPI], [ompi-c], [comparison with Open MPI])
 ICCL_PACKAGE([mpich], [MPICH], [mpich], [comparison with MPICH])
 

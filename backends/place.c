@@ -88,16 +88,16 @@ infinicclResult_t iccl_place_stay(struct iccl_place *place, const struct iccl_te
     return locate(place, team);
 }
 
-infinicclResult_t iccl_place_ask(struct iccl_place *place, int index)
+infinicclResult_t iccl_place_ask(struct iccl_place *place, const int *index)
 {
     int count = place->member.visible_count;
-    if (index >= count)
+    if (index && (*index < 0 || *index >= count))
         return iccl_fail(infinicclInvalidArgument,
                          "`devlist` names device %d, but this rank sees only %d; pass NULL to let "
                          "the library choose, or show each rank all GPUs with --gpus-per-node",
-                         index, count);
-    place->member.device_index = index;
-    place->why_device = index >= 0   ? "as `devlist` says"
+                         *index, count);
+    place->member.device_index = index ? *index : -1;
+    place->why_device = index        ? "as `devlist` says"
                         : count == 1 ? "the only one that it sees"
                                      : "its turn among the node's ranks";
     return infinicclSuccess;

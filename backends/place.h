@@ -19,8 +19,8 @@ infinicclResult_t iccl_place_survey(struct iccl_place *place, const struct iccl_
 /* For a rank that stays as it is, on the thread's current device if it has a GPU. */
 infinicclResult_t iccl_place_stay(struct iccl_place *place, const struct iccl_team *team);
 
-/* Asks for one device before the first cards go out. */
-infinicclResult_t iccl_place_ask(struct iccl_place *place, int index);
+/* Asks for device `*index`, or with NULL for any, before the first cards go out. */
+infinicclResult_t iccl_place_ask(struct iccl_place *place, const int *index);
 
 /* From the team's first cards: takes a device, and moves the thread near it. */
 infinicclResult_t iccl_place_move(struct iccl_place *place, const struct iccl_team *team);

@@ -70,9 +70,8 @@ static infinicclResult_t exchange_cards(struct iccl_team *team, struct iccl_boot
     return status == infinicclSuccess ? read_cards(team, unplaced) : status;
 }
 
-/* Without `index`, the rank stays as it is. */
 static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
-                              infinicclResult_t status, const int *index)
+                              infinicclResult_t status, bool placing, const int *index)
 {
     team->rank = boot->rank;
     team->size = boot->size;
@@ -82,9 +81,9 @@ static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
     struct iccl_place place = {0};
     if (status == infinicclSuccess)
         status = iccl_place_survey(&place, team, boot->node);
-    bool moves = index && place.member.visible_count, unplaced = moves;
+    bool moves = placing && place.member.visible_count, unplaced = moves;
     if (status == infinicclSuccess)
-        status = moves ? iccl_place_ask(&place, *index) : iccl_place_stay(&place, team);
+        status = moves ? iccl_place_ask(&place, index) : iccl_place_stay(&place, team);
     status = exchange_cards(team, boot, status, &place.member, &unplaced);
     if (status == infinicclSuccess && unplaced) {
         if (moves)
@@ -102,13 +101,13 @@ static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
 infinicclResult_t iccl_team_form(struct iccl_team *team, struct iccl_boot *boot,
                                  infinicclResult_t status)
 {
-    return form(team, boot, status, NULL);
+    return form(team, boot, status, false, NULL);
 }
 
 infinicclResult_t iccl_team_place(struct iccl_team *team, struct iccl_boot *boot,
-                                  infinicclResult_t status, int index)
+                                  infinicclResult_t status, const int *index)
 {
-    return form(team, boot, status, &index);
+    return form(team, boot, status, true, index);
 }
 
 void iccl_team_release(struct iccl_team *team)

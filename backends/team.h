@@ -45,12 +45,12 @@ infinicclResult_t iccl_team_form(struct iccl_team *team, struct iccl_boot *boot,
                                  infinicclResult_t status);
 
 /*
- * The same, but a rank with a GPU is placed: it takes device `index`, or for -1 the one that falls
- * to it on its node, makes that current, and moves the thread near it. Costs a second round if
- * there is such a rank.
+ * The same, but a rank with a GPU is placed: it takes device `*index`, or for NULL the one that
+ * falls to it on its node, makes that current, and moves the thread near it. Costs a second round
+ * if there is such a rank.
  */
 infinicclResult_t iccl_team_place(struct iccl_team *team, struct iccl_boot *boot,
-                                  infinicclResult_t status, int index);
+                                  infinicclResult_t status, const int *index);
 void iccl_team_release(struct iccl_team *team);
 
 /* Whether two ranks can share memory. */

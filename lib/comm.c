@@ -30,13 +30,8 @@ static infinicclResult_t check_plugin(const struct iccl_boot *boot)
 infinicclResult_t iccl_comm_open_device(const struct iccl_settings *settings,
                                         const struct iccl_device **device)
 {
-    static const enum iccl_device_id served[ICCL_BACKENDS][2] = {
-        [ICCL_BACKEND_NCCL] = {ICCL_DEVICE_NVIDIA, ICCL_DEVICE_ILUVATAR},
-        [ICCL_BACKEND_MCCL] = {ICCL_DEVICE_METAX, ICCL_DEVICE_MOORE},
-        [ICCL_BACKEND_RCCL] = {ICCL_DEVICE_AMD, ICCL_DEVICE_HYGON},
-        [ICCL_BACKEND_CNCL] = {ICCL_DEVICE_CAMBRICON},
-    };
-    const enum iccl_device_id *vendors = served[settings->backend], asked = settings->device;
+    const enum iccl_device_id *vendors = iccl_registry_vendors_of(settings->backend);
+    enum iccl_device_id asked = settings->device;
     const char *backend = iccl_backend_names[settings->backend];
     if (!vendors[0] || (asked && (asked == vendors[0] || asked == vendors[1])))
         return iccl_registry_open_device(asked, device);
@@ -66,7 +61,7 @@ static infinicclResult_t prepare(struct iccl_team *team, const struct iccl_boot 
     team->device = wish.device;
     if (!team->device)
         ICCL_TRY(iccl_comm_open_device(&team->settings, &team->device));
-    if (wish.place || wish.index < 0)
+    if (wish.place || !wish.has_index)
         return infinicclSuccess;
     return team->device->ops->select(team->device, wish.index);
 }
@@ -84,8 +79,9 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
     comm->team.settings = *settings;
     if (status == infinicclSuccess)
         status = prepare(&comm->team, boot, wish);
-    status = wish.place ? iccl_team_place(&comm->team, boot, status, wish.index)
-                        : iccl_team_form(&comm->team, boot, status);
+    status = wish.place
+                 ? iccl_team_place(&comm->team, boot, status, wish.has_index ? &wish.index : NULL)
+                 : iccl_team_form(&comm->team, boot, status);
     if (status == infinicclSuccess)
         status = iccl_registry_open_backend(&comm->team, boot, &comm->backend);
     if (status != infinicclSuccess) {

@@ -26,8 +26,9 @@ infinicclResult_t iccl_comm_open_device(const struct iccl_settings *settings,
 /* Which device a new communicator gets. It becomes the thread's current one. */
 struct iccl_device_wish {
     const struct iccl_device *device; /* NULL for the one that the settings call for */
-    int index;                        /* -1 for any */
-    bool place;                       /* see iccl_team_place */
+    int index;
+    bool has_index; /* without one, placement chooses, or else the current device stays */
+    bool place;     /* see iccl_team_place */
 };
 
 /* Collective over `boot`. `status` is this rank's failure so far, which the others then learn. */

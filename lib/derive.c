@@ -82,10 +82,10 @@ static infinicclResult_t create_child(const struct iccl_comm *parent, struct icc
                                       struct iccl_comm **comm)
 {
     const struct iccl_device *device = parent->team.device;
-    struct iccl_device_wish wish = {.device = device, .index = parent->device_index};
+    struct iccl_device_wish wish = {device, parent->device_index, .has_index = device->count > 0};
     int before = wish.index;
     infinicclResult_t result =
-        wish.index < 0 ? infinicclSuccess : device->ops->current(device, &before);
+        wish.has_index ? device->ops->current(device, &before) : infinicclSuccess;
     result = iccl_comm_create(subset, &parent->team.settings, wish, result, comm);
     if (before != wish.index)
         device->ops->select(device, before);

@@ -55,7 +55,7 @@ static infinicclResult_t init_all(infinicclComm_t *handle, struct iccl_boot *boo
                            "`devlist` has %d entries, but this is local rank %d; give one for each "
                            "rank of the node",
                            ndev, boot->local_rank);
-    struct iccl_device_wish wish = {.index = -1, .place = true};
+    struct iccl_device_wish wish = {.has_index = devlist, .place = true};
     if (status == infinicclSuccess && devlist)
         wish.index = devlist[boot->local_rank];
     struct iccl_comm *comm;
@@ -97,7 +97,7 @@ static void remember_device(struct iccl_device_wish *wish)
     if (iccl_comm_settings(&settings) == infinicclSuccess &&
         iccl_comm_open_device(&settings, &device) == infinicclSuccess && device->count &&
         device->ops->current(device, &index) == infinicclSuccess)
-        *wish = (struct iccl_device_wish){.device = device, .index = index};
+        *wish = (struct iccl_device_wish){device, index, .has_index = true};
 }
 
 static infinicclResult_t init_rank(void *argument)
@@ -124,7 +124,7 @@ infinicclResult_t infinicclCommInitRank(infinicclComm_t *comm, int nranks, infin
                            "up to %d",
                            rank, nranks, ICCL_RANKS_MAX);
     ICCL_TRY(iccl_report(check_not_repeated(*comm, ICCL_FROM_RANKS), __func__, rank));
-    struct joiner joiner = {comm, id, rank, nranks, {.index = -1}};
+    struct joiner joiner = {comm, id, rank, nranks, {0}};
     if (!iccl_group_is_open())
         return iccl_report(init_rank(&joiner), __func__, rank);
     struct joiner *later = malloc(sizeof *later);

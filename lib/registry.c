@@ -1,8 +1,10 @@
 #include "lib/registry.h"
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "backends/native/native.h"
+#include "backends/native/net/net.h"
 #include "backends/stage/stage.h"
 #include "config.h"
 #include "devices/vendor.h"
@@ -63,4 +65,41 @@ infinicclResult_t iccl_registry_open_backend(struct iccl_team *team, struct iccl
                                              struct iccl_backend **backend)
 {
     return open_staged(iccl_native_open, team, boot, backend);
+}
+
+const enum iccl_device_id *iccl_registry_vendors_of(enum iccl_backend_id id)
+{
+    static const enum iccl_device_id served[ICCL_BACKENDS][2] = {
+        [ICCL_BACKEND_NCCL] = {ICCL_DEVICE_NVIDIA, ICCL_DEVICE_ILUVATAR},
+        [ICCL_BACKEND_MCCL] = {ICCL_DEVICE_METAX, ICCL_DEVICE_MOORE},
+        [ICCL_BACKEND_RCCL] = {ICCL_DEVICE_AMD, ICCL_DEVICE_HYGON},
+        [ICCL_BACKEND_CNCL] = {ICCL_DEVICE_CAMBRICON},
+    };
+    return served[id];
+}
+
+static infinicclResult_t probe_ccl(enum iccl_backend_id id, const struct iccl_settings *settings,
+                                   char detail[ICCL_MESSAGE_MAX])
+{
+    const enum iccl_device_id *served = iccl_registry_vendors_of(id);
+    const struct iccl_device *device;
+    if (iccl_registry_open_device(served[0], &device) != infinicclSuccess &&
+        (!served[1] || iccl_registry_open_device(served[1], &device) != infinicclSuccess))
+        return iccl_fail(infinicclNotSupported, "no %s%s%s device", iccl_device_names[served[0]],
+                         served[1] ? " or " : "", served[1] ? iccl_device_names[served[1]] : "");
+    (void)settings, (void)detail;
+    return iccl_fail(infinicclNotSupported, "not in this build");
+}
+
+infinicclResult_t iccl_registry_probe_backend(enum iccl_backend_id id,
+                                              const struct iccl_settings *settings,
+                                              char detail[ICCL_MESSAGE_MAX])
+{
+    if (iccl_registry_vendors_of(id)[0])
+        return probe_ccl(id, settings, detail);
+    if (id != ICCL_BACKEND_NATIVE)
+        return iccl_fail(infinicclNotSupported, "not in this build");
+    snprintf(detail, ICCL_MESSAGE_MAX, "shared memory; %.700s",
+             iccl_net_load() == infinicclSuccess ? "UCX between nodes" : iccl_error_message());
+    return infinicclSuccess;
 }

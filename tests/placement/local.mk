@@ -6,6 +6,12 @@ TESTS += tests/placement/devices.test
 tests_placement_devices_test_SOURCES = tests/placement/devices.c
 tests_placement_devices_test_LDADD = $(UNIT_LDADD)
 
+check_PROGRAMS += tests/placement/current.test
+TESTS += tests/placement/current.test
+tests_placement_current_test_SOURCES = tests/placement/current.c
+tests_placement_current_test_LDADD = $(UNIT_LDADD)
+EXTRA_tests_placement_current_test_DEPENDENCIES = $(STANDIN_nvidia)
+
 if HAVE_HWLOC
 check_PROGRAMS += tests/placement/distances.test
 TESTS += tests/placement/distances.test

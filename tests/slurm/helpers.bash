@@ -23,7 +23,7 @@ het_srun() {
 
 need_cluster() {
     ((${MINICLUSTER_NODES:-0} >= 3)) && return
-    echo "run these tests as: contrib/minicluster -N 3 -- bats tests/slurm" >&2
+    echo "run these tests as: contrib/minicluster -N 3 --gpus 4 -- bats tests/slurm" >&2
     return 1
 }
 

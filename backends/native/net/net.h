@@ -51,6 +51,9 @@ struct iccl_net_setup {
     struct iccl_alarm *alarm;
 };
 
+/* Whether UCX was built in, and loads. */
+infinicclResult_t iccl_net_load(void);
+
 /* NotSupported in a build without UCX. `*net` needs closing whenever it is set. */
 infinicclResult_t iccl_net_open(const struct iccl_net_setup *setup, struct iccl_net **net);
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/net/net.h"
 #include "config.h"
 
 struct iccl_ucx_functions iccl_ucx;
@@ -91,8 +92,7 @@ static ucs_status_t open_context(struct iccl_ucx_worker *ucx, const char *device
     return status;
 }
 
-infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices,
-                                ucp_am_recv_callback_t receive, void *argument)
+infinicclResult_t iccl_net_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
@@ -100,7 +100,13 @@ infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices
         return iccl_fail(infinicclSystemError,
                          "a job on several nodes needs UCX 1.12 or later, which does not load: %s",
                          load_error);
+    return infinicclSuccess;
+}
 
+infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices,
+                                ucp_am_recv_callback_t receive, void *argument)
+{
+    ICCL_TRY(iccl_net_load());
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucp_am_handler_param_t handler = {
