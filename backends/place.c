@@ -7,6 +7,7 @@
 
 #include "lib/topology/access.h"
 #include "lib/topology/machine.h"
+#include "lib/topology/numa.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 
@@ -67,10 +68,10 @@ static infinicclResult_t locate(struct iccl_place *place, const struct iccl_team
     struct iccl_adapters adapters = {0};
     if (!iccl_settings_net_is_explicit(&team->settings))
         iccl_adapters_list("/sys/class/infiniband", &team->settings, &adapters);
-    struct iccl_machine *machine = iccl_machine_get(adapters.count > 1);
+    struct iccl_machine *machine = adapters.count > 1 ? iccl_machine_get() : NULL;
     struct iccl_seat seat = seat_of(member);
     iccl_machine_near_adapters(machine, &seat, &adapters, place->adapters);
-    member->numa = iccl_machine_numa(machine, &member->cpus);
+    member->numa = iccl_numa_find("/sys/devices/system/node", &member->cpus);
     if (member->device_index < 0)
         return infinicclSuccess;
     return team->device->ops->bus_id(team->device, member->device_index, member->bus_id);
@@ -108,7 +109,7 @@ static void bind_thread(struct iccl_place *place, const struct iccl_seat *seats,
                         int self)
 {
     cpu_set_t cpus;
-    place->why_cpus = iccl_machine_near_cpus(iccl_machine_get(true), seats, count, self, &cpus);
+    place->why_cpus = iccl_machine_near_cpus(iccl_machine_get(), seats, count, self, &cpus);
     if (CPU_EQUAL(&cpus, &place->member.cpus))
         return;
     if (sched_setaffinity(0, sizeof cpus, &cpus) == 0)

@@ -2,16 +2,9 @@
 #include "lib/topology/machine.h"
 #include "lib/util/text.h"
 
-struct iccl_machine *iccl_machine_get(bool with_pci)
+struct iccl_machine *iccl_machine_get(void)
 {
-    (void)with_pci;
     return NULL;
-}
-
-int iccl_machine_numa(struct iccl_machine *machine, const cpu_set_t *cpus)
-{
-    (void)machine, (void)cpus;
-    return -1;
 }
 
 void iccl_machine_near_adapters(struct iccl_machine *machine, const struct iccl_seat *seat,

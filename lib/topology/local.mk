@@ -2,6 +2,7 @@ libcore_la_SOURCES += \
 	lib/topology/access.c lib/topology/access.h \
 	lib/topology/adapters.c lib/topology/adapters.h \
 	lib/topology/machine.h \
+	lib/topology/numa.c lib/topology/numa.h \
 	lib/topology/seats.c lib/topology/seats.h
 
 if HAVE_HWLOC

@@ -13,15 +13,13 @@ static hwloc_topology_t topology_of(struct iccl_machine *machine)
 }
 
 /* Caches, cores and the kernel's devices are most of hwloc's time, and tell us nothing. */
-static void ask_for_little(hwloc_topology_t topology, bool with_pci)
+static void ask_for_little(hwloc_topology_t topology)
 {
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PACKAGE, HWLOC_TYPE_FILTER_KEEP_ALL);
     hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
-    if (with_pci) {
-        hwloc_topology_set_type_filter(topology, HWLOC_OBJ_BRIDGE, HWLOC_TYPE_FILTER_KEEP_ALL);
-        hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
-    }
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_BRIDGE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
     /* A device stays where it is even if the job has none of the CPUs there. */
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     /* The first moves the thread to every CPU in turn. The second only adds the devices' names. */
@@ -29,12 +27,12 @@ static void ask_for_little(hwloc_topology_t topology, bool with_pci)
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "pci");
 }
 
-struct iccl_machine *iccl_machine_load(const char *xml, bool with_pci)
+struct iccl_machine *iccl_machine_load(const char *xml)
 {
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) != 0)
         return NULL;
-    ask_for_little(topology, with_pci);
+    ask_for_little(topology);
     if ((!xml || hwloc_topology_set_xml(topology, xml) == 0) && hwloc_topology_load(topology) == 0)
         return (struct iccl_machine *)topology;
     iccl_log(ICCL_LOG_WARN, "hwloc cannot read the machine, so placement ignores distances: %m");
@@ -48,19 +46,18 @@ void iccl_machine_free(struct iccl_machine *machine)
         hwloc_topology_destroy(topology_of(machine));
 }
 
-struct iccl_machine *iccl_machine_get(bool with_pci)
+static struct iccl_machine *here;
+
+static void load_here(void)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct iccl_machine *machines[2];
-    static bool tried[2];
-    pthread_mutex_lock(&lock);
-    with_pci |= tried[true];
-    if (!tried[with_pci])
-        machines[with_pci] = iccl_machine_load(NULL, with_pci);
-    tried[with_pci] = true;
-    struct iccl_machine *machine = machines[with_pci];
-    pthread_mutex_unlock(&lock);
-    return machine;
+    here = iccl_machine_load(NULL);
+}
+
+struct iccl_machine *iccl_machine_get(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_here);
+    return here;
 }
 
 static hwloc_obj_t find_pci(hwloc_topology_t topology, iccl_pci address)
@@ -93,18 +90,6 @@ static bool lies_in(hwloc_obj_t object, hwloc_obj_t part)
     while (object && object != part)
         object = object->parent;
     return object;
-}
-
-int iccl_machine_numa(struct iccl_machine *machine, const cpu_set_t *cpus)
-{
-    if (!machine)
-        return -1;
-    /* Memory that several nodes' CPUs share, such as an expander's, comes after their own. */
-    hwloc_topology_t topology = topology_of(machine);
-    hwloc_const_cpuset_t ours = find_cpus(topology, cpus)->cpuset;
-    hwloc_obj_t node =
-        hwloc_get_next_obj_covering_cpuset_by_type(topology, ours, HWLOC_OBJ_NUMANODE, NULL);
-    return node && hwloc_bitmap_isincluded(ours, node->cpuset) ? (int)node->os_index : -1;
 }
 
 void iccl_machine_near_adapters(struct iccl_machine *machine, const struct iccl_seat *seat,

@@ -10,14 +10,12 @@
 struct iccl_machine;
 
 /* Reads a machine from hwloc's XML, or this one if `xml` is NULL. NULL if it cannot. */
-struct iccl_machine *iccl_machine_load(const char *xml, bool with_pci);
+struct iccl_machine *iccl_machine_load(const char *xml);
 void iccl_machine_free(struct iccl_machine *machine);
 
-/* This machine, read once for the process. PCI devices take much longer than CPUs and memory. */
-struct iccl_machine *iccl_machine_get(bool with_pci);
-
-/* The NUMA node that holds all of `cpus`; -1 if there is none. */
-int iccl_machine_numa(struct iccl_machine *machine, const cpu_set_t *cpus);
+/* This machine, read once for the process. That is slow, so ask only if there is a choice to make.
+ */
+struct iccl_machine *iccl_machine_get(void);
 
 /* Lists the adapters that are equally nearest to the seat's device, or without one to its CPUs. */
 void iccl_machine_near_adapters(struct iccl_machine *machine, const struct iccl_seat *seat,

@@ -8,6 +8,7 @@
 #include "backends/card.h"
 #include "backends/neighbours.h"
 #include "lib/topology/access.h"
+#include "lib/topology/numa.h"
 #include "tests/unit/unit.h"
 
 enum { MOST = 8 };
@@ -254,6 +255,20 @@ TEST(device_files_count_if_they_can_be_used)
     assert_int_equal(iccl_access_survey("dev", ICCL_DEVICE_CPU), 0);
 }
 
+TEST(a_numa_node_holds_all_of_a_ranks_cpus)
+{
+    put("numa", "node0/cpu0", "");
+    put("numa", "node12/cpu1", "");
+    put("numa", "node12/cpu130", "");
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(1, &cpus);
+    CPU_SET(130, &cpus);
+    assert_int_equal(iccl_numa_find("numa", &cpus), 12);
+    CPU_SET(0, &cpus);
+    assert_int_equal(iccl_numa_find("numa", &cpus), -1);
+}
+
 static int enter_folder(void **state)
 {
     (void)state;
@@ -283,6 +298,7 @@ int main(void)
         cmocka_unit_test(a_card_is_small_and_only_a_whole_one_is_read),
         cmocka_unit_test(only_active_ports_of_the_best_kind_count),
         cmocka_unit_test(device_files_count_if_they_can_be_used),
+        cmocka_unit_test(a_numa_node_holds_all_of_a_ranks_cpus),
     };
     return cmocka_run_group_tests(tests, enter_folder, remove_folder);
 }

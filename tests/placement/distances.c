@@ -32,8 +32,8 @@ static int load(void **state)
         describe(&a100, i, switches[i / 2] + (i % 2 ? 8 : 0), switches[i / 2] + 5 + i % 2);
         describe(&h100, i, 0x10 * i + 0x1b, 0x10 * i + 0x18);
     }
-    a100.machine = iccl_machine_load("tests/placement/dgx_a100.xml", true);
-    h100.machine = iccl_machine_load("tests/placement/hgx_h100.xml", true);
+    a100.machine = iccl_machine_load("tests/placement/dgx_a100.xml");
+    h100.machine = iccl_machine_load("tests/placement/hgx_h100.xml");
     return !a100.machine || !h100.machine;
 }
 
@@ -164,16 +164,15 @@ TEST(then_those_of_its_socket_then_any)
 TEST(a_cpu_rank_goes_by_its_cpus)
 {
     static const struct {
-        int first, last, numa;
+        int first, last;
         const char *adapters;
-    } cases[] = {{17, 17, 1, "ib2,ib3"},
-                 {192, 200, 4, "ib4,ib5,ib6,ib7"},
-                 {0, 63, -1, "ib0,ib1,ib2,ib3"},
-                 {0, 255, -1, "ib0,ib1,ib2,ib3,ib4,ib5,ib6,ib7"}};
+    } cases[] = {{17, 17, "ib2,ib3"},
+                 {192, 200, "ib4,ib5,ib6,ib7"},
+                 {0, 63, "ib0,ib1,ib2,ib3"},
+                 {0, 255, "ib0,ib1,ib2,ib3,ib4,ib5,ib6,ib7"}};
     for (size_t i = 0; i < ICCL_LENGTH(cases); i++) {
         seats[0] = (struct iccl_seat){span(granted, cases[i].first, cases[i].last), NULL, 0, -1};
         assert_string_equal(adapters_of(&a100, 0), cases[i].adapters);
-        assert_int_equal(iccl_machine_numa(a100.machine, granted), cases[i].numa);
     }
 }
 

@@ -96,7 +96,7 @@ on_small_machine() {
 @test "a GPU rank moves near its device, inside what it was granted" {
     on_small_machine
     place -w n1 -n2 --gres=gpu:2 taskset -c "$BOTH"
-    expect_ranks '"\(.cpus) \(.numa)"' "$SECOND 1" "$FIRST 0"
+    expect_ranks .cpus "$SECOND" "$FIRST"
     place -w n1 -n2 --gres=gpu:2 taskset -c "$FIRST"
     expect_ranks .cpus "$FIRST" "$FIRST"
     place -w n1 -n2 --gres=gpu:2 --iccl-bind=none taskset -c "$BOTH"
