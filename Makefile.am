@@ -29,6 +29,8 @@ include backends/local.mk
 include backends/native/local.mk
 include backends/stage/local.mk
 include backends/compose/local.mk
+include backends/ccl/local.mk
+include backends/hybrid/local.mk
 
 include spank/local.mk
 
@@ -46,6 +48,7 @@ include tests/simulator/local.mk
 include tests/fuzz/local.mk
 include tests/api/local.mk
 include tests/conformance/local.mk
+include tests/ccl/local.mk
 include tests/devices/local.mk
 include tests/tools/local.mk
 include tests/slurm/local.mk

@@ -32,6 +32,7 @@ libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
 	lib/util/types.c lib/util/types.h
 
 libcore_la_SOURCES += \
+	lib/choice.c lib/choice.h \
 	lib/collectives.c \
 	lib/comm.c lib/comm.h \
 	lib/derive.c \

@@ -3,11 +3,14 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "backends/hybrid/hybrid.h"
 #include "backends/native/native.h"
 #include "backends/native/net/net.h"
 #include "backends/stage/stage.h"
 #include "config.h"
 #include "devices/vendor.h"
+#include "lib/choice.h"
+#include "lib/util/log.h"
 
 static const struct iccl_vendor *const vendors[] = {
     &iccl_nvidia, &iccl_iluvatar, &iccl_metax, &iccl_moore, &iccl_cambricon, &iccl_hygon, &iccl_amd,
@@ -61,10 +64,44 @@ static infinicclResult_t open_staged(iccl_backend_open *open, struct iccl_team *
     return infinicclSuccess;
 }
 
+static infinicclResult_t open_native(struct iccl_team *team, struct iccl_boot *boot,
+                                     struct iccl_backend **backend)
+{
+    return open_staged(iccl_native_open, team, boot, backend);
+}
+
+static infinicclResult_t open_libraries(enum iccl_backend_id id, struct iccl_team *team,
+                                        struct iccl_boot *boot, struct iccl_backend **backend)
+{
+    struct iccl_ccl_library library;
+    infinicclResult_t result = iccl_ccl_survey(team, boot, &library);
+    if (result == infinicclNotSupported && team->settings.backend == ICCL_BACKEND_AUTO) {
+        if (team->rank == 0)
+            iccl_log(ICCL_LOG_WARN, "using the native backend, which is slower on GPUs: %s",
+                     iccl_error_message());
+        return open_native(team, boot, backend);
+    }
+    ICCL_TRY(result);
+    if (id == ICCL_BACKEND_HYBRID)
+        return iccl_hybrid_open(team, boot, &library, open_native, iccl_native_open, backend);
+    return iccl_ccl_open(team, boot, &library, open_native, backend);
+}
+
 infinicclResult_t iccl_registry_open_backend(struct iccl_team *team, struct iccl_boot *boot,
                                              struct iccl_backend **backend)
 {
-    return open_staged(iccl_native_open, team, boot, backend);
+    enum iccl_backend_id id;
+    ICCL_TRY(iccl_choose_backend(team, &id));
+    switch (id) {
+    case ICCL_BACKEND_NATIVE:
+        return open_native(team, boot, backend);
+    case ICCL_BACKEND_OMPI:
+    case ICCL_BACKEND_MPICH:
+        return iccl_fail(infinicclNotSupported, "this build has no %s backend",
+                         iccl_backend_names[id]);
+    default:
+        return open_libraries(id, team, boot, backend);
+    }
 }
 
 const enum iccl_device_id *iccl_registry_vendors_of(enum iccl_backend_id id)
@@ -87,8 +124,11 @@ static infinicclResult_t probe_ccl(enum iccl_backend_id id, const struct iccl_se
         (!served[1] || iccl_registry_open_device(served[1], &device) != infinicclSuccess))
         return iccl_fail(infinicclNotSupported, "no %s%s%s device", iccl_device_names[served[0]],
                          served[1] ? " or " : "", served[1] ? iccl_device_names[served[1]] : "");
-    (void)settings, (void)detail;
-    return iccl_fail(infinicclNotSupported, "not in this build");
+    struct iccl_ccl_library library;
+    ICCL_TRY(iccl_ccl_load(device, settings->ccl_library, &library));
+    snprintf(detail, ICCL_MESSAGE_MAX, ICCL_CCL_FORMAT " from %s",
+             ICCL_CCL(library.vendor, library.version), library.path);
+    return infinicclSuccess;
 }
 
 infinicclResult_t iccl_registry_probe_backend(enum iccl_backend_id id,
@@ -97,6 +137,10 @@ infinicclResult_t iccl_registry_probe_backend(enum iccl_backend_id id,
 {
     if (iccl_registry_vendors_of(id)[0])
         return probe_ccl(id, settings, detail);
+    if (id == ICCL_BACKEND_HYBRID) {
+        snprintf(detail, ICCL_MESSAGE_MAX, "each vendor's library, and native between them");
+        return infinicclSuccess;
+    }
     if (id != ICCL_BACKEND_NATIVE)
         return iccl_fail(infinicclNotSupported, "not in this build");
     snprintf(detail, ICCL_MESSAGE_MAX, "shared memory; %.700s",

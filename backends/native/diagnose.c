@@ -175,9 +175,10 @@ infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct
 {
     struct iccl_native *native = (struct iccl_native *)backend;
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    /* Between batches too: this rank may be waiting in a vendor's library for the sender. */
+    iccl_node_make_room(&native->node);
     if (!stall)
         return infinicclSuccess;
-    iccl_node_make_room(&native->node);
     iccl_native_lock(native);
     infinicclResult_t result = diagnose(native, stall);
     iccl_native_unlock(native);

@@ -26,3 +26,22 @@ $(STANDIN_RUNTIMES): $(STANDIN_RUNTIME_FILES)
 check_DATA += $(STANDIN_RUNTIMES)
 CLEANFILES += $(STANDIN_RUNTIMES)
 EXTRA_DIST += $(STANDIN_RUNTIME_FILES) tests/standins/standins.bash
+
+# Each collective library lies beside its vendor's runtime, and links it.
+STANDIN_CCLS = \
+	$(STANDIN_SDK)/nvidia/lib64/libnccl.so.2 $(STANDIN_SDK)/iluvatar/lib64/libnccl.so.2 \
+	$(STANDIN_SDK)/metax/lib/libmccl.so $(STANDIN_SDK)/moore/lib/libmccl.so.2 \
+	$(STANDIN_SDK)/hygon/lib/librccl.so.1 $(STANDIN_SDK)/amd/lib/librccl.so.1 \
+	$(STANDIN_SDK)/cambricon/lib64/libcncl.so
+STANDIN_CCL_FILES = \
+	tests/standins/collectives.c \
+	tests/standins/fabric.c tests/standins/fabric.h \
+	tests/standins/kernel.c tests/standins/kernel.h
+
+$(STANDIN_CCLS): $(STANDIN_CCL_FILES) tests/reference/reference.c $(STANDIN_RUNTIMES)
+	$(AM_V_CCLD)$(STANDIN_LINK) $(filter %.c,$^) $(STANDIN_$(STANDIN_VENDOR)) -lm \
+		-Wl,-rpath,'$$ORIGIN'
+
+check_DATA += $(STANDIN_CCLS)
+CLEANFILES += $(STANDIN_CCLS)
+EXTRA_DIST += $(STANDIN_CCL_FILES)

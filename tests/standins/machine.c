@@ -124,6 +124,11 @@ bool device_select(int device)
     return true;
 }
 
+bool standin_select_device(int device)
+{
+    return device_select(device);
+}
+
 int standin_current_device(void)
 {
     return current;

@@ -39,6 +39,7 @@ STANDIN_EXPORT void *standin_reach(const void *pointer, size_t bytes);
 
 /* Devices are numbered as this process sees them. */
 STANDIN_EXPORT int standin_current_device(void);
+STANDIN_EXPORT bool standin_select_device(int device);
 STANDIN_EXPORT int standin_stream_device(void *stream);
 /* -1 for host memory. */
 STANDIN_EXPORT int standin_memory_device(const void *pointer);

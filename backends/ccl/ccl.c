@@ -1,0 +1,44 @@
+#include "backends/ccl/ccl.h"
+
+#include "backends/parts.h"
+
+infinicclResult_t iccl_ccl_open_parts(struct iccl_team *team, struct iccl_boot *boot,
+                                      const struct iccl_ccl_library *library,
+                                      iccl_backend_open *open_staged,
+                                      struct iccl_backend *parts[ICCL_ROUTES])
+{
+    ICCL_TRY(open_staged(team, boot, &parts[ICCL_ROUTE_HOST]));
+    infinicclResult_t result = iccl_ccl_open_cliques(
+        team, boot, library, &parts[ICCL_ROUTE_COLLECTIVES], &parts[ICCL_ROUTE_POINTS]);
+    if (result != infinicclSuccess)
+        iccl_parts_discard(&parts[ICCL_ROUTE_HOST], 1, result);
+    return result;
+}
+
+infinicclResult_t iccl_ccl_assemble(struct iccl_team *team, struct iccl_boot *boot,
+                                    infinicclResult_t status, enum iccl_backend_id id,
+                                    struct iccl_backend *const parts[ICCL_ROUTES],
+                                    struct iccl_backend **backend)
+{
+    struct iccl_backend *router = NULL;
+    if (status == infinicclSuccess)
+        status = iccl_router_make(team, iccl_backend_names[id], parts, &router);
+    else
+        iccl_parts_discard(parts, ICCL_ROUTES, status);
+    status = iccl_boot_exchange(boot, status, (struct iccl_blob){0}, team->settings.timeout, NULL);
+    if (status == infinicclSuccess)
+        *backend = router;
+    else
+        iccl_parts_discard(&router, 1, status);
+    return status;
+}
+
+infinicclResult_t iccl_ccl_open(struct iccl_team *team, struct iccl_boot *boot,
+                                const struct iccl_ccl_library *library,
+                                iccl_backend_open *open_staged, struct iccl_backend **backend)
+{
+    struct iccl_backend *parts[ICCL_ROUTES];
+    ICCL_TRY(iccl_ccl_open_parts(team, boot, library, open_staged, parts));
+    return iccl_ccl_assemble(team, boot, infinicclSuccess, library->vendor->backend, parts,
+                             backend);
+}

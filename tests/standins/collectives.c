@@ -1,0 +1,358 @@
+/*
+ * A vendor's collective library, with that vendor's names and numbers, written apart from the
+ * product's tables. It has the calls that all releases have, and is as unhelpful as the real ones:
+ * a Send waits for its Recv, and nobody learns of a rank that is gone.
+ *
+ * Read from the environment:
+ *   STANDIN_CCL_VERSION  the version code to report
+ *   STANDIN_CCL_FAULT    no-code: kernels cannot be launched; join: no communicator can be made
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tests/reference/reference.h"
+#include "tests/standins/kernel.h"
+
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
+#if defined(VENDOR_cambricon)
+#define API(name) STANDIN_EXPORT int cncl##name
+enum { ID_BYTES = 136, OPS = 4, VERSION = 12500 };
+enum { DEVICE_ERROR = 0x02, BAD_ARGUMENT = 0x07, BAD_USAGE = 0x16 };
+static const int codes[infinicclNumTypes] = {0x20, 0x21, 0x22, 0x23, 0x30, 0x31,
+                                             0x32, 0x33, 0x10, 0x11, 0x12, -1};
+#else
+#if defined(VENDOR_metax) || defined(VENDOR_moore)
+#define API(name) STANDIN_EXPORT int mccl##name
+#else
+#define API(name) STANDIN_EXPORT int nccl##name
+#endif
+enum { ID_BYTES = 128, OPS = 5, VERSION = 22203 };
+enum { DEVICE_ERROR = 1, BAD_ARGUMENT = 4, BAD_USAGE = 5 };
+static const int codes[infinicclNumTypes] = {0, -1, 2, 4, 1, -1, 3, 5, 6, 9, 7, 8};
+#endif
+
+/* What counts lies at the very end, so an id that was cut short is refused. */
+struct id {
+    char padding[ID_BYTES - sizeof(struct ticket) - sizeof(int)];
+    int bytes;
+    struct ticket ticket;
+};
+
+static _Thread_local struct {
+    int depth, count;
+    struct operation *operations;
+} group;
+static _Thread_local const char *last_error = "";
+
+static int refuse(int status, const char *why)
+{
+    last_error = why;
+    return status;
+}
+
+static bool has_fault(const char *name)
+{
+    const char *fault = getenv("STANDIN_CCL_FAULT");
+    return fault && strcmp(fault, name) == 0;
+}
+
+static int version(void)
+{
+    const char *text = getenv("STANDIN_CCL_VERSION");
+    return text ? (int)strtol(text, NULL, 10) : VERSION;
+}
+
+static int make_id(struct id *id)
+{
+    *id = (struct id){.bytes = ID_BYTES};
+    return fabric_make(&id->ticket) ? 0 : refuse(DEVICE_ERROR, "no shared memory");
+}
+
+static int join(struct comm **out, const struct id *id, int rank, int size, int device)
+{
+    if (id->bytes != ID_BYTES || size > MOST_RANKS || rank < 0 || rank >= size)
+        return refuse(BAD_ARGUMENT, "bad id, rank or size");
+    if (has_fault("join"))
+        return refuse(DEVICE_ERROR, "out of device memory");
+    const char *host = getenv("NCCL_HOSTID") ? getenv("NCCL_HOSTID") : getenv("SLURMD_NODENAME");
+    char gpu[128];
+    snprintf(gpu, sizeof gpu, "%s %s", host ? host : "", standin_bus_id(device));
+    struct fabric *fabric;
+    enum outcome outcome = fabric_join(id->ticket, rank, size, gpu, &fabric);
+    if (outcome != FINE)
+        return refuse(BAD_USAGE, outcome == BAD_ID ? "unknown id" : "Duplicate GPU detected");
+    if (!(*out = malloc(sizeof **out)))
+        abort();
+    **out = (struct comm){.fabric = fabric,
+                          .rank = rank,
+                          .size = size,
+                          .device = device,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER};
+    return 0;
+}
+
+/* An abort does not wait for kernels that have yet to start, so it leaves them their memory. */
+static int end(struct comm *comm, bool at_once)
+{
+    static struct aborted {
+        struct aborted *next;
+        struct comm *comm;
+    } * _Atomic kept;
+    if (at_once) {
+        struct aborted *entry = malloc(sizeof *entry);
+        if (!entry)
+            abort();
+        entry->comm = comm;
+        entry->next = atomic_exchange(&kept, entry);
+        fabric_abort(comm->fabric);
+        return 0;
+    }
+    kernel_drain(comm);
+    fabric_leave(comm->fabric);
+    free(comm);
+    return 0;
+}
+
+/* Communicators launch one after the other, in the order of their first calls. */
+static int launch_group(void)
+{
+    struct operation *operations = group.operations;
+    int count = group.count, status = 0;
+    group.operations = NULL;
+    group.count = 0;
+    if (count && has_fault("no-code"))
+        status = refuse(DEVICE_ERROR, "no kernel image is available for execution on the device");
+    for (int first = 0, last; first < count && !status; first = last) {
+        last = first + 1;
+        for (int i = last; i < count; i++) {
+            struct operation operation = operations[i];
+            if (operation.comm != operations[first].comm)
+                continue;
+            if (operation.stream != operations[first].stream)
+                status = refuse(BAD_USAGE, "a communicator has several streams in one group");
+            memmove(&operations[last + 1], &operations[last], (i - last) * sizeof operation);
+            operations[last++] = operation;
+        }
+        int before = standin_current_device();
+        standin_select_device(operations[first].comm->device);
+        kernel_launch(operations + first, last - first);
+        standin_select_device(before);
+    }
+    free(operations);
+    return status;
+}
+
+static bool reach(const struct comm *comm, const void *pointer, size_t blocks, size_t bytes,
+                  size_t alignment, char **reached)
+{
+    *reached = NULL;
+    if (blocks && standin_memory_device(pointer) == comm->device &&
+        (uintptr_t)pointer % alignment == 0)
+        *reached = standin_reach(pointer, blocks * bytes);
+    return !blocks || *reached;
+}
+
+static int post(enum kind kind, const void *send, void *recv, size_t count, int code, int op,
+                int root, struct comm *comm, void *stream)
+{
+    int type = 0;
+    while (type < infinicclNumTypes && (code < 0 || codes[type] != code))
+        type++;
+    if (type == infinicclNumTypes || op < 0 || op >= OPS || root < 0 || root >= comm->size)
+        return refuse(BAD_ARGUMENT, "bad type, operation or root");
+    if (!count || standin_stream_device(stream) != comm->device)
+        return refuse(BAD_ARGUMENT, "no elements, or a stream of another device");
+    const size_t size = reference_types[type].size, all = comm->size, here = root == comm->rank;
+    const size_t sends[] = {1, 1, all, here, 1, 1, 0}, receives[] = {1, here, 1, 1, all, 0, 1};
+    char *from, *to;
+    if (!reach(comm, send, sends[kind], count * size, size, &from) ||
+        !reach(comm, recv, receives[kind], count * size, size, &to))
+        return refuse(BAD_ARGUMENT, "not aligned memory of this device");
+    if (kind == SEND && from && here && !group.depth)
+        return refuse(BAD_USAGE, "a Send to the same rank outside a group");
+    struct operation *grown = reallocarray(group.operations, group.count + 1, sizeof *grown);
+    if (!grown)
+        abort();
+    group.operations = grown;
+    grown[group.count++] = (struct operation){comm, stream, kind, from, to, count, type, op, root};
+    return group.depth ? 0 : launch_group();
+}
+
+#define DATA const void *send, void *recv, size_t count, int type
+#define WHERE struct comm *comm, void *stream
+
+API(AllReduce)(DATA, int op, WHERE)
+{
+    return post(ALL_REDUCE, send, recv, count, type, op, comm->size - 1, comm, stream);
+}
+
+API(Reduce)(DATA, int op, int root, WHERE)
+{
+    return post(REDUCE, send, recv, count, type, op, root, comm, stream);
+}
+
+API(ReduceScatter)(DATA, int op, WHERE)
+{
+    return post(REDUCE_SCATTER, send, recv, count, type, op, 0, comm, stream);
+}
+
+API(Broadcast)(DATA, int root, WHERE)
+{
+    return post(BROADCAST, send, recv, count, type, 0, root, comm, stream);
+}
+
+API(AllGather)(DATA, WHERE)
+{
+    return post(ALL_GATHER, send, recv, count, type, 0, 0, comm, stream);
+}
+
+API(Send)(const void *buffer, size_t count, int type, int peer, WHERE)
+{
+    return post(SEND, buffer, NULL, count, type, 0, peer, comm, stream);
+}
+
+API(Recv)(void *buffer, size_t count, int type, int peer, WHERE)
+{
+    return post(RECV, NULL, buffer, count, type, 0, peer, comm, stream);
+}
+
+API(GroupStart)(void)
+{
+    group.depth++;
+    return 0;
+}
+
+API(GroupEnd)(void)
+{
+    if (!group.depth)
+        return refuse(BAD_USAGE, "not in a group");
+    return --group.depth ? 0 : launch_group();
+}
+
+static const char *error_string(int status)
+{
+    return status == DEVICE_ERROR   ? "unhandled device error"
+           : status == BAD_ARGUMENT ? "invalid argument"
+                                    : "invalid usage";
+}
+
+static int state_of(const struct comm *comm)
+{
+    return comm->outcome == FINE ? 0 : refuse(BAD_USAGE, "the ranks' calls differ");
+}
+
+#if defined(VENDOR_cambricon)
+
+API(GetCliqueId)(struct id *id)
+{
+    return make_id(id);
+}
+
+API(InitComms)
+(struct comm **comms, int count, const int *devices, const int *ranks, int size, struct id *id)
+{
+    return count == 1 ? join(comms, id, *ranks, size, *devices) : BAD_ARGUMENT;
+}
+
+API(FreeComm)(struct comm *comm)
+{
+    return end(comm, false);
+}
+
+API(AbortComm)(struct comm *comm)
+{
+    return end(comm, true);
+}
+
+API(GetCommAsyncError)(struct comm *comm)
+{
+    return state_of(comm);
+}
+
+API(GetLibVersion)(int *major, int *minor, int *patch)
+{
+    *major = version() / 10000;
+    *minor = version() / 100 % 100;
+    *patch = version() % 100;
+    return 0;
+}
+
+STANDIN_EXPORT const char *cnclGetErrorStr(int status)
+{
+    return error_string(status);
+}
+
+#else
+
+API(GetUniqueId)(struct id *id)
+{
+    return make_id(id);
+}
+
+API(CommInitRank)(struct comm **comm, int size, struct id id, int rank)
+{
+    return join(comm, &id, rank, size, standin_current_device());
+}
+
+API(CommDestroy)(struct comm *comm)
+{
+    return end(comm, false);
+}
+
+API(CommAbort)(struct comm *comm)
+{
+    return end(comm, true);
+}
+
+API(CommGetAsyncError)(struct comm *comm, int *state)
+{
+    *state = state_of(comm);
+    return 0;
+}
+
+API(GetVersion)(int *code)
+{
+    *code = version();
+    return 0;
+}
+
+#if defined(VENDOR_metax) || defined(VENDOR_moore)
+STANDIN_EXPORT const char *mcclGetErrorString(int status)
+{
+    return error_string(status);
+}
+
+#if defined(VENDOR_metax)
+API(CommMcDevice)(const struct comm *comm, int *device)
+#else
+API(CommMuDevice)(const struct comm *comm, int *device)
+#endif
+{
+    *device = comm->device;
+    return 0;
+}
+#else
+STANDIN_EXPORT const char *ncclGetErrorString(int status)
+{
+    return error_string(status);
+}
+
+STANDIN_EXPORT const char *ncclGetLastError(const struct comm *comm)
+{
+    (void)comm;
+    return last_error;
+}
+#endif
+
+#if defined(VENDOR_iluvatar)
+STANDIN_EXPORT int ixcclAllReduce(DATA, int op, WHERE)
+{
+    return ncclAllReduce(send, recv, count, type, op, comm, stream);
+}
+#endif
+
+#endif

@@ -1,0 +1,153 @@
+#include "tests/standins/fabric.h"
+
+#include <fcntl.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { RING_BYTES = 128 * 1024, GPU_NAME_BYTES = 160 };
+
+struct ring {
+    _Atomic size_t written, read;
+    uint64_t label; /* of the transfer that has the ring */
+    size_t bytes;
+    char data[RING_BYTES];
+};
+
+struct shared {
+    atomic_int arrived;
+    sem_t bells[MOST_RANKS];
+    char gpus[MOST_RANKS][GPU_NAME_BYTES];
+    struct ring rings[2][MOST_RANKS][MOST_RANKS];
+};
+
+struct fabric {
+    struct shared *shared;
+    int rank;
+    atomic_bool aborted;
+};
+
+static struct shared *map(int descriptor)
+{
+    void *memory =
+        mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+bool fabric_make(struct ticket *ticket)
+{
+    *ticket = (struct ticket){getpid(), memfd_create("fabric", MFD_CLOEXEC)};
+    struct shared *shared =
+        ftruncate(ticket->descriptor, sizeof *shared) == 0 ? map(ticket->descriptor) : NULL;
+    for (int rank = 0; shared && rank < MOST_RANKS; rank++)
+        sem_init(&shared->bells[rank], 1, 0);
+    return shared && munmap(shared, sizeof *shared) == 0;
+}
+
+enum outcome fabric_join(struct ticket ticket, int rank, int size, const char *gpu,
+                         struct fabric **fabric)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", ticket.pid, ticket.descriptor);
+    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0)
+        return BAD_ID;
+    struct shared *shared = map(descriptor);
+    close(descriptor);
+    if (!shared || !(*fabric = calloc(1, sizeof **fabric)))
+        abort();
+    (*fabric)->shared = shared;
+    (*fabric)->rank = rank;
+    snprintf(shared->gpus[rank], GPU_NAME_BYTES, "%s", gpu);
+    for (shared->arrived++; shared->arrived < size;)
+        usleep(200);
+    if (rank == 0 && ticket.pid == getpid())
+        close(ticket.descriptor);
+    for (int a = 0; a < size; a++) {
+        for (int b = 0; b < a; b++) {
+            if (strcmp(shared->gpus[a], shared->gpus[b]) == 0) {
+                fabric_leave(*fabric);
+                return DUPLICATE_GPU;
+            }
+        }
+    }
+    return FINE;
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Returns whether it moved any bytes. */
+static bool step(struct ring *ring, struct transfer *transfer, bool *mismatch)
+{
+    size_t written = ring->written, read = ring->read;
+    size_t at = (transfer->sending ? written : read) % RING_BYTES;
+    size_t ready = transfer->sending ? RING_BYTES - (written - read) : written - read;
+    size_t bytes = least(least(ready, RING_BYTES - at), transfer->bytes - transfer->done);
+    if (!bytes)
+        return false;
+    if (transfer->sending) {
+        if (!transfer->done) {
+            ring->label = transfer->label;
+            ring->bytes = transfer->bytes;
+        }
+        memcpy(ring->data + at, transfer->data + transfer->done, bytes);
+        ring->written += bytes;
+    } else if (ring->label != transfer->label || ring->bytes != transfer->bytes) {
+        *mismatch = true;
+    } else {
+        memcpy(transfer->data + transfer->done, ring->data + at, bytes);
+        ring->read += bytes;
+    }
+    transfer->done += bytes;
+    return true;
+}
+
+enum outcome fabric_run(struct fabric *fabric, struct transfer *transfers, int count)
+{
+    struct shared *shared = fabric->shared;
+    while (!fabric->aborted) {
+        bool taken[2][2][MOST_RANKS] = {0}, pending = false, moved = false, mismatch = false;
+        for (struct transfer *transfer = transfers; transfer < transfers + count; transfer++) {
+            if (transfer->peer < 0 ||
+                taken[transfer->collective][transfer->sending][transfer->peer])
+                continue;
+            int peer = transfer->peer, self = fabric->rank;
+            struct ring *ring =
+                &shared->rings[transfer->collective][transfer->sending ? self : peer]
+                              [transfer->sending ? peer : self];
+            if (step(ring, transfer, &mismatch)) {
+                moved = true;
+                sem_post(&shared->bells[peer]);
+            }
+            if (transfer->done == transfer->bytes &&
+                (!transfer->sending || ring->read == ring->written))
+                transfer->peer = -1;
+            else
+                pending = taken[transfer->collective][transfer->sending][peer] = true;
+        }
+        if (mismatch || !pending)
+            return mismatch ? MISMATCH : FINE;
+        if (!moved)
+            sem_wait(&shared->bells[fabric->rank]);
+    }
+    return ABORTED;
+}
+
+void fabric_abort(struct fabric *fabric)
+{
+    fabric->aborted = true;
+    sem_post(&fabric->shared->bells[fabric->rank]);
+}
+
+void fabric_leave(struct fabric *fabric)
+{
+    munmap(fabric->shared, sizeof *fabric->shared);
+    free(fabric);
+}

@@ -1,0 +1,149 @@
+#include "tests/standins/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/reference/reference.h"
+
+struct kernel {
+    size_t turn;
+    int count, transfer_count;
+    struct transfer *transfers;
+    struct operation operations[];
+};
+
+static void *allocate(size_t bytes)
+{
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static size_t block_bytes(const struct operation *operation)
+{
+    return operation->count * reference_types[operation->type].size;
+}
+
+static void add(struct kernel *kernel, const struct operation *operation, bool sending, int peer,
+                const char *data)
+{
+    bool collective = operation->kind < SEND;
+    uint64_t label = operation->type;
+    if (collective)
+        label |= operation->kind << 8 | operation->op << 16 | (uint64_t)operation->root << 24;
+    kernel->transfers[kernel->transfer_count++] = (struct transfer){
+        peer, sending, collective, label, (char *)data, block_bytes(operation), 0};
+}
+
+/* The ranks that reduce get all terms. In an AllReduce that is only the last, who then tells. */
+static void exchange(struct kernel *kernel, const struct operation *operation, char *terms)
+{
+    const struct comm *comm = operation->comm;
+    const size_t bytes = block_bytes(operation);
+    const enum kind kind = operation->kind;
+    const bool is_root = comm->rank == operation->root;
+    for (int peer = 0; peer < comm->size; peer++) {
+        bool to_root = peer == operation->root;
+        if (kind == REDUCE_SCATTER)
+            add(kernel, operation, true, peer, operation->send + peer * bytes);
+        else if (kind == ALL_GATHER || (kind == BROADCAST ? is_root : to_root && kind != RECV))
+            add(kernel, operation, true, peer, operation->send);
+        if (terms)
+            add(kernel, operation, false, peer, terms + peer * bytes);
+        else if (kind == ALL_GATHER)
+            add(kernel, operation, false, peer, operation->recv + peer * bytes);
+        else if (to_root && (kind == BROADCAST || kind == RECV))
+            add(kernel, operation, false, peer, operation->recv);
+    }
+}
+
+static bool gets_terms(const struct operation *operation)
+{
+    return operation->kind == REDUCE_SCATTER ||
+           (operation->kind <= REDUCE && operation->comm->rank == operation->root);
+}
+
+/* Right to left and rounding at each step, so that it cannot pass for rank order. */
+static void reduce(const struct operation *operation, const char *terms)
+{
+    const infinicclDataType_t type = operation->type;
+    const infinicclRedOp_t op = operation->op == infinicclAvg ? infinicclSum : operation->op;
+    const int size = operation->comm->size;
+    for (size_t i = 0; i < operation->count; i++) {
+        uint64_t pair[2] = {reference_load(type, terms, (size - 1) * operation->count + i)};
+        for (int rank = size - 2; rank >= 0; rank--) {
+            pair[1] = reference_load(type, terms, rank * operation->count + i);
+            pair[0] = reference_reduce(type, op, pair, 2, 2);
+        }
+        if (operation->op == infinicclAvg)
+            pair[0] = reference_reduce(type, infinicclAvg, pair, 1, size);
+        reference_store(type, operation->recv, i, pair[0]);
+    }
+}
+
+static enum outcome work(struct kernel *kernel, char **terms)
+{
+    struct comm *comm = kernel->operations->comm;
+    for (int i = 0; i < kernel->count; i++) {
+        const struct operation *operation = &kernel->operations[i];
+        terms[i] = gets_terms(operation) ? allocate(comm->size * block_bytes(operation)) : NULL;
+        exchange(kernel, operation, terms[i]);
+    }
+    enum outcome outcome = fabric_run(comm->fabric, kernel->transfers, kernel->transfer_count);
+    kernel->transfer_count = 0;
+    for (int i = 0; i < kernel->count && outcome == FINE; i++) {
+        struct operation result = kernel->operations[i];
+        if (terms[i])
+            reduce(&result, terms[i]);
+        if (result.kind != ALL_REDUCE)
+            continue;
+        result.kind = BROADCAST;
+        result.send = result.recv;
+        exchange(kernel, &result, NULL);
+    }
+    return outcome ? outcome : fabric_run(comm->fabric, kernel->transfers, kernel->transfer_count);
+}
+
+static void await_turn(struct comm *comm, size_t turn)
+{
+    pthread_mutex_lock(&comm->lock);
+    while (comm->finished < turn)
+        pthread_cond_wait(&comm->changed, &comm->lock);
+    pthread_mutex_unlock(&comm->lock);
+}
+
+static void run(void *argument)
+{
+    struct kernel *kernel = argument;
+    struct comm *comm = kernel->operations->comm;
+    char **terms = allocate(kernel->count * sizeof *terms);
+    await_turn(comm, kernel->turn);
+    if (comm->outcome == FINE)
+        comm->outcome = work(kernel, terms);
+    for (int i = 0; i < kernel->count; i++)
+        free(terms[i]);
+    free(terms);
+    free(kernel->transfers);
+    free(kernel);
+    pthread_mutex_lock(&comm->lock);
+    comm->finished++;
+    pthread_cond_broadcast(&comm->changed);
+    pthread_mutex_unlock(&comm->lock);
+}
+
+void kernel_launch(const struct operation *operations, int count)
+{
+    struct comm *comm = operations->comm;
+    struct kernel *kernel = allocate(sizeof *kernel + count * sizeof *operations);
+    kernel->transfers = allocate(sizeof *kernel->transfers * 2 * count * comm->size);
+    kernel->count = count;
+    kernel->turn = comm->launched++;
+    memcpy(kernel->operations, operations, count * sizeof *operations);
+    standin_launch(operations->stream, run, kernel);
+}
+
+void kernel_drain(struct comm *comm)
+{
+    await_turn(comm, comm->launched);
+}
