@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "devices/vendor.h"
+#include "lib/util/arena.h"
+
+/* From this size on, other ranks gain from reading a buffer in place. */
+#define LEAST_SHARED_BYTES (32 * ICCL_KIB)
 
 #define UNUSED __attribute__((unused))
 #define CPU const struct iccl_device *device UNUSED
@@ -31,6 +35,8 @@ static bool owns(CPU, const void *pointer UNUSED)
 
 static infinicclResult_t allocate(CPU, size_t bytes, void **pointer)
 {
+    if (bytes >= LEAST_SHARED_BYTES && (*pointer = iccl_arena_allocate(bytes)))
+        return infinicclSuccess;
     if (bytes > (size_t)__PTRDIFF_MAX__ || posix_memalign(pointer, 256, bytes) != 0)
         return iccl_fail(infinicclSystemError, "cannot allocate %zu bytes", bytes);
     return infinicclSuccess;
@@ -38,7 +44,8 @@ static infinicclResult_t allocate(CPU, size_t bytes, void **pointer)
 
 static infinicclResult_t release(CPU, void *pointer)
 {
-    free(pointer);
+    if (!iccl_arena_release(pointer))
+        free(pointer);
     return infinicclSuccess;
 }
 

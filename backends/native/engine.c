@@ -62,15 +62,15 @@ static inline infinicclResult_t await_head(const struct iccl_engine *engine,
     return infinicclSuccess;
 }
 
-static inline void consume(struct iccl_link *link, size_t bytes)
+static inline infinicclResult_t consume(struct iccl_link *link, size_t bytes)
 {
     link->head.data += bytes;
     link->head.bytes -= bytes;
     if (link->head.bytes)
-        return;
+        return infinicclSuccess;
     link->has_head = false;
     link->turn += link->head.last;
-    link->ops->release(link);
+    return link->ops->release(link);
 }
 
 /* How many more bytes the step may write before it would overtake a send that guards it. */
@@ -118,7 +118,7 @@ static inline infinicclResult_t advance_recv(const struct iccl_engine *engine,
         return infinicclInProgress;
     if (link->head.data != to)
         store(engine, step, link->head.data, bytes);
-    consume(link, bytes);
+    ICCL_TRY(consume(link, bytes));
     step->done += bytes;
     step->ended = step->done == step->count;
     *moved = true;
@@ -181,7 +181,7 @@ static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
         iccl_stream_copy(to, engine->piece, count * to_size);
     for (int i = 0; i < step->port_count; i++)
         if (step->ports[i].peer >= 0)
-            consume(step->ports[i].link, bytes);
+            ICCL_TRY(consume(step->ports[i].link, bytes));
     step->done += count;
     step->ended = step->done == step->count;
     *moved = true;

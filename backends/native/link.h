@@ -32,8 +32,8 @@ struct iccl_link_ops {
      * and sets head.data when they are here. A link that lends may instead wait for a `to`.
      */
     infinicclResult_t (*fetch)(struct iccl_link *link, char *to);
-    /* Drops the head. */
-    void (*release)(struct iccl_link *link);
+    /* Drops the head. Fails if its bytes cannot be trusted after all. */
+    infinicclResult_t (*release)(struct iccl_link *link);
 };
 
 struct iccl_link {

@@ -18,7 +18,7 @@ struct first_card {
 
 /* The rank's network address follows. */
 struct second_card {
-    _Alignas(16) bool can_read_peers;
+    _Alignas(16) unsigned access;
 };
 
 static int compare_ranks(const void *a, const void *b, void *argument)
@@ -156,7 +156,7 @@ static infinicclResult_t connect_all(struct iccl_native *native, struct iccl_boo
     if (!card)
         status = iccl_fail_memory();
     else
-        card->can_read_peers = native->node.can_read_peers;
+        card->access = native->node.access;
     if (card && address.bytes)
         memcpy(card + 1, address.data, address.bytes);
     status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &cards);
@@ -168,16 +168,16 @@ static infinicclResult_t connect_all(struct iccl_native *native, struct iccl_boo
         return status;
     }
 
-    bool all_can_read = true;
+    unsigned access = native->node.access;
     for (int i = 0; i < layout->local_count; i++) {
         const struct second_card *theirs = cards[iccl_layout_rank(layout, layout->node, i)].data;
-        all_can_read &= theirs->can_read_peers;
+        access &= theirs->access;
     }
-    iccl_node_connect(&native->node, all_can_read, team->crowded, native->links);
+    iccl_node_connect(&native->node, access, team->crowded, native->links);
     iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO,
              "native backend on %d node%s: %s kernels; process_vm_readv is %s on %s", layout->nodes,
              layout->nodes == 1 ? "" : "s", native->engine.kernels->name,
-             all_can_read ? "allowed" : "denied", team->members[team->rank].node);
+             access & ICCL_MAY_READ ? "allowed" : "denied", team->members[team->rank].node);
     if (native->net)
         return native->net->start(native->net, cards, sizeof *card);
     free(cards);

@@ -17,6 +17,8 @@ static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_r
         run->plan.steps[i].ended = true;
     for (int i = first; i < run->plan.step_count; i++) {
         const struct iccl_step *step = &run->plan.steps[i];
+        for (int guard = 0; guard < step->guards; guard++)
+            run->plan.steps[step->first_guard + guard].is_guard = true;
         for (struct iccl_port *port = step->ports; port < step->ports + step->port_count; port++) {
             if (port->peer < 0)
                 continue;

@@ -39,6 +39,7 @@ struct iccl_step {
     bool lend; /* the receiver of this send only copies, so it may read our buffer itself */
     /* This step overwrites what these sends read, so it stays behind each of them. */
     int first_guard, guards;
+    bool is_guard;           /* the engine's: such a send has to copy, or both ends would wait */
     struct iccl_port *ports; /* one for a send or a receive; a reduction's sources, in order */
     int port_count;
     const char *from;
@@ -83,7 +84,7 @@ static inline struct iccl_step *iccl_plan_step(struct iccl_plan *plan, enum iccl
 {
     struct iccl_step *step = &plan->steps[plan->step_count++];
     step->action = action;
-    step->lend = step->ended = false;
+    step->lend = step->is_guard = step->ended = false;
     step->guards = step->port_count = 0;
     step->ports = &plan->ports[plan->port_count];
     step->from = from;

@@ -161,18 +161,19 @@ static void drop_first(struct iccl_inbound *in)
     free(arrival);
 }
 
-static void stream_release(struct iccl_link *link)
+static infinicclResult_t stream_release(struct iccl_link *link)
 {
     struct iccl_inbound *in = (struct iccl_inbound *)link;
     in->consumed += in->first->fragment.bytes + FRAGMENT_OVERHEAD;
     in->expected++;
     drop_first(in);
     if (in->consumed - in->reported < WINDOW / 2)
-        return;
+        return infinicclSuccess;
     in->reported = in->consumed;
     struct iccl_wire_header credit = {
         .type = ICCL_WIRE_CREDIT, .lane = in->lane, .number = in->consumed};
     iccl_peer_tell(in->peer, credit, NULL, 0);
+    return infinicclSuccess;
 }
 
 void iccl_stream_init(struct iccl_peer *peer, enum iccl_lane lane)

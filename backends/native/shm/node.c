@@ -86,6 +86,15 @@ static bool can_read(pid_t pid, const struct iccl_node_card *card)
            value == card->probe_value;
 }
 
+/* This link is guarded like those to its descriptors, and shows that /proc has our numbering. */
+static bool can_map(pid_t pid, const struct iccl_node_card *card)
+{
+    char path[64];
+    struct stat space;
+    snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)pid);
+    return pid && stat(path, &space) == 0 && space.st_ino == card->pid_space;
+}
+
 infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_card *cards,
                                  uint64_t deadline)
 {
@@ -98,12 +107,13 @@ infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_
     for (int i = 0; i < ranks; i++)
         if (cards[i].pid_space && cards[i].pid_space == cards[self].pid_space)
             node->pids[i] = cards[i].pid;
-    node->can_read_peers = can_read(node->pids[next], &cards[next]);
+    node->access = (can_read(node->pids[next], &cards[next]) ? ICCL_MAY_READ : 0) |
+                   (can_map(node->pids[next], &cards[next]) ? ICCL_MAY_MAP : 0);
     return infinicclSuccess;
 }
 
 static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane lane, int peer,
-                                       bool all_can_read, bool crowded)
+                                       unsigned access, bool crowded)
 {
     const struct iccl_layout *layout = node->layout;
     struct iccl_ring_shape shape = shape_of(layout->local_count, lane);
@@ -112,10 +122,11 @@ static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane la
     iccl_ring_attach(ring, node->segment.memory + offset, &shape, -1);
     /* One copy wins where CPUs are short. Many readers would queue for the writer's page tables. */
     static const bool always = true;
-    if (all_can_read && shape.readers == 1 && (crowded || shape.bytes < RING_BYTES / 2))
+    if (access & ICCL_MAY_READ && shape.readers == 1 && (crowded || shape.bytes < RING_BYTES / 2))
         ring->lends = &always;
-    else if (all_can_read && shape.readers == 1 && lane != ICCL_LANE_POINT)
+    else if (access & ICCL_MAY_READ && shape.readers == 1 && lane != ICCL_LANE_POINT)
         ring->lends = &node->lending.lends;
+    ring->may_show = access & ICCL_MAY_MAP;
     ring->reader_ranks =
         layout->order + layout->start[layout->node] + (lane == ICCL_LANE_CAST ? 0 : peer);
     ring->self = lane == ICCL_LANE_CAST ? layout->local : 1;
@@ -136,7 +147,7 @@ static struct iccl_link *attach_reader(struct iccl_node *node, enum iccl_lane la
     return &ring->link;
 }
 
-void iccl_node_connect(struct iccl_node *node, bool all_can_read, bool crowded,
+void iccl_node_connect(struct iccl_node *node, unsigned access, bool crowded,
                        struct iccl_links *links)
 {
     const struct iccl_layout *layout = node->layout;
@@ -144,7 +155,7 @@ void iccl_node_connect(struct iccl_node *node, bool all_can_read, bool crowded,
         struct iccl_links *entry = &links[iccl_layout_rank(layout, layout->node, peer)];
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++) {
             if (lane != ICCL_LANE_CAST || peer == layout->local)
-                entry->out[lane] = attach_writer(node, lane, peer, all_can_read, crowded);
+                entry->out[lane] = attach_writer(node, lane, peer, access, crowded);
             if (lane != ICCL_LANE_CAST || peer != layout->local)
                 entry->in[lane] = attach_reader(node, lane, peer);
         }
@@ -190,7 +201,8 @@ void iccl_node_release(struct iccl_node *node)
     if (node->presences)
         node->presences[node->layout->local].left = true;
     for (int peer = 0; node->rings && peer < node->layout->local_count; peer++)
-        iccl_ring_detach(&node->rings[peer][IN][ICCL_LANE_POINT]);
+        for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++)
+            iccl_ring_detach(&node->rings[peer][IN][lane]);
     iccl_segment_release(&node->segment);
     free(node->rings);
     free(node->pids);

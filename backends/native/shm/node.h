@@ -15,6 +15,9 @@ struct iccl_node_card {
     pid_t pid;
 };
 
+/* What a rank may do with its neighbours' memory. */
+enum iccl_access { ICCL_MAY_READ = 1, ICCL_MAY_MAP = 2 };
+
 struct iccl_node {
     const struct iccl_layout *layout;
     struct iccl_segment segment;
@@ -23,18 +26,18 @@ struct iccl_node {
     pid_t *pids;                     /* 0 if a rank's pid means nothing here */
     struct iccl_ring (*rings)[2][ICCL_LANES];
     uint64_t probe_value;
-    bool can_read_peers;
+    unsigned access; /* enum iccl_access */
     struct iccl_lending lending;
 };
 
 /* Start-up takes these three, with an exchange between each and the next. */
 infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_layout *layout,
                                     struct iccl_node_card *card);
-/* `cards` is by local rank. Sets can_read_peers. */
+/* `cards` is by local rank. Sets `access`. */
 infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_card *cards,
                                  uint64_t deadline);
 /* Fills the entries of `links`, which is by rank, for this node's ranks. */
-void iccl_node_connect(struct iccl_node *node, bool all_can_read, bool crowded,
+void iccl_node_connect(struct iccl_node *node, unsigned common_access, bool crowded,
                        struct iccl_links *links);
 
 /* How a local rank went away, as the end of a sentence; NULL if it is still here. */

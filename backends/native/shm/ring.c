@@ -10,16 +10,19 @@
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
 #define LENT_FRAGMENT_BYTES (4 * ICCL_MIB)
 
-enum { LAST = 1 << 29, LENT = 1 << 30, LENGTH = LAST - 1 };
+#define SHOW_FROM (32 * ICCL_KIB)
+
+enum { LAST = 1 << 28, LENT = 1 << 29, SHOWN = 1 << 30, LENGTH = LAST - 1 };
 
 struct iccl_ring_cell {
     _Alignas(
         128) _Atomic uint32_t stamp; /* the cell's number in the stream, from 1; written last */
-    uint32_t length;                 /* with LAST and LENT */
+    uint32_t length;                 /* with LAST, LENT and SHOWN */
     struct iccl_mark mark;
     union {
         char bytes[INLINE_BYTES];
         const char *lent;
+        struct iccl_arena_place shown;
     };
 };
 
@@ -104,9 +107,14 @@ static bool lend(struct iccl_ring *ring, struct iccl_step *step, const struct ic
     if (!has_room(ring, 0))
         return false;
     size_t bytes = iccl_min(step->count - step->posted, LENT_FRAGMENT_BYTES);
-    current_cell(ring)->lent = step->from + step->posted;
+    struct iccl_ring_cell *cell = current_cell(ring);
+    if (ring->way == SHOWN)
+        cell->shown =
+            (struct iccl_arena_place){ring->place.offset + step->posted, ring->place.file};
+    else
+        cell->lent = step->from + step->posted;
     step->posted += bytes;
-    publish(ring, mark, (uint32_t)bytes | LENT | (step->posted == step->count ? LAST : 0));
+    publish(ring, mark, (uint32_t)bytes | ring->way | (step->posted == step->count ? LAST : 0));
     return true;
 }
 
@@ -157,10 +165,21 @@ bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_mark *mark, const c
     return put(ring, mark, from, bytes, LAST);
 }
 
+static inline uint32_t choose_way(struct iccl_ring *ring, const struct iccl_step *step)
+{
+    if (step->count < SHOW_FROM || step->is_guard)
+        return 0;
+    if (ring->may_show && iccl_arena_find(step->from, step->count, &ring->place))
+        return SHOWN;
+    return step->count >= ICCL_LEND_FROM && step->lend && ring->lends && *ring->lends ? LENT : 0;
+}
+
 static bool ring_send(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark)
 {
     struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (step->count >= ICCL_LEND_FROM && step->lend && ring->lends && *ring->lends)
+    if (!step->posted)
+        ring->way = choose_way(ring, step);
+    if (ring->way)
         return lend(ring, step, mark);
     size_t left = step->count - step->posted;
     size_t bytes = iccl_min(left, iccl_min(ICCL_PIECE_BYTES, ring->shape.bytes / 4));
@@ -188,7 +207,7 @@ static inline bool read_cell(struct iccl_ring *ring, struct iccl_fragment *fragm
     size_t bytes = cell->length & LENGTH;
     *fragment = (struct iccl_fragment){cell->bytes, bytes, cell->length & LAST, cell->mark};
     ring->head_end = ring->byte;
-    if (cell->length & LENT) {
+    if (cell->length & (LENT | SHOWN)) {
         fragment->data = NULL;
     } else if (bytes > INLINE_BYTES) {
         uint64_t start = place(ring, bytes);
@@ -228,16 +247,31 @@ static bool ring_peek(struct iccl_link *link)
     return true;
 }
 
+static infinicclResult_t look(struct iccl_ring *ring)
+{
+    struct iccl_fragment *head = &ring->link.head;
+    head->data =
+        iccl_arena_look(&ring->view, ring->writer, &current_cell(ring)->shown, head->bytes);
+    if (!head->data)
+        return iccl_fail(infinicclRemoteError,
+                         "cannot map the buffer of rank %d on this node: %m; it has died, or "
+                         "ulimit -v or -n is too low",
+                         ring->writer_rank);
+    return infinicclSuccess;
+}
+
 static infinicclResult_t ring_fetch(struct iccl_link *link, char *to)
 {
     struct iccl_ring *ring = (struct iccl_ring *)link;
+    if (current_cell(ring)->length & SHOWN)
+        return look(ring);
     if (!to)
         return infinicclSuccess;
     struct iovec local = {to, link->head.bytes};
     struct iovec remote = {(void *)current_cell(ring)->lent, link->head.bytes};
     bool whole = process_vm_readv(ring->writer, &local, 1, &remote, 1, 0) == (ssize_t)local.iov_len;
-    /* A writer that has failed has given its buffer back to its program. */
-    ICCL_TRY(iccl_alarm_check(ring->alarm));
+    if (!whole)
+        ICCL_TRY(iccl_alarm_check(ring->alarm));
     if (!whole)
         return iccl_fail(
             infinicclRemoteError,
@@ -257,13 +291,21 @@ static void drop_stashed(struct iccl_ring *ring)
     free(first);
 }
 
-static void ring_release(struct iccl_link *link)
+static infinicclResult_t ring_release(struct iccl_link *link)
 {
     struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (ICCL_UNLIKELY(ring->stash))
+    if (ICCL_UNLIKELY(ring->stash)) {
         drop_stashed(ring);
-    else
-        iccl_ring_drop(ring);
+        return infinicclSuccess;
+    }
+    /* A writer that has failed has given its buffer back to its program, perhaps as we read it. */
+    if (current_cell(ring)->length & (LENT | SHOWN)) {
+        atomic_fetch_add(&ring->cursors->cell,
+                         0); /* orders our reads before the look at the alarm */
+        ICCL_TRY(iccl_alarm_check(ring->alarm));
+    }
+    iccl_ring_drop(ring);
+    return infinicclSuccess;
 }
 
 void iccl_ring_make_room(struct iccl_ring *ring)
@@ -310,4 +352,5 @@ void iccl_ring_detach(struct iccl_ring *ring)
 {
     while (ring->stash)
         drop_stashed(ring);
+    iccl_arena_view_release(&ring->view);
 }

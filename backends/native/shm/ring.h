@@ -3,7 +3,8 @@
  *
  * Each fragment takes a cell, which holds its header and, if they fit, its bytes. Larger ones go
  * through a ring of bytes beside the cells, or are *lent*: the cell says where the reader finds
- * them in the writer's own memory. No cache line has two writers, and neither end makes a system
+ * them in the writer's own memory. Bytes in an arena are *shown*: readers map them, and so use
+ * them without any copy. No cache line has two writers, and neither end makes a system
  * call except to read what was lent.
  */
 #ifndef ICCL_NATIVE_RING_H
@@ -14,6 +15,7 @@
 #include "backends/native/link.h"
 #include "backends/native/presence.h"
 #include "backends/native/shm/route.h"
+#include "lib/util/arena.h"
 
 #define ICCL_LEND_FROM (64 * ICCL_KIB)
 
@@ -39,7 +41,10 @@ struct iccl_ring {
     /* The writer's. */
     uint64_t cell_limit, byte_limit; /* how far it may go without looking at the readers */
     struct iccl_route route;
-    const bool *lends;       /* whether to lend at present; NULL if it cannot */
+    const bool *lends; /* whether to lend at present; NULL if it cannot */
+    bool may_show;
+    uint32_t way; /* of the message that is going out: lent, shown, or 0 for the ring */
+    struct iccl_arena_place place;
     const int *reader_ranks; /* a cast skips entry `self` */
     int self;
 
@@ -47,6 +52,7 @@ struct iccl_ring {
     int writer_rank;
     pid_t writer;
     const struct iccl_alarm *alarm;
+    struct iccl_arena_view view;
     uint64_t head_end; /* `byte` after the head */
     struct iccl_ring_stash *stash, **stash_end;
 };
