@@ -65,7 +65,9 @@ def pci(tree, depth=0):
     if isinstance(tree, tuple):
         return f'<object type="PCIDev" {address(*tree, 0)}/>\n'
     low, high = min(buses(tree)), max(buses(tree))
-    upstream = f'bridge_type="1-1" {address("0604", low - 1, depth)}' if depth else 'bridge_type="0-1"'
+    upstream = (
+        f'bridge_type="1-1" {address("0604", low - 1, depth)}' if depth else 'bridge_type="0-1"'
+    )
     inside = "".join(pci(it, depth + 1) for it in tree)
     below = f'depth="{depth}" bridge_pci="0000:[{low:02x}-{high:02x}]"'
     return f'<object type="Bridge" {upstream} {below}>\n{inside}</object>\n'

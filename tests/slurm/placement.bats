@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Devices, CPUs and adapters under each way of asking Slurm for GPUs, as iccl-info shows them.
-# shellcheck disable=SC2016 # tasks expand their own variables
+# shellcheck disable=SC2016,SC2154 # tasks expand their own variables, and bats sets stderr
 
 load helpers
 load ../standins/standins.bash

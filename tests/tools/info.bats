@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # iccl-info without Slurm.
+# shellcheck disable=SC2030,SC2031 # each test has its own output
 
 load helpers
 load ../standins/standins.bash
