@@ -10,6 +10,7 @@ INFO=$BUILD/bin/iccl-info
 setup() {
     stay_on_loopback
     use_standin cpu
+    no_leak_check # an installed HIP runtime leaks when it is loaded
 }
 
 @test "it says what loads, and why the rest does not" {
@@ -36,7 +37,6 @@ setup() {
 }
 
 @test "under mpirun it prints one table" {
-    no_leak_check
     use_standin nvidia 2
     ICCL_BACKEND=native run -0 --separate-stderr ranks 2 "$INFO"
     ((${#lines[@]} == 3))
