@@ -191,8 +191,9 @@ infinicclResult_t iccl_boot_open_environment(const struct iccl_settings *setting
                                              struct iccl_boot **boot)
 {
     *boot = NULL;
-    if (!first_required(true)) {
-        iccl_log(ICCL_LOG_DEBUG, "no launcher environment: RANK and its fellows are not set");
+    /* Batch scripts often export the other two for a launcher that comes later. */
+    if (!iccl_boot_variable("RANK") && !iccl_boot_variable("WORLD_SIZE")) {
+        iccl_log(ICCL_LOG_DEBUG, "no launcher environment: RANK and WORLD_SIZE are not set");
         return infinicclSuccess;
     }
     struct launch launch;
