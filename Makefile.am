@@ -36,6 +36,7 @@ include spank/local.mk
 
 include tools/bench/local.mk
 include tools/info/local.mk
+include tools/status/local.mk
 
 include examples/local.mk
 include contrib/local.mk
@@ -50,5 +51,6 @@ include tests/api/local.mk
 include tests/conformance/local.mk
 include tests/ccl/local.mk
 include tests/devices/local.mk
+include tests/faults/local.mk
 include tests/tools/local.mk
 include tests/slurm/local.mk

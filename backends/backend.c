@@ -1,4 +1,7 @@
-/* The one loop that waits: it spins, then yields, then sleeps. */
+/*
+ * The one loop that waits: it spins, then yields, then sleeps. Every call of every backend begins
+ * and ends here, so this is also the one place that writes the call records.
+ */
 #include "backends/backend.h"
 
 #include <stdio.h>
@@ -26,6 +29,7 @@ void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
         return;
     snprintf(backend->message, sizeof backend->message, "%s", iccl_error_message());
     backend->error = error;
+    iccl_record_fail(backend->record, error, backend->message);
     backend->ops->fail(backend, error, backend->message);
 }
 
@@ -34,9 +38,14 @@ void iccl_backend_start(struct iccl_backend *backend, const struct iccl_call *ca
     if (ICCL_UNLIKELY(backend->error != infinicclSuccess))
         return;
     backend->running = true;
+    backend->awaited = calls;
+    for (int i = 0; i < count; i++)
+        iccl_record_begin(backend->record, &calls[i].mark);
     infinicclResult_t result = backend->ops->start(backend, calls, count);
     if (ICCL_UNLIKELY(result != infinicclSuccess))
         iccl_backend_fail(backend, result);
+    else if (!backend->running)
+        iccl_record_end(backend->record);
 }
 
 void iccl_backend_abort(struct iccl_backend *backend)
@@ -70,6 +79,8 @@ static void idle(struct waiter *waiter, struct iccl_backend *const *backends, in
             struct iccl_stall stall = {waiter->since, now, timeout && waited >= timeout};
             if (backends[i]->running)
                 iccl_backend_inspect(backends[i], &stall);
+            if (backends[i]->running)
+                iccl_record_wait(backends[i]->record, &backends[i]->awaited->mark, stall.since, now);
         }
     } else if (waited < YIELD_TIME) {
         sched_yield();
@@ -78,18 +89,27 @@ static void idle(struct waiter *waiter, struct iccl_backend *const *backends, in
     }
 }
 
+static void resume(struct waiter *waiter, struct iccl_backend *const *backends, int count)
+{
+    for (int i = 0; ICCL_UNLIKELY(waiter->since) && i < count; i++)
+        iccl_record_resume(backends[i]->record);
+    *waiter = (struct waiter){0};
+}
+
 /* Returns whether the batch is still running. */
 static bool poll_once(struct iccl_backend *backend, bool *moved)
 {
     if (!backend->running)
         return false;
     infinicclResult_t result = backend->ops->poll(backend, moved);
-    if (result == infinicclSuccess)
+    if (result == infinicclSuccess) {
         backend->running = false;
-    else if (ICCL_UNLIKELY(result != infinicclInProgress))
+        iccl_record_end(backend->record);
+    } else if (ICCL_UNLIKELY(result != infinicclInProgress)) {
         iccl_backend_fail(backend, result);
-    else if (ICCL_UNLIKELY(atomic_load_explicit(&backend->team->aborted, memory_order_relaxed)))
+    } else if (ICCL_UNLIKELY(atomic_load_explicit(&backend->team->aborted, memory_order_relaxed))) {
         iccl_backend_abort(backend);
+    }
     return backend->running;
 }
 
@@ -104,12 +124,13 @@ infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int
         if (!running)
             break;
         if (moved)
-            waiter = (struct waiter){0};
+            resume(&waiter, backends, count);
         else if (waiter.idle_polls++ < spins)
             iccl_relax();
         else
             idle(&waiter, backends, count);
     }
+    resume(&waiter, backends, count);
     for (int i = 0; i < count; i++)
         if (ICCL_UNLIKELY(backends[i]->error != infinicclSuccess))
             return iccl_fail(backends[i]->error, "%s", backends[i]->message);

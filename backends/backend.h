@@ -7,6 +7,7 @@
 
 #include "backends/call.h"
 #include "backends/team.h"
+#include "lib/records/record.h"
 
 struct iccl_backend;
 
@@ -43,6 +44,9 @@ struct iccl_backend_ops {
 struct iccl_backend {
     const struct iccl_backend_ops *ops;
     struct iccl_team *team;
+    struct iccl_record *record; /* the API sets it once the backend is open */
+    /* The batch's first call. `inspect` may put the one here that holds the batch up. */
+    const struct iccl_call *awaited;
     bool running;
     _Atomic infinicclResult_t error; /* sticky; `message` is complete before it is set */
     char message[ICCL_MESSAGE_MAX];

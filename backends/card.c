@@ -12,7 +12,7 @@ struct header {
     int16_t numa, device_index;
     uint16_t visible_count, cpu_bytes;
     uint8_t vendor, unplaced;
-    uint64_t kernel, network, device_files;
+    uint64_t kernel, network, device_files, nonce;
     iccl_pci visible[];
 };
 
@@ -40,6 +40,7 @@ infinicclResult_t iccl_card_write(const struct iccl_card *card, struct iccl_blob
     header->vendor = member->vendor;
     header->unplaced = card->unplaced;
     header->kernel = member->kernel;
+    header->nonce = member->nonce;
     header->network = member->network;
     header->device_files = member->device_files;
     for (int i = 0; i < member->visible_count; i++)
@@ -72,6 +73,7 @@ bool iccl_card_read(struct iccl_blob blob, struct iccl_card *card)
         at += strlen(strings[i]) + 1;
     }
     *card = (struct iccl_card){{.kernel = header->kernel,
+                                .nonce = header->nonce,
                                 .network = header->network,
                                 .numa = header->numa,
                                 .vendor = header->vendor,

@@ -6,6 +6,7 @@
 #include "backends/card.h"
 #include "backends/neighbours.h"
 #include "backends/place.h"
+#include "lib/util/clock.h"
 #include "lib/util/text.h"
 
 static void list_agreed_settings(const struct iccl_settings *settings, char *list, size_t capacity)
@@ -84,7 +85,10 @@ static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
     bool moves = placing && place.member.visible_count, unplaced = moves;
     if (status == infinicclSuccess)
         status = moves ? iccl_place_ask(&place, index) : iccl_place_stay(&place, team);
+    place.member.nonce = iccl_now() ^ (uintptr_t)team;
     status = exchange_cards(team, boot, status, &place.member, &unplaced);
+    for (int rank = 0; status == infinicclSuccess && rank < team->size; rank++)
+        team->id = iccl_hash(team->id, &team->members[rank].nonce, sizeof(uint64_t));
     if (status == infinicclSuccess && unplaced) {
         if (moves)
             status = iccl_place_move(&place, team);

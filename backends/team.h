@@ -13,6 +13,7 @@
 struct iccl_member {
     char node[ICCL_NODE_MAX];
     uint64_t kernel;  /* the same for ranks that share CPUs, as test nodes do */
+    uint64_t nonce;   /* makes the team's id */
     uint64_t network; /* the same for ranks that share a kernel and a network namespace */
     cpu_set_t cpus;
     int numa;                     /* the node that holds those CPUs; -1 for several */
@@ -27,6 +28,7 @@ struct iccl_member {
 
 struct iccl_team {
     int rank, size;
+    uint64_t id; /* the same on all ranks, and on no other communicator */
     struct iccl_member *members;
     struct iccl_blob *cards; /* what the members point into */
     struct iccl_settings settings;

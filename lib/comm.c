@@ -88,6 +88,9 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
         iccl_comm_free(comm);
         return status;
     }
+    comm->backend->record =
+        iccl_record_open(&comm->spare_record, comm->team.id, boot->rank, boot->size,
+                         comm->team.members[(boot->rank + 1) % boot->size].node);
     if (boot->rank == 0)
         iccl_log(ICCL_LOG_INFO, "%d rank%s, started through %s, on the %s backend", boot->size,
                  boot->size == 1 ? "" : "s", boot->method, comm->backend->ops->name);
@@ -96,10 +99,17 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
     return infinicclSuccess;
 }
 
+void iccl_comm_close_backend(struct iccl_backend *backend)
+{
+    if (!backend)
+        return;
+    iccl_record_close(backend->record);
+    backend->ops->close(backend);
+}
+
 void iccl_comm_free(struct iccl_comm *comm)
 {
-    if (comm->backend)
-        comm->backend->ops->close(comm->backend);
+    iccl_comm_close_backend(comm->backend);
     iccl_team_release(&comm->team);
     free(comm);
 }

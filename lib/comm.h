@@ -14,6 +14,7 @@ struct iccl_comm {
     unsigned origins;
     bool ends_with_job;
     struct iccl_team team;
+    struct iccl_record spare_record;
 };
 
 /* The settings in the environment, with the log level applied. */
@@ -36,6 +37,8 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
                                    struct iccl_device_wish wish, infinicclResult_t status,
                                    struct iccl_comm **comm);
 void iccl_comm_free(struct iccl_comm *comm);
+/* Takes NULL. */
+void iccl_comm_close_backend(struct iccl_backend *backend);
 
 /* Enters a handle whose communicator can take calls. Otherwise `*comm` is NULL. */
 infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm);

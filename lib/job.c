@@ -1,11 +1,13 @@
 #include "lib/job.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "lib/comm.h"
 #include "lib/handles.h"
 #include "lib/registry.h"
 #include "lib/report.h"
+#include "lib/util/text.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Kept after Finalize, since PMIx does not survive a second start. Set before `depth` rises. */
@@ -30,6 +32,19 @@ void iccl_job_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* Only ranks that meet through the launcher's variables wait here. */
+static infinicclResult_t open_job(const struct iccl_settings *settings)
+{
+    struct iccl_record spare, *record = NULL;
+    int rank, size;
+    if (iccl_text_to_int(getenv("WORLD_SIZE"), 1, ICCL_RANKS_MAX, &size) &&
+        iccl_text_to_int(getenv("RANK"), 0, size - 1, &rank))
+        record = iccl_record_open(&spare, ICCL_RECORD_INIT, rank, size, NULL);
+    infinicclResult_t result = iccl_registry_open_job(settings, &job);
+    iccl_record_close(record);
+    return result;
+}
+
 infinicclResult_t infinicclInit(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
@@ -37,7 +52,7 @@ infinicclResult_t infinicclInit(int *argc, char ***argv)
     pthread_mutex_lock(&lock);
     infinicclResult_t result = iccl_comm_settings(&settings);
     if (result == infinicclSuccess && !job)
-        result = iccl_registry_open_job(&settings, &job);
+        result = open_job(&settings);
     depth += result == infinicclSuccess;
     pthread_mutex_unlock(&lock);
     return iccl_report(result, __func__, -1);
@@ -57,8 +72,7 @@ static void end_with_job(infinicclComm_t handle)
     struct iccl_backend *backend = comm->backend;
     comm->backend = NULL;
     iccl_handle_unpin();
-    if (backend)
-        backend->ops->close(backend);
+    iccl_comm_close_backend(backend);
     iccl_team_release(&comm->team);
     iccl_handle_leave(handle);
 }

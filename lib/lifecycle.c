@@ -6,6 +6,7 @@
 #include "lib/handles.h"
 #include "lib/job.h"
 #include "lib/report.h"
+#include "lib/util/text.h"
 
 static infinicclResult_t check_not_repeated(infinicclComm_t handle, enum iccl_origin origin)
 {
@@ -68,7 +69,11 @@ infinicclResult_t infinicclCommInitAll(infinicclComm_t *comm, int ndev, const in
     ICCL_REQUIRE(comm);
     struct iccl_boot *boot;
     ICCL_TRY(iccl_report(iccl_job_lock(&boot), __func__, -1));
+    struct iccl_record spare;
+    struct iccl_record *record =
+        iccl_record_open(&spare, ICCL_RECORD_INIT_ALL, boot->rank, boot->size, NULL);
     infinicclResult_t result = init_all(comm, boot, ndev, devlist);
+    iccl_record_close(record);
     iccl_job_unlock();
     return iccl_report(result, __func__, boot->rank);
 }
@@ -100,9 +105,8 @@ static void remember_device(struct iccl_device_wish *wish)
         *wish = (struct iccl_device_wish){device, index, .has_index = true};
 }
 
-static infinicclResult_t init_rank(void *argument)
+static infinicclResult_t join(const struct joiner *joiner)
 {
-    const struct joiner *joiner = argument;
     struct iccl_settings settings;
     struct iccl_boot *boot;
     struct iccl_comm *comm;
@@ -112,6 +116,17 @@ static infinicclResult_t init_rank(void *argument)
         iccl_comm_create(boot, &settings, joiner->wish, infinicclSuccess, &comm);
     boot->close(boot);
     return result == infinicclSuccess ? install(joiner->handle, comm, ICCL_FROM_RANKS) : result;
+}
+
+static infinicclResult_t init_rank(void *argument)
+{
+    const struct joiner *joiner = argument;
+    uint64_t key = iccl_hash(ICCL_HASH_SEED, &joiner->id, sizeof joiner->id);
+    struct iccl_record spare;
+    struct iccl_record *record = iccl_record_open(&spare, key, joiner->rank, joiner->size, NULL);
+    infinicclResult_t result = join(joiner);
+    iccl_record_close(record);
+    return result;
 }
 
 infinicclResult_t infinicclCommInitRank(infinicclComm_t *comm, int nranks, infinicclUniqueId id,

@@ -42,6 +42,7 @@ libcore_la_SOURCES += \
 	lib/job.c lib/job.h \
 	lib/lifecycle.c \
 	lib/memory.c \
+	lib/records/record.c lib/records/record.h \
 	lib/registry.c lib/registry.h \
 	lib/report.c lib/report.h \
 	lib/submit.c lib/submit.h \

@@ -159,6 +159,7 @@ static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_
     if (!count)
         return stall->expired ? iccl_fail(infinicclInternalError, "a call waits for no rank")
                               : infinicclSuccess;
+    native->backend.awaited = stalled_call(native);
     native->presence->blocker = blockers[0];
     native->presence->stalled_at = stall->now;
 

@@ -29,6 +29,8 @@ struct iccl_sighting {
 
 static inline void iccl_presence_enter(struct iccl_presence *presence, const struct iccl_mark *mark)
 {
+    if (!ICCL_WATCHED)
+        return;
     unsigned slot = mark->sequence % 2;
     atomic_store_explicit(&presence->calls[slot].what, mark->what, memory_order_relaxed);
     atomic_store_explicit(&presence->calls[slot].count, mark->count, memory_order_relaxed);

@@ -8,6 +8,11 @@
 #include "infiniccl/infiniccl.h"
 #include "lib/util/macros.h"
 
+/* 0 leaves out fingerprints and call records. It serves only to measure what they cost. */
+#ifndef ICCL_WATCHED
+#define ICCL_WATCHED 1
+#endif
+
 enum iccl_kind {
     ICCL_BARRIER,
     ICCL_ALL_REDUCE,
@@ -64,7 +69,8 @@ static inline int iccl_mark_root(const struct iccl_mark *mark)
 
 static inline bool iccl_mark_equal(const struct iccl_mark *a, const struct iccl_mark *b)
 {
-    return a->sequence == b->sequence && a->what == b->what && a->count == b->count;
+    return !ICCL_WATCHED ||
+           (a->sequence == b->sequence && a->what == b->what && a->count == b->count);
 }
 
 /* Whether collective `a` comes before `b`. */

@@ -93,7 +93,8 @@ static inline void publish(struct iccl_ring *ring, const struct iccl_mark *mark,
 {
     struct iccl_ring_cell *cell = current_cell(ring);
     cell->length = length;
-    cell->mark = *mark;
+    if (ICCL_WATCHED)
+        cell->mark = *mark;
     atomic_store_explicit(&cell->stamp, (uint32_t)++ring->cell, memory_order_release);
 }
 

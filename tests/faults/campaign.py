@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Kills, stops, cuts off or confuses a random rank at a random moment. A run's number is its seed."""
+
+import argparse
+import random
+import time
+from functools import partial
+
+from harness import Job, run_all
+
+LAYOUTS = [(2,), (3,), (5,), (1, 1), (2, 2), (3, 1), (1, 1, 1), (2, 1, 2)]
+FAULTS = ["kill", "stop", "cut", "mismatch"]
+
+
+def run(seed):
+    draw = random.Random(seed)
+    fault = FAULTS[seed % len(FAULTS)]
+    layout = draw.choice([nodes for nodes in LAYOUTS if fault != "cut" or len(nodes) > 1])
+    victim = draw.randrange(sum(layout))
+    plan = {"rounds": 0, "hold": 1, "seed": seed, "count": draw.choice([1000, 300000])}
+    if fault == "mismatch":
+        at, field = draw.randrange(20), draw.choice(["call", "count", "type", "op", "root"])
+        with Job(layout, call="collectives", victim=victim, fault=field, at=at, **plan) as job:
+            job.start().expect_mismatch(at)
+        return f"{field} of rank {victim} in {layout}"
+    if fault != "kill":
+        plan["timeout"] = 3
+    with Job(layout, call="mixed", **plan) as job:
+        job.start().wait_ready()
+        time.sleep(draw.random() ** 2 / 3)
+        if fault == "kill":
+            job.signal(victim, "SIGKILL")
+            job.expect_death(victim)
+        elif fault == "stop":
+            job.signal(victim, "SIGSTOP")
+            job.expect_time_out(victim)
+        else:
+            job.cut(job.nodes[victim])
+            job.expect_cut()
+    return f"{fault} rank {victim} in {layout}"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first", type=int, default=0, help="the first run's number")
+    parser.add_argument("--at-once", type=int, default=8)
+    options = parser.parse_args()
+    seeds = range(options.first, options.first + options.runs)
+    run_all([(f"run {seed}", partial(run, seed)) for seed in seeds], options.at_once)

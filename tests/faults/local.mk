@@ -1,0 +1,12 @@
+# Failures, on the public API. docs/failures.md says how to run those that need a cluster.
+check_PROGRAMS += tests/faults/rank
+tests_faults_rank_SOURCES = tests/faults/rank.c tests/faults/round.c tests/faults/round.h
+tests_faults_rank_LDADD = libinfiniccl.la
+EXTRA_DIST += $(wildcard $(srcdir)/tests/faults/*.py) docs/failures.md docs/troubleshooting.md
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/faults/threads.test
+TESTS += tests/faults/threads.test
+tests_faults_threads_test_SOURCES = tests/faults/threads.c tests/faults/round.c
+tests_faults_threads_test_LDADD = libinfiniccl.la $(CMOCKA_LIBS)
+endif

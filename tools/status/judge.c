@@ -1,0 +1,297 @@
+/* From the views of a job to one verdict: the gravest that any communicator gives. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/util/text.h"
+#include "tools/status/status.h"
+
+/* A wait counts from the first, and is stuck from the second if it is also unusually long. */
+#define SLOW_MS 1000
+#define STUCK_MS 5000
+
+struct court {
+    const struct survey *survey;
+    const struct view *ranks; /* those of one communicator that are alive */
+    size_t count;
+    struct verdict verdict;
+};
+
+static bool is_starting(const struct view *view)
+{
+    return view->state == ICCL_RECORD_STARTING;
+}
+
+static bool is_job_start(const struct view *view)
+{
+    return is_starting(view) && view->communicator <= ICCL_RECORD_INIT_ALL;
+}
+
+static int compare_communicators(const struct view *a, const struct view *b)
+{
+    if (a->kind != b->kind || a->kind != VIEW_RANK)
+        return a->kind - b->kind;
+    if (a->communicator != b->communicator)
+        return a->communicator < b->communicator ? -1 : 1;
+    return is_job_start(a) ? (a->step > b->step) - (a->step < b->step) : 0;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    const struct view *a = left, *b = right;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+static int compare_views(const void *a, const void *b)
+{
+    int order = compare_communicators(a, b);
+    return order ? order : compare_ranks(a, b);
+}
+
+size_t communicator_length(const struct views *views, const struct view *first)
+{
+    const struct view *end = first + 1;
+    while (end < views->list + views->count && compare_communicators(first, end) == 0)
+        end++;
+    return end - first;
+}
+
+bool communicator_is_in_step(const struct view *first, size_t length, int step)
+{
+    for (size_t i = 0; first->kind == VIEW_RANK && i < length; i++)
+        if (step < 0 || first[i].step == step)
+            return true;
+    return false;
+}
+
+static const struct view *member(const struct court *court, int rank)
+{
+    struct view key;
+    key.rank = rank;
+    return bsearch(&key, court->ranks, court->count, sizeof key, compare_ranks);
+}
+
+static ICCL_PRINTF(5) void rule(struct court *court, enum verdict_kind kind, int rank,
+                                const char *node, const char *format, ...)
+{
+    struct verdict *verdict = &court->verdict;
+    if (kind <= verdict->kind)
+        return;
+    *verdict = (struct verdict){.kind = kind, .rank = rank, .witness = court->ranks};
+    snprintf(verdict->node, sizeof verdict->node, "%s", node);
+    if (rank >= 0)
+        snprintf(verdict->text, sizeof verdict->text, "rank %d%s%s ", rank, *node ? " on " : "",
+                 node);
+    size_t used = strlen(verdict->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(verdict->text + used, sizeof verdict->text - used, format, arguments);
+    va_end(arguments);
+}
+
+static int64_t delay(const struct view *view)
+{
+    if (view->waited < 0 || view->stopped)
+        return 0;
+    return view->waited > view->just_waited ? view->waited : view->just_waited;
+}
+
+static bool is_stuck(const struct view *view)
+{
+    return view->waited >= STUCK_MS && view->waited / 2 > view->longest_wait;
+}
+
+/* In any communicator: such a rank passes on a delay that began elsewhere. */
+static bool process_waits(const struct court *court, const struct view *view)
+{
+    const struct views *views = &court->survey->views;
+    for (const struct view *it = views->list; it < views->list + views->count; it++)
+        if (it->kind == VIEW_RANK && it->pid == view->pid && it->waited >= SLOW_MS &&
+            strcmp(it->node, view->node) == 0)
+            return true;
+    return false;
+}
+
+static bool has_answered(const struct court *court, const char *node)
+{
+    const struct views *views = &court->survey->views;
+    for (size_t i = 0; i < views->count && views->list[i].kind == VIEW_NODE; i++)
+        if (strcmp(views->list[i].node, node) == 0)
+            return true;
+    return !court->survey->silent_nodes;
+}
+
+/* A stopped process of the task if it has one, else any. */
+static const struct view *find_task(const struct court *court, int rank)
+{
+    const struct views *views = &court->survey->views;
+    const struct view *found = NULL;
+    for (const struct view *it = views->list; it < views->list + views->count; it++)
+        if (it->kind == VIEW_TASK && it->step == court->ranks->step && it->rank == rank &&
+            (!found || it->stopped))
+            found = it;
+    return found;
+}
+
+/* Slurm's tasks are the ranks unless a launcher such as torchrun stands between. */
+static bool ranks_are_tasks(const struct court *court)
+{
+    const struct view *task = find_task(court, court->ranks->rank);
+    for (size_t i = 0; i < court->count; i++)
+        if (!find_task(court, court->ranks[i].rank))
+            return false;
+    return is_job_start(court->ranks) && task && strcmp(task->node, court->ranks->node) == 0;
+}
+
+static void judge_missing(struct court *court, int rank, const char *evidence)
+{
+    const struct view *before = member(court, (rank ? rank : court->ranks->size) - 1);
+    const char *node = before ? before->next_node : "";
+    if (has_answered(court, node))
+        rule(court, DEAD, rank, node, "has died, or has destroyed its communicator; %s", evidence);
+    else
+        rule(court, UNREACHABLE, rank, node, "is on a node that does not answer; %s", evidence);
+}
+
+static void judge_start(struct court *court, const struct view *waiter, int rank, const char *waits)
+{
+    const char *call = waiter->communicator == ICCL_RECORD_INIT       ? "Init"
+                       : waiter->communicator == ICCL_RECORD_INIT_ALL ? "CommInitAll"
+                                                                      : "CommInitRank";
+    bool known = ranks_are_tasks(court);
+    const struct view *task = known ? find_task(court, rank) : NULL;
+    if (task && task->stopped)
+        rule(court, STOPPED, rank, task->node, "is stopped before %s; %s", call, waits);
+    else if (!task && (known || court->survey->silent_nodes))
+        judge_missing(court, rank, waits);
+    else
+        rule(court, is_stuck(waiter) ? NEVER_ENTERED : SLOW, rank, task ? task->node : "",
+             "has not entered %s; %s", call, waits);
+}
+
+/* Whether `rank` is a reason for the wait. */
+static bool judge_rank(struct court *court, const struct view *waiter, int rank, const char *waits)
+{
+    const struct view *other = member(court, rank);
+    enum iccl_kind kind = iccl_mark_kind(&waiter->awaited);
+    if (!other) {
+        if (is_starting(waiter))
+            judge_start(court, waiter, rank, waits);
+        else
+            judge_missing(court, rank, waits);
+        return true;
+    }
+    struct iccl_mark_text call = iccl_mark_name(&waiter->awaited);
+    if (is_starting(waiter))
+        return false;
+    if (!iccl_kind_is_collective(kind))
+        snprintf(call.text, sizeof call.text, "the %s rank %d",
+                 kind == ICCL_SEND ? "Recv from" : "Send to", waiter->rank);
+    else if (!iccl_sequence_before(other->sequence, waiter->awaited.sequence))
+        return false;
+    if (!process_waits(court, other))
+        rule(court, is_stuck(waiter) ? NEVER_ENTERED : SLOW, rank, other->node,
+             "has not entered %s; %s", call.text, waits);
+    else if (is_stuck(waiter))
+        rule(court, DEADLOCKED, rank, other->node,
+             "has not entered %s, as it waits in another call, and so do the ranks that it waits "
+             "for; %s",
+             call.text, waits);
+    return true;
+}
+
+static void judge_wait(struct court *court, const struct view *waiter, const char *waits)
+{
+    if (!is_starting(waiter) && !iccl_kind_is_collective(iccl_mark_kind(&waiter->awaited))) {
+        judge_rank(court, waiter, iccl_mark_root(&waiter->awaited), waits);
+        return;
+    }
+    bool explained = false;
+    for (int rank = 0; rank < waiter->size; rank++)
+        explained |= judge_rank(court, waiter, rank, waits);
+    if (!explained && is_stuck(waiter))
+        rule(court, UNREACHABLE, -1, "", "all ranks have entered %s, but no data moves; %s",
+             is_starting(waiter) ? "start-up" : iccl_mark_name(&waiter->awaited).text, waits);
+}
+
+static bool holds_call(const struct view *view)
+{
+    return view->in_call && view->waited >= 0 &&
+           iccl_kind_is_collective(iccl_mark_kind(&view->awaited));
+}
+
+/* For backends that do not find a mismatch themselves. */
+static void compare_calls(struct court *court, const struct view *waiter, const struct view *other)
+{
+    for (int i = 0; holds_call(waiter) && i < other->call_count; i++) {
+        const struct iccl_mark *call = &other->calls[i];
+        if (iccl_kind_is_collective(iccl_mark_kind(call)) &&
+            call->sequence == waiter->awaited.sequence && !iccl_mark_equal(call, &waiter->awaited))
+            rule(court, MISMATCHED, other->rank, other->node,
+                 "called %s, but rank %d on %s called %s", iccl_mark_text(call).text, waiter->rank,
+                 waiter->node, iccl_mark_text(&waiter->awaited).text);
+    }
+}
+
+static void judge_failure(struct court *court, const struct view *view)
+{
+    char evidence[ICCL_RECORD_MESSAGE_MAX + 32];
+    snprintf(evidence, sizeof evidence, "rank %d has failed: %s", view->rank, view->message);
+    rule(court, view->error == infinicclInvalidUsage ? MISMATCHED : FAILED, -1, "", "%s",
+         view->error == infinicclInvalidUsage ? view->message : evidence);
+    for (int rank = 0; rank < view->size && court->verdict.kind < DEAD; rank++)
+        if (!member(court, rank))
+            judge_missing(court, rank, evidence);
+}
+
+static void judge_communicator(struct court *court)
+{
+    const struct view *end = court->ranks + court->count, *longest = NULL, *judged = NULL;
+    int waiters = 0;
+    for (const struct view *it = court->ranks; it < end; it++) {
+        waiters += delay(it) >= SLOW_MS;
+        if (delay(it) >= SLOW_MS && (!longest || delay(it) > delay(longest)))
+            longest = it;
+    }
+    char waits[64] = "no rank waits for it yet";
+    if (longest)
+        snprintf(waits, sizeof waits, "%d rank%s waited %lld s", waiters,
+                 waiters == 1 ? " has" : "s have", (long long)(delay(longest) / 1000));
+    for (const struct view *it = court->ranks; it < end; it++) {
+        if (it->stopped)
+            rule(court, STOPPED, it->rank, it->node, "is stopped; %s", waits);
+        if (it->state == ICCL_RECORD_FAILED)
+            judge_failure(court, it);
+        if (longest)
+            compare_calls(court, longest, it);
+        /* Ranks in one collective all wait for the same ones. */
+        if (delay(it) >= SLOW_MS && (!judged || is_stuck(it) > is_stuck(judged) ||
+                                     !iccl_mark_equal(&it->awaited, &judged->awaited))) {
+            judged = it;
+            judge_wait(court, it, waits);
+        }
+    }
+}
+
+struct verdict judge(struct survey *survey, int step)
+{
+    struct views *views = &survey->views;
+    struct court court = {survey, .verdict = {.kind = HEALTHY, .rank = -1}};
+    const struct view *any = NULL;
+    qsort(views->list, views->count, sizeof *views->list, compare_views);
+    for (size_t first = 0; first < views->count; first += court.count) {
+        court.ranks = &views->list[first];
+        court.count = communicator_length(views, court.ranks);
+        if (communicator_is_in_step(court.ranks, court.count, step)) {
+            any = court.ranks;
+            judge_communicator(&court);
+        }
+    }
+    if (any && survey->silent_nodes && court.verdict.kind == HEALTHY)
+        rule(&court, UNREACHABLE, -1, "", "%d of %d nodes did not answer", survey->silent_nodes,
+             survey->nodes);
+    if (court.verdict.kind == HEALTHY)
+        court.verdict = (struct verdict){HEALTHY, -1, any, "", "no rank is kept waiting"};
+    return court.verdict;
+}

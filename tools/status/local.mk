@@ -1,0 +1,14 @@
+if HAVE_JANSSON
+bin_PROGRAMS += bin/iccl-status
+bin_iccl_status_SOURCES = \
+	lib/util/mark.c lib/util/text.c lib/util/types.c \
+	tools/status/judge.c \
+	tools/status/main.c tools/status/status.h \
+	tools/status/probe.c \
+	tools/status/report.c \
+	tools/status/survey.c \
+	tools/status/view.c tools/status/view.h
+bin_iccl_status_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+bin_iccl_status_LDADD = $(JANSSON_LIBS)
+dist_man_MANS += docs/man/iccl-status.1
+endif

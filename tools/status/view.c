@@ -1,0 +1,121 @@
+#include "tools/status/view.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "lib/util/clock.h"
+#include "pmix/boot.h"
+
+/* A waiting rank looks up every few milliseconds, unless it is frozen or traces a time-out. */
+#define SILENT_AFTER (5 * ICCL_SECOND)
+#define MOMENT (2 * ICCL_SECOND)
+#define FORMAT "[isiiii iiii IIIII ss o]"
+
+void view_copy_text(char *to, size_t capacity, const char *from)
+{
+    size_t length = strnlen(from, capacity - 1);
+    for (size_t i = 0; i < length; i++)
+        to[i] = from[i] >= ' ' && from[i] <= '~' ? from[i] : '?';
+    to[length] = '\0';
+}
+
+static bool is_sound(const struct view *view)
+{
+    if (view->kind != VIEW_RANK)
+        return view->kind >= 0 && view->kind < VIEW_KINDS;
+    return view->state > ICCL_RECORD_FREE && view->state < ICCL_RECORD_STATES && view->rank >= 0 &&
+           view->rank < view->size && view->size <= ICCL_RANKS_MAX;
+}
+
+static uint64_t age(uint64_t then, uint64_t now)
+{
+    return now > then ? now - then : 0;
+}
+
+static int64_t milliseconds(uint64_t time)
+{
+    return (int64_t)(time / ICCL_MILLISECOND);
+}
+
+bool view_of_record(struct view *view, const struct iccl_record *record, uint64_t now)
+{
+    view->kind = VIEW_RANK;
+    view->state = (int)record->state;
+    view->rank = record->rank;
+    view->size = record->size;
+    view->error = record->error;
+    view->communicator = record->communicator;
+    view->sequence = record->sequence;
+    view->awaited = record->awaited;
+    view->in_call = record->begun != record->ended;
+    bool waits = record->waiting_since && (view->in_call || view->state == ICCL_RECORD_STARTING);
+    view->waited = waits ? milliseconds(age(record->waiting_since, now)) : -1;
+    view->stopped |= waits && view->in_call && age(record->looked_at, now) > SILENT_AFTER;
+    view->just_waited =
+        age(record->last_wait_end, now) < MOMENT ? milliseconds(record->last_wait) : 0;
+    view->longest_wait = milliseconds(record->longest_wait);
+    /* A message takes the room of the calls in the line. */
+    bool failed = view->state == ICCL_RECORD_FAILED;
+    view->call_count = (int)iccl_min(record->begun, failed ? 1 : ICCL_RECORD_CALLS);
+    for (int i = 0; i < view->call_count; i++)
+        view->calls[i] = record->calls[(record->begun - 1 - i) % ICCL_RECORD_CALLS];
+    view_copy_text(view->next_node, sizeof view->next_node, record->next_node);
+    view_copy_text(view->message, sizeof view->message, failed ? record->message : "");
+    return is_sound(view);
+}
+
+char *view_format(const struct view *v)
+{
+    json_t *marks = json_array();
+    for (int i = -1; i < v->call_count; i++) {
+        const struct iccl_mark *mark = i < 0 ? &v->awaited : &v->calls[i];
+        json_array_append_new(marks, json_pack("[III]", (json_int_t)mark->sequence,
+                                               (json_int_t)mark->what, (json_int_t)mark->count));
+    }
+    json_t *json =
+        json_pack(FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state, v->size,
+                  v->error, v->in_call, (json_int_t)v->communicator, (json_int_t)v->sequence,
+                  (json_int_t)v->waited, (json_int_t)v->just_waited, (json_int_t)v->longest_wait,
+                  v->next_node, v->message, marks);
+    char *line = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    json_decref(json);
+    return line;
+}
+
+static bool parse_marks(struct view *view, json_t *marks)
+{
+    view->call_count = (int)iccl_min(json_array_size(marks), ICCL_RECORD_CALLS + 1) - 1;
+    for (int i = -1; i < view->call_count; i++) {
+        json_int_t sequence, what, count;
+        if (json_unpack(json_array_get(marks, i + 1), "[III]", &sequence, &what, &count) != 0)
+            return false;
+        *(i < 0 ? &view->awaited : &view->calls[i]) =
+            (struct iccl_mark){(uint32_t)sequence, (uint32_t)what, (uint64_t)count};
+    }
+    return view->call_count >= 0;
+}
+
+bool view_parse(struct view *v, const char *line, size_t bytes)
+{
+    memset(v, 0, sizeof *v);
+    json_t *json = json_loadb(line, bytes, 0, NULL), *marks;
+    json_int_t communicator, sequence, waited, just_waited, longest_wait;
+    const char *node, *next_node, *message;
+    bool whole = json && json_unpack(json, FORMAT, &v->kind, &node, &v->step, &v->pid, &v->rank,
+                                     &v->stopped, &v->state, &v->size, &v->error, &v->in_call,
+                                     &communicator, &sequence, &waited, &just_waited, &longest_wait,
+                                     &next_node, &message, &marks) == 0;
+    if (whole) {
+        v->communicator = (uint64_t)communicator;
+        v->sequence = (uint32_t)sequence;
+        v->waited = waited;
+        v->just_waited = just_waited;
+        v->longest_wait = longest_wait;
+        view_copy_text(v->node, sizeof v->node, node);
+        view_copy_text(v->next_node, sizeof v->next_node, next_node);
+        view_copy_text(v->message, sizeof v->message, message);
+        whole = parse_marks(v, marks) && is_sound(v);
+    }
+    json_decref(json);
+    return whole;
+}
