@@ -80,7 +80,8 @@ static void idle(struct waiter *waiter, struct iccl_backend *const *backends, in
             if (backends[i]->running)
                 iccl_backend_inspect(backends[i], &stall);
             if (backends[i]->running)
-                iccl_record_wait(backends[i]->record, &backends[i]->awaited->mark, stall.since, now);
+                iccl_record_wait(backends[i]->record, &backends[i]->awaited->mark, stall.since,
+                                 now);
         }
     } else if (waited < YIELD_TIME) {
         sched_yield();

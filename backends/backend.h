@@ -44,7 +44,7 @@ struct iccl_backend_ops {
 struct iccl_backend {
     const struct iccl_backend_ops *ops;
     struct iccl_team *team;
-    struct iccl_record *record; /* the API sets it once the backend is open */
+    struct iccl_record *record; /* set by the API; NULL in a backend that serves another */
     /* The batch's first call. `inspect` may put the one here that holds the batch up. */
     const struct iccl_call *awaited;
     bool running;

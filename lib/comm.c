@@ -89,7 +89,7 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
         return status;
     }
     comm->backend->record =
-        iccl_record_open(&comm->spare_record, comm->team.id, boot->rank, boot->size,
+        iccl_record_open(comm->team.id, boot->rank, boot->size,
                          comm->team.members[(boot->rank + 1) % boot->size].node);
     if (boot->rank == 0)
         iccl_log(ICCL_LOG_INFO, "%d rank%s, started through %s, on the %s backend", boot->size,

@@ -14,7 +14,6 @@ struct iccl_comm {
     unsigned origins;
     bool ends_with_job;
     struct iccl_team team;
-    struct iccl_record spare_record;
 };
 
 /* The settings in the environment, with the log level applied. */

@@ -35,11 +35,11 @@ void iccl_job_unlock(void)
 /* Only ranks that meet through the launcher's variables wait here. */
 static infinicclResult_t open_job(const struct iccl_settings *settings)
 {
-    struct iccl_record spare, *record = NULL;
+    struct iccl_record *record = NULL;
     int rank, size;
     if (iccl_text_to_int(getenv("WORLD_SIZE"), 1, ICCL_RANKS_MAX, &size) &&
         iccl_text_to_int(getenv("RANK"), 0, size - 1, &rank))
-        record = iccl_record_open(&spare, ICCL_RECORD_INIT, rank, size, NULL);
+        record = iccl_record_open(ICCL_RECORD_INIT, rank, size, NULL);
     infinicclResult_t result = iccl_registry_open_job(settings, &job);
     iccl_record_close(record);
     return result;

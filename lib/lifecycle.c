@@ -69,9 +69,8 @@ infinicclResult_t infinicclCommInitAll(infinicclComm_t *comm, int ndev, const in
     ICCL_REQUIRE(comm);
     struct iccl_boot *boot;
     ICCL_TRY(iccl_report(iccl_job_lock(&boot), __func__, -1));
-    struct iccl_record spare;
     struct iccl_record *record =
-        iccl_record_open(&spare, ICCL_RECORD_INIT_ALL, boot->rank, boot->size, NULL);
+        iccl_record_open(ICCL_RECORD_INIT_ALL, boot->rank, boot->size, NULL);
     infinicclResult_t result = init_all(comm, boot, ndev, devlist);
     iccl_record_close(record);
     iccl_job_unlock();
@@ -122,8 +121,7 @@ static infinicclResult_t init_rank(void *argument)
 {
     const struct joiner *joiner = argument;
     uint64_t key = iccl_hash(ICCL_HASH_SEED, &joiner->id, sizeof joiner->id);
-    struct iccl_record spare;
-    struct iccl_record *record = iccl_record_open(&spare, key, joiner->rank, joiner->size, NULL);
+    struct iccl_record *record = iccl_record_open(key, joiner->rank, joiner->size, NULL);
     infinicclResult_t result = join(joiner);
     iccl_record_close(record);
     return result;

@@ -6,6 +6,9 @@
 
 #define BLOCKERS_MAX 64
 #define ASK_INTERVAL (500 * ICCL_MILLISECOND)
+/* Ranks that we do not wait for are watched from then on, and beyond our node up to that many. */
+#define WATCH_AFTER ICCL_SECOND
+#define WATCHED_RANKS_MAX 256
 #define GRACE_TIME (200 * ICCL_MILLISECOND)
 /* At the time-out: how long we follow who waits for whom, and when a waiter counts as stopped. */
 #define TRACE_TIME (1500 * ICCL_MILLISECOND)
@@ -62,28 +65,75 @@ static infinicclResult_t compare_calls(const struct iccl_native *native, int ran
     return infinicclSuccess;
 }
 
+/* Whether a rank has been gone long enough for its last messages to have arrived. */
+static bool stays_gone(struct iccl_native *native, int rank, const struct iccl_stall *stall)
+{
+    if (native->suspected_at < stall->since || native->suspect != rank) {
+        native->suspect = rank;
+        native->suspected_at = stall->now;
+    }
+    return stall->now - native->suspected_at >= GRACE_TIME;
+}
+
+static infinicclResult_t fail_gone(const struct iccl_native *native, int rank, const char *fate)
+{
+    return iccl_fail(infinicclRemoteError,
+                     ICCL_RANK_FORMAT " %s, while " ICCL_RANK_FORMAT
+                                      " waits for it in %s; see that rank's own output",
+                     ICCL_RANK(team_of(native), rank), fate,
+                     ICCL_RANK(team_of(native), native->layout.rank),
+                     iccl_mark_name(&stalled_call(native)->mark).text);
+}
+
+static bool one_is_late(const struct iccl_native *native, const int *ranks, int count,
+                        uint64_t since)
+{
+    struct iccl_sighting theirs;
+    for (int i = 0; i < count; i++)
+        if (sight(native, ranks[i], since, &theirs) &&
+            iccl_sequence_before(theirs.call.sequence, stalled_call(native)->mark.sequence))
+            return true;
+    return false;
+}
+
+/*
+ * The rank that would notice a death or a mismatch may be computing. No collective ends before all
+ * have entered it, so while one has not, no rank can have left in good order.
+ */
+static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *blockers, int count,
+                                        const struct iccl_stall *stall)
+{
+    if (!native->collective.pending || stall->now - stall->since < WATCH_AFTER ||
+        !one_is_late(native, blockers, count, stall->since))
+        return infinicclSuccess;
+    for (int rank = 0; rank < native->layout.size; rank++) {
+        if (local_index(native, rank) < 0) {
+            if (native->layout.size > WATCHED_RANKS_MAX)
+                continue;
+            native->net->ops->ask(native->net, rank, stall->now - 2 * WATCH_AFTER);
+        }
+        ICCL_TRY(compare_calls(native, rank, stall->since));
+        const char *fate = gone(native, rank);
+        if (fate)
+            return stays_gone(native, rank, stall) &&
+                           one_is_late(native, blockers, count, native->suspected_at)
+                       ? fail_gone(native, rank, fate)
+                       : infinicclSuccess;
+    }
+    return infinicclSuccess;
+}
+
 static infinicclResult_t check_alive(struct iccl_native *native, const int *blockers, int count,
                                      const struct iccl_stall *stall)
 {
     /* Most stalls are over before it is worth a system call for each rank. */
     for (int i = 0; i < count && stall->now - stall->since > 10 * ICCL_MILLISECOND; i++) {
         const char *fate = gone(native, blockers[i]);
-        if (!fate)
-            continue;
-        if (native->suspected_at < stall->since || native->suspect != blockers[i]) {
-            native->suspect = blockers[i];
-            native->suspected_at = stall->now;
-        }
-        if (stall->now - native->suspected_at < GRACE_TIME)
-            break;
-        return iccl_fail(infinicclRemoteError,
-                         ICCL_RANK_FORMAT " %s, while " ICCL_RANK_FORMAT
-                                          " waits for it in %s; see that rank's own output",
-                         ICCL_RANK(team_of(native), blockers[i]), fate,
-                         ICCL_RANK(team_of(native), native->layout.rank),
-                         iccl_mark_name(&stalled_call(native)->mark).text);
+        if (fate)
+            return stays_gone(native, blockers[i], stall) ? fail_gone(native, blockers[i], fate)
+                                                          : infinicclSuccess;
     }
-    return infinicclSuccess;
+    return watch_the_rest(native, blockers, count, stall);
 }
 
 /* Blocks for a fresh sighting. False at the deadline, or if the rank is gone. */

@@ -67,13 +67,15 @@ static struct iccl_record *find_free(void)
     return NULL;
 }
 
-struct iccl_record *iccl_record_open(struct iccl_record *spare, uint64_t communicator, int rank,
-                                     int size, const char *next_node)
+struct iccl_record *iccl_record_open(uint64_t communicator, int rank, int size,
+                                     const char *next_node)
 {
     pthread_mutex_lock(&lock);
     struct iccl_record *record = find_free();
-    if (!record)
-        record = spare;
+    if (!record) {
+        pthread_mutex_unlock(&lock);
+        return NULL;
+    }
     memset(record, 0, sizeof *record);
     record->communicator = communicator;
     record->rank = rank;
@@ -96,6 +98,8 @@ void iccl_record_close(struct iccl_record *record)
 void iccl_record_wait(struct iccl_record *record, const struct iccl_mark *awaited, uint64_t since,
                       uint64_t now)
 {
+    if (!record)
+        return;
     record->awaited = *awaited;
     record->looked_at = now;
     atomic_signal_fence(memory_order_release);
@@ -104,6 +108,8 @@ void iccl_record_wait(struct iccl_record *record, const struct iccl_mark *awaite
 
 void iccl_record_resume(struct iccl_record *record)
 {
+    if (!record)
+        return;
     uint64_t waited = record->waiting_since ? record->looked_at - record->waiting_since : 0;
     record->waiting_since = 0;
     if (waited < NOTABLE_WAIT)
@@ -115,6 +121,8 @@ void iccl_record_resume(struct iccl_record *record)
 
 void iccl_record_fail(struct iccl_record *record, infinicclResult_t error, const char *message)
 {
+    if (!record)
+        return;
     iccl_record_end(record);
     record->error = error;
     snprintf(record->message, sizeof record->message, "%s", message);

@@ -61,17 +61,17 @@ struct iccl_records {
 };
 
 /*
- * A record in the table, or else `spare`, which nobody reads: a job does not fail for want of one.
- * `next_node` is NULL at start-up. Both are thread-safe, and closing takes NULL.
+ * NULL if there is no room: a job does not fail for want of a record, and all that follows takes
+ * NULL. `next_node` is NULL at start-up. Opening and closing are thread-safe.
  */
-struct iccl_record *iccl_record_open(struct iccl_record *spare, uint64_t communicator, int rank,
-                                     int size, const char *next_node);
+struct iccl_record *iccl_record_open(uint64_t communicator, int rank, int size,
+                                     const char *next_node);
 void iccl_record_close(struct iccl_record *record);
 
 /* These two are on the path of every call. */
 static inline void iccl_record_begin(struct iccl_record *record, const struct iccl_mark *mark)
 {
-    if (!ICCL_WATCHED)
+    if (!ICCL_WATCHED || !record)
         return;
     uint64_t begun = atomic_load_explicit(&record->begun, memory_order_relaxed);
     record->calls[begun % ICCL_RECORD_CALLS] = *mark;
@@ -82,7 +82,7 @@ static inline void iccl_record_begin(struct iccl_record *record, const struct ic
 
 static inline void iccl_record_end(struct iccl_record *record)
 {
-    if (ICCL_WATCHED)
+    if (ICCL_WATCHED && record)
         record->ended = atomic_load_explicit(&record->begun, memory_order_relaxed);
 }
 

@@ -103,10 +103,11 @@ class Job:
         return f"10.78.{self.number}.{node[1:]}"
 
     def __enter__(self):
+        ip(f"link add {self.link} up type bridge\n")
         for node in set(self.nodes):
             holder = Path(CLUSTER, node, "namespace.pid").read_text().strip()
             ip(
-                f"link add {self.link}{node} up master switch type veth"
+                f"link add {self.link}{node} up master {self.link} type veth"
                 f" peer name {self.link} netns {holder}\n"
             )
             ip(
@@ -125,7 +126,7 @@ class Job:
             rank.reader.join()
             rank.process.stdin.close()
             rank.process.stdout.close()
-        ip("".join(f"link delete {self.link}{node}\n" for node in set(self.nodes)))
+        ip("".join(f"link delete {self.link}{node}\n" for node in ["", *set(self.nodes)]))
         if kind is Failure:
             output = "".join(line for rank in self.ranks for line in rank.lines)
             raise Failure(f"{error}\n{' '.join(self.command)} on {self.nodes}\n{output}") from None
@@ -149,7 +150,7 @@ class Job:
         self.ranks[number].process.send_signal(getattr(signal, name))
 
     def cut(self, node):
-        """Off the switch, packets vanish and neither end is told."""
+        """Off the bridge, packets vanish and neither end is told."""
         ip(f"link set {self.link}{node} nomaster\n")
 
     def finish(self, without=None, seconds=HANG_SECONDS, leave=False):

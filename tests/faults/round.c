@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-const char *const round_call_names[CALLS] = {
-    "all_reduce", "reduce",     "broadcast", "reduce_scatter", "all_gather", "gather",
-    "scatter",    "all_to_all", "barrier",   "ring",           "chain",      "recv"};
+const char *const round_call_names[CALLS] = {"all_reduce", "reduce", "broadcast", "reduce_scatter",
+                                             "all_gather", "gather", "scatter",   "all_to_all",
+                                             "barrier",    "ring",   "chain",     "recv"};
 
 static int32_t value(const struct round *round, int rank, size_t index)
 {

@@ -7,3 +7,11 @@ check_PROGRAMS += tests/fuzz/rendezvous.test
 TESTS += tests/fuzz/rendezvous.test
 tests_fuzz_rendezvous_test_SOURCES = tests/fuzz/rendezvous.c
 tests_fuzz_rendezvous_test_LDADD = $(FUZZ_LDADD)
+
+if HAVE_JANSSON
+check_PROGRAMS += tests/fuzz/peers.test
+TESTS += tests/fuzz/peers.test
+tests_fuzz_peers_test_SOURCES = tests/fuzz/peers.c tools/status/judge.c tools/status/view.c
+tests_fuzz_peers_test_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+tests_fuzz_peers_test_LDADD = $(FUZZ_LDADD) $(JANSSON_LIBS)
+endif

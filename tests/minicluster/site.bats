@@ -26,3 +26,10 @@ load ../slurm/helpers
         --iccl-log=info "${SHOW[@]}" SLURMD_NODENAME SLURM_ICCL_PLUGIN_EXPECTED ICCL_LOG
     expect_lines "n1 - info" "n2 1 -"
 }
+
+@test "the library says on every rank that a node lacks the plugin" {
+    run ! minicluster --no-plugin-on n2 -- srun -N2 --iccl-deterministic=yes \
+        "$ICCL_BUILD/tests/faults/rank"
+    [[ $(grep -c "^. result [56] .*spank_iccl.so is not loaded on n2" <<<"$output") == 2 ]]
+    [[ $output != *ready* ]]
+}

@@ -26,7 +26,8 @@ static bool parse_job(char *job, int *step)
     size_t length = strspn(job, "0123456789_+");
     *step = -1;
     if (!isdigit((unsigned char)*job) || length > 24 ||
-        (job[length] && (job[length] != '.' || !iccl_text_to_int(job + length + 1, 0, INT_MAX, step))))
+        (job[length] &&
+         (job[length] != '.' || !iccl_text_to_int(job + length + 1, 0, INT_MAX, step))))
         return false;
     job[length] = '\0';
     return true;

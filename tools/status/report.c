@@ -9,9 +9,9 @@
 
 #define ACTIVITY_MAX (ICCL_RECORD_MESSAGE_MAX + 160)
 
-static const char *const verdict_names[VERDICTS] = {
-    "healthy",     "slow", "deadlocked", "never entered", "failed",
-    "unreachable", "dead", "stopped",    "mismatched"};
+static const char *const verdict_names[VERDICTS] = {"healthy",       "slow",    "deadlocked",
+                                                    "never entered", "failed",  "unreachable",
+                                                    "dead",          "stopped", "mismatched"};
 
 static const char *state_name(const struct view *view)
 {

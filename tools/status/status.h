@@ -33,7 +33,7 @@ enum verdict_kind {
 
 struct verdict {
     enum verdict_kind kind;
-    int rank; /* at fault, or -1 */
+    int rank;                   /* at fault, or -1 */
     const struct view *witness; /* of the communicator in question, or NULL */
     char node[ICCL_RECORD_NODE_MAX], text[640];
 };

@@ -29,10 +29,10 @@ static void forget_job_variables(void)
         bool drop = false;
         for (size_t i = 0; i < ICCL_LENGTH(prefixes); i++)
             drop |= strncmp(*entry, prefixes[i], strlen(prefixes[i])) == 0;
-        char *name = drop && strncmp(*entry, "SLURM_CONF", strlen("SLURM_CONF")) != 0 &&
-                             strchr(*entry, '=')
-                         ? strndup(*entry, strcspn(*entry, "="))
-                         : NULL;
+        char *name =
+            drop && strncmp(*entry, "SLURM_CONF", strlen("SLURM_CONF")) != 0 && strchr(*entry, '=')
+                ? strndup(*entry, strcspn(*entry, "="))
+                : NULL;
         entry = name && unsetenv(name) == 0 ? environ : entry + 1;
         free(name);
     }
@@ -79,7 +79,8 @@ static char *capture(char *const *command)
 /* Returns the number of components, or 0 after saying why. */
 static int find_job(const char *job, struct component *components)
 {
-    char *text = capture((char *[]){"squeue", "-h", "-j", (char *)job, "-o", "%A %D %U %T %F", NULL});
+    char *text =
+        capture((char *[]){"squeue", "-h", "-j", (char *)job, "-o", "%A %D %U %T %F", NULL});
     if (!text)
         return 0;
     int count = 0;
@@ -127,12 +128,27 @@ static bool probe_component(struct survey *survey, char *program, struct compone
                             struct component *one)
 {
     /* The step holds no CPU, memory or GPU that a step of the job could be waiting for. */
-    char *command[32 + COMPONENTS_MAX] = {
-        "srun",         "--jobid",         one->id,       "--nodes",    one->nodes,
-        "--ntasks",     one->nodes,        "--ntasks-per-node=1",       "--overlap",
-        "--mem=0",      "--gres=none",     "--mpi=none",  "--cpu-bind=none",
-        "--input=none", "--chdir=/",       "--quiet",     "--kill-on-bad-exit=0",
-        "--wait=0",     "--job-name=iccl-status",         program,      PROBE_FLAG};
+    char *command[32 + COMPONENTS_MAX] = {"srun",
+                                          "--jobid",
+                                          one->id,
+                                          "--nodes",
+                                          one->nodes,
+                                          "--ntasks",
+                                          one->nodes,
+                                          "--ntasks-per-node=1",
+                                          "--overlap",
+                                          "--mem=0",
+                                          "--gres=none",
+                                          "--mpi=none",
+                                          "--cpu-bind=none",
+                                          "--input=none",
+                                          "--chdir=/",
+                                          "--quiet",
+                                          "--kill-on-bad-exit=0",
+                                          "--wait=0",
+                                          "--job-name=iccl-status",
+                                          program,
+                                          PROBE_FLAG};
     char **next = command;
     while (*next)
         next++;

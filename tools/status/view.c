@@ -72,11 +72,10 @@ char *view_format(const struct view *v)
         json_array_append_new(marks, json_pack("[III]", (json_int_t)mark->sequence,
                                                (json_int_t)mark->what, (json_int_t)mark->count));
     }
-    json_t *json =
-        json_pack(FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state, v->size,
-                  v->error, v->in_call, (json_int_t)v->communicator, (json_int_t)v->sequence,
-                  (json_int_t)v->waited, (json_int_t)v->just_waited, (json_int_t)v->longest_wait,
-                  v->next_node, v->message, marks);
+    json_t *json = json_pack(
+        FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state, v->size, v->error,
+        v->in_call, (json_int_t)v->communicator, (json_int_t)v->sequence, (json_int_t)v->waited,
+        (json_int_t)v->just_waited, (json_int_t)v->longest_wait, v->next_node, v->message, marks);
     char *line = json ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return line;

@@ -4,8 +4,6 @@
 
 #include "lib/records/record.h"
 
-
-
 enum view_kind { VIEW_NODE, VIEW_TASK, VIEW_RANK, VIEW_KINDS };
 
 /* A node that answers; a process of a Slurm task; or a rank of a communicator. */
@@ -35,7 +33,8 @@ struct views {
 /* Adds to a view that has its process. False for a free or damaged record; any bytes are safe. */
 bool view_of_record(struct view *view, const struct iccl_record *record, uint64_t now);
 
-/* Terse, as srun keeps a line whole only up to 1024 bytes. The caller frees it, if it is not NULL. */
+/* Terse, as srun keeps a line whole only up to 1024 bytes. The caller frees it, if it is not NULL.
+ */
 char *view_format(const struct view *view);
 /* False unless the line is a view with everything in range. */
 bool view_parse(struct view *view, const char *line, size_t bytes);

@@ -114,6 +114,27 @@ static bool hang_up_all(struct iccl_network *network, uint64_t deadline)
     return network->peers == newest;
 }
 
+/*
+ * Whether UCX has nothing left to send. That includes its replies to ranks that are just connecting
+ * to us: UCX 1.13 aborts the process if a worker is destroyed with one pending.
+ */
+static bool settle(struct iccl_network *network)
+{
+    for (uint64_t deadline = iccl_now() + RELEASE_TIME;;) {
+        hang_up_all(network, deadline);
+        ucp_request_param_t param = {0};
+        ucs_status_ptr_t request = iccl_ucx.ucp_worker_flush_nbx(network->ucx.worker, &param);
+        if (!UCS_PTR_IS_PTR(request))
+            return true;
+        while (iccl_ucx_test(&request) == UCS_INPROGRESS && linger(network, deadline))
+            continue;
+        if (request)
+            iccl_ucx.ucp_request_free(request);
+        if (iccl_now() >= deadline)
+            return false;
+    }
+}
+
 /* Afterwards UCX touches no buffer, and the links are gone. */
 static void shut_down(struct iccl_network *network, uint64_t flush_time)
 {
@@ -129,9 +150,13 @@ static void shut_down(struct iccl_network *network, uint64_t flush_time)
         if (flushing)
             iccl_ucx.ucp_request_free(flushing);
     }
+    bool settled = !network->ucx.worker || !network->addresses || settle(network);
     for (struct iccl_peer *peer = network->peers; peer; peer = peer->next)
         for (enum iccl_lane lane = 0; lane < ICCL_WIRE_LANES; lane++)
             iccl_stream_release(peer, lane);
+    /* A worker that nobody progresses does no harm. */
+    if (!settled)
+        network->ucx = (struct iccl_ucx_worker){0};
     iccl_ucx_close(&network->ucx);
     while (network->peers) {
         struct iccl_peer *peer = network->peers;
@@ -143,12 +168,10 @@ static void shut_down(struct iccl_network *network, uint64_t flush_time)
 static void net_fail(struct iccl_net *net)
 {
     struct iccl_network *network = network_of(net);
-    const struct iccl_alarm *alarm = network->setup.alarm;
-    struct iccl_wire_header header = {.type = ICCL_WIRE_ALARM, .number = alarm->error};
     net_lock(net);
     /* If a neighbour is still writing the alarm, the closed connections have to say it. */
-    for (struct iccl_peer *peer = network->peers; peer && header.number; peer = peer->next)
-        iccl_peer_tell(peer, header, alarm->message, strlen(alarm->message) + 1);
+    for (struct iccl_peer *peer = network->peers; peer; peer = peer->next)
+        iccl_peer_alarm(peer);
     net_unlock(net);
     shut_down(network, ALARM_TIME);
 }

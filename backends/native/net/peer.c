@@ -126,6 +126,14 @@ ucs_status_t iccl_network_receive(void *argument, const void *raw, size_t header
     return UCS_OK;
 }
 
+void iccl_peer_alarm(struct iccl_peer *peer)
+{
+    const struct iccl_alarm *alarm = peer->network->setup.alarm;
+    struct iccl_wire_header header = {.type = ICCL_WIRE_ALARM, .number = alarm->error};
+    if (header.number != infinicclSuccess)
+        iccl_peer_tell(peer, header, alarm->message, strlen(alarm->message) + 1);
+}
+
 bool iccl_network_progress(struct iccl_network *network)
 {
     bool happened = iccl_ucx.ucp_worker_progress(network->ucx.worker);
@@ -136,6 +144,8 @@ bool iccl_network_progress(struct iccl_network *network)
         if (connect_peer(peer) && peer->has_asked) {
             struct iccl_sighting here = iccl_presence_read(network->setup.presence, iccl_now());
             peer->has_asked = false;
+            /* This rank may be computing, and would not pass it on for a long time. */
+            iccl_peer_alarm(peer);
             iccl_peer_tell(peer, (struct iccl_wire_header){.type = ICCL_WIRE_ANSWER}, &here,
                            sizeof here);
         }

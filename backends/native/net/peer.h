@@ -73,6 +73,8 @@ ucs_status_ptr_t iccl_peer_send(struct iccl_peer *peer, struct iccl_wire_header 
 /* Sends a copy of a small message, and does not wait. */
 void iccl_peer_tell(struct iccl_peer *peer, struct iccl_wire_header header, const void *body,
                     size_t bytes);
+/* Sends the node's alarm, if it has been raised. */
+void iccl_peer_alarm(struct iccl_peer *peer);
 ucs_status_t iccl_network_receive(void *network, const void *header, size_t header_bytes,
                                   void *body, size_t body_bytes, const ucp_am_recv_param_t *param);
 /* Returns whether anything happened. */

@@ -15,6 +15,16 @@ struct iccl_ucx_functions iccl_ucx;
 
 static char load_error[256];
 
+/* UCX prints this for each try to connect to a rank that has gone. Our own message names it. */
+static ucs_log_func_rc_t hush(const char *file, unsigned line, const char *function,
+                              ucs_log_level_t level, const ucs_log_component_config_t *component,
+                              const char *format, va_list arguments)
+{
+    (void)file, (void)line, (void)function, (void)level, (void)component, (void)arguments;
+    return strstr(format, "connection establishment for socket") ? UCS_LOG_FUNC_RC_STOP
+                                                                 : UCS_LOG_FUNC_RC_CONTINUE;
+}
+
 static void load(void)
 {
     /* Loading UCX takes these signals over. They belong to the program. */
@@ -37,6 +47,8 @@ static void load(void)
 #undef X
     if (!whole)
         snprintf(load_error, sizeof load_error, "%s", dlerror());
+    else if (!getenv("UCX_LOG_LEVEL"))
+        iccl_ucx.ucs_log_push_handler(hush);
 }
 
 /* The user's own variable wins. */

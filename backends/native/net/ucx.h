@@ -3,6 +3,7 @@
 #define ICCL_NATIVE_UCX_H
 
 #include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
 
 #include "lib/util/error.h"
 
@@ -27,6 +28,7 @@
     X(ucp_worker_progress)            \
     X(ucp_worker_release_address)     \
     X(ucp_worker_set_am_recv_handler) \
+    X(ucs_log_push_handler)           \
     X(ucs_status_string)
 
 /* Valid once iccl_ucx_open has succeeded. */

@@ -95,18 +95,62 @@ static bool can_map(pid_t pid, const struct iccl_node_card *card)
     return pid && stat(path, &space) == 0 && space.st_ino == card->pid_space;
 }
 
+/* Unlike kill, a pidfd also tells of a process that its parent has not reaped. */
+static bool has_exited(pid_t pid)
+{
+    struct pollfd process = {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0};
+    if (process.fd < 0)
+        return kill(pid, 0) != 0 && errno == ESRCH;
+    bool exited = poll(&process, 1, 0) == 1;
+    close(process.fd);
+    return exited;
+}
+
+static infinicclResult_t check_guests(const struct iccl_node *node, const bool *served, bool late)
+{
+    for (int i = 1; i < node->layout->local_count; i++) {
+        bool dead = !served[i] && node->pids[i] && has_exited(node->pids[i]);
+        if (dead || (late && !served[i]))
+            return iccl_fail(infinicclRemoteError,
+                             "rank %d on this node %s during start-up; see that rank's own output",
+                             iccl_layout_rank(node->layout, node->layout->node, i),
+                             dead ? "has exited or died" : "timed out");
+    }
+    return infinicclSuccess;
+}
+
+static infinicclResult_t serve_guests(struct iccl_node *node, uint64_t deadline)
+{
+    int ranks = node->layout->local_count;
+    bool *served = calloc(ranks, sizeof *served);
+    infinicclResult_t result = served ? infinicclSuccess : iccl_fail_memory();
+    for (int left = ranks - 1; left && result == infinicclSuccess;) {
+        int guest = iccl_segment_serve(&node->segment);
+        if (guest > 0 && guest < ranks && !served[guest]) {
+            served[guest] = true;
+            left--;
+        } else {
+            result = check_guests(node, served, iccl_now() >= deadline);
+        }
+    }
+    iccl_segment_close(&node->segment);
+    free(served);
+    return result;
+}
+
 infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_card *cards,
                                  uint64_t deadline)
 {
     int ranks = node->layout->local_count, self = node->layout->local, next = (self + 1) % ranks;
-    ICCL_TRY(self ? iccl_segment_join(&node->segment, segment_size(node), &cards->ticket, deadline)
-                  : iccl_segment_serve(&node->segment, ranks - 1, deadline));
-    node->alarm = (struct iccl_alarm *)node->segment.memory;
-    node->presences =
-        (struct iccl_presence *)(node->segment.memory + iccl_round_up(sizeof *node->alarm, 128));
     for (int i = 0; i < ranks; i++)
         if (cards[i].pid_space && cards[i].pid_space == cards[self].pid_space)
             node->pids[i] = cards[i].pid;
+    ICCL_TRY(
+        self ? iccl_segment_join(&node->segment, segment_size(node), &cards->ticket, self, deadline)
+             : serve_guests(node, deadline));
+    node->alarm = (struct iccl_alarm *)node->segment.memory;
+    node->presences =
+        (struct iccl_presence *)(node->segment.memory + iccl_round_up(sizeof *node->alarm, 128));
     node->access = (can_read(node->pids[next], &cards[next]) ? ICCL_MAY_READ : 0) |
                    (can_map(node->pids[next], &cards[next]) ? ICCL_MAY_MAP : 0);
     return infinicclSuccess;
@@ -160,17 +204,6 @@ void iccl_node_connect(struct iccl_node *node, unsigned access, bool crowded,
                 entry->in[lane] = attach_reader(node, lane, peer);
         }
     }
-}
-
-/* Unlike kill, a pidfd also tells of a process that its parent has not reaped. */
-static bool has_exited(pid_t pid)
-{
-    struct pollfd process = {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0};
-    if (process.fd < 0)
-        return kill(pid, 0) != 0 && errno == ESRCH;
-    bool exited = poll(&process, 1, 0) == 1;
-    close(process.fd);
-    return exited;
 }
 
 const char *iccl_node_gone(const struct iccl_node *node, int local)

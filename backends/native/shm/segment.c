@@ -23,6 +23,10 @@ struct parcel {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
+struct request {
+    uint64_t secret, guest;
+};
+
 static void parcel_init(struct parcel *parcel)
 {
     memset(parcel, 0, sizeof *parcel);
@@ -40,13 +44,9 @@ static socklen_t address_of(const struct iccl_segment_ticket *ticket, struct soc
     return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
-static bool await_input(int socket, uint64_t deadline)
+static bool await_input(int socket)
 {
-    struct pollfd entry = {socket, POLLIN, 0};
-    while (poll(&entry, 1, 100) <= 0)
-        if (iccl_now() >= deadline)
-            return false;
-    return true;
+    return poll(&(struct pollfd){socket, POLLIN, 0}, 1, 100) > 0;
 }
 
 static infinicclResult_t map(struct iccl_segment *segment, int file, size_t bytes)
@@ -60,7 +60,7 @@ static infinicclResult_t map(struct iccl_segment *segment, int file, size_t byte
     return infinicclSuccess;
 }
 
-static void close_descriptors(struct iccl_segment *segment)
+void iccl_segment_close(struct iccl_segment *segment)
 {
     if (segment->file >= 0)
         close(segment->file);
@@ -91,47 +91,44 @@ infinicclResult_t iccl_segment_make(struct iccl_segment *segment, size_t bytes)
     return infinicclSuccess;
 }
 
-static bool serve_one(const struct iccl_segment *segment)
+int iccl_segment_serve(const struct iccl_segment *segment)
 {
-    uint64_t secret;
+    struct request request;
     struct sockaddr_un guest;
     struct parcel parcel;
     parcel_init(&parcel);
     parcel.message.msg_name = &guest;
     parcel.message.msg_namelen = sizeof guest;
-    if (recvfrom(segment->listener, &secret, sizeof secret, MSG_DONTWAIT, (struct sockaddr *)&guest,
-                 &parcel.message.msg_namelen) != sizeof secret ||
-        secret != segment->ticket.secret)
-        return false;
+    if (!await_input(segment->listener) ||
+        recvfrom(segment->listener, &request, sizeof request, MSG_DONTWAIT,
+                 (struct sockaddr *)&guest, &parcel.message.msg_namelen) != sizeof request ||
+        request.secret != segment->ticket.secret)
+        return -1;
     struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
     *header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), &segment->file, sizeof(int));
-    return TEMP_FAILURE_RETRY(sendmsg(segment->listener, &parcel.message, MSG_NOSIGNAL)) == 1;
-}
-
-infinicclResult_t iccl_segment_serve(struct iccl_segment *segment, int guests, uint64_t deadline)
-{
-    while (guests && await_input(segment->listener, deadline))
-        guests -= serve_one(segment);
-    close_descriptors(segment);
-    return guests ? iccl_fail(infinicclRemoteError,
-                              "%d ranks of this node did not come for its shared memory", guests)
-                  : infinicclSuccess;
+    bool sent = TEMP_FAILURE_RETRY(sendmsg(segment->listener, &parcel.message, MSG_NOSIGNAL)) == 1;
+    return sent ? (int)request.guest : -1;
 }
 
 static infinicclResult_t ask_for_file(int guest, const struct iccl_segment_ticket *ticket,
-                                      uint64_t deadline, int *file)
+                                      int index, uint64_t deadline, int *file)
 {
+    struct request request = {ticket->secret, index};
     /* Bound with no name, the socket gets one from the kernel, to which the maker can answer. */
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (bind(guest, (struct sockaddr *)&address, sizeof address.sun_family) != 0 ||
         connect(guest, (struct sockaddr *)&address, address_of(ticket, &address)) != 0 ||
-        TEMP_FAILURE_RETRY(send(guest, &ticket->secret, sizeof ticket->secret, MSG_NOSIGNAL)) < 0)
+        TEMP_FAILURE_RETRY(send(guest, &request, sizeof request, MSG_NOSIGNAL)) < 0)
         return iccl_fail(infinicclRemoteError, "cannot reach the first rank of this node: %m");
     struct parcel parcel;
     parcel_init(&parcel);
-    if (!await_input(guest, deadline) || recvmsg(guest, &parcel.message, MSG_CMSG_CLOEXEC) != 1)
+    /* Connecting again fails once the maker has given up or died. */
+    while (!await_input(guest) && iccl_now() < deadline &&
+           connect(guest, (struct sockaddr *)&address, address_of(ticket, &address)) == 0)
+        continue;
+    if (recvmsg(guest, &parcel.message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != 1)
         return iccl_fail(infinicclRemoteError,
                          "the first rank of this node did not hand over its shared memory");
     struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
@@ -142,21 +139,23 @@ static infinicclResult_t ask_for_file(int guest, const struct iccl_segment_ticke
 }
 
 infinicclResult_t iccl_segment_join(struct iccl_segment *segment, size_t bytes,
-                                    const struct iccl_segment_ticket *ticket, uint64_t deadline)
+                                    const struct iccl_segment_ticket *ticket, int guest,
+                                    uint64_t deadline)
 {
     segment->listener = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (segment->listener < 0)
         return iccl_fail(infinicclSystemError, "cannot open a socket to share memory: %m");
-    infinicclResult_t result = ask_for_file(segment->listener, ticket, deadline, &segment->file);
+    infinicclResult_t result =
+        ask_for_file(segment->listener, ticket, guest, deadline, &segment->file);
     if (result == infinicclSuccess)
         result = map(segment, segment->file, bytes);
-    close_descriptors(segment);
+    iccl_segment_close(segment);
     return result;
 }
 
 void iccl_segment_release(struct iccl_segment *segment)
 {
-    close_descriptors(segment);
+    iccl_segment_close(segment);
     if (segment->memory)
         munmap(segment->memory, segment->bytes);
     segment->memory = NULL;

@@ -24,10 +24,13 @@ struct iccl_segment {
 
 /* One rank makes it, full of zeros, and publishes segment->ticket. */
 infinicclResult_t iccl_segment_make(struct iccl_segment *segment, size_t bytes);
-/* It then serves `guests` ranks, each of which joins with the ticket. */
-infinicclResult_t iccl_segment_serve(struct iccl_segment *segment, int guests, uint64_t deadline);
+/* Hands the memory to one guest and returns its number, or -1 if none comes in a moment. */
+int iccl_segment_serve(const struct iccl_segment *segment);
+/* Ends the serving. The memory stays. */
+void iccl_segment_close(struct iccl_segment *segment);
 infinicclResult_t iccl_segment_join(struct iccl_segment *segment, size_t bytes,
-                                    const struct iccl_segment_ticket *ticket, uint64_t deadline);
+                                    const struct iccl_segment_ticket *ticket, int guest,
+                                    uint64_t deadline);
 void iccl_segment_release(struct iccl_segment *segment);
 
 #endif

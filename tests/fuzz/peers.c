@@ -1,0 +1,137 @@
+/*
+ * What a rank or iccl-status reads from other processes: messages between nodes, cards, call
+ * records and the probes' lines. The first byte picks one. What is accepted must be in range.
+ */
+#include <string.h>
+
+#include "backends/card.h"
+#include "backends/native/net/wire.h"
+#include "tests/fuzz/fuzz.h"
+#include "tools/status/status.h"
+
+enum { WIRE, CARD, RECORD, LINE, PARSERS };
+enum { KEY = 77, SELF = 1, RANKS = 3, NOW = 1 << 30 };
+
+static void check_wire(const char *data, size_t size)
+{
+    struct iccl_wire_header header;
+    size_t head = iccl_min(size, sizeof header);
+    struct iccl_wire_message message = {data, size % 7 == 6 ? NULL : data + head, head,
+                                        size - head};
+    if (!iccl_wire_read(&message, KEY, SELF, RANKS, &header))
+        return;
+    FUZZ_REQUIRE(header.key == KEY && header.lane < ICCL_WIRE_LANES);
+    FUZZ_REQUIRE(header.source >= 0 && header.source < RANKS && header.source != SELF);
+    FUZZ_REQUIRE(*iccl_mark_text(&header.mark).text);
+    if (header.type == ICCL_WIRE_ALARM)
+        FUZZ_REQUIRE(header.number < infinicclNumResults && message.body &&
+                     memchr(message.body, '\0', message.body_bytes));
+    if (header.type != ICCL_WIRE_ANSWER)
+        return;
+    struct iccl_sighting sighting;
+    FUZZ_REQUIRE(message.body && message.body_bytes == sizeof sighting);
+    memcpy(&sighting, message.body, sizeof sighting);
+    FUZZ_REQUIRE(sighting.blocker >= 0 && sighting.blocker < RANKS);
+}
+
+static void check_card(const char *data, size_t size)
+{
+    struct iccl_card card, again;
+    struct iccl_blob blob;
+    if (!iccl_card_read((struct iccl_blob){data, size}, &card))
+        return;
+    FUZZ_REQUIRE(card.member.device_index < card.member.visible_count);
+    FUZZ_REQUIRE(iccl_card_write(&card, &blob) == infinicclSuccess && blob.bytes <= size);
+    FUZZ_REQUIRE(iccl_card_read(blob, &again) && strcmp(card.member.node, again.member.node) == 0 &&
+                 strcmp(card.settings, again.settings) == 0);
+    free((void *)blob.data);
+}
+
+static void check_view(const struct view *view)
+{
+    struct view again;
+    char *line = view_format(view);
+    FUZZ_REQUIRE(line && view_parse(&again, line, strlen(line)));
+    FUZZ_REQUIRE(again.rank == view->rank && again.call_count == view->call_count &&
+                 strcmp(again.message, view->message) == 0);
+    free(line);
+    if (view->size > 100) /* would only take long */
+        return;
+    struct survey survey = {{&again, 1}, 1, 0};
+    struct verdict verdict = judge(&survey, -1);
+    for (const char *at = verdict.text; *at; at++)
+        FUZZ_REQUIRE(*at >= ' ' && *at <= '~');
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size-- < 2)
+        return 0;
+    char *aligned = malloc(size);
+    FUZZ_REQUIRE(aligned);
+    memcpy(aligned, data + 1, size);
+    struct view view = {0};
+    int parser = *data % PARSERS;
+    if (parser == WIRE)
+        check_wire(aligned, size);
+    else if (parser == CARD)
+        check_card(aligned, size);
+    else if (parser == LINE ? view_parse(&view, aligned, size)
+                            : size >= sizeof(struct iccl_record) &&
+                                  view_of_record(&view, (struct iccl_record *)aligned, NOW))
+        check_view(&view);
+    free(aligned);
+    return 0;
+}
+
+static size_t put(uint8_t *data, int parser, const void *bytes, size_t size)
+{
+    *data = parser;
+    memcpy(data + 1, bytes, size);
+    return size + 1;
+}
+
+static size_t sample_wire(uint8_t *data, enum iccl_wire_type type)
+{
+    static const size_t bodies[] = {32, 0, 0, sizeof(struct iccl_sighting), 9};
+    struct iccl_wire_header header = {KEY, 2, type, .number = infinicclRemoteError};
+    size_t size = put(data, WIRE, &header, sizeof header);
+    memset(data + size, 0, bodies[type]);
+    return size + bodies[type];
+}
+
+static size_t sample_card(uint8_t *data)
+{
+    struct iccl_card card = {
+        {.node = "n1", .vendor = ICCL_DEVICE_CPU, .device_index = -1, .adapters = "mlx5_0:1"},
+        false,
+        "A=1\n"};
+    struct iccl_blob blob;
+    FUZZ_REQUIRE(iccl_card_write(&card, &blob) == infinicclSuccess);
+    size_t size = put(data, CARD, blob.data, blob.bytes);
+    free((void *)blob.data);
+    return size;
+}
+
+static size_t sample_record(uint8_t *data, int parser, enum iccl_record_state state)
+{
+    struct iccl_record record = {.begun = 9, .state = state, .size = RANKS, .message = "why"};
+    iccl_record_wait(&record, &(struct iccl_mark){9, ICCL_ALL_REDUCE, 4}, 1, NOW);
+    struct view view = {.node = "n1"};
+    FUZZ_REQUIRE(view_of_record(&view, &record, NOW));
+    char *line = view_format(&view);
+    size_t size = parser == LINE ? put(data, LINE, line, strlen(line))
+                                 : put(data, RECORD, &record, sizeof record);
+    free(line);
+    return size;
+}
+
+size_t fuzz_sample(size_t index, uint8_t *data)
+{
+    if (index <= ICCL_WIRE_ALARM)
+        return sample_wire(data, index);
+    index -= ICCL_WIRE_ALARM + 1;
+    if (index < 6)
+        return sample_record(data, index % 2 ? LINE : RECORD, ICCL_RECORD_STARTING + index / 2);
+    return index == 6 ? sample_card(data) : 0;
+}
