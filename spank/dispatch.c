@@ -32,7 +32,7 @@ static int take_option(int index, const char *value, int remote)
     if (result == infinicclSuccess)
         result = iccl_options_check(index);
     if (result == infinicclSuccess && spank_context() == S_CTX_LOCAL)
-        result = iccl_srun_choose_pmix();
+        result = iccl_srun_choose_mpi();
     return report(result);
 }
 
@@ -46,7 +46,7 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
 {
     switch (spank_context()) {
     case S_CTX_LOCAL:
-        iccl_srun_remember_start();
+        iccl_srun_remember_start(argc, argv);
         atexit(explain_exit);
         /* fall through */
     case S_CTX_ALLOCATOR:

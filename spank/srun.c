@@ -16,6 +16,8 @@
 #include "spank/variables.h"
 
 #define MPI_TYPE "SLURM_MPI_TYPE"
+/* Says that we set the type, and on meeting which of our options, counted from 1. */
+#define CHOSEN_AT "SLURM_ICCL_MPI_CHOSEN_AT"
 #define SECRET_BYTES 16
 
 /* In the form of argz(3). */
@@ -45,8 +47,19 @@ static int read_strings(const char *path, struct strings *strings)
     return error;
 }
 
-void iccl_srun_remember_start(void)
+static const char *site_backend;
+static int chosen_at;
+
+static size_t backend_index(void)
 {
+    return iccl_setting_find("backend") - iccl_setting_table;
+}
+
+void iccl_srun_remember_start(int argc, char **argv)
+{
+    site_backend = iccl_options_site_value(backend_index(), argc, argv);
+    iccl_text_to_int(getenv(CHOSEN_AT), 1, INT_MAX, &chosen_at);
+    unsetenv(CHOSEN_AT);
     start_error = read_strings("/proc/self/environ", &environment);
     if (!start_error)
         start_error = read_strings("/proc/self/cmdline", &arguments);
@@ -61,12 +74,14 @@ static char **to_vector(struct strings strings)
 }
 
 /* By the program's real path, since ps would otherwise show it as "exe". Returns an errno. */
-static int restart(void)
+static int restart(const char *type, int option)
 {
-    char program[PATH_MAX];
+    char program[PATH_MAX], number[16];
+    snprintf(number, sizeof number, "%d", option);
     if (!realpath("/proc/self/exe", program))
         return errno;
-    if (envz_add(&environment.data, &environment.bytes, MPI_TYPE, "pmix"))
+    if (envz_add(&environment.data, &environment.bytes, MPI_TYPE, type) ||
+        envz_add(&environment.data, &environment.bytes, CHOSEN_AT, number))
         return ENOMEM;
     char **argv = to_vector(arguments), **envp = to_vector(environment);
     if (argv && envp)
@@ -77,14 +92,34 @@ static int restart(void)
     return error;
 }
 
-infinicclResult_t iccl_srun_choose_pmix(void)
+/* By the options so far. MPICH speaks PMIx only if it was specially built to. */
+static const char *needed_type(void)
 {
-    /* "none" is no choice: srun leaves it in the environment of salloc's interactive shell. */
-    const char *type = envz_get(environment.data, environment.bytes, MPI_TYPE);
-    if (type ? *type && strcmp(type, "none") != 0 : iccl_cluster_defaults_to_pmix())
+    const char *backend = iccl_options_value(backend_index());
+    if (!backend)
+        backend = getenv(iccl_setting_table[backend_index()].variable);
+    if (!backend || !*backend)
+        backend = site_backend;
+    return backend && strcasecmp(backend, iccl_backend_names[ICCL_BACKEND_MPICH]) == 0 ? "pmi2"
+                                                                                       : "pmix";
+}
+
+infinicclResult_t iccl_srun_choose_mpi(void)
+{
+    static int option;
+    /* The options that led to the last restart come again, and must not undo it. */
+    if (++option <= chosen_at)
         return infinicclSuccess;
-    errno = start_error ? start_error : restart();
-    return iccl_fail(infinicclSystemError, "cannot turn PMIx on: %m; set " MPI_TYPE "=pmix");
+    const char *needed = needed_type();
+    const char *type = envz_get(environment.data, environment.bytes, MPI_TYPE);
+    /* "none" is no choice: srun leaves it in the environment of salloc's interactive shell. */
+    bool users = type && !chosen_at && *type && strcmp(type, "none") != 0;
+    if (users || (type ? strcmp(type, needed) == 0
+                       : strcmp(needed, "pmix") == 0 && iccl_cluster_defaults_to_pmix()))
+        return infinicclSuccess;
+    errno = start_error ? start_error : restart(needed, option);
+    return iccl_fail(infinicclSystemError, "cannot choose the MPI type: %m; set " MPI_TYPE "=%s",
+                     needed);
 }
 
 infinicclResult_t iccl_srun_prepare_step(void)

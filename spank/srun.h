@@ -5,17 +5,17 @@
 #include "lib/util/error.h"
 
 /* Call before srun reads its options, which may change its arguments and its environment. */
-void iccl_srun_remember_start(void);
+void iccl_srun_remember_start(int argc, char **argv);
 
 /*
- * Call when one of our options turns up. Unless an MPI type is chosen already, it replaces this
- * process with the same srun under SLURM_MPI_TYPE=pmix, and returns only if that fails.
+ * Call when one of our options turns up. Unless the user chose an MPI type, or srun has the one
+ * that the backend needs, it replaces this process with the same srun under that SLURM_MPI_TYPE.
  *
  * srun reads that variable before any option, and gives a plugin no other way to choose. Searching
  * the command line beforehand could not tell our options from the program's: in `-l x --iccl` and
  * `-J x --iccl`, only Slurm knows whether x is the program. An --mpi option overrides the variable.
  */
-infinicclResult_t iccl_srun_choose_pmix(void);
+infinicclResult_t iccl_srun_choose_mpi(void);
 
 /* Call once the options are read. Does nothing unless one was ours. */
 infinicclResult_t iccl_srun_prepare_step(void);

@@ -15,6 +15,20 @@ setup_file() {
     done
 }
 
+@test "the mpich backend gets pmi2, wherever it is chosen" {
+    run -0 srun --iccl --iccl-backend=MPICH --iccl-log=warn "${SHOW[@]}" SLURM_MPI_TYPE
+    expect_lines pmi2
+    ICCL_BACKEND=mpich run -0 srun --iccl "${SHOW[@]}" SLURM_MPI_TYPE
+    expect_lines pmi2
+    ICCL_BACKEND=mpich run -0 srun --iccl --iccl-backend=ompi "${SHOW[@]}" SLURM_MPI_TYPE
+    expect_lines pmix
+    run -0 srun --iccl-backend=mpich --mpi=pmix "${SHOW[@]}" SLURM_MPI_TYPE
+    expect_lines pmix
+    run -0 batch --iccl-backend=mpich <<<'srun printenv SLURM_MPI_TYPE
+        srun --iccl-backend=native printenv SLURM_MPI_TYPE'
+    [[ $output == $'pmi2\npmix' ]]
+}
+
 @test "an explicit --mpi wins, before or after" {
     run -0 srun --mpi=pmi2 --iccl "${SHOW[@]}" PMIX_RANK PMI_RANK RANK
     expect_lines "- 0 0"
