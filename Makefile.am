@@ -31,6 +31,7 @@ include backends/stage/local.mk
 include backends/compose/local.mk
 include backends/ccl/local.mk
 include backends/hybrid/local.mk
+include backends/mpi/local.mk
 
 include spank/local.mk
 
@@ -52,5 +53,6 @@ include tests/conformance/local.mk
 include tests/ccl/local.mk
 include tests/devices/local.mk
 include tests/faults/local.mk
+include tests/mpi/local.mk
 include tests/tools/local.mk
 include tests/slurm/local.mk

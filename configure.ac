@@ -26,8 +26,8 @@ ICCL_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.1], [CPUs and adapters near a device]
 ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])
 
 ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench and iccl-info])
-ICCL_PACKAGE([ompi], [OMPI], [ompi-c], [comparison with Open MPI])
-ICCL_PACKAGE([mpich], [MPICH], [mpich], [comparison with MPICH])
+ICCL_PACKAGE([ompi], [OMPI], [ompi-c], [the ompi backend])
+ICCL_PACKAGE([mpich], [MPICH], [mpich], [the mpich backend])
 
 ICCL_PACKAGE([cmocka], [CMOCKA], [cmocka], [unit tests])
 

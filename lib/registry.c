@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "backends/hybrid/hybrid.h"
+#include "backends/mpi/open.h"
 #include "backends/native/native.h"
 #include "backends/native/net/net.h"
 #include "backends/stage/stage.h"
@@ -11,6 +12,7 @@
 #include "devices/vendor.h"
 #include "lib/choice.h"
 #include "lib/util/log.h"
+#include "pmix/mpi/library.h"
 
 static const struct iccl_vendor *const vendors[] = {
     &iccl_nvidia, &iccl_iluvatar, &iccl_metax, &iccl_moore, &iccl_cambricon, &iccl_hygon, &iccl_amd,
@@ -43,9 +45,11 @@ infinicclResult_t iccl_registry_open_job(const struct iccl_settings *settings,
         iccl_boot_open_pmix,
 #endif
         iccl_boot_open_environment,
+        iccl_boot_open_mpi,
         iccl_boot_open_alone,
     };
     *boot = NULL;
+    ICCL_TRY(iccl_mpi_serve_program(settings));
     for (size_t i = 0; i < ICCL_LENGTH(methods) && !*boot; i++)
         ICCL_TRY(methods[i](settings, boot));
     return infinicclSuccess;
@@ -97,8 +101,7 @@ infinicclResult_t iccl_registry_open_backend(struct iccl_team *team, struct iccl
         return open_native(team, boot, backend);
     case ICCL_BACKEND_OMPI:
     case ICCL_BACKEND_MPICH:
-        return iccl_fail(infinicclNotSupported, "this build has no %s backend",
-                         iccl_backend_names[id]);
+        return open_staged(iccl_mpi_open, team, boot, backend);
     default:
         return open_libraries(id, team, boot, backend);
     }
@@ -141,6 +144,8 @@ infinicclResult_t iccl_registry_probe_backend(enum iccl_backend_id id,
         snprintf(detail, ICCL_MESSAGE_MAX, "each vendor's library, and native between them");
         return infinicclSuccess;
     }
+    if (id == ICCL_BACKEND_OMPI || id == ICCL_BACKEND_MPICH)
+        return iccl_mpi_probe(id, detail);
     if (id != ICCL_BACKEND_NATIVE)
         return iccl_fail(infinicclNotSupported, "not in this build");
     snprintf(detail, ICCL_MESSAGE_MAX, "shared memory; %.700s",

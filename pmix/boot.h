@@ -63,6 +63,7 @@ typedef infinicclResult_t iccl_boot_method(const struct iccl_settings *settings,
 /* In the order to try them. The last always applies or fails. */
 iccl_boot_method iccl_boot_open_pmix;
 iccl_boot_method iccl_boot_open_environment;
+iccl_boot_method iccl_boot_open_mpi;
 iccl_boot_method iccl_boot_open_alone;
 
 /* The unique id. Joining blocks until all `size` ranks have come. Both are thread-safe. */

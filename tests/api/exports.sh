@@ -4,8 +4,11 @@
 set -euo pipefail
 read -ra cc <<<"${CC:-cc}"
 
-declared=$("${cc[@]}" -E -P "${srcdir:?}/include/infiniccl/infiniccl.h" |
-    grep -oE '\binfiniccl[A-Za-z0-9]+ *\(' | tr -d ' (' | sort)
+declared=$({
+    "${cc[@]}" -E -P "${srcdir:?}/include/infiniccl/infiniccl.h" |
+        grep -oE '\binfiniccl[A-Za-z0-9]+ *\(' | tr -d ' ('
+    printf '%s\n' MPI_Init MPI_Init_thread # see pmix/mpi/program.c
+} | sort)
 listed=$(sed -nE 's/^ +([^ *]+);$/\1/p' "$srcdir/lib/libinfiniccl.map" | sort)
 exported=$(nm -D --defined-only .libs/libinfiniccl.so |
     awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort)

@@ -1,7 +1,7 @@
 if HAVE_JANSSON
 bin_PROGRAMS += bin/iccl-bench
 bin_iccl_bench_SOURCES = \
-	lib/util/text.c lib/util/types.c \
+	lib/util/module.c lib/util/text.c lib/util/types.c \
 	tools/bench/call.c tools/bench/call.h \
 	tools/bench/compare.c \
 	tools/bench/grid.c \

@@ -4,13 +4,13 @@
 
 #include <dlfcn.h>
 #include <err.h>
-#include <libgen.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/util/module.h"
 #include "lib/util/text.h"
 #include "tools/bench/options.h"
 #include "tools/bench/trial.h"
@@ -115,35 +115,11 @@ struct iccl_peer iccl_peer_find(const char *spec)
     return peer;
 }
 
-static void *load(const char *path, int scope)
-{
-    void *handle = dlopen(path, RTLD_NOW | scope);
-    if (!handle)
-        errx(EXIT_FAILURE, "%s", dlerror());
-    return handle;
-}
-
-/*
- * Adapters lie in infiniccl/ beside the library, which this program finds relative to itself. In
- * the build tree they share its folder.
- */
-static void *load_adapter(const char *kind)
-{
-    Dl_info library;
-    if (!dladdr(dlsym(RTLD_DEFAULT, "infinicclGetVersion"), &library))
-        errx(EXIT_FAILURE, "cannot tell where libinfiniccl is");
-    const char *folder = dirname(strdupa(library.dli_fname));
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/bench_%s.so", folder, kind);
-    if (access(path, F_OK) != 0)
-        snprintf(path, sizeof path, "%s/" PACKAGE "/bench_%s.so", folder, kind);
-    return load(path, RTLD_LOCAL);
-}
-
 void iccl_peer_open(const struct iccl_peer *peer, struct iccl_side *side)
 {
-    load(peer->library, RTLD_GLOBAL);
-    iccl_adapter_entry *entry = dlsym(load_adapter(peer->kind->name), ICCL_ADAPTER_OPEN);
+    if (!dlopen(peer->library, RTLD_NOW | RTLD_GLOBAL))
+        errx(EXIT_FAILURE, "%s", dlerror());
+    iccl_adapter_entry *entry = iccl_module_load("bench", peer->kind->name, ICCL_ADAPTER_OPEN);
     if (!entry)
         errx(EXIT_FAILURE, "%s", dlerror());
     entry(side);

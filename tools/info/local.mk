@@ -10,7 +10,10 @@ bin_iccl_info_SOURCES = \
 	tools/info/site.c tools/info/site.h
 bin_iccl_info_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) -DICCL_BUILT='"$(ICCL_BUILT)"' \
 	-DICCL_PLUGSTACK='"$(pkgdatadir)/iccl.conf"'
-bin_iccl_info_LDADD = libcore.la $(JANSSON_LIBS)
+bin_iccl_info_LDADD = libcore.la libinfiniccl.la $(JANSSON_LIBS)
+# It calls nothing in libinfiniccl, but finds the modules beside it.
+bin_iccl_info_LDFLAGS = -Wl,--no-as-needed \
+	-Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')'
 
 dist_man_MANS += docs/man/iccl-info.1
 endif

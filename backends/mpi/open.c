@@ -1,0 +1,175 @@
+/* From a team to an MPI communicator. MPI blocks or aborts where it cannot serve, so we ask first.
+ */
+#include "backends/mpi/open.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "backends/compose/compose.h"
+#include "backends/mpi/state.h"
+#include "lib/util/clock.h"
+#include "lib/util/text.h"
+
+#define PORTABLE_TAG_MAX 32767
+
+struct card {
+    uint64_t process, job; /* the same for threads; the same for the processes of one PMIx job */
+    uint64_t random;
+    int running;
+    struct iccl_mpi_world world; /* once MPI runs */
+};
+
+static uint64_t hash_variables(const char *const *names)
+{
+    uint64_t hash = ICCL_HASH_SEED;
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        hash = value ? iccl_hash(hash, value, strlen(value) + 1) : hash;
+    }
+    return hash;
+}
+
+static void fill_card(const struct iccl_mpi *mpi, struct card *card)
+{
+    static const char *const job[] = {"PMIX_NAMESPACE", NULL};
+    static const char *const process[] = {"PMIX_RANK", "PMI_RANK", NULL};
+    const struct iccl_team *team = mpi->backend.team;
+    card->job = hash_variables(job);
+    card->process = hash_variables(process) ^ team->members[team->rank].network ^ getpid();
+    card->random = iccl_hash(card->process ^ iccl_now(), (const void *)&mpi, sizeof(void *));
+    card->running = mpi->module->state() == ICCL_MPI_RUNNING;
+    if (card->running)
+        card->world = mpi->module->world();
+}
+
+/* `mpi` may be NULL only after a failure. */
+static infinicclResult_t swap_cards(const struct iccl_team *team, const struct iccl_mpi *mpi,
+                                    struct iccl_boot *boot, infinicclResult_t status,
+                                    struct iccl_blob **cards)
+{
+    struct card card;
+    memset(&card, 0, sizeof card);
+    if (status == infinicclSuccess)
+        fill_card(mpi, &card);
+    return iccl_boot_exchange(boot, status, (struct iccl_blob){&card, sizeof card},
+                              team->settings.timeout, cards);
+}
+
+/* Whether each rank can be in one MPI_COMM_WORLD with this one. */
+static infinicclResult_t check_cards(const struct iccl_team *team, const struct iccl_blob *cards)
+{
+    const struct card *mine = cards[team->rank].data;
+    for (int rank = 0; rank < team->size; rank++) {
+        const struct card *card = cards[rank].data;
+        if (rank == team->rank)
+            continue;
+        if (card->process == mine->process)
+            return iccl_fail(infinicclInvalidUsage,
+                             "ranks %d and %d are threads of one process, which has only one rank "
+                             "in MPI; choose the native backend",
+                             team->rank, rank);
+        if (card->job != mine->job ||
+            (card->running && mine->running &&
+             (card->world.size != mine->world.size || card->world.rank == mine->world.rank)))
+            return iccl_fail(
+                infinicclInvalidUsage,
+                ICCL_RANK_FORMAT
+                " and " ICCL_RANK_FORMAT
+                " are not in one MPI job; start all ranks with one mpiexec, or one srun "
+                "with the --mpi that this MPI needs, or choose the native backend",
+                ICCL_RANK(team, team->rank), ICCL_RANK(team, rank));
+    }
+    return infinicclSuccess;
+}
+
+static infinicclResult_t allocate(struct iccl_team *team, struct iccl_mpi **out)
+{
+    const struct iccl_mpi_module *module;
+    ICCL_TRY(iccl_mpi_load(team->settings.backend, &module));
+    struct iccl_mpi *mpi = *out = calloc(1, sizeof *mpi);
+    if (!mpi)
+        return iccl_fail_memory();
+    mpi->backend.team = mpi->point_lane.team = team;
+    mpi->module = module;
+    iccl_mpi_set_ops(mpi);
+    mpi->note = calloc(1, sizeof *mpi->note);
+    mpi->waiting_in = calloc(team->size, sizeof *mpi->waiting_in);
+    mpi->awaited = calloc(team->size, sizeof *mpi->awaited);
+    return mpi->note && mpi->waiting_in && mpi->awaited ? infinicclSuccess : iccl_fail_memory();
+}
+
+static infinicclResult_t agree(const struct iccl_team *team, struct iccl_boot *boot,
+                               infinicclResult_t status)
+{
+    return iccl_boot_exchange(boot, status, (struct iccl_blob){0}, team->settings.timeout, NULL);
+}
+
+/* Leaves MPI running, and `*cards` from after its start, on all ranks or on none. */
+static infinicclResult_t meet(const struct iccl_team *team, const struct iccl_mpi *mpi,
+                              struct iccl_boot *boot, infinicclResult_t status,
+                              struct iccl_blob **cards)
+{
+    for (;;) {
+        ICCL_TRY(swap_cards(team, mpi, boot, status, cards));
+        status = check_cards(team, *cards);
+        if (status == infinicclSuccess)
+            status = iccl_mpi_check_start(team->settings.backend, team->size);
+        ICCL_TRY(agree(team, boot, status));
+        bool all_running = true;
+        for (int rank = 0; rank < team->size; rank++)
+            all_running &= ((const struct card *)(*cards)[rank].data)->running;
+        if (all_running)
+            return infinicclSuccess;
+        free(*cards);
+        status = iccl_mpi_start(team->settings.timeout);
+    }
+}
+
+static infinicclResult_t join(struct iccl_mpi *mpi, const struct iccl_blob *cards)
+{
+    const struct card *first = cards[0].data;
+    int size = mpi->backend.team->size, *ranks = calloc(size, sizeof *ranks);
+    if (!ranks)
+        return iccl_fail_memory();
+    for (int rank = 0; rank < size; rank++)
+        ranks[rank] = ((const struct card *)cards[rank].data)->world.rank;
+    mpi->salt = first->random;
+    mpi->tag_mask = (1u << (31 - __builtin_clz((unsigned)first->world.largest_tag + 1))) - 1;
+    /* The tag keeps apart the communicators that other threads are making. */
+    int error = mpi->module->join(ranks, size, (int)(mpi->salt % PORTABLE_TAG_MAX), &mpi->comm);
+    free(ranks);
+    ICCL_TRY(iccl_mpi_check(error));
+    mpi->joined = true;
+    mpi->messages = mpi->points = mpi->loose =
+        (struct iccl_transfers){.mpi = mpi->module, .comm = mpi->comm};
+    return iccl_mpi_notes_listen(mpi);
+}
+
+static bool needs_composing(const struct iccl_backend *backend, const struct iccl_call *call)
+{
+    return !iccl_mpi_has_collective(backend->team, call);
+}
+
+infinicclResult_t iccl_mpi_open(struct iccl_team *team, struct iccl_boot *boot,
+                                struct iccl_backend **backend)
+{
+    struct iccl_mpi *mpi = NULL;
+    struct iccl_blob *cards = NULL;
+    infinicclResult_t result = allocate(team, &mpi);
+    struct iccl_backend *made = mpi ? &mpi->backend : NULL;
+    result = meet(team, mpi, boot, result, &cards);
+    if (result == infinicclSuccess) {
+        result = join(mpi, cards);
+        if (result == infinicclSuccess)
+            result = iccl_compose_wrap(
+                (struct iccl_compose_parts){made, &mpi->point_lane, needs_composing}, &made);
+        result = agree(team, boot, result);
+    }
+    free(cards);
+    if (result == infinicclSuccess)
+        *backend = made;
+    else if (made)
+        made->ops->close(made);
+    return result;
+}
