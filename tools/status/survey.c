@@ -128,27 +128,17 @@ static bool probe_component(struct survey *survey, char *program, struct compone
                             struct component *one)
 {
     /* The step holds no CPU, memory or GPU that a step of the job could be waiting for. */
-    char *command[32 + COMPONENTS_MAX] = {"srun",
-                                          "--jobid",
-                                          one->id,
-                                          "--nodes",
-                                          one->nodes,
-                                          "--ntasks",
-                                          one->nodes,
-                                          "--ntasks-per-node=1",
-                                          "--overlap",
-                                          "--mem=0",
-                                          "--gres=none",
-                                          "--mpi=none",
-                                          "--cpu-bind=none",
-                                          "--input=none",
-                                          "--chdir=/",
-                                          "--quiet",
-                                          "--kill-on-bad-exit=0",
-                                          "--wait=0",
-                                          "--job-name=iccl-status",
-                                          program,
-                                          PROBE_FLAG};
+    char *command[32 + COMPONENTS_MAX] = {"srun",         "--jobid",
+                                          one->id,        "--nodes",
+                                          one->nodes,     "--ntasks",
+                                          one->nodes,     "--ntasks-per-node=1",
+                                          "--overlap",    "--mem=0",
+                                          "--gres=none",  "--mpi=none",
+
+                                          "--input=none", "--chdir=/",
+                                          "--quiet",      "--kill-on-bad-exit=0",
+                                          "--wait=0",     "--job-name=iccl-status",
+                                          program,        PROBE_FLAG};
     char **next = command;
     while (*next)
         next++;

@@ -106,17 +106,19 @@ static void hang_up(struct iccl_peer *peer, uint64_t deadline)
         iccl_ucx.ucp_request_free(request);
 }
 
+/* All but those whose handshake may be under way, which `settle` takes. */
 static bool hang_up_all(struct iccl_network *network, uint64_t deadline)
 {
     struct iccl_peer *newest = network->peers;
     for (struct iccl_peer *peer = newest; peer; peer = peer->next)
-        hang_up(peer, deadline);
+        if (peer->heard || peer->trouble != UCS_OK || !peer->endpoint)
+            hang_up(peer, deadline);
     return network->peers == newest;
 }
 
 /*
  * Whether UCX has nothing left to send. That includes its replies to ranks that are just connecting
- * to us: UCX 1.13 aborts the process if a worker is destroyed with one pending.
+ * to us: UCX 1.13 aborts the process if an endpoint or a worker is closed with one pending.
  */
 static bool settle(struct iccl_network *network)
 {
@@ -124,8 +126,15 @@ static bool settle(struct iccl_network *network)
         hang_up_all(network, deadline);
         ucp_request_param_t param = {0};
         ucs_status_ptr_t request = iccl_ucx.ucp_worker_flush_nbx(network->ucx.worker, &param);
-        if (!UCS_PTR_IS_PTR(request))
-            return true;
+        if (!UCS_PTR_IS_PTR(request)) {
+            struct iccl_peer *open = network->peers;
+            while (open && !open->endpoint)
+                open = open->next;
+            if (!open)
+                return true;
+            hang_up(open, deadline);
+            continue;
+        }
         while (iccl_ucx_test(&request) == UCS_INPROGRESS && linger(network, deadline))
             continue;
         if (request)

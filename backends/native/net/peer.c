@@ -100,6 +100,7 @@ ucs_status_t iccl_network_receive(void *argument, const void *raw, size_t header
         iccl_alarm_raise(network->setup.alarm, infinicclSystemError, "out of memory");
         return UCS_OK;
     }
+    peer->heard = true;
     /* Our own endpoint is what tells us of the peer's death. */
     if (!peer->owed && (!peer->endpoint || header.type == ICCL_WIRE_ASK)) {
         peer->owed = true;

@@ -43,6 +43,7 @@ struct iccl_peer {
     int rank;
     ucp_ep_h endpoint;
     ucs_status_t trouble; /* not UCS_OK once the connection has failed */
+    bool heard;           /* a message has come, so the handshake is over */
     bool owed, has_asked; /* it is in network->owed; it waits for an answer */
     uint64_t asked_at, answered_at;
     struct iccl_sighting sighting;

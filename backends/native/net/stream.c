@@ -137,6 +137,8 @@ static infinicclResult_t stream_fetch(struct iccl_link *link, char *to)
     }
     ucs_status_t status = iccl_ucx_test(&arrival->request);
     if (status == UCS_OK) {
+        /* A writer that has failed has given its buffer back to its program. */
+        ICCL_TRY(iccl_alarm_check(network->setup.alarm));
         link->head.data = arrival->landing;
     } else if (status != UCS_INPROGRESS) {
         in->peer->trouble = status;
