@@ -25,6 +25,12 @@ ICCL_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.1], [CPUs and adapters near a device]
 
 ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])
 
+ICCL_RUNTIME_HEADERS([cuda], [CUDART], [-isystem ${CUDA_HOME:-/usr/local/cuda}/include], [
+#include <cuda_runtime_api.h>
+_Static_assert(CUDART_VERSION >= 11000, "not a release that we load");])
+ICCL_RUNTIME_HEADERS([hip], [HIP], [-D__HIP_PLATFORM_AMD__ -isystem ${ROCM_PATH:-/opt/rocm}/include], [
+#include <hip/hip_runtime_api.h>])
+
 ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench and iccl-info])
 ICCL_PACKAGE([ompi], [OMPI], [ompi-c], [the ompi backend])
 ICCL_PACKAGE([mpich], [MPICH], [mpich], [the mpich backend])

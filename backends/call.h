@@ -10,7 +10,10 @@
 /* A Send of this size returns before its Recv is posted. */
 #define ICCL_EAGER_BYTES (4 * ICCL_KIB)
 
-/* Where each rank's block lies in a buffer, in elements. NULL arrays mean `count` each, packed. */
+/*
+ * Where each rank's block lies in a buffer, in elements. NULL arrays mean `count` each, packed.
+ * Staging makes forms that the API cannot: ReduceScatter with gaps, and AllToAllV in place.
+ */
 struct iccl_blocks {
     const size_t *counts, *offsets;
 };

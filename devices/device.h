@@ -21,7 +21,7 @@ struct iccl_device_ops {
     infinicclResult_t (*bus_id)(const struct iccl_device *device, int index,
                                 char id[ICCL_BUS_ID_MAX]);
 
-    /* False for host memory, pinned or not. */
+    /* False for host memory, pinned or not. Reliable once a `select` has succeeded. */
     bool (*owns)(const struct iccl_device *device, const void *pointer);
     infinicclResult_t (*allocate)(const struct iccl_device *device, size_t bytes, void **pointer);
     infinicclResult_t (*release)(const struct iccl_device *device, void *pointer);
@@ -52,6 +52,14 @@ struct iccl_device {
     int version;      /* the runtime's own number; 0 if it does not say */
     const char *root; /* the folder that the runtime was loaded from; "" for the CPU */
 };
+
+/* Fails, without changing the current device, if `owns` could not tell memory apart. */
+static inline infinicclResult_t iccl_device_prepare(const struct iccl_device *device)
+{
+    int index;
+    ICCL_TRY(device->ops->current(device, &index));
+    return device->ops->select(device, index);
+}
 
 /* Makes device `index` current until iccl_device_leave, which a failure does not need. */
 static inline infinicclResult_t iccl_device_enter(const struct iccl_device *device, int index,

@@ -5,3 +5,15 @@ libcore_la_SOURCES += \
 	devices/cuda_vendors.c \
 	devices/device.h \
 	devices/vendor.c devices/vendor.h
+
+if HAVE_CUDART_HEADERS
+noinst_LTLIBRARIES += devices/libcheck_cuda.la
+devices_libcheck_cuda_la_SOURCES = devices/check_cuda.c
+devices_libcheck_cuda_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDART_CPPFLAGS)
+endif
+
+if HAVE_HIP_HEADERS
+noinst_LTLIBRARIES += devices/libcheck_hip.la
+devices_libcheck_hip_la_SOURCES = devices/check_cuda.c
+devices_libcheck_hip_la_CPPFLAGS = $(AM_CPPFLAGS) $(HIP_CPPFLAGS) -DHIP
+endif

@@ -43,6 +43,7 @@ infinicclResult_t infinicclMemFree(void *pointer)
 static infinicclResult_t copy(const struct iccl_device *device, void *to, const void *from,
                               size_t bytes)
 {
+    ICCL_TRY(iccl_device_prepare(device));
     bool to_device = device->ops->owns(device, to), from_device = device->ops->owns(device, from);
     if (!to_device && !from_device) {
         memmove(to, from, bytes);

@@ -253,10 +253,11 @@ static void stage_close(struct iccl_backend *backend)
 
 infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backend **out)
 {
-    struct stage *stage = calloc(1, sizeof *stage);
+    infinicclResult_t result = iccl_device_prepare(inner->team->device);
+    struct stage *stage = result == infinicclSuccess ? calloc(1, sizeof *stage) : NULL;
     if (!stage) {
         inner->ops->close(inner);
-        return iccl_fail_memory();
+        return result == infinicclSuccess ? iccl_fail_memory() : result;
     }
     stage->ops = (struct iccl_backend_ops){.name = inner->ops->name,
                                            .start = stage_start,

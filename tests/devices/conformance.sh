@@ -22,5 +22,15 @@ for vendor in "${STANDIN_VENDORS[@]}"; do
 done
 suite nvidia --processes 3 --memory mixed --seed 3
 
-# Only without --quick are calls large enough to be cut.
-tests/conformance/conformance --processes 3 --memory mixed sizes
+echo "Two vendors and a CPU rank; only without --quick are calls large enough to be cut"
+export WORLD_SIZE=3 MASTER_ADDR=localhost MASTER_PORT=$((20000 + $$ % 10000))
+ranks=()
+for vendor in cambricon cpu amd; do
+    use_standin "$vendor"
+    RANK=${#ranks[@]} ICCL_DEVICE=$vendor tests/conformance/conformance --memory device \
+        sizes group_all_to_all group_mixed &
+    ranks+=($!)
+done
+for rank in "${ranks[@]}"; do
+    wait "$rank"
+done
