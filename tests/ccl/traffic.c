@@ -1,0 +1,79 @@
+/* What hybrid's pipeline sends, for layouts far larger than a test can start. */
+#include "backends/hybrid/beat.h"
+#include "devices/vendor.h"
+#include "lib/util/types.h"
+#include "tests/reference/reference.h"
+#include "tests/unit/unit.h"
+
+enum { MOST_RANKS = 48, LAYOUTS = 60 };
+
+static struct iccl_member members[MOST_RANKS];
+static struct iccl_team teams[MOST_RANKS];
+static struct iccl_beat beats[MOST_RANKS];
+
+/* Two to eight islands, of which one may hold nearly all ranks. */
+static int lay_out(uint64_t *seed)
+{
+    int islands = 2 + (int)(reference_random(seed) % 7), skew = (int)(reference_random(seed) % 8);
+    int size = islands + (int)(reference_random(seed) % (MOST_RANKS - islands));
+    for (int rank = 0; rank < size; rank++) {
+        bool crowds = (int)(reference_random(seed) % 8) < skew;
+        int island = rank < islands ? rank : crowds ? 1 : (int)(reference_random(seed) % islands);
+        members[rank].vendor = ICCL_DEVICE_CPU + island;
+    }
+    for (int rank = 0; rank < size; rank++) {
+        teams[rank] =
+            (struct iccl_team){.rank = rank, .size = size, .members = members, .device = &iccl_cpu};
+        beats[rank] = (struct iccl_beat){0};
+        assert_int_equal(iccl_beat_init(&beats[rank], &teams[rank]), infinicclSuccess);
+    }
+    return size;
+}
+
+static void add_traffic(int size, size_t element, size_t *out)
+{
+    for (int from = 0; from < size; from++) {
+        assert_int_equal(beats[from].cross_count, beats[0].cross_count);
+        for (int i = 0; i < beats[from].cross_count; i++) {
+            for (int to = 0; to < size; to++) {
+                size_t count = beats[from].cross_calls[i].send_blocks.counts[to];
+                assert_int_equal(count, beats[to].cross_calls[i].recv_blocks.counts[from]);
+                if (members[from].vendor != members[to].vendor)
+                    out[members[from].vendor] += count * element;
+                else if (from != to)
+                    assert_int_equal(count, 0);
+            }
+        }
+    }
+}
+
+TEST(all_reduce_sends_less_than_twice_the_buffer_out_of_any_island)
+{
+    static char buffer[64 * ICCL_MIB]; /* never touched */
+    uint64_t seed = 1;
+    for (int layout = 0; layout < LAYOUTS; layout++) {
+        int size = lay_out(&seed);
+        struct iccl_call call = {.kind = ICCL_ALL_REDUCE, .send = buffer, .recv = buffer};
+        call.type = (infinicclDataType_t)(reference_random(&seed) % infinicclNumTypes);
+        size_t element = iccl_type_size(call.type), out[ICCL_DEVICES] = {0};
+        call.count = 256 + reference_random(&seed) % (sizeof buffer / element / 2 >> layout % 16);
+        for (size_t index = 0; index < iccl_beats_in(&beats[0], &call); index++) {
+            for (int rank = 0; rank < size; rank++)
+                assert_int_equal(iccl_beat_plan(&beats[rank], &call, index), infinicclSuccess);
+            add_traffic(size, element, out);
+        }
+        for (int rank = 0; rank < size; rank++) {
+            assert_in_range(out[members[rank].vendor], call.count * element,
+                            2 * call.count * element);
+            iccl_beat_release(&beats[rank]);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_reduce_sends_less_than_twice_the_buffer_out_of_any_island),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
