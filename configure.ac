@@ -37,6 +37,11 @@ ICCL_PACKAGE([mpich], [MPICH], [mpich], [the mpich backend])
 
 ICCL_PACKAGE([cmocka], [CMOCKA], [cmocka], [unit tests])
 
+AC_SUBST([NCCL_PREFIX], [${CUDA_HOME:-/usr/local/cuda}])
+ICCL_RUNTIME_HEADERS([nccl], [NCCL], [-isystem $NCCL_PREFIX/include], [
+#include <nccl.h>
+_Static_assert(NCCL_VERSION_CODE >= 21000, "not a release that we load");])
+
 AC_CONFIG_FILES([Makefile lib/infiniccl.pc])
 AC_OUTPUT
 ICCL_SUMMARY_PRINT

@@ -14,3 +14,9 @@ libcore_la_SOURCES += \
 	backends/island.h \
 	backends/parts.c backends/parts.h \
 	backends/seat.h
+
+if HAVE_NCCL_HEADERS
+noinst_LTLIBRARIES += backends/ccl/libcheck_nccl.la
+backends_ccl_libcheck_nccl_la_SOURCES = backends/ccl/check_nccl.c
+backends_ccl_libcheck_nccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(NCCL_CPPFLAGS)
+endif

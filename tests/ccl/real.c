@@ -8,11 +8,11 @@
 #include "backends/ccl/library.h"
 #include "tests/unit/unit.h"
 
-static void check_release(const char *prefix, long version)
+static void check_release(const char *choice, long version)
 {
-    const struct iccl_device device = {.id = ICCL_DEVICE_NVIDIA, .root = ""};
+    const struct iccl_device device = {.id = ICCL_DEVICE_NVIDIA, .root = NCCL_PREFIX};
     struct iccl_ccl_library library;
-    if (iccl_ccl_load(&device, prefix, &library) != infinicclSuccess)
+    if (iccl_ccl_load(&device, choice, &library) != infinicclSuccess)
         fail_msg("%s", iccl_error_message());
     print_message(ICCL_CCL_FORMAT " from %s\n", ICCL_CCL(library.vendor, library.version),
                   library.path);
@@ -27,7 +27,7 @@ static void check_release(const char *prefix, long version)
 
 TEST(the_installed_release_loads_and_answers)
 {
-    check_release(NCCL_PREFIX, NCCL_VERSION_CODE);
+    check_release("auto", NCCL_VERSION_CODE);
     char *list = strdup(getenv("NCCL_RELEASES") ? getenv("NCCL_RELEASES") : ""), *rest = list;
     for (char *item, *prefix; (item = strsep(&rest, " ")) && *item;) {
         long version = strtol(item, &prefix, 10);
