@@ -58,6 +58,7 @@ static infinicclResult_t prepare(struct iccl_team *team, const struct iccl_boot 
                                  struct iccl_device_wish wish)
 {
     ICCL_TRY(check_plugin(boot));
+    ICCL_TRY(iccl_settings_check(&team->settings));
     team->device = wish.device;
     if (!team->device)
         ICCL_TRY(iccl_comm_open_device(&team->settings, &team->device));

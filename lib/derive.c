@@ -137,6 +137,7 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
     struct iccl_team *team = &comm->team;
     struct iccl_settings settings = team->settings;
     ICCL_TRY(iccl_setting_parse(setting, value, &settings));
+    ICCL_TRY(iccl_settings_check(&settings));
 
     char text[ICCL_SETTING_VALUE_MAX], line[ICCL_SETTING_VALUE_MAX + 32];
     iccl_setting_format(setting, &settings, text);

@@ -18,6 +18,7 @@ pkgconfig_DATA = lib/infiniccl.pc
 
 # What the SPANK plugin shares with the library. It needs nothing but libc.
 BASE_SOURCE_FILES = \
+	lib/settings/compress.c lib/settings/compress.h \
 	lib/settings/settings.c lib/settings/settings.h \
 	lib/util/clock.h \
 	lib/util/error.c lib/util/error.h \

@@ -71,5 +71,9 @@ infinicclResult_t iccl_client_check_component(int argc, char **argv)
     struct iccl_settings settings;
     ICCL_TRY(iccl_options_check_site(argc, argv));
     ICCL_TRY(iccl_settings_load(&settings));
+    for (size_t i = 0; i < iccl_setting_count; i++)
+        if (iccl_options_value(i))
+            ICCL_TRY(iccl_setting_parse(&iccl_setting_table[i], iccl_options_value(i), &settings));
+    ICCL_TRY(iccl_settings_check(&settings));
     return check_agreement(components == 1);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/settings/compress.h"
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
 
@@ -96,6 +97,16 @@ static bool parse_path(const struct iccl_setting *setting, const char *text, voi
     return *text;
 }
 
+static bool parse_codec(const struct iccl_setting *setting, const char *text, void *field)
+{
+    (void)setting;
+    struct iccl_compress compress;
+    if (!iccl_compress_parse(text, &compress))
+        return false;
+    iccl_compress_format(&compress, field, ICCL_SETTING_VALUE_MAX);
+    return true;
+}
+
 static void format_text(const struct iccl_setting *setting, const void *field, char *text)
 {
     (void)setting;
@@ -112,12 +123,18 @@ static const struct iccl_setting_type devices = {
 
 static const struct iccl_setting_type path = {parse_path, format_text, "a path"};
 
+static const struct iccl_setting_type codec = {
+    parse_codec, format_text,
+    "none, lossless, abs:E, rel:E, int8, int4, zfp:E, sz3:E or plugin:FILE[:ARG], where E is an "
+    "error bound above 0, and for rel below 1 (abs:1e-3)"};
+
 const char *const iccl_backend_names[] = {"auto", "native", "ompi", "mpich",  "nccl",
                                           "mccl", "rccl",   "cncl", "hybrid", NULL};
 const char *const iccl_device_names[] = {"auto",  "cpu",       "nvidia", "iluvatar", "metax",
                                          "moore", "cambricon", "hygon",  "amd",      NULL};
 static const char *const bindings[] = {"none", "auto", NULL};
 static const char *const no_yes[] = {"no", "yes", NULL};
+static const char *const occasions[] = {"auto", "always", "everywhere", NULL};
 static const char *const levels[] = {"error", "warn", "info", "debug", NULL};
 
 #define FIELD(name) offsetof(struct iccl_settings, name)
@@ -138,6 +155,12 @@ const struct iccl_setting iccl_setting_table[] = {
     {"deterministic", "ICCL_DETERMINISTIC", "no|yes", "no",
      "Reduce in rank order, whatever the size or layout", &choice, no_yes, FIELD(deterministic),
      ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
+    {"compress", "ICCL_COMPRESS", "CODEC", "none",
+     "Compress between nodes: lossless, abs:E, rel:E, int8, int4, zfp:E, sz3:E, plugin:FILE[:ARG]",
+     &codec, NULL, FIELD(compress), ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
+    {"compress-when", "ICCL_COMPRESS_WHEN", "WHEN", "auto",
+     "Compress where it pays, always between nodes, or inside a node too", &choice, occasions,
+     FIELD(compress_when), ICCL_SETTING_AGREED},
     {"log", "ICCL_LOG", "LEVEL", "warn", "How much the library prints", &choice, levels, FIELD(log),
      0},
 };
@@ -197,6 +220,25 @@ infinicclResult_t iccl_settings_load(struct iccl_settings *settings)
                              iccl_error_message());
     }
     return infinicclSuccess;
+}
+
+infinicclResult_t iccl_settings_check(const struct iccl_settings *settings)
+{
+    struct iccl_compress compress;
+    iccl_compress_parse(settings->compress, &compress);
+    if (settings->deterministic && compress.id != ICCL_CODEC_NONE &&
+        compress.id != ICCL_CODEC_LOSSLESS && compress.id != ICCL_CODEC_PLUGIN)
+        return iccl_fail(infinicclInvalidArgument,
+                         "compress=%.100s is lossy, so results would depend on the layout and the "
+                         "link, which deterministic=yes forbids; leave one out, or use "
+                         "compress=lossless",
+                         settings->compress);
+    return infinicclSuccess;
+}
+
+bool iccl_settings_compress(const struct iccl_settings *settings)
+{
+    return strcmp(settings->compress, iccl_codec_names[ICCL_CODEC_NONE]) != 0;
 }
 
 bool iccl_settings_net_is_explicit(const struct iccl_settings *settings)

@@ -40,6 +40,8 @@ enum iccl_device_id {
     ICCL_DEVICES
 };
 
+enum iccl_compress_when { ICCL_COMPRESS_AUTO, ICCL_COMPRESS_ALWAYS, ICCL_COMPRESS_EVERYWHERE };
+
 /* As the options spell them. */
 extern const char *const iccl_backend_names[ICCL_BACKENDS + 1];
 extern const char *const iccl_device_names[ICCL_DEVICES + 1];
@@ -52,7 +54,9 @@ struct iccl_settings {
     char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
     uint64_t timeout;                 /* nanoseconds; 0 is never */
     int deterministic;
-    int log; /* enum iccl_log_level */
+    char compress[ICCL_SETTING_VALUE_MAX]; /* see lib/settings/compress.h */
+    int compress_when;                     /* enum iccl_compress_when */
+    int log;                               /* enum iccl_log_level */
 };
 
 enum iccl_setting_flags {
@@ -95,6 +99,12 @@ void iccl_settings_default(struct iccl_settings *settings);
 
 /* The defaults, then each ICCL_* variable that is set and not empty. */
 infinicclResult_t iccl_settings_load(struct iccl_settings *settings);
+
+/* Refuses values that are valid one by one, but not together. */
+infinicclResult_t iccl_settings_check(const struct iccl_settings *settings);
+
+/* Whether `compress` names a codec. */
+bool iccl_settings_compress(const struct iccl_settings *settings);
 
 /* Whether `net` lets us use an interface ("eth0") or an adapter's port ("mlx5_0:1"). */
 bool iccl_settings_allow_net(const struct iccl_settings *settings, const char *device);

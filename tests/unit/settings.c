@@ -80,6 +80,36 @@ TEST(net_lists)
     assert_true(iccl_settings_allow_net(&settings, "eth0"));
 }
 
+TEST(codecs_have_one_spelling)
+{
+    static const char *const good[][2] = {
+        {"NONE", "none"},          {"Int8", "int8"},
+        {"ABS:1E-3", "abs:0.001"}, {"abs:.0010", "abs:0.001"},
+        {"zfp:+20", "zfp:20"},     {"Plugin:/A b/C.so:x:Y", "plugin:/A b/C.so:x:Y"}};
+    for (size_t i = 0; i < ICCL_LENGTH(good); i++) {
+        assert_int_equal(set("compress", good[i][0]), infinicclSuccess);
+        assert_string_equal(settings.compress, good[i][1]);
+    }
+    const char *bad[] = {"",        "abs",     "abs:",      "abs:0",  "abs:-1",  "abs:nan",
+                         "abs:inf", "abs:1,5", "abs:1e999", "rel:1",  "int8:1",  "int",
+                         "plugin",  "plugin:", "plugin::x", "abs: 1", "abs:1:2", ":1"};
+    for (size_t i = 0; i < ICCL_LENGTH(bad); i++)
+        assert_int_equal(set("compress", bad[i]), infinicclInvalidArgument);
+    assert_contains(iccl_error_message(), "abs:1e-3");
+}
+
+TEST(lossy_codecs_are_not_deterministic)
+{
+    iccl_settings_default(&settings);
+    assert_int_equal(set("compress", "int4"), infinicclSuccess);
+    assert_int_equal(iccl_settings_check(&settings), infinicclSuccess);
+    assert_int_equal(set("deterministic", "yes"), infinicclSuccess);
+    assert_int_equal(iccl_settings_check(&settings), infinicclInvalidArgument);
+    assert_contains(iccl_error_message(), "int4 is lossy");
+    assert_int_equal(set("compress", "lossless"), infinicclSuccess);
+    assert_int_equal(iccl_settings_check(&settings), infinicclSuccess);
+}
+
 TEST(a_bad_variable_is_named)
 {
     setenv("ICCL_TIMEOUT", "soon", 1);
@@ -97,6 +127,8 @@ int main(void)
         cmocka_unit_test(choices_ignore_case_and_are_listed),
         cmocka_unit_test(long_values_and_control_characters_are_refused),
         cmocka_unit_test(net_lists),
+        cmocka_unit_test(codecs_have_one_spelling),
+        cmocka_unit_test(lossy_codecs_are_not_deterministic),
         cmocka_unit_test(a_bad_variable_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
