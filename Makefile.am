@@ -41,6 +41,7 @@ include tools/status/local.mk
 
 include examples/local.mk
 include contrib/local.mk
+include docs/local.mk
 
 include tests/reference/local.mk
 include tests/standins/local.mk
@@ -54,5 +55,6 @@ include tests/ccl/local.mk
 include tests/devices/local.mk
 include tests/faults/local.mk
 include tests/mpi/local.mk
+include tests/package/local.mk
 include tests/tools/local.mk
 include tests/slurm/local.mk
