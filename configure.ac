@@ -30,6 +30,7 @@ ICCL_RUNTIME_HEADERS([cuda], [CUDART], [-isystem ${CUDA_HOME:-/usr/local/cuda}/i
 _Static_assert(CUDART_VERSION >= 11000, "not a release that we load");])
 ICCL_RUNTIME_HEADERS([hip], [HIP], [-D__HIP_PLATFORM_AMD__ -isystem ${ROCM_PATH:-/opt/rocm}/include], [
 #include <hip/hip_runtime_api.h>])
+ICCL_PACKAGE([yaml], [YAML], [yaml-0.1], [icclrun and --iccl-config])
 
 ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench and iccl-info])
 ICCL_PACKAGE([ompi], [OMPI], [ompi-c], [the ompi backend])

@@ -146,6 +146,8 @@ const struct iccl_setting iccl_setting_table[] = {
      iccl_device_names, FIELD(device), 0},
     {"ccl-library", "ICCL_CCL_LIBRARY", "PATH", "auto",
      "The vendor's collective library: a file or a prefix", &path, NULL, FIELD(ccl_library), 0},
+    {"config", "ICCL_CONFIG", "FILE", "none", "The cluster.yaml that lays the job out", &path, NULL,
+     FIELD(config), 0},
     {"bind", "ICCL_BIND", "auto|none", "auto", "Keep each rank on the CPUs near its device",
      &choice, bindings, FIELD(bind), 0},
     {"net", "ICCL_NET", "LIST", "auto", "Interfaces and adapters to use between nodes", &devices,

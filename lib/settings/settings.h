@@ -50,6 +50,7 @@ struct iccl_settings {
     int backend;                              /* enum iccl_backend_id */
     int device;                               /* enum iccl_device_id */
     char ccl_library[ICCL_SETTING_VALUE_MAX]; /* a file or a prefix; "auto" searches */
+    char config[ICCL_SETTING_VALUE_MAX];      /* a cluster.yaml, or "none"; for launchers only */
     int bind;                                 /* 0 for none */
     char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
     uint64_t timeout;                 /* nanoseconds; 0 is never */

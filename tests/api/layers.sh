@@ -7,7 +7,7 @@ layer_of() {
     case $1 in
     include/* | infiniccl/* | config.h) echo 0 ;;
     lib/util/*) echo 1 ;;
-    lib/settings/*) echo 2 ;;
+    lib/settings/* | lib/config/*) echo 2 ;;
     lib/*/*) echo 3 ;;
     pmix/* | devices/*) echo 4 ;;
     backends/*) echo 5 ;;

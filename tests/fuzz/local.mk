@@ -15,3 +15,10 @@ tests_fuzz_peers_test_SOURCES = tests/fuzz/peers.c tools/status/judge.c tools/st
 tests_fuzz_peers_test_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_fuzz_peers_test_LDADD = $(FUZZ_LDADD) $(JANSSON_LIBS)
 endif
+
+if HAVE_YAML
+check_PROGRAMS += tests/fuzz/config.test
+TESTS += tests/fuzz/config.test
+tests_fuzz_config_test_SOURCES = tests/fuzz/config.c
+tests_fuzz_config_test_LDADD = tests/fuzz/libdriver.la libconfig.la
+endif
