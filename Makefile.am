@@ -39,6 +39,7 @@ include spank/local.mk
 include tools/bench/local.mk
 include tools/info/local.mk
 include tools/status/local.mk
+include tools/run/local.mk
 
 include examples/local.mk
 include contrib/local.mk

@@ -11,4 +11,4 @@ examples_reduce_LDADD = libinfiniccl.la
 examples_reduce_scatter_LDADD = libinfiniccl.la
 examples_scatter_LDADD = libinfiniccl.la
 examples_send_recv_LDADD = libinfiniccl.la
-EXTRA_DIST += examples/example.h examples/job.sbatch
+EXTRA_DIST += examples/example.h examples/job.sbatch examples/cluster.yaml examples/run

@@ -1,0 +1,80 @@
+#include "tools/run/job.h"
+
+#include <limits.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *resolve(const char *path, const char *what)
+{
+    char *found = take(PATH_MAX);
+    if (!realpath(path, found))
+        quit(EXIT_FAILURE, "cannot find %s: %m", what);
+    return found;
+}
+
+void job_start(struct job *job)
+{
+    job->here = resolve(".", "the current folder");
+    job->self = resolve("/proc/self/exe", "its own program");
+}
+
+static void notice_other_user(const struct iccl_config *config)
+{
+    const struct passwd *self = getpwuid(getuid());
+    for (size_t i = 0; self && i < config->node_count; i++) {
+        const struct iccl_pair *user = &config->nodes[i].profile->user;
+        if (user->value && strcmp(user->value, self->pw_name) != 0) {
+            iccl_source_warn(&config->source, user->line, "the job runs as %s, not as %.60s",
+                             self->pw_name, user->value);
+            return;
+        }
+    }
+}
+
+void job_read(struct job *job, const char *path, bool warn)
+{
+    must(iccl_config_read(path, warn ? stderr : NULL, &job->config));
+    job->path = *path == '/' ? path : text_of("%s/%s", job->here, path);
+    notice_other_user(&job->config);
+}
+
+int job_ranks(const struct job *job)
+{
+    int ranks = 0;
+    for (size_t i = 0; i < job->config.node_count; i++)
+        ranks += job->config.nodes[i].slots;
+    return ranks;
+}
+
+void job_keep_ranks(struct job *job, int ranks)
+{
+    size_t kept = 0;
+    while (ranks > 0) {
+        struct iccl_config_node *node = &job->config.nodes[kept++];
+        if (node->slots > ranks)
+            node->slots = ranks;
+        ranks -= node->slots;
+    }
+    job->config.node_count = kept;
+}
+
+void job_step(const struct job *job, const struct words *command)
+{
+    if (job->dry_run) {
+        words_print(stdout, command->items);
+        return;
+    }
+    int status = words_run(command->items, NULL);
+    if (status)
+        quit(status, "the build failed, so nothing was launched");
+}
+
+int job_launch(const struct job *job, const struct words *command)
+{
+    if (!job->dry_run)
+        words_exec(command->items);
+    words_print(stdout, command->items);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,18 @@
+if HAVE_YAML
+bin_PROGRAMS += bin/icclrun
+bin_icclrun_SOURCES = \
+	tools/run/build.c \
+	tools/run/cores.c tools/run/cores.h \
+	tools/run/job.c tools/run/job.h \
+	tools/run/local.c \
+	tools/run/main.c \
+	tools/run/mpi.c \
+	tools/run/nodes.c \
+	tools/run/part.c tools/run/part.h \
+	tools/run/plugin.c \
+	tools/run/slurm.c \
+	tools/run/task.c \
+	tools/run/words.c tools/run/words.h
+bin_icclrun_LDADD = libconfig.la
+dist_man_MANS += docs/man/icclrun.1 docs/man/cluster.yaml.5
+endif

@@ -1,0 +1,138 @@
+/* --launcher ompi and mpich: one mpirun, with a section for each node. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/settings/settings.h"
+#include "tools/run/job.h"
+
+/* Debian names each MPI's mpirun; a module's own folder comes earlier in PATH. */
+static const char *find_mpirun(bool open_mpi)
+{
+    const char *names[] = {open_mpi ? "mpirun.openmpi" : "mpirun.mpich", "mpirun"};
+    const char *path = getenv("PATH");
+    for (char *rest = text_of("%s", path ? path : ""); rest;) {
+        const char *folder = strsep(&rest, ":");
+        for (size_t i = 0; i < ICCL_LENGTH(names); i++)
+            if (access(text_of("%s/%s", folder, names[i]), X_OK) == 0)
+                return names[i];
+    }
+    quit(EXIT_NOT_FOUND, "mpirun is not in PATH; install %s, or use another --launcher",
+         open_mpi ? "Open MPI" : "MPICH");
+}
+
+static void add_backend_args(struct words *command, const struct job *job, bool open_mpi)
+{
+    for (size_t i = 0; i < job->config.backend_args.count; i++) {
+        const struct iccl_pair *flag = &job->config.backend_args.items[i];
+        bool mca = iccl_config_is_mca(flag->name);
+        if (iccl_config_is_export(flag->name) || (mca && !open_mpi))
+            continue;
+        words_add(command, "%s", flag->name);
+        for (char *rest = text_of("%s", flag->value); rest;) {
+            const char *word = strsep(&rest, " ");
+            if (*word)
+                words_add(command, "%s", word);
+            if (mca && rest) { /* the value is one word */
+                words_add(command, "%s", rest + strspn(rest, " "));
+                break;
+            }
+        }
+    }
+}
+
+static struct words start_command(const struct job *job, size_t first, size_t end, bool open_mpi)
+{
+    struct words command = {0};
+    words_add(&command, "%s", find_mpirun(open_mpi));
+    if (open_mpi && getuid() == 0)
+        words_add(&command, "--allow-run-as-root");
+    add_backend_args(&command, job, open_mpi);
+    if (open_mpi)
+        return command;
+    struct draft hosts;
+    draft_open(&hosts);
+    for (size_t i = first; i < end; i++)
+        fprintf(hosts.out, "%s%s:%d", i > first ? "," : "", job->config.nodes[i].host,
+                job->config.nodes[i].slots);
+    words_add(&command, "-hosts");
+    words_add(&command, "%s", draft_close(&hosts));
+    return command;
+}
+
+static void add_export(struct words *command, const char *variable)
+{
+    if (getenv(variable))
+        words_add_all(command, (char *[]){"-x", (char *)variable, NULL});
+}
+
+/* MPICH passes every variable on, and Open MPI those that each section names. */
+static void add_section(struct words *command, const struct job *job, size_t node, int ranks,
+                        bool open_mpi)
+{
+    words_add(command, "-n");
+    words_add(command, "%d", ranks);
+    if (!open_mpi)
+        return;
+    words_add(command, "--host");
+    words_add(command, "%s:%d", job->config.nodes[node].host, ranks);
+    add_export(command, "ICCL_SECRET");
+    for (size_t i = 0; i < iccl_setting_count; i++)
+        add_export(command, iccl_setting_table[i].variable);
+    for (size_t i = 0; i < job->config.backend_args.count; i++)
+        if (iccl_config_is_export(job->config.backend_args.items[i].name))
+            add_export(command, job->config.backend_args.items[i].value);
+}
+
+static void build(const struct job *job, size_t node, bool open_mpi)
+{
+    struct words command = {0};
+    if (!nodes_is_local(job->config.nodes[node].host)) {
+        command = start_command(job, node, node + 1, open_mpi);
+        if (open_mpi)
+            words_add_all(&command, (char *[]){"--bind-to", "none", NULL});
+        add_section(&command, job, node, 1, open_mpi);
+    }
+    build_add_command(&command, job, node);
+    job_step(job, &command);
+}
+
+/* "localhost" would send each rank to its own node. */
+static const char *first_address(const struct job *job)
+{
+    const char *host = job->config.nodes[0].host;
+    if (job->config.node_count == 1 ||
+        (strcmp(host, "localhost") != 0 && strcmp(host, "127.0.0.1") != 0))
+        return host;
+    char *name = take(256);
+    gethostname(name, 255);
+    return name;
+}
+
+int mpi_launch(struct job *job, bool open_mpi)
+{
+    size_t count = job->config.node_count;
+    for (size_t i = 0; job->build && i < count; i++)
+        if (build_is_due(job, i))
+            build(job, i, open_mpi);
+    int port = local_prepare_meeting();
+    struct words command = start_command(job, 0, count, open_mpi);
+    for (size_t i = 0; i < count; i++) {
+        const struct iccl_config_node *node = &job->config.nodes[i];
+        if (i)
+            words_add(&command, ":");
+        add_section(&command, job, i, node->slots, open_mpi);
+        words_add(&command, "%s", job->self);
+        words_add(&command, "--task");
+        words_add(&command, "RANK=$%s", open_mpi ? "OMPI_COMM_WORLD_RANK" : "PMI_RANK");
+        words_add(&command, "LOCAL_RANK=$%s",
+                  open_mpi ? "OMPI_COMM_WORLD_LOCAL_RANK" : "MPI_LOCALRANKID");
+        words_add(&command, "WORLD_SIZE=%d", job_ranks(job));
+        words_add(&command, "LOCAL_WORLD_SIZE=%d", node->slots);
+        words_add(&command, "MASTER_ADDR=%s", first_address(job));
+        words_add(&command, "MASTER_PORT=%d", port);
+        task_add_rules(&command, job, node->profile);
+        task_add_program(&command, job);
+    }
+    return job_launch(job, &command);
+}

@@ -1,0 +1,34 @@
+/* A run of the file's nodes, such as one component of a job, as Slurm's options. */
+#ifndef ICCL_RUN_PART_H
+#define ICCL_RUN_PART_H
+
+#include "tools/run/job.h"
+
+enum request {
+    REQUEST_BATCH, /* sbatch */
+    REQUEST_JOB,   /* salloc, or srun outside an allocation */
+    REQUEST_STEP,  /* srun inside one */
+};
+
+struct part {
+    size_t first, end;
+};
+
+/* The nodes from `first` on that have its options. Only neighbours, so that ranks keep their order.
+ */
+struct part part_from(const struct job *job, size_t first, enum request request);
+
+/* Each adds words of the form --NAME=VALUE or --NAME. */
+
+/* The options of the slurm: blocks that the nodes share. */
+void part_add_options(struct words *words, const struct job *job, struct part part,
+                      enum request request);
+/* The nodes and the number of tasks; if `ordered`, also the node of each task. */
+void part_add_layout(struct words *words, const struct job *job, struct part part, bool ordered);
+/* What gets each node of a new allocation the CPUs for its slots. `each` is 0 for the file's. */
+void part_add_cpus(struct words *words, const struct job *job, struct part part, int each);
+
+/* Warns of the backend_args that only mpirun can use. */
+void part_warn_of_arguments(const struct job *job);
+
+#endif

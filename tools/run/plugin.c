@@ -1,0 +1,103 @@
+/* Reads the file for the plugin in srun, sbatch and salloc. lib/config/protocol.h has the protocol.
+ */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/config/plan.h"
+#include "lib/config/protocol.h"
+#include "lib/util/text.h"
+#include "tools/run/part.h"
+
+/* What the user told Slurm; 0 where nothing. */
+struct given {
+    int placed, distributed, nodes, tasks, tasks_per_node, cpus_per_task;
+};
+
+static struct given read_given(char **arguments)
+{
+    struct given given = {0};
+    int *fields[] = {&given.placed, &given.distributed,    &given.nodes,
+                     &given.tasks,  &given.tasks_per_node, &given.cpus_per_task};
+    for (size_t i = 0; i < ICCL_LENGTH(fields); i++)
+        if (!iccl_text_to_int(arguments[i], 0, INT_MAX, fields[i]))
+            quit(EXIT_USAGE, "the plugin is of another version; install both from one build");
+    return given;
+}
+
+/* Returns whether the slots still say how many tasks each node has. */
+static bool narrow(struct job *job, struct given given)
+{
+    struct iccl_config *config = &job->config;
+    if (given.nodes)
+        config->node_count = iccl_min(config->node_count, (size_t)given.nodes);
+    for (size_t i = 0; given.tasks_per_node && i < config->node_count; i++)
+        config->nodes[i].slots = given.tasks_per_node;
+    if (given.tasks && !given.nodes && given.tasks <= job_ranks(job))
+        job_keep_ranks(job, given.tasks);
+    if (given.tasks)
+        config->node_count = iccl_min(config->node_count, (size_t)given.tasks);
+    return (size_t)given.nodes <= config->node_count &&
+           (!given.tasks || given.tasks == job_ranks(job));
+}
+
+static void print_options(char kind, const struct words *options)
+{
+    for (size_t i = 0; i < options->count; i++)
+        printf("%c%s\n", kind, options->items[i] + strlen("--"));
+}
+
+static void print_layout(struct job *job, enum request request, bool is_srun, struct given given)
+{
+    bool by_slots = narrow(job, given);
+    struct part all = {0, job->config.node_count};
+    size_t other = part_from(job, 0, request == REQUEST_STEP ? request : REQUEST_JOB).end;
+    if (other < all.end)
+        must(iccl_source_fail(&job->config.source, job->config.nodes[other].line,
+                              "this node has other slurm: options than the one before. That takes "
+                              "a heterogeneous job, which a plugin cannot make; use %s",
+                              is_srun ? "icclrun" : "icclrun --sbatch"));
+    if (request == REQUEST_STEP)
+        nodes_check_allocation(job);
+    struct words layout = {0}, cpus = {0};
+    part_add_layout(&layout, job, all, is_srun && by_slots && !given.distributed);
+    for (size_t i = 0; i < layout.count; i++) {
+        const char *option = layout.items[i] + strlen("--");
+        bool beyond = (size_t)given.nodes > all.end; /* Slurm then counts the tasks */
+        if (!(strncmp(option, "nodes=", 6) == 0 && beyond) &&
+            !(strncmp(option, "ntasks=", 7) == 0 && (beyond || given.tasks)))
+            printf("%c%s\n", ICCL_CONFIG_LAYOUT, option);
+    }
+    if (by_slots && request != REQUEST_STEP)
+        part_add_cpus(&cpus, job, all, given.cpus_per_task);
+    print_options(ICCL_CONFIG_DEFAULT, &cpus);
+}
+
+int plugin_answer(struct job *job, char **arguments)
+{
+    if (!arguments[0] || !arguments[1])
+        quit(EXIT_USAGE, "--for-plugin is for Slurm's plugin alone");
+    struct given given = read_given(arguments + 2);
+    bool is_srun = strcmp(arguments[1], "srun") == 0;
+    enum request request = strcmp(arguments[1], "sbatch") == 0 ? REQUEST_BATCH
+                           : is_srun && getenv("SLURM_JOB_ID") ? REQUEST_STEP
+                                                               : REQUEST_JOB;
+    const char *why_not;
+    char *plan;
+    job_read(job, arguments[0], !getenv(ICCL_CONFIG_WARNED));
+    if (!nodes_match(job, &why_not))
+        quit(EXIT_FAILURE, "Slurm does not list its nodes: %s", why_not);
+    must(iccl_plan_make(&job->config, job->here, &plan));
+    part_warn_of_arguments(job);
+    if (job->config.launcher_script.value && is_srun && !given.placed)
+        iccl_source_warn(&job->config.source, job->config.launcher_script.line,
+                         "srun runs the program itself; only icclrun calls launcher_script");
+    if (!given.placed)
+        print_layout(job, request, is_srun, given);
+    struct words options = {0};
+    part_add_options(&options, job, (struct part){0, job->config.node_count}, request);
+    print_options(ICCL_CONFIG_DEFAULT, &options);
+    fputs(plan, stdout);
+    free(plan);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,90 @@
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/config/plan.h"
+#include "lib/config/rules.h"
+#include "tools/run/job.h"
+
+/* Carries launcher_script's path through the expansion on the node. */
+#define SCRIPT "ICCL_LAUNCHER_SCRIPT"
+
+void task_add_rules(struct words *words, const struct job *job, const struct iccl_profile *profile)
+{
+    struct draft draft;
+    if (strchr(job->here, '\n'))
+        quit(EXIT_FAILURE, "the current folder's name has a line break");
+    iccl_plan_write_rules(draft_open(&draft), profile, job->here);
+    for (char *rest = draft_close(&draft); *rest;)
+        words_add(words, "%s", strsep(&rest, "\n"));
+}
+
+void task_add_program(struct words *words, const struct job *job)
+{
+    const char *script = job->config.launcher_script.value;
+    if (script) {
+        struct draft draft;
+        /* A bare name is looked for in PATH. */
+        if (strchr(script, '/'))
+            iccl_plan_write_path(draft_open(&draft), script, job->here);
+        else
+            fputs(script, draft_open(&draft));
+        words_add(words, SCRIPT "=%s", draft_close(&draft));
+    }
+    words_add(words, "--");
+    words_add_all(words, job->program);
+}
+
+static const char *get(void *context, const char *name)
+{
+    (void)context;
+    return getenv(name);
+}
+
+static infinicclResult_t set(void *context, const char *name, const char *value)
+{
+    (void)context;
+    return setenv(name, value, 1) ? iccl_fail_memory() : infinicclSuccess;
+}
+
+static infinicclResult_t set_default(void *context, const char *name, const char *value)
+{
+    const char *own = getenv(name);
+    return own && *own ? infinicclSuccess : set(context, name, value);
+}
+
+char **task_apply_rules(char **rules)
+{
+    static const struct iccl_variables environment = {NULL, get, set, set_default};
+    for (; *rules && strcmp(*rules, "--") != 0; rules++)
+        must(iccl_rule_apply(*rules, &environment));
+    if (!*rules || !rules[1])
+        quit(EXIT_USAGE, "a task needs -- and a program");
+    return rules + 1;
+}
+
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+void task_exec(char **program)
+{
+    static const char *const places[] = {"", "examples/"};
+    const char *script = getenv(SCRIPT), *build = getenv(ICCL_BUILD_DIR);
+    struct words command = {0};
+    if (script)
+        words_add(&command, "%s", script);
+    unsetenv(SCRIPT);
+    for (size_t i = 0; build && !command.count && **program != '/' && i < ICCL_LENGTH(places);
+         i++) {
+        const char *path = text_of("%s/%s%s", build, places[i], *program);
+        if (is_file(path)) {
+            words_add(&command, "%s", path);
+            program++;
+        }
+    }
+    words_add_all(&command, program);
+    words_exec(command.items);
+}

@@ -1,0 +1,181 @@
+#include "tools/run/words.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/config/pool.h"
+
+static struct iccl_pool *pool;
+
+static void say(const char *format, va_list arguments)
+{
+    char line[2 * ICCL_MESSAGE_MAX];
+    vsnprintf(line, sizeof line, format, arguments);
+    fprintf(stderr, "icclrun: %s\n", line);
+}
+
+void notice(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+void quit(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    exit(status);
+}
+
+void must(infinicclResult_t result)
+{
+    if (result != infinicclSuccess)
+        quit(EXIT_FAILURE, "%s", iccl_error_message());
+}
+
+static void *present(void *block)
+{
+    if (!block)
+        quit(EXIT_FAILURE, "out of memory");
+    return block;
+}
+
+void *take(size_t bytes)
+{
+    return present(iccl_pool_take(&pool, bytes));
+}
+
+FILE *draft_open(struct draft *draft)
+{
+    return draft->out = present(open_memstream(&draft->text, &draft->bytes));
+}
+
+char *draft_close(struct draft *draft)
+{
+    char *text = present(fclose(draft->out) ? NULL : draft->text);
+    char *kept = memcpy(take(draft->bytes + 1), text, draft->bytes);
+    free(text);
+    return kept;
+}
+
+static char *print(const char *format, va_list arguments)
+{
+    struct draft draft;
+    vfprintf(draft_open(&draft), format, arguments);
+    return draft_close(&draft);
+}
+
+char *text_of(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = print(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void words_add(struct words *words, const char *format, ...)
+{
+    if (words->count + 1 >= words->capacity) {
+        words->capacity = 2 * words->capacity + 16;
+        char **items = take(words->capacity * sizeof *items);
+        for (size_t i = 0; i < words->count; i++)
+            items[i] = words->items[i];
+        words->items = items;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    words->items[words->count++] = print(format, arguments);
+    va_end(arguments);
+}
+
+void words_add_all(struct words *words, char *const *items)
+{
+    for (; items && *items; items++)
+        words_add(words, "%s", *items);
+}
+
+static void print_word(FILE *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@";
+    if (*word && !word[strspn(word, plain)]) {
+        fputs(word, out);
+        return;
+    }
+    fputc('\'', out);
+    for (; *word; word++) {
+        if (*word == '\'')
+            fputs("'\\''", out);
+        else if (*word == '\r') /* sbatch refuses a script in which one ends a line */
+            fputs("\r''", out);
+        else
+            fputc(*word, out);
+    }
+    fputc('\'', out);
+}
+
+void words_print(FILE *out, char *const *items)
+{
+    for (; *items; items++) {
+        print_word(out, *items);
+        fputc(items[1] ? ' ' : '\n', out);
+    }
+}
+
+void words_exec(char *const *items)
+{
+    fflush(stdout);
+    execvp(items[0], items);
+    quit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE, "cannot run %s: %m", items[0]);
+}
+
+int exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
+
+static char *read_all(int descriptor)
+{
+    struct draft draft;
+    char block[BUFSIZ];
+    draft_open(&draft);
+    for (ssize_t bytes; (bytes = read(descriptor, block, sizeof block)) > 0;)
+        fwrite(block, 1, (size_t)bytes, draft.out);
+    return draft_close(&draft);
+}
+
+int words_run(char *const *items, char **output)
+{
+    int ends[2], status;
+    fflush(stdout);
+    pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+    if (child < 0)
+        quit(EXIT_FAILURE, "cannot start %s: %m", items[0]);
+    if (child == 0) {
+        /* The input is the program's, and srun would drain it. */
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        if (output) {
+            dup2(ends[1], STDOUT_FILENO);
+            dup2(ends[1], STDERR_FILENO);
+        }
+        words_exec(items);
+    }
+    close(ends[1]);
+    if (output)
+        *output = read_all(ends[0]);
+    close(ends[0]);
+    if (waitpid(child, &status, 0) < 0)
+        quit(EXIT_FAILURE, "cannot wait for %s: %m", items[0]);
+    return exit_status(status);
+}

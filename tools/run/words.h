@@ -1,0 +1,47 @@
+/* Commands as lists of words. Memory lasts until the exit, and every failure ends the program. */
+#ifndef ICCL_RUN_WORDS_H
+#define ICCL_RUN_WORDS_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "lib/util/error.h"
+
+enum { EXIT_USAGE = 2, EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
+
+void notice(const char *format, ...) ICCL_PRINTF(1);
+_Noreturn void quit(int status, const char *format, ...) ICCL_PRINTF(2);
+/* Ends the program with the recorded message, unless `result` is Success. */
+void must(infinicclResult_t result);
+
+void *take(size_t bytes);
+char *text_of(const char *format, ...) ICCL_PRINTF(1);
+
+/* Text that is written piece by piece. */
+struct draft {
+    FILE *out;
+    char *text;
+    size_t bytes;
+};
+FILE *draft_open(struct draft *draft);
+char *draft_close(struct draft *draft);
+
+/* Starts zeroed. `items` ends in NULL. */
+struct words {
+    char **items;
+    size_t count, capacity;
+};
+void words_add(struct words *words, const char *format, ...) ICCL_PRINTF(2);
+void words_add_all(struct words *words, char *const *items);
+
+/* Quoted, so that a shell reads the same words. */
+void words_print(FILE *out, char *const *items);
+
+_Noreturn void words_exec(char *const *items);
+/* Returns the exit status. If `output` is not NULL, it gets both of the command's streams. */
+int words_run(char *const *items, char **output);
+
+/* As a shell reports it. */
+int exit_status(int wait_status);
+
+#endif
