@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spank/config.h"
 #include "spank/options.h"
 #include "spank/variables.h"
 
@@ -12,6 +13,7 @@ void iccl_client_forget_outer_step(void)
     /* These reach a task only on a node without the plugin. */
     unsetenv(ICCL_STEP_SECRET);
     unsetenv(ICCL_PLUGIN_EXPECTED);
+    unsetenv(ICCL_CONFIG_PLAN);
 }
 
 /* An option's value in the spelling that equal values share, or "" if it was not given. */

@@ -12,6 +12,7 @@ SPANK_PLUGIN(iccl, 1)
 #include <stdlib.h>
 
 #include "spank/client.h"
+#include "spank/config.h"
 #include "spank/node.h"
 #include "spank/options.h"
 #include "spank/srun.h"
@@ -68,6 +69,8 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
     if (spank_remote(spank))
         return 0;
     infinicclResult_t result = iccl_client_check_component(argc, argv);
+    if (result == infinicclSuccess)
+        result = iccl_config_apply(spank, argc, argv);
     if (result == infinicclSuccess && spank_context() == S_CTX_LOCAL)
         result = iccl_srun_prepare_step();
     return report(result);

@@ -4,16 +4,19 @@ if HAVE_SLURM
 slurmplugindir = $(libdir)/slurm
 slurmplugin_LTLIBRARIES = spank_iccl.la
 spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
+	lib/config/rules.c lib/config/rules.h \
 	spank/client.c spank/client.h \
 	spank/cluster.c spank/cluster.h \
+	spank/config.c spank/config.h \
 	spank/dispatch.c \
 	spank/first_rank.c spank/first_rank.h \
 	spank/launcher.c spank/launcher.h \
 	spank/node.c spank/node.h \
 	spank/options.c spank/options.h \
+	spank/request.c spank/request.h \
 	spank/srun.c spank/srun.h \
 	spank/variables.c spank/variables.h
-spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS)
+spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS) -DBINDIR='"$(bindir)"'
 # Never a sanitizer: Slurm's programs could not load its runtime.
 spank_iccl_la_CFLAGS = $(PLAIN_CFLAGS)
 spank_iccl_la_LDFLAGS = -module -avoid-version -shared \

@@ -1,7 +1,11 @@
 #include "spank/node.h"
 
 #include <slurm/slurm.h>
+#include <stdio.h>
 
+#include "lib/config/hosts.h"
+#include "lib/config/rules.h"
+#include "spank/config.h"
 #include "spank/launcher.h"
 #include "spank/options.h"
 #include "spank/variables.h"
@@ -14,15 +18,55 @@ static bool step_has_ranks(spank_t spank)
            step <= SLURM_MAX_NORMAL_STEP_ID;
 }
 
+/* The site's default is only lent, or it would outrank the file of an srun in this task. */
 static infinicclResult_t export_setting(spank_t spank, size_t index, int argc, char **argv)
 {
     const char *variable = iccl_setting_table[index].variable;
-    const char *own = iccl_variable_get(spank, variable);
     const char *value = iccl_options_value(index);
     ICCL_TRY(iccl_options_check(index));
-    if (!value && !(own && *own))
-        value = iccl_options_site_value(index, argc, argv);
-    return value ? iccl_variable_set(spank, variable, value) : infinicclSuccess;
+    if (value)
+        return iccl_variable_set(spank, variable, value);
+    value = iccl_options_site_value(index, argc, argv);
+    return value ? iccl_variable_lend(spank, variable, value) : infinicclSuccess;
+}
+
+static const char *get(void *spank, const char *name)
+{
+    return iccl_variable_get(spank, name);
+}
+
+static infinicclResult_t set(void *spank, const char *name, const char *value)
+{
+    return iccl_variable_set(spank, name, value);
+}
+
+static infinicclResult_t lend(void *spank, const char *name, const char *value)
+{
+    return iccl_variable_lend(spank, name, value);
+}
+
+/* srun tells all components of a job one's number, and files use it for OMP_NUM_THREADS. */
+static infinicclResult_t correct_cpus_per_task(spank_t spank)
+{
+    uint32_t cpus = 0;
+    char text[16];
+    if (!get(spank, "SLURM_CPUS_PER_TASK") ||
+        spank_get_item(spank, S_STEP_CPUS_PER_TASK, &cpus) != ESPANK_SUCCESS || !cpus)
+        return infinicclSuccess;
+    snprintf(text, sizeof text, "%u", cpus);
+    return set(spank, "SLURM_CPUS_PER_TASK", text);
+}
+
+static infinicclResult_t export_plan(spank_t spank)
+{
+    if (!get(spank, ICCL_CONFIG_PLAN))
+        return infinicclSuccess;
+    ICCL_TRY(correct_cpus_per_task(spank));
+    const char *name = get(spank, "SLURMD_NODENAME");
+    char node[ICCL_HOST_MAX];
+    snprintf(node, sizeof node, "%s", name ? name : "");
+    return iccl_plan_apply(get(spank, ICCL_CONFIG_PLAN), node,
+                           &(struct iccl_variables){spank, get, set, lend});
 }
 
 static infinicclResult_t export_secret(spank_t spank)
@@ -41,12 +85,14 @@ infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
         return infinicclSuccess;
 
     ICCL_TRY(iccl_options_check_site(argc, argv));
-    for (size_t i = 0; i < iccl_setting_count; i++)
-        ICCL_TRY(export_setting(spank, i, argc, argv));
     if (has_ranks) {
         ICCL_TRY(iccl_launcher_export(spank));
         ICCL_TRY(export_secret(spank));
+        ICCL_TRY(export_plan(spank));
     }
+    for (size_t i = 0; i < iccl_setting_count; i++)
+        ICCL_TRY(export_setting(spank, i, argc, argv));
+    spank_unsetenv(spank, ICCL_CONFIG_PLAN);
     spank_unsetenv(spank, ICCL_STEP_SECRET);
     spank_unsetenv(spank, ICCL_PLUGIN_EXPECTED);
     return infinicclSuccess;

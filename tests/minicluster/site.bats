@@ -33,3 +33,14 @@ load ../slurm/helpers
     [[ $(grep -c "^. result [56] .*spank_iccl.so is not loaded on n2" <<<"$output") == 2 ]]
     [[ $output != *ready* ]]
 }
+
+@test "cluster.yaml ranks between the site and the environment, in a batch script too" {
+    cd "$BATS_TEST_TMPDIR"
+    printf 'iccl: {log: info, timeout: 2}\nnodes: [{ip: n1, slots: 1}]\n' >cluster.yaml
+    run -0 minicluster -N1 --plugin-args 'log=error timeout=1 net=lo' -- sh -ec '
+        ICCL_TIMEOUT=3 srun -Q --iccl-config=cluster.yaml "$@"
+        printf "#!/bin/sh\nsrun --iccl-config=cluster.yaml \"\$@\" >part; mv part out" >job.sh
+        sbatch -Q --iccl job.sh "$@"
+        until cat out 2>/dev/null; do sleep 0.05; done' sh "${SHOW[@]}" ICCL_LOG ICCL_TIMEOUT ICCL_NET
+    expect_lines "info 3 lo" "info 2 lo"
+}

@@ -67,6 +67,7 @@ setup_file() {
 }
 
 @test "a job without our options is untouched" {
+    unset SLURM_ICCL_READER # the minicluster's
     ICCL_TIMEOUT=soon run -0 srun /usr/bin/env
     output=$(grep -E '^[A-Z_]*(ICCL|RANK|WORLD_SIZE|MASTER|PMIX|MPI_TYPE)[A-Z_]*=' <<<"$output")
     expect_lines "ICCL_BUILD=$ICCL_BUILD" ICCL_TIMEOUT=soon

@@ -1,0 +1,15 @@
+/* --iccl-config in srun, sbatch and salloc, which run as the user. */
+#ifndef ICCL_SPANK_CONFIG_H
+#define ICCL_SPANK_CONFIG_H
+
+#include "lib/config/protocol.h"
+#include "lib/util/error.h"
+
+/*
+ * Call after the options of each component of a job, with the spank_t and the arguments in
+ * plugstack.conf. Does nothing unless an option is ours and a file is named.
+ */
+struct spank_handle;
+infinicclResult_t iccl_config_apply(struct spank_handle *spank, int argc, char **argv);
+
+#endif
