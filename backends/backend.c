@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "lib/util/clock.h"
+#include "lib/util/idle.h"
 
 #define SPINS 2000
 /* Up to here a waiting rank only yields. Later it sleeps, for a small share of what it has waited.
@@ -83,10 +84,11 @@ static void idle(struct waiter *waiter, struct iccl_backend *const *backends, in
                 iccl_record_wait(backends[i]->record, &backends[i]->awaited->mark, stall.since,
                                  now);
         }
-    } else if (waited < YIELD_TIME) {
-        sched_yield();
-    } else {
-        iccl_sleep(iccl_min(waited / SLEEP_SHARE, LONGEST_SLEEP));
+    } else if (!iccl_idle_serve()) {
+        if (waited < YIELD_TIME)
+            sched_yield();
+        else
+            iccl_sleep(iccl_min(waited / SLEEP_SHARE, LONGEST_SLEEP));
     }
 }
 

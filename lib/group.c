@@ -8,6 +8,7 @@
 #include "lib/comm.h"
 #include "lib/handles.h"
 #include "lib/report.h"
+#include "lib/util/idle.h"
 
 struct entry {
     infinicclComm_t handle;
@@ -81,6 +82,14 @@ static void *run_task(void *argument)
     return NULL;
 }
 
+static bool await_task(const struct task *task)
+{
+    while (iccl_idle_serve())
+        if (pthread_tryjoin_np(task->thread, NULL) == 0)
+            return true;
+    return pthread_join(task->thread, NULL) == 0;
+}
+
 static infinicclResult_t run_tasks(struct task *tasks)
 {
     infinicclResult_t result = infinicclSuccess;
@@ -93,8 +102,8 @@ static infinicclResult_t run_tasks(struct task *tasks)
     while (tasks) {
         struct task *task = tasks;
         tasks = task->next;
-        if (task->started && pthread_join(task->thread, NULL) == 0 &&
-            task->result != infinicclSuccess && result == infinicclSuccess)
+        if (task->started && await_task(task) && task->result != infinicclSuccess &&
+            result == infinicclSuccess)
             result = iccl_fail(task->result, "%s", task->message);
         free(task->argument);
         free(task);

@@ -86,6 +86,12 @@ infinicclResult_t infinicclCommSetOption(infinicclComm_t comm, const char *name,
 infinicclResult_t infinicclGroupStart(void);
 infinicclResult_t infinicclGroupEnd(void);
 
+/*
+ * While this thread waits in a collective, Send, Recv or GroupEnd, it calls `callback` again and
+ * again, and never sleeps. The callback must not call this library. NULL removes it.
+ */
+infinicclResult_t infinicclSetIdleCallback(void (*callback)(void *argument), void *argument);
+
 infinicclResult_t infinicclBarrier(infinicclComm_t comm, void *stream);
 
 /* In place: send == recv. Buffers that only the root uses may be NULL elsewhere. */

@@ -135,6 +135,7 @@ const char *const iccl_device_names[] = {"auto",  "cpu",       "nvidia", "iluvat
 static const char *const bindings[] = {"none", "auto", NULL};
 static const char *const no_yes[] = {"no", "yes", NULL};
 static const char *const occasions[] = {"auto", "always", "everywhere", NULL};
+static const char *const interfaces[] = {"none", "mpi", "nccl", "both", NULL};
 static const char *const levels[] = {"error", "warn", "info", "debug", NULL};
 
 #define FIELD(name) offsetof(struct iccl_settings, name)
@@ -163,6 +164,9 @@ const struct iccl_setting iccl_setting_table[] = {
     {"compress-when", "ICCL_COMPRESS_WHEN", "WHEN", "auto",
      "Compress where it pays, always between nodes, or inside a node too", &choice, occasions,
      FIELD(compress_when), ICCL_SETTING_AGREED},
+    {"intercept", "ICCL_INTERCEPT", "API", "none",
+     "Apply these options to a program that was written for another library", &choice, interfaces,
+     FIELD(intercept), 0},
     {"log", "ICCL_LOG", "LEVEL", "warn", "How much the library prints", &choice, levels, FIELD(log),
      0},
 };

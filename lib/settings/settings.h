@@ -42,6 +42,8 @@ enum iccl_device_id {
 
 enum iccl_compress_when { ICCL_COMPRESS_AUTO, ICCL_COMPRESS_ALWAYS, ICCL_COMPRESS_EVERYWHERE };
 
+enum iccl_intercept { ICCL_INTERCEPT_MPI = 1, ICCL_INTERCEPT_NCCL = 2 };
+
 /* As the options spell them. */
 extern const char *const iccl_backend_names[ICCL_BACKENDS + 1];
 extern const char *const iccl_device_names[ICCL_DEVICES + 1];
@@ -57,6 +59,7 @@ struct iccl_settings {
     int deterministic;
     char compress[ICCL_SETTING_VALUE_MAX]; /* see lib/settings/compress.h */
     int compress_when;                     /* enum iccl_compress_when */
+    int intercept;                         /* of enum iccl_intercept */
     int log;                               /* enum iccl_log_level */
 };
 
