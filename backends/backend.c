@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "lib/trace/meter.h"
 #include "lib/util/clock.h"
 #include "lib/util/idle.h"
 
@@ -21,6 +22,7 @@
 struct waiter {
     unsigned idle_polls;
     uint64_t since, next_inspection;
+    uint64_t first_tick, last_tick; /* for a profile: after the first and the latest idle poll */
 };
 
 void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
@@ -96,6 +98,8 @@ static void resume(struct waiter *waiter, struct iccl_backend *const *backends, 
 {
     for (int i = 0; ICCL_UNLIKELY(waiter->since) && i < count; i++)
         iccl_record_resume(backends[i]->record);
+    if (ICCL_UNLIKELY(waiter->first_tick))
+        iccl_meter_add(ICCL_PHASE_WAIT, waiter->last_tick - waiter->first_tick);
     *waiter = (struct waiter){0};
 }
 
@@ -126,12 +130,18 @@ infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int
             running |= poll_once(backends[i], &moved);
         if (!running)
             break;
-        if (moved)
+        if (moved) {
             resume(&waiter, backends, count);
-        else if (waiter.idle_polls++ < spins)
+            continue;
+        }
+        if (!waiter.idle_polls)
+            waiter.first_tick = iccl_meter_start();
+        if (waiter.idle_polls++ < spins)
             iccl_relax();
         else
             idle(&waiter, backends, count);
+        if (ICCL_UNLIKELY(waiter.first_tick))
+            waiter.last_tick = iccl_ticks();
     }
     resume(&waiter, backends, count);
     for (int i = 0; i < count; i++)

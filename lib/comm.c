@@ -4,6 +4,7 @@
 
 #include "lib/handles.h"
 #include "lib/registry.h"
+#include "lib/trace/meter.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
 
@@ -11,6 +12,7 @@ infinicclResult_t iccl_comm_settings(struct iccl_settings *settings)
 {
     ICCL_TRY(iccl_settings_load(settings));
     iccl_log_set_level(settings->log);
+    iccl_profile_start(settings);
     return infinicclSuccess;
 }
 
@@ -77,6 +79,7 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
                            NULL);
         return infinicclSystemError;
     }
+    uint64_t since = iccl_meter_start();
     comm->team.settings = *settings;
     if (status == infinicclSuccess)
         status = prepare(&comm->team, boot, wish);
@@ -96,6 +99,8 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
         iccl_log(ICCL_LOG_INFO, "%d rank%s, started through %s, on the %s backend", boot->size,
                  boot->size == 1 ? "" : "s", boot->method, comm->backend->ops->name);
     comm->device_index = comm->team.members[boot->rank].device_index;
+    if (since)
+        iccl_profile_comm(comm, since);
     *out = comm;
     return infinicclSuccess;
 }
@@ -104,6 +109,7 @@ void iccl_comm_close_backend(struct iccl_backend *backend)
 {
     if (!backend)
         return;
+    iccl_trace_flush(); /* the program may leave through _exit */
     iccl_record_close(backend->record);
     backend->ops->close(backend);
 }

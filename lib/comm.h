@@ -3,6 +3,7 @@
 #define ICCL_COMM_H
 
 #include "backends/backend.h"
+#include "lib/profile.h"
 
 /* A handle may be initialised once in each way. */
 enum iccl_origin { ICCL_FROM_JOB = 1, ICCL_FROM_RANKS = 2 };
@@ -10,13 +11,14 @@ enum iccl_origin { ICCL_FROM_JOB = 1, ICCL_FROM_RANKS = 2 };
 struct iccl_comm {
     struct iccl_backend *backend; /* NULL once Finalize has ended it */
     uint32_t sequence;            /* of the latest collective */
+    uint32_t trace_number;        /* 0 unless the trace knows it */
     int device_index;             /* -1 for the CPU */
     unsigned origins;
     bool ends_with_job;
     struct iccl_team team;
 };
 
-/* The settings in the environment, with the log level applied. */
+/* The settings in the environment, with the log level, the profile and the monitor applied. */
 infinicclResult_t iccl_comm_settings(struct iccl_settings *settings);
 
 /* The runtime that the settings call for. A vendor's backend calls for one of its own GPUs. */
@@ -45,12 +47,18 @@ infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **com
 /* From inside: numbers the calls and starts them. iccl_backends_finish ends them. */
 void iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count);
 
-static inline infinicclResult_t iccl_comm_run(struct iccl_comm *comm, struct iccl_call *call)
+static inline infinicclResult_t iccl_comm_run_unrecorded(struct iccl_comm *comm,
+                                                         struct iccl_call *call)
 {
     iccl_comm_start(comm, call, 1);
     if (!comm->backend->running && comm->backend->error == infinicclSuccess)
         return infinicclSuccess;
     return iccl_backends_finish(&comm->backend, 1);
+}
+
+static inline infinicclResult_t iccl_comm_run(struct iccl_comm *comm, struct iccl_call *call)
+{
+    return iccl_tracing() ? iccl_profile_run(comm, call) : iccl_comm_run_unrecorded(comm, call);
 }
 
 #endif

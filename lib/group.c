@@ -141,11 +141,15 @@ static infinicclResult_t run_calls(struct entry *entries, size_t count)
             result = entry;
             continue;
         }
+        if (iccl_tracing())
+            iccl_profile_calls(comm, calls + first, (int)(end - first));
         iccl_comm_start(comm, calls + first, (int)(end - first));
         handles[entered] = entries[first].handle;
         backends[entered++] = comm->backend;
     }
     infinicclResult_t outcome = entered ? iccl_backends_finish(backends, entered) : result;
+    if (iccl_tracing() && entered)
+        iccl_trace_call_end(outcome);
     while (entered)
         iccl_handle_leave(handles[--entered]);
     free(calls);

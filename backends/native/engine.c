@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/kernels/stream.h"
+#include "lib/trace/meter.h"
 #include "lib/util/types.h"
 
 infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team, const struct iccl_mark *mine,
@@ -175,8 +176,10 @@ static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
     char *to = step->to + step->done * to_size;
     bool streams = step->count * to_size >= engine->stream_from && to_size <= from_size &&
                    call->send != call->recv;
+    uint64_t since = iccl_meter_start_reducing(bytes);
     engine->kernels->kernels[call->type][call->op][step->form](
         streams ? engine->piece : to, engine->sources, step->port_count, count, engine->team->size);
+    iccl_meter_stop_reducing(since, bytes);
     if (streams)
         iccl_stream_copy(to, engine->piece, count * to_size);
     for (int i = 0; i < step->port_count; i++)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "backends/native/state.h"
+#include "lib/trace/meter.h"
 #include "lib/util/types.h"
 
 #define POLLS 256
@@ -41,8 +42,10 @@ static inline void deliver(const struct iccl_native *native, const struct iccl_c
     const void **sources = native->engine.sources;
     const int ranks = native->layout.size;
     if (iccl_kind_reduces(call->kind)) {
+        uint64_t since = iccl_meter_start_reducing(bytes);
         native->engine.kernels->kernels[call->type][call->op][0](call->recv, sources, ranks,
                                                                  call->count, ranks);
+        iccl_meter_stop_reducing(since, bytes);
     } else if (call->kind == ICCL_BROADCAST) {
         if (sources[call->root] != call->recv)
             memcpy(call->recv, sources[call->root], bytes);

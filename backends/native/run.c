@@ -1,5 +1,6 @@
 /* From calls to waves, and from waves to the engine. */
 #include "backends/native/state.h"
+#include "lib/trace/meter.h"
 #include "lib/util/types.h"
 
 static __attribute__((cold)) infinicclResult_t connect_peer(struct iccl_native *native, int peer)
@@ -57,6 +58,8 @@ static inline void begin(struct iccl_native *native, const struct iccl_call *cal
     plan->call = call;
     plan->deterministic = native->backend.team->settings.deterministic;
     iccl_schedule_begin(&native->schedule, plan);
+    if (iccl_tracing())
+        iccl_meter_name_algorithm(iccl_schedule_name(&native->schedule));
     iccl_presence_enter(native->presence, &call->mark);
     size_t bytes = call->count * iccl_type_size(call->type);
     if (bytes >= ICCL_LEND_FROM && !native->net &&

@@ -156,6 +156,14 @@ infinicclResult_t infinicclMemFree(void *pointer);
 infinicclResult_t infinicclMemcpy(void *dst, const void *src, size_t bytes);
 infinicclResult_t infinicclStreamSynchronize(void *stream);
 
+/*
+ * A named range in the trace of --iccl-profile, with a size to show beside it, or 0. Ranges nest
+ * in each thread, and an End too many is ignored. The first 95 bytes of the name are copied. They
+ * need no Init, and do nothing when profiling is off.
+ */
+infinicclResult_t infinicclRangeBegin(const char *name, size_t bytes);
+infinicclResult_t infinicclRangeEnd(void);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -107,6 +107,39 @@ static bool parse_codec(const struct iccl_setting *setting, const char *text, vo
     return true;
 }
 
+static bool parse_folder(const struct iccl_setting *setting, const char *text, void *field)
+{
+    return parse_path(setting, strcasecmp(text, "none") ? text : "none", field);
+}
+
+static bool parse_sources(const struct iccl_setting *setting, const char *text, void *field)
+{
+    static const char *const words[] = {"all", "cpu", "mem", "net", "ib", "gpu", "pcie"};
+    static const char plugin[] = "plugin:";
+    if (strcasecmp(text, "none") == 0)
+        return parse_path(setting, "none", field);
+    char copy[ICCL_SETTING_VALUE_MAX], clean[ICCL_SETTING_VALUE_MAX] = "";
+    snprintf(copy, sizeof copy, "%s", text);
+    for (char *rest = copy; rest;) {
+        const char *item = strsep(&rest, ","), *word = NULL;
+        item += strspn(item, " ");
+        if (strncasecmp(item, plugin, strlen(plugin)) == 0 && !strchr(":", item[strlen(plugin)]))
+            word = plugin;
+        for (size_t i = 0; i < ICCL_LENGTH(words); i++)
+            if (strcasecmp(item, words[i]) == 0)
+                word = words[i];
+        if (!word)
+            return false;
+        iccl_text_append(clean, sizeof clean, "%s%s%s", word, item + strlen(word), rest ? "," : "");
+    }
+    return parse_path(setting, clean, field);
+}
+
+static bool parse_interval(const struct iccl_setting *setting, const char *text, void *field)
+{
+    return strtoull(text, NULL, 10) && parse_duration(setting, text, field);
+}
+
 static void format_text(const struct iccl_setting *setting, const void *field, char *text)
 {
     (void)setting;
@@ -127,6 +160,13 @@ static const struct iccl_setting_type codec = {
     parse_codec, format_text,
     "none, lossless, abs:E, rel:E, int8, int4, zfp:E, sz3:E or plugin:FILE[:ARG], where E is an "
     "error bound above 0, and for rel below 1 (abs:1e-3)"};
+
+static const struct iccl_setting_type folder = {parse_folder, format_text, "a folder, or none"};
+static const struct iccl_setting_type sources = {
+    parse_sources, format_text,
+    "none, all, or any of cpu, mem, net, ib, gpu, pcie and plugin:FILE[:ARG] with commas between"};
+static const struct iccl_setting_type interval = {
+    parse_interval, format_duration, "a whole number above 0 with ms, s, m or h (100ms, 5s)"};
 
 const char *const iccl_backend_names[] = {"auto", "native", "ompi", "mpich",  "nccl",
                                           "mccl", "rccl",   "cncl", "hybrid", NULL};
@@ -167,6 +207,13 @@ const struct iccl_setting iccl_setting_table[] = {
     {"intercept", "ICCL_INTERCEPT", "API", "none",
      "Apply these options to a program that was written for another library", &choice, interfaces,
      FIELD(intercept), 0},
+    {"profile", "ICCL_PROFILE", "DIR", "none", "Write a trace of each rank's calls to this folder",
+     &folder, NULL, FIELD(profile), 0},
+    {"monitor", "ICCL_MONITOR", "LIST", "none",
+     "Sample each node: all, cpu, mem, net, ib, gpu, pcie, plugin:FILE", &sources, NULL,
+     FIELD(monitor), 0},
+    {"monitor-interval", "ICCL_MONITOR_INTERVAL", "TIME", "100ms", "The time between two samples",
+     &interval, NULL, FIELD(monitor_interval), 0},
     {"log", "ICCL_LOG", "LEVEL", "warn", "How much the library prints", &choice, levels, FIELD(log),
      0},
 };

@@ -60,7 +60,10 @@ struct iccl_settings {
     char compress[ICCL_SETTING_VALUE_MAX]; /* see lib/settings/compress.h */
     int compress_when;                     /* enum iccl_compress_when */
     int intercept;                         /* of enum iccl_intercept */
-    int log;                               /* enum iccl_log_level */
+    char profile[ICCL_SETTING_VALUE_MAX];  /* a folder, or "none" */
+    char monitor[ICCL_SETTING_VALUE_MAX]; /* "none", or sources in lower case with commas between */
+    uint64_t monitor_interval;            /* nanoseconds */
+    int log;                              /* enum iccl_log_level */
 };
 
 enum iccl_setting_flags {

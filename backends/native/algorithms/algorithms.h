@@ -38,6 +38,8 @@ struct iccl_schedule {
 
 /* Chooses for plan->call. */
 void iccl_schedule_begin(struct iccl_schedule *schedule, const struct iccl_plan *plan);
+/* Of the algorithm that was chosen, for a profile. */
+const char *iccl_schedule_name(const struct iccl_schedule *schedule);
 /* Replaces the plan's steps with the next wave, which may be empty. There must be one. */
 void iccl_schedule_next(struct iccl_schedule *schedule, struct iccl_plan *plan);
 

@@ -55,6 +55,28 @@ void iccl_schedule_begin(struct iccl_schedule *schedule, const struct iccl_plan 
          plan->layout->size > FEW_RANKS);
 }
 
+const char *iccl_schedule_name(const struct iccl_schedule *schedule)
+{
+    static const struct {
+        iccl_algorithm *algorithm;
+        const char *name;
+    } names[] = {
+        {iccl_reduce_everywhere, "reduce everywhere"},
+        {iccl_barrier_tree, "barrier tree"},
+        {iccl_all_gather_by_node, "gather by node"},
+        {iccl_direct, "direct"},
+        {iccl_broadcast_on_node, "broadcast on node"},
+        {iccl_broadcast_tree, "broadcast tree"},
+        {iccl_reduce_tree, "reduce tree"},
+        {iccl_reduce_scatter_flat, "scatter flat"},
+        {iccl_reduce_scatter_by_node, "scatter by node"},
+    };
+    for (size_t i = 0; i < ICCL_LENGTH(names); i++)
+        if (names[i].algorithm == schedule->algorithm)
+            return names[i].name;
+    return NULL;
+}
+
 void iccl_schedule_next(struct iccl_schedule *schedule, struct iccl_plan *plan)
 {
     iccl_plan_clear(plan);

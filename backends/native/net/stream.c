@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/native/net/peer.h"
+#include "lib/trace/meter.h"
 
 /* A writer stays within this of its reader, which bounds what the reader has to hold. */
 #define WINDOW (8 * ICCL_WIRE_FRAGMENT_BYTES)
@@ -61,6 +62,7 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
                                  .flags = eager ? UCP_AM_SEND_FLAG_EAGER : 0};
     flight->request = iccl_peer_send(out->peer, &flight->header, step->from + step->posted,
                                      flight->bytes, &param);
+    iccl_meter_wire(flight->bytes);
     step->posted += flight->bytes;
     out->spent += flight->bytes + FRAGMENT_OVERHEAD;
     land(out, step);
