@@ -11,6 +11,7 @@ pkginclude_HEADERS = \
 	include/infiniccl/comm.h \
 	include/infiniccl/data_type.h \
 	include/infiniccl/infiniccl.h \
+	include/infiniccl/metric.h \
 	include/infiniccl/return_status.h
 
 pkgconfigdir = $(libdir)/pkgconfig

@@ -35,18 +35,6 @@ static int calibrate(const struct iccl_trial *trial)
     }
 }
 
-static int by_value(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
-static double median(double *values, int count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 static bool is_right(struct iccl_trial trial)
 {
     int roots = iccl_collective_has_root(trial.call.id) ? trial.side->ranks : 1;
@@ -73,7 +61,7 @@ static void time_sides(const struct iccl_trial trials[SIDES], int batches, doubl
         }
     }
     for (int side = 0; side < SIDES; side++) {
-        medians[side] = median(times[side], batches);
+        medians[side] = iccl_bench_median(times[side], batches);
         free(times[side]);
     }
 }

@@ -1,20 +1,30 @@
 if HAVE_JANSSON
 bin_PROGRAMS += bin/iccl-bench
 bin_iccl_bench_SOURCES = \
-	lib/util/module.c lib/util/text.c lib/util/types.c \
+	lib/util/error.c lib/util/module.c lib/util/text.c lib/util/types.c \
 	tools/bench/call.c tools/bench/call.h \
 	tools/bench/compare.c \
+	tools/bench/data.c tools/bench/data.h \
+	tools/bench/flags.c tools/bench/flags.h \
 	tools/bench/grid.c \
-	tools/bench/main.c tools/bench/modes.h \
+	tools/bench/main.c tools/bench/modes.h tools/bench/side.h \
+	tools/bench/metrics.c tools/bench/metrics.h \
+	tools/bench/npy.c tools/bench/npy.h \
 	tools/bench/options.c tools/bench/options.h \
 	tools/bench/ours.c tools/bench/ours.h \
 	tools/bench/pattern.c tools/bench/pattern.h \
 	tools/bench/peer.c tools/bench/peer.h \
 	tools/bench/places.c tools/bench/places.h \
 	tools/bench/ratios.c tools/bench/ratios.h \
-	tools/bench/side.h \
+	tools/bench/reference.c tools/bench/reference.h \
+	tools/bench/results.c tools/bench/results.h \
+	tools/bench/study.c tools/bench/study.h \
 	tools/bench/sweep.c \
-	tools/bench/trial.c tools/bench/trial.h
+	tools/bench/table.c tools/bench/table.h \
+	tools/bench/timing.c tools/bench/timing.h \
+	tools/bench/trial.c tools/bench/trial.h \
+	tools/bench/values.c tools/bench/values.h \
+	tools/bench/work.c tools/bench/work.h
 bin_iccl_bench_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 bin_iccl_bench_LDADD = libinfiniccl.la $(JANSSON_LIBS) -lm
 # So that an installation can be moved.

@@ -1,60 +1,21 @@
-#include "config.h"
-
 #include "tools/bench/options.h"
 
-#include <ctype.h>
 #include <err.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
-#include "lib/util/types.h"
+#include "tools/bench/flags.h"
+#include "tools/bench/results.h"
 #include "tools/bench/trial.h"
 
 #define REFUSE(...) errx(ICCL_EXIT_USAGE, __VA_ARGS__)
 #define SWEEP ICCL_BENCH_SWEEP
-#define VERSUS (ICCL_BENCH_GRID | ICCL_BENCH_COMPARE)
-#define ANY (SWEEP | VERSUS)
 
-enum { SIZES = 256, JSON, MEMORY, MPI, COLLECTIVES, IN_PLACE, BATCHES, SHOW_VERSION };
-
-static const struct flag {
-    int key, modes;
-    const char *name, *argument, *help;
-} flags[] = {
-    {'b', ANY, "minbytes", "SIZE", "first size, in bytes or with K, M or G (32M)"},
-    {'e', ANY, "maxbytes", "SIZE", "last size (32M)"},
-    {'i', ANY, "stepbytes", "SIZE", "add this from size to size (1M)"},
-    {'f', ANY, "stepfactor", "N", "multiply by this instead"},
-    {SIZES, ANY, "sizes", "LIST", "these sizes instead (grid: 64,1K,16K,256K,4M,64M)"},
-    {'d', ANY, "datatype", "TYPE",
-     "[u]int8 to [u]int64, half, bfloat16, float, double, all (float)"},
-    {JSON, ANY, "json", NULL, "print JSON"},
-    {'h', ANY, "help", NULL, "print this text"},
-    {SHOW_VERSION, ANY, "version", NULL, "print the version"},
-    {'o', SWEEP, "op", "OP", "sum, prod, max, min, avg or all (sum)"},
-    {'r', SWEEP, "root", "RANK", "a rank, or all (0)"},
-    {'n', SWEEP, "iters", "N", "timed calls (20)"},
-    {'w', SWEEP, "warmup_iters", "N", "calls before those (5)"},
-    {'c', SWEEP, "check", "N", "verified calls; 0 for none (1)"},
-    {'g', SWEEP, "ngpus", "1", "devices of a process: always 1"},
-    {MEMORY, SWEEP, "memory", "KIND", "host (malloc), device (infinicclMemAlloc) or auto (auto)"},
-    {MPI, VERSUS, "mpi", "MPI", "ompi or mpich, then :PREFIX for another installation"},
-    {COLLECTIVES, VERSUS, "collectives", "LIST", "some of the first five collectives (all five)"},
-    {IN_PLACE, VERSUS, "in-place", NULL, "use one buffer for input and output"},
-    {BATCHES, VERSUS, "batches", "N", "timed batches of each side in a cell (11)"},
-    {'n', ICCL_BENCH_COMPARE, "ranks", "N", "ranks to launch (2)"},
-};
-
-static struct iccl_bench_options options = {.type = infinicclFloat32,
-                                            .iterations = 20,
-                                            .warmups = 5,
-                                            .checks = 1,
-                                            .batches = 11,
-                                            .ranks = 2};
+static struct iccl_bench_options options = {
+    .type = infinicclFloat32, .iterations = 20, .warmups = 5, .checks = 1, .ranks = 2};
+static int flags_seen; /* other than --json */
 
 static struct {
     size_t first, last, step;
@@ -62,98 +23,41 @@ static struct {
     bool given, first_given, last_given;
 } range = {.first = 32 * ICCL_MIB, .last = 32 * ICCL_MIB, .step = ICCL_MIB};
 
-static void print_flags(const char *title, int modes)
+/* Ends the program if the value of `flag`, which may be NULL, was refused. */
+static void accept(const char *flag, infinicclResult_t result)
 {
-    printf("\n%s:\n", title);
-    for (const struct flag *flag = flags; flag < flags + ICCL_LENGTH(flags); flag++) {
-        if (flag->modes != modes)
-            continue;
-        char usage[64] = "    ";
-        if (flag->key < SIZES)
-            snprintf(usage, sizeof usage, "-%c, ", flag->key);
-        iccl_text_append(usage, sizeof usage, "--%s %s", flag->name,
-                         flag->argument ? flag->argument : "");
-        printf("  %-23s %s\n", usage, flag->help);
-    }
+    if (result != infinicclSuccess && flag)
+        REFUSE("--%s: %s", flag, iccl_error_message());
+    if (result != infinicclSuccess)
+        REFUSE("%s", iccl_error_message());
 }
 
-static _Noreturn void print_help(void)
-{
-    puts("Usage: iccl-bench COLLECTIVE [FLAGS]      time and verify, under any launcher or alone\n"
-         "       iccl-bench compare [FLAGS]         compare with each MPI on this machine\n"
-         "       iccl-bench grid --mpi MPI [FLAGS]  compare with one MPI, under its launcher\n"
-         "       iccl-bench compare FILE...         merge results saved with --json\n\n"
-         "Collectives: all_reduce, all_gather, reduce_scatter, all_to_all, broadcast,\n"
-         "             reduce, gather, scatter, sendrecv");
-    print_flags("Flags, with their defaults", ANY);
-    print_flags("For a collective", SWEEP);
-    print_flags("For grid and compare", VERSUS);
-    print_flags("For compare", ICCL_BENCH_COMPARE);
-    exit(EXIT_SUCCESS);
-}
-
-static _Noreturn void print_version(void)
-{
-    puts("iccl-bench " PACKAGE_VERSION);
-    exit(EXIT_SUCCESS);
-}
-
-static int parse_int(const struct flag *flag, const char *text, int low, int high)
+static int parse_int(const struct iccl_flag *flag, const char *text, int low, int high)
 {
     int value;
-    if (!iccl_text_to_int(text, low, high, &value))
-        REFUSE("--%s: '%s' is not a whole number from %d to %d", flag->name, text, low, high);
+    accept(flag->name, iccl_value_int(text, low, high, &value));
     return value;
 }
 
 static size_t parse_size(const char *flag, const char *text)
 {
-    static const char units[] = "KMG";
-    const unsigned long long limit = 1ULL << 40;
-    char *end;
-    unsigned long long number = strtoull(text, &end, 10);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    if (!isdigit((unsigned char)*text) || end[unit != NULL] || number > limit >> shift)
-        REFUSE("--%s: '%s' is not a size; use a whole number of bytes, or one with K, M or G, up "
-               "to 1024G",
-               flag, text);
-    return number << shift;
+    size_t size;
+    accept(flag, iccl_value_size(text, &size));
+    return size;
 }
 
-/* The index of `text` in `names`, or ICCL_BENCH_ALL if that is allowed. */
-static int parse_name(const char *what, const char *text, const char *const *names, int count,
-                      bool allow_all)
+static int parse_name(enum iccl_names names, const char *text)
 {
-    char valid[256] = "";
-    for (int i = 0; i < count; i++) {
-        if (strcasecmp(text, names[i]) == 0)
-            return i;
-        iccl_text_append(valid, sizeof valid, "%s%s", i ? ", " : "", names[i]);
-    }
-    if (!allow_all || strcasecmp(text, "all") != 0)
-        REFUSE("'%s' is not %s; use one of: %s%s", text, what, valid, allow_all ? ", all" : "");
-    return ICCL_BENCH_ALL;
-}
-
-static int parse_collective(const char *what, const char *text, int count)
-{
-    const char *names[ICCL_BENCH_COLLECTIVES];
-    for (int id = 0; id < ICCL_BENCH_COLLECTIVES; id++)
-        names[id] = iccl_collectives[id].name;
-    if (strcasecmp(text, "alltoall") == 0)
-        return ICCL_BENCH_ALL_TO_ALL;
-    return parse_name(what, text, names, count, false);
+    int index;
+    accept(NULL, iccl_value_name(names, text, &index));
+    return index;
 }
 
 static int parse_type(const char *text)
 {
-    int type = 0;
-    while (type < infinicclNumTypes && strcasecmp(text, iccl_type_name(type)) != 0)
-        type++;
-    if (type == infinicclNumTypes)
-        type = parse_name("a type", text, iccl_bench_type_names, type, options.mode == SWEEP);
-    if (options.mode != SWEEP && (type == infinicclFloat16 || type == infinicclBFloat16))
+    int type = parse_name(options.mode == SWEEP ? ICCL_NAMES_TYPES : ICCL_NAMES_TYPE, text);
+    if ((options.mode & ICCL_BENCH_VERSUS) &&
+        (type == infinicclFloat16 || type == infinicclBFloat16))
         REFUSE("MPI has no %s to compare with; time it alone, as in: iccl-bench all_reduce -d %s",
                text, text);
     return type;
@@ -174,18 +78,39 @@ static void add_listed_size(const char *text)
 
 static void add_collective(const char *text)
 {
-    options.collectives |=
-        1u << parse_collective("a collective of the grid", text, ICCL_BENCH_GRID_COLLECTIVES);
+    options.collectives |= 1u << parse_name(ICCL_NAMES_GRID, text);
+}
+
+static void add_item(const char *flag, struct iccl_bench_list *list, const char *text)
+{
+    if (list->count == ICCL_BENCH_LIST_MAX)
+        REFUSE("--%s: give at most %d", flag, ICCL_BENCH_LIST_MAX);
+    if (!*text)
+        REFUSE("--%s: a value is empty", flag);
+    list->items[list->count++] = text;
+}
+
+static void add_value(const char *text)
+{
+    add_item(strcmp(options.setting, "compress") ? "vary" : "compress", &options.values, text);
+}
+
+static void add_offset(const char *text)
+{
+    struct iccl_data_request *data = &options.data;
+    data->offsets = reallocarray(data->offsets, data->offset_count + 1, sizeof *data->offsets);
+    if (!data->offsets)
+        errx(EXIT_FAILURE, "out of memory");
+    data->offsets[data->offset_count++] = parse_size("data-offsets", text);
 }
 
 static void parse_list(const char *text, void (*add)(const char *))
 {
-    char *copy = strdupa(text);
-    while (copy)
-        add(strsep(&copy, ","));
+    for (char *rest = iccl_bench_text("%s", text); rest;)
+        add(strsep(&rest, ","));
 }
 
-static void apply_range(const struct flag *flag, const char *text)
+static void apply_range(const struct iccl_flag *flag, const char *text)
 {
     range.given = true;
     range.first_given |= flag->key == 'b';
@@ -200,31 +125,65 @@ static void apply_range(const struct flag *flag, const char *text)
         range.factor = parse_int(flag, text, 1, 1 << 20);
 }
 
-static void apply(const struct flag *flag, const char *text)
+static void vary(const char *setting, const char *values)
 {
-    static const char *const memories[] = {"auto", "host", "device"};
+    if (options.setting && strcmp(setting, options.setting) != 0)
+        REFUSE("only one setting can vary in a run; give the other as its ICCL_ variable");
+    if (!values)
+        REFUSE("--vary: write a setting and its values, as in deterministic=no,yes");
+    options.setting = setting;
+    parse_list(values, add_value);
+}
+
+static void apply_data(const struct iccl_flag *flag, const char *text)
+{
+    struct iccl_data_request *data = &options.data;
+    data->raw |= flag->key == FLAG_DATA_HEADER || flag->key == FLAG_DATA_ORDER;
+    if (flag->key == FLAG_DATA)
+        data->path = text;
+    else if (flag->key == FLAG_DATA_HEADER)
+        data->header = parse_size(flag->name, text);
+    else if (flag->key == FLAG_DATA_ORDER)
+        data->big_endian = parse_name(ICCL_NAMES_ORDER, text);
+    else
+        parse_list(text, add_offset);
+}
+
+/* False unless the flag is one without a value. */
+static bool apply_switch(int key)
+{
+    bool *switches[FLAG_KEYS] = {
+        [FLAG_JSON] = &options.json,         [FLAG_CSV] = &options.csv,
+        [FLAG_STATS] = &options.stats,       [FLAG_OVERLAP] = &options.overlap,
+        [FLAG_IN_PLACE] = &options.in_place, [FLAG_EVERY_RANK] = &options.every_rank,
+        [FLAG_INIT] = &options.init,         [FLAG_SBATCH] = &options.sbatch,
+        [FLAG_DRY_RUN] = &options.dry_run};
+    if (switches[key])
+        *switches[key] = true;
+    return switches[key];
+}
+
+static void apply_value(const struct iccl_flag *flag, const char *text)
+{
     switch (flag->key) {
-    case 'h':
-        print_help();
-    case SHOW_VERSION:
-        print_version();
-    case SIZES:
+    case FLAG_SIZES:
         parse_list(text, add_listed_size);
         break;
-    case COLLECTIVES:
+    case FLAG_COLLECTIVES:
         parse_list(text, add_collective);
         break;
     case 'd':
         options.type = parse_type(text);
+        options.type_given = true;
         break;
     case 'o':
-        options.op = parse_name("an op", text, iccl_bench_op_names, infinicclNumOps, true);
+        options.op = parse_name(ICCL_NAMES_OPS, text);
         break;
     case 'r':
         options.root = strcasecmp(text, "all") ? parse_int(flag, text, 0, INT_MAX) : ICCL_BENCH_ALL;
         break;
     case 'n':
-        if (options.mode == SWEEP)
+        if (options.mode != ICCL_BENCH_COMPARE)
             options.iterations = parse_int(flag, text, 1, INT_MAX);
         else
             options.ranks = parse_int(flag, text, 1, 4096);
@@ -239,34 +198,70 @@ static void apply(const struct flag *flag, const char *text)
         if (strcmp(text, "1") != 0)
             REFUSE("--ngpus: a process drives one device; start a task for each, with -g 1");
         break;
-    case MEMORY:
-        options.memory = parse_name("a kind of memory", text, memories, 3, false);
+    case FLAG_MEMORY:
+        options.memory = parse_name(ICCL_NAMES_MEMORY, text);
         break;
-    case MPI:
+    case FLAG_MPI:
         if (options.peer_count == ICCL_BENCH_PEERS_MAX)
             REFUSE("--mpi: at most %d can be compared at once", ICCL_BENCH_PEERS_MAX);
         options.peers[options.peer_count++] = text;
         break;
-    case BATCHES:
+    case FLAG_BATCHES:
         options.batches = parse_int(flag, text, 1, 1000);
         break;
-    case IN_PLACE:
-        options.in_place = true;
+    case FLAG_LOAD:
+        options.load = parse_int(flag, text, 0, 1024);
         break;
-    case JSON:
-        options.json = true;
+    case FLAG_COMPRESS:
+        vary("compress", text);
+        break;
+    case FLAG_VARY:
+        vary(iccl_bench_text("%.*s", (int)strcspn(text, "="), text),
+             strchr(text, '=') ? strchr(text, '=') + 1 : NULL);
+        break;
+    case FLAG_PATTERN:
+        options.data.shape = parse_name(ICCL_NAMES_SHAPE, text);
+        options.shape_given = true;
+        break;
+    case FLAG_METRIC:
+        add_item(flag->name, &options.metrics, text);
+        break;
+    case FLAG_OUTPUT:
+        add_item(flag->name, &options.outputs, text);
+        break;
+    case FLAG_MIN_BANDWIDTH:
+        accept(flag->name, iccl_value_bandwidth(text, &options.min_bandwidth));
+        break;
+    case FLAG_CONFIG:
+        options.config = text;
         break;
     default:
-        apply_range(flag, text);
+        if (flag->key < FLAG_SIZES)
+            apply_range(flag, text);
+        else
+            apply_data(flag, text);
     }
+}
+
+static void apply(const struct iccl_flag *flag, const char *text)
+{
+    static size_t kept;
+    if (!apply_switch(flag->key))
+        apply_value(flag, text);
+    flags_seen += flag->key != FLAG_JSON;
+    if (flag->key != FLAG_MPI && flag->key != FLAG_JSON && flag->key != 'n')
+        options.grid_flags[kept++] =
+            iccl_bench_text("--%s%s%s", flag->name, text ? "=" : "", text ? text : "");
 }
 
 static void expand_range(void)
 {
     if (options.size_count && range.given)
         REFUSE("give either --sizes or a range (-b, -e, -i, -f), not both");
-    if (options.mode != SWEEP && !options.size_count && !range.given)
-        parse_list("64,1K,16K,256K,4M,64M", add_listed_size);
+    options.sizes_given = options.size_count || range.given;
+    if (options.mode != SWEEP && !options.sizes_given)
+        parse_list(options.mode == ICCL_BENCH_PAIRS ? "4M" : "64,1K,16K,256K,4M,64M",
+                   add_listed_size);
     if (options.size_count)
         return;
     if (!range.last_given)
@@ -283,73 +278,56 @@ static void expand_range(void)
     }
 }
 
-/* Keeps a flag for `compare` to hand on. */
-static void keep_for_grid(const struct flag *flag, const char *text)
+static void check_sweep(void)
 {
-    static size_t kept;
-    if (flag->key == MPI || flag->key == JSON || flag->key == 'n')
-        return;
-    if (asprintf(&options.grid_flags[kept++], "--%s%s%s", flag->name, text ? "=" : "",
-                 text ? text : "") < 0)
-        errx(EXIT_FAILURE, "out of memory");
-}
-
-/* Returns how many flags other than --json there were. */
-static int parse_flags(int argc, char **argv)
-{
-    struct option longs[ICCL_LENGTH(flags) + 1] = {{0}}, *next = longs;
-    char shorts[2 * ICCL_LENGTH(flags) + 1] = "";
-    const struct flag *by_key[SHOW_VERSION + 1] = {NULL};
-    for (const struct flag *flag = flags; flag < flags + ICCL_LENGTH(flags); flag++) {
-        if (!(flag->modes & options.mode))
-            continue;
-        by_key[flag->key] = flag;
-        *next++ = (struct option){flag->name, flag->argument != NULL, NULL, flag->key};
-        if (flag->key < SIZES)
-            iccl_text_append(shorts, sizeof shorts, "%c%s", flag->key, flag->argument ? ":" : "");
-    }
-    int seen = 0;
-    for (int key; (key = getopt_long(argc, argv, shorts, longs, NULL)) != -1; seen += key != JSON) {
-        if (!by_key[key])
-            REFUSE("see iccl-bench --help for the flags of each mode");
-        apply(by_key[key], optarg);
-        keep_for_grid(by_key[key], optarg);
-    }
-    return seen;
+    const struct iccl_data_request *data = &options.data;
+    if (data->path && options.shape_given)
+        REFUSE("give either --data or --pattern, not both");
+    if (!data->path && (data->raw || data->offset_count))
+        REFUSE(
+            "--data-header, --data-order and --data-offsets describe a file; name it with --data");
+    if (data->path && options.type == ICCL_BENCH_ALL)
+        REFUSE("a data file holds one type; name that with -d");
+    if (options.metrics.count && !options.checks)
+        REFUSE("--metric needs a verified call; leave out -c 0");
+    if (options.json && options.csv)
+        REFUSE("give either --json or --csv; --output saves the other");
 }
 
 static void parse_mode(const char *word)
 {
-    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-        print_help();
-    if (strcmp(word, "--version") == 0)
-        print_version();
-    if (*word == '-' || !*word)
-        REFUSE(
-            "name a collective first, as in: iccl-bench all_reduce -b 8 -e 64M -f 2; see --help");
-    options.mode = strcmp(word, "grid") == 0      ? ICCL_BENCH_GRID
+    options.mode = *word == '-' || !*word         ? ICCL_BENCH_CONFIG
+                   : strcmp(word, "grid") == 0    ? ICCL_BENCH_GRID
                    : strcmp(word, "compare") == 0 ? ICCL_BENCH_COMPARE
                                                   : SWEEP;
     if (options.mode == SWEEP)
-        options.collective = parse_collective("a collective", word, ICCL_BENCH_COLLECTIVES);
+        options.collective = parse_name(ICCL_NAMES_COLLECTIVE, word);
 }
 
 const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv)
 {
     parse_mode(argc > 1 ? argv[1] : "");
     options.grid_flags = iccl_bench_calloc(argc, sizeof *options.grid_flags);
-    argv[1] = "iccl-bench"; /* getopt starts its messages with this */
-    int seen = parse_flags(argc - 1, argv + 1);
-    options.files = argv + 1 + optind;
+    int skipped = options.mode != ICCL_BENCH_CONFIG;
+    options.files =
+        argv + skipped + iccl_flags_scan(argc - skipped, argv + skipped, options.mode, apply);
+    if (options.mode == ICCL_BENCH_CONFIG && !options.config && !options.init)
+        REFUSE(
+            "name a collective first, as in: iccl-bench all_reduce -b 8 -e 64M -f 2; see --help");
     if (*options.files && options.mode != ICCL_BENCH_COMPARE)
         REFUSE("'%s' is not a flag; see iccl-bench --help", *options.files);
-    if (*options.files && seen)
+    if (*options.files && flags_seen)
         REFUSE("'%s' would be read as a saved result, and then --json is the only flag",
                *options.files);
     if (options.mode == ICCL_BENCH_GRID && options.peer_count != 1)
         REFUSE("grid needs one --mpi, ompi or mpich, to match its launcher");
     if (!options.collectives)
         options.collectives = (1u << ICCL_BENCH_GRID_COLLECTIVES) - 1;
+    if (!options.batches)
+        options.batches = options.mode != SWEEP ? 11 : options.values.count > 1 ? 5 : 1;
+    for (int i = 0; i < options.outputs.count; i++)
+        accept("output", iccl_results_check_name(options.outputs.items[i], options.mode == SWEEP));
+    check_sweep();
     expand_range();
     return &options;
 }

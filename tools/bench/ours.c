@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/bench/trial.h"
+
 static infinicclComm_t comm;
-static int next, previous;
+static int rank, ranks, next, previous;
+static size_t *uneven_counts;
 static bool initialised;
 
 void iccl_ours_check(infinicclResult_t result, const char *call)
@@ -17,41 +20,89 @@ void iccl_ours_check(infinicclResult_t result, const char *call)
              infinicclGetErrorString(result));
 }
 
-static infinicclResult_t send_and_receive(const struct iccl_bench_call *c)
+static infinicclResult_t send_and_receive(const struct iccl_bench_call *c, infinicclComm_t on)
 {
     ICCL_MUST(infinicclGroupStart());
-    ICCL_MUST(infinicclSend(c->send, c->count, c->type, next, comm, NULL));
-    ICCL_MUST(infinicclRecv(c->recv, c->count, c->type, previous, comm, NULL));
+    ICCL_MUST(infinicclSend(c->send, c->count, c->type, next, on, NULL));
+    ICCL_MUST(infinicclRecv(c->recv, c->count, c->type, previous, on, NULL));
     return infinicclGroupEnd();
 }
 
-static infinicclResult_t dispatch(const struct iccl_bench_call *c)
+static infinicclResult_t ping_pong(const struct iccl_bench_call *c, infinicclComm_t on)
+{
+    int partner = iccl_ping_pong_partner(rank, ranks);
+    if (partner < 0)
+        return infinicclSuccess;
+    if (rank < partner)
+        ICCL_MUST(infinicclSend(c->send, c->count, c->type, partner, on, NULL));
+    ICCL_MUST(infinicclRecv(c->recv, c->count, c->type, partner, on, NULL));
+    return rank < partner ? infinicclSuccess
+                          : infinicclSend(c->send, c->count, c->type, partner, on, NULL);
+}
+
+/* Kept from call to call, so that working them out is not timed. */
+static const size_t *counts_of(const struct iccl_bench_call *c)
+{
+    static struct iccl_bench_call known;
+    if (c->id != known.id || c->count != known.count) {
+        for (int i = 0; i < ranks; i++)
+            uneven_counts[i] = iccl_call_block(c, ranks, rank, i).count;
+        known = *c;
+    }
+    return uneven_counts;
+}
+
+static infinicclResult_t dispatch_uneven(const struct iccl_bench_call *c, infinicclComm_t on)
+{
+    const size_t *counts = counts_of(c);
+    switch (c->id) {
+    case ICCL_BENCH_ALL_GATHER_V:
+        return infinicclAllGatherV(c->send, c->recv, counts, NULL, c->type, on, NULL);
+    case ICCL_BENCH_REDUCE_SCATTER_V:
+        return infinicclReduceScatterV(c->send, c->recv, counts, c->type, c->op, on, NULL);
+    case ICCL_BENCH_GATHER_V:
+        return infinicclGatherV(c->send, c->recv, counts, NULL, c->type, c->root, on, NULL);
+    case ICCL_BENCH_SCATTER_V:
+        return infinicclScatterV(c->send, c->recv, counts, NULL, c->type, c->root, on, NULL);
+    default:
+        return infinicclAllToAllV(c->send, counts, NULL, c->recv, counts, NULL, c->type, on, NULL);
+    }
+}
+
+static infinicclResult_t dispatch(const struct iccl_bench_call *c, infinicclComm_t on)
 {
     switch (c->id) {
     case ICCL_BENCH_ALL_REDUCE:
-        return infinicclAllReduce(c->send, c->recv, c->count, c->type, c->op, comm, NULL);
+        return infinicclAllReduce(c->send, c->recv, c->count, c->type, c->op, on, NULL);
     case ICCL_BENCH_ALL_GATHER:
-        return infinicclAllGather(c->send, c->recv, c->count, c->type, comm, NULL);
+        return infinicclAllGather(c->send, c->recv, c->count, c->type, on, NULL);
     case ICCL_BENCH_REDUCE_SCATTER:
-        return infinicclReduceScatter(c->send, c->recv, c->count, c->type, c->op, comm, NULL);
+        return infinicclReduceScatter(c->send, c->recv, c->count, c->type, c->op, on, NULL);
     case ICCL_BENCH_ALL_TO_ALL:
-        return infinicclAllToAll(c->send, c->recv, c->count, c->type, comm, NULL);
+        return infinicclAllToAll(c->send, c->recv, c->count, c->type, on, NULL);
     case ICCL_BENCH_BROADCAST:
-        return infinicclBroadcast(c->send, c->recv, c->count, c->type, c->root, comm, NULL);
+        return infinicclBroadcast(c->send, c->recv, c->count, c->type, c->root, on, NULL);
     case ICCL_BENCH_REDUCE:
-        return infinicclReduce(c->send, c->recv, c->count, c->type, c->op, c->root, comm, NULL);
+        return infinicclReduce(c->send, c->recv, c->count, c->type, c->op, c->root, on, NULL);
     case ICCL_BENCH_GATHER:
-        return infinicclGather(c->send, c->recv, c->count, c->type, c->root, comm, NULL);
+        return infinicclGather(c->send, c->recv, c->count, c->type, c->root, on, NULL);
     case ICCL_BENCH_SCATTER:
-        return infinicclScatter(c->send, c->recv, c->count, c->type, c->root, comm, NULL);
+        return infinicclScatter(c->send, c->recv, c->count, c->type, c->root, on, NULL);
+    case ICCL_BENCH_SENDRECV:
+        return send_and_receive(c, on);
+    case ICCL_BENCH_PING_PONG:
+        return ping_pong(c, on);
+    case ICCL_BENCH_BARRIER:
+        return infinicclBarrier(on, NULL);
     default:
-        return send_and_receive(c);
+        return dispatch_uneven(c, on);
     }
 }
 
 static void run(const struct iccl_bench_call *call)
 {
-    iccl_ours_check(dispatch(call), iccl_collectives[call->id].name);
+    iccl_ours_check(dispatch(call, call->comm ? call->comm : comm),
+                    iccl_collectives[call->id].name);
 }
 
 static void synchronize(void)
@@ -72,6 +123,7 @@ static void share(const void *mine, void *all, size_t bytes)
 
 static void leave(void)
 {
+    free(uneven_counts);
     ICCL_MUST(infinicclCommDestroy(comm));
     if (initialised)
         ICCL_MUST(infinicclFinalize());
@@ -104,8 +156,11 @@ void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host)
         .run = run, .wait = synchronize, .barrier = barrier, .share = share, .close = leave};
     ICCL_MUST(infinicclCommUserRank(comm, &side->rank));
     ICCL_MUST(infinicclCommCount(comm, &side->ranks));
-    next = (side->rank + 1) % side->ranks;
-    previous = (side->rank + side->ranks - 1) % side->ranks;
+    rank = side->rank;
+    ranks = side->ranks;
+    next = (rank + 1) % ranks;
+    previous = (rank + ranks - 1) % ranks;
+    uneven_counts = iccl_bench_calloc(ranks, sizeof *uneven_counts);
 
     int version;
     ICCL_MUST(infinicclGetVersion(&version));
@@ -118,4 +173,34 @@ bool iccl_ours_has_device(void)
     int device;
     ICCL_MUST(infinicclCommDevice(comm, &device));
     return device >= 0;
+}
+
+infinicclComm_t iccl_ours_comm(void)
+{
+    return comm;
+}
+
+int iccl_ours_finish(const struct iccl_side *side, int status)
+{
+    /* A launcher may kill the job at the first failing exit, so the printing ends first. */
+    side->barrier();
+    side->close();
+    return status;
+}
+
+void iccl_ours_agree(const struct iccl_side *side, infinicclResult_t result, int status)
+{
+    bool mine = result != infinicclSuccess, *failed = iccl_bench_calloc(ranks, sizeof *failed);
+    side->share(&mine, failed, sizeof mine);
+    int first = 0;
+    while (first < ranks && !failed[first])
+        first++;
+    free(failed);
+    if (first == ranks)
+        return;
+    if (first == rank && rank == 0)
+        warnx("%s", iccl_error_message());
+    else if (first == rank)
+        warnx("rank %d: %s", rank, iccl_error_message());
+    exit(iccl_ours_finish(side, status));
 }

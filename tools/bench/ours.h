@@ -2,6 +2,7 @@
 #ifndef ICCL_BENCH_OURS_H
 #define ICCL_BENCH_OURS_H
 
+#include "lib/util/error.h"
 #include "tools/bench/side.h"
 
 /* Ends the process if a call of the library failed. */
@@ -12,5 +13,12 @@ void iccl_ours_check(infinicclResult_t result, const char *call);
 void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host);
 
 bool iccl_ours_has_device(void);
+infinicclComm_t iccl_ours_comm(void);
+
+/* Collective. Closes the side once every rank has printed what it has to, and returns `status`. */
+int iccl_ours_finish(const struct iccl_side *side, int status);
+
+/* Collective. If `result` is a failure anywhere, one rank prints its message and all exit. */
+void iccl_ours_agree(const struct iccl_side *side, infinicclResult_t result, int status);
 
 #endif

@@ -1,6 +1,7 @@
 #include "tools/bench/pattern.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "lib/util/macros.h"
 #include "lib/util/types.h"
@@ -107,5 +108,46 @@ void iccl_pattern_write(const struct iccl_pattern *pattern, int rank, size_t fir
         size_t index = (first + i) % ICCL_PATTERN_PERIOD;
         int64_t value = reduce ? reduced(pattern, index) : input(pattern, rank, index);
         store(pattern->type, value, divisor, out, i);
+    }
+}
+
+const char *const iccl_shape_names[ICCL_SHAPES] = {"exact", "smooth", "noise", "bits", "zeros"};
+
+/* From -1 to 1. */
+static double uniform(uint64_t key)
+{
+    return (double)(int64_t)mix(key) * 0x1p-63;
+}
+
+/* Random heights every 2^scale elements, joined by curves. */
+static double hills(uint64_t key, size_t index, int scale)
+{
+    uint64_t knot = key + ((uint64_t)scale << 56) + (index >> scale);
+    double along = (double)(index & all_ones(scale)) / (double)(1 << scale), left = uniform(knot);
+    return left + (uniform(knot + 1) - left) * along * along * (3 - 2 * along);
+}
+
+static double shape_value(enum iccl_shape shape, uint64_t key, size_t index)
+{
+    if (shape == ICCL_SHAPE_SMOOTH)
+        return 80 * hills(key, index, 12) + 18 * hills(key, index, 8) + 1.9 * hills(key, index, 4) +
+               0.01 * uniform(key + index);
+    double sum = 0;
+    for (int term = 0; term < 3 && shape == ICCL_SHAPE_NOISE; term++)
+        sum += uniform(key + 3 * index + term);
+    return sum;
+}
+
+void iccl_shape_write(enum iccl_shape shape, infinicclDataType_t type, int rank, size_t first,
+                      size_t count, void *out)
+{
+    const int fraction = 1 << 30;
+    uint64_t key = mix((uint64_t)rank + 1);
+    size_t size = iccl_type_size(type);
+    for (size_t i = 0; i < count; i++) {
+        if (shape == ICCL_SHAPE_BITS)
+            memcpy((char *)out + i * size, &(uint64_t){mix(key + first + i)}, size);
+        else
+            store(type, (int64_t)(shape_value(shape, key, first + i) * fraction), fraction, out, i);
     }
 }

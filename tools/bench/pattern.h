@@ -33,4 +33,20 @@ struct iccl_pattern iccl_pattern_make(infinicclDataType_t type, infinicclRedOp_t
 void iccl_pattern_write(const struct iccl_pattern *pattern, int rank, size_t first, size_t count,
                         void *out);
 
+/* Data like a program's, whose result is known only to within rounding. */
+enum iccl_shape {
+    ICCL_SHAPE_EXACT,  /* the pattern above */
+    ICCL_SHAPE_SMOOTH, /* a field with three scales and a little noise, within 100 of zero */
+    ICCL_SHAPE_NOISE,  /* independent and bell-shaped, like gradients */
+    ICCL_SHAPE_BITS,   /* random bits, which nothing compresses */
+    ICCL_SHAPE_ZEROS,
+    ICCL_SHAPES
+};
+
+extern const char *const iccl_shape_names[ICCL_SHAPES];
+
+/* As iccl_pattern_write, for any shape but the first. It never repeats. */
+void iccl_shape_write(enum iccl_shape shape, infinicclDataType_t type, int rank, size_t first,
+                      size_t count, void *out);
+
 #endif

@@ -15,7 +15,12 @@ struct place {
 static struct place find_place(void)
 {
     struct place place = {"", "unknown"};
-    gethostname(place.host, sizeof place.host - 1);
+    /* Several of Slurm's nodes may share a host, and its names are those that users know. */
+    const char *node = getenv("SLURMD_NODENAME");
+    if (node)
+        snprintf(place.host, sizeof place.host, "%s", node);
+    else
+        gethostname(place.host, sizeof place.host - 1);
     FILE *status = fopen("/proc/self/status", "re");
     if (!status)
         return place;

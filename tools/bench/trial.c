@@ -2,6 +2,8 @@
 
 #include <err.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,6 +22,23 @@ void *iccl_bench_calloc(size_t count, size_t size)
     if (!memory)
         errx(EXIT_FAILURE, "out of memory");
     return memory;
+}
+
+char *iccl_bench_text(const char *format, ...)
+{
+    static struct kept {
+        struct kept *next;
+        char *text;
+    } * latest;
+    struct kept *kept = iccl_bench_calloc(1, sizeof *kept);
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&kept->text, format, arguments) < 0)
+        errx(EXIT_FAILURE, "out of memory");
+    va_end(arguments);
+    kept->next = latest;
+    latest = kept;
+    return kept->text;
 }
 
 static char *allocate(size_t bytes, bool device)
@@ -55,7 +74,8 @@ struct iccl_trial iccl_trial_make(const struct iccl_side *side, struct iccl_benc
                                   const struct iccl_buffers *buffers)
 {
     const struct iccl_collective *shape = &iccl_collectives[call.id];
-    size_t own_block = side->rank * call.count * iccl_type_size(call.type);
+    size_t own_block = iccl_call_block(&call, side->ranks, side->rank, side->rank).first *
+                       iccl_type_size(call.type);
     call.send = call.in_place ? buffers->output : buffers->input;
     call.recv = buffers->output;
     if (call.in_place && shape->recv_blocks && !shape->send_blocks)
@@ -69,6 +89,45 @@ size_t iccl_trial_bytes(const struct iccl_trial *trial)
 {
     return iccl_collective_blocks(trial->call.id, trial->side->ranks) * trial->call.count *
            iccl_type_size(trial->call.type);
+}
+
+size_t iccl_trial_input_count(const struct iccl_trial *trial, int rank)
+{
+    const struct iccl_bench_call *call = &trial->call;
+    const struct iccl_collective *shape = &iccl_collectives[call->id];
+    int ranks = trial->side->ranks;
+    if (shape->from_root && rank != call->root)
+        return 0;
+    return shape->send_blocks ? call->count * ranks
+                              : iccl_call_block(call, ranks, rank, rank).count;
+}
+
+int iccl_trial_parts(const struct iccl_trial *trial)
+{
+    const struct iccl_collective *shape = &iccl_collectives[trial->call.id];
+    int rank = trial->side->rank, ranks = trial->side->ranks;
+    if (shape->to_root && rank != trial->call.root)
+        return 0;
+    if (trial->call.id == ICCL_BENCH_PING_PONG)
+        return iccl_ping_pong_partner(rank, ranks) >= 0;
+    return shape->recv_blocks ? ranks : 1;
+}
+
+struct iccl_part iccl_trial_part(const struct iccl_trial *trial, int index)
+{
+    const struct iccl_bench_call *call = &trial->call;
+    const struct iccl_collective *shape = &iccl_collectives[call->id];
+    int rank = trial->side->rank, ranks = trial->side->ranks;
+    int source = shape->reduces                     ? ICCL_PATTERN_REDUCED
+                 : shape->recv_blocks               ? index
+                 : shape->from_root                 ? call->root
+                 : call->id == ICCL_BENCH_PING_PONG ? iccl_ping_pong_partner(rank, ranks)
+                                                    : (rank + ranks - 1) % ranks;
+    struct iccl_block block = iccl_call_block(call, ranks, rank, shape->recv_blocks ? index : rank);
+    size_t at = shape->recv_blocks ? block.first : 0;
+    size_t first = shape->send_blocks ? iccl_call_block(call, ranks, source, rank).first : 0;
+    return (struct iccl_part){call->recv + at * iccl_type_size(call->type), block.count, source,
+                              first};
 }
 
 /* A stretch of a buffer, and one period of what belongs there. */
@@ -112,26 +171,11 @@ static uint64_t region_count_wrong(const struct region *region)
     return wrong;
 }
 
-static int output_blocks(const struct iccl_trial *trial)
-{
-    const struct iccl_collective *shape = &iccl_collectives[trial->call.id];
-    if (shape->to_root && trial->side->rank != trial->call.root)
-        return 0;
-    return shape->recv_blocks ? trial->side->ranks : 1;
-}
-
 static struct region output_region(const struct iccl_trial *trial,
-                                   const struct iccl_pattern *pattern, int block)
+                                   const struct iccl_pattern *pattern, int index)
 {
-    const struct iccl_bench_call *call = &trial->call;
-    const struct iccl_collective *shape = &iccl_collectives[call->id];
-    int rank = trial->side->rank, ranks = trial->side->ranks;
-    int source = shape->reduces       ? ICCL_PATTERN_REDUCED
-                 : shape->recv_blocks ? block
-                 : shape->from_root   ? call->root
-                                      : (rank + ranks - 1) % ranks;
-    return region_make(pattern, source, shape->send_blocks ? rank * call->count : 0,
-                       call->recv + block * call->count * iccl_type_size(call->type), call->count);
+    struct iccl_part part = iccl_trial_part(trial, index);
+    return region_make(pattern, part.source, part.first, part.start, part.count);
 }
 
 /*
@@ -147,19 +191,17 @@ static struct iccl_pattern load(const struct iccl_trial *trial)
     struct iccl_pattern pattern =
         iccl_pattern_make(call->type, shape->reduces ? call->op : infinicclMax, ranks, ++loads);
 
-    for (int block = 0; block < output_blocks(trial); block++) {
+    for (int block = 0; block < iccl_trial_parts(trial); block++) {
         struct region output = output_region(trial, &pattern, block);
         for (size_t i = 0; i < iccl_min(output.count, ICCL_PATTERN_PERIOD) * output.size; i++)
             output.piece[i] ^= 0xff;
         region_store(&output);
         free(output.piece);
     }
-    if (!shape->from_root || rank == call->root) {
-        struct region input = region_make(&pattern, rank, 0, call->send,
-                                          call->count * (shape->send_blocks ? ranks : 1));
-        region_store(&input);
-        free(input.piece);
-    }
+    struct region input =
+        region_make(&pattern, rank, 0, call->send, iccl_trial_input_count(trial, rank));
+    region_store(&input);
+    free(input.piece);
     return pattern;
 }
 
@@ -188,16 +230,22 @@ uint64_t iccl_trial_check(const struct iccl_trial *trial)
     trial->side->wait();
 
     uint64_t wrong = 0;
-    for (int block = 0; block < output_blocks(trial); block++) {
+    for (int block = 0; block < iccl_trial_parts(trial); block++) {
         struct region output = output_region(trial, &pattern, block);
         wrong += region_count_wrong(&output);
         free(output.piece);
     }
+    return iccl_trial_tally(trial, wrong, "");
+}
+
+uint64_t iccl_trial_tally(const struct iccl_trial *trial, uint64_t wrong, const char *remark)
+{
+    const struct iccl_bench_call *call = &trial->call;
     if (wrong)
-        warnx("rank %d has %" PRIu64 " wrong after %s of %zu bytes of %s, %s, by %s",
+        warnx("rank %d has %" PRIu64 " wrong after %s of %zu bytes of %s, %s, by %s%s",
               trial->side->rank, wrong, iccl_collectives[call->id].name, iccl_trial_bytes(trial),
               iccl_bench_type_names[call->type], call->in_place ? "in place" : "out of place",
-              trial->side->name);
+              trial->side->name, remark);
     return combine(trial->side, wrong, true);
 }
 
@@ -212,6 +260,11 @@ static void repeat(const struct iccl_trial *trial, int calls, bool rotate_root)
     trial->side->wait();
 }
 
+void iccl_trial_repeat(const struct iccl_trial *trial, int calls)
+{
+    repeat(trial, calls, false);
+}
+
 double iccl_trial_time(const struct iccl_trial *trial, int warmups, int calls, bool rotate_root)
 {
     repeat(trial, warmups, rotate_root);
@@ -220,4 +273,26 @@ double iccl_trial_time(const struct iccl_trial *trial, int warmups, int calls, b
     repeat(trial, calls, rotate_root);
     uint64_t elapsed = iccl_now() - start;
     return (double)combine(trial->side, elapsed, false) / ICCL_MICROSECOND / calls;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double left = *(const double *)a, right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+double iccl_bench_median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, by_value);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+double iccl_bench_largest(const struct iccl_side *side, double mine)
+{
+    double *all = iccl_bench_calloc(side->ranks, sizeof *all);
+    side->share(&mine, all, sizeof mine);
+    for (int rank = 0; rank < side->ranks; rank++)
+        mine = all[rank] > mine ? all[rank] : mine;
+    free(all);
+    return mine;
 }

@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#include "lib/util/macros.h"
 #include "tools/bench/side.h"
 
 struct iccl_buffers {
@@ -20,6 +21,15 @@ void iccl_buffers_free(struct iccl_buffers *buffers);
 /* Zeroed host memory; never NULL. */
 void *iccl_bench_calloc(size_t count, size_t size);
 
+/* A string that lasts until the exit. */
+char *iccl_bench_text(const char *format, ...) ICCL_PRINTF(1);
+
+/* Sorts the values, of which there is at least one. */
+double iccl_bench_median(double *values, size_t count);
+
+/* Collective. */
+double iccl_bench_largest(const struct iccl_side *side, double mine);
+
 struct iccl_trial {
     const struct iccl_side *side;
     struct iccl_bench_call call;
@@ -32,6 +42,20 @@ struct iccl_trial iccl_trial_make(const struct iccl_side *side, struct iccl_benc
 /* Bytes in the whole buffer. */
 size_t iccl_trial_bytes(const struct iccl_trial *trial);
 
+/* Elements that a rank puts in. */
+size_t iccl_trial_input_count(const struct iccl_trial *trial, int rank);
+
+/* A stretch of this rank's output, and where it comes from. The parts lie end to end. */
+struct iccl_part {
+    char *start;
+    size_t count;
+    int source;   /* a rank, or ICCL_PATTERN_REDUCED */
+    size_t first; /* index in the source's input */
+};
+
+int iccl_trial_parts(const struct iccl_trial *trial);
+struct iccl_part iccl_trial_part(const struct iccl_trial *trial, int index);
+
 /* Writes new input. All ranks must load and check equally often. */
 void iccl_trial_load(const struct iccl_trial *trial);
 
@@ -40,6 +64,12 @@ void iccl_trial_load(const struct iccl_trial *trial);
  * that holds some says so on standard error.
  */
 uint64_t iccl_trial_check(const struct iccl_trial *trial);
+
+/* Collective. The end of a check that found `wrong` elements here. `remark` ends the message. */
+uint64_t iccl_trial_tally(const struct iccl_trial *trial, uint64_t wrong, const char *remark);
+
+/* Collective. Makes the call so many times, and waits for the last. */
+void iccl_trial_repeat(const struct iccl_trial *trial, int calls);
 
 /* Collective. Microseconds a call on the slowest rank, over `calls` that follow `warmups` more. */
 double iccl_trial_time(const struct iccl_trial *trial, int warmups, int calls, bool rotate_root);

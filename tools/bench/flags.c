@@ -1,0 +1,133 @@
+#include "config.h"
+
+#include "tools/bench/flags.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/util/text.h"
+
+#define SWEEP ICCL_BENCH_SWEEP
+#define PAIRS ICCL_BENCH_PAIRS
+#define CONFIG ICCL_BENCH_CONFIG
+#define VERSUS ICCL_BENCH_VERSUS
+#define SIZED (SWEEP | VERSUS)
+#define ANY (~0)
+
+static const struct iccl_flag flags[] = {
+    {FLAG_JSON, ~CONFIG, "json", NULL, "print JSON"},
+    {'h', ANY, "help", NULL, "print this text"},
+    {FLAG_VERSION, ANY, "version", NULL, "print the version"},
+    {'b', SIZED, "minbytes", "SIZE", "first size, in bytes or with K, M or G (32M)"},
+    {'e', SIZED, "maxbytes", "SIZE", "last size (32M)"},
+    {'i', SIZED, "stepbytes", "SIZE", "add this from size to size (1M)"},
+    {'f', SIZED, "stepfactor", "N", "multiply by this instead"},
+    {FLAG_SIZES, SIZED, "sizes", "LIST", "these sizes instead (grid: 64,1K,16K,256K,4M,64M)"},
+    {'d', SIZED, "datatype", "TYPE",
+     "[u]int8 to [u]int64, half, bfloat16, float, double, all (float)"},
+
+    {'o', SWEEP, "op", "OP", "sum, prod, max, min, avg or all (sum)"},
+    {'r', SWEEP, "root", "RANK", "a rank, or all (0)"},
+    {'n', SWEEP, "iters", "N", "timed calls in a batch (20)"},
+    {'w', SWEEP, "warmup_iters", "N", "calls before the first batch (5)"},
+    {FLAG_BATCHES, SWEEP, "batches", "N",
+     "batches, whose median counts (1; 5 if values take turns)"},
+    {'c', SWEEP, "check", "N", "verified calls; 0 for none (1)"},
+    {'g', SWEEP, "ngpus", "1", "devices of a process: always 1"},
+    {FLAG_MEMORY, SWEEP, "memory", "KIND",
+     "host (malloc), device (infinicclMemAlloc) or auto (auto)"},
+    {FLAG_STATS, SWEEP, "stats", NULL, "time each call, for the minimum, maximum and p99"},
+    {FLAG_OVERLAP, SWEEP, "overlap", NULL, "measure how well computing hides behind the calls"},
+    {FLAG_LOAD, SWEEP, "load", "N", "busy threads beside each rank (0)"},
+    {FLAG_COMPRESS, SWEEP, "compress", "LIST", "codecs that take turns, as in none,rel:1e-3"},
+    {FLAG_VARY, SWEEP, "vary", "NAME=LIST", "the same for another setting: deterministic=no,yes"},
+    {FLAG_PATTERN, SWEEP, "pattern", "NAME",
+     "exact, smooth, noise, bits, zeros (exact; smooth with a codec)"},
+    {FLAG_DATA, SWEEP, "data", "PATH", "a raw or .npy file, or a folder with a file for each rank"},
+    {FLAG_DATA_HEADER, SWEEP, "data-header", "SIZE", "bytes before the elements of a raw file (0)"},
+    {FLAG_DATA_ORDER, SWEEP, "data-order", "ORDER",
+     "byte order of a raw file: little or big (little)"},
+    {FLAG_DATA_OFFSETS, SWEEP, "data-offsets", "LIST",
+     "where each rank starts, or one step from rank to rank"},
+    {FLAG_METRIC, SWEEP, "metric", "FILE", "a plugin with an error metric of your own; may repeat"},
+    {FLAG_CSV, SWEEP, "csv", NULL, "print CSV"},
+    {FLAG_OUTPUT, SWEEP, "output", "FILE",
+     "also save the results in a .json or .csv file; may repeat"},
+
+    {FLAG_MPI, VERSUS, "mpi", "MPI", "ompi or mpich, then :PREFIX for another installation"},
+    {FLAG_COLLECTIVES, VERSUS, "collectives", "LIST",
+     "some of the first five collectives (all five)"},
+    {FLAG_IN_PLACE, VERSUS, "in-place", NULL, "use one buffer for input and output"},
+    {FLAG_BATCHES, VERSUS, "batches", "N", "timed batches of each side in a cell (11)"},
+    {'n', ICCL_BENCH_COMPARE, "ranks", "N", "ranks to launch (2)"},
+};
+
+static void print_flags(const char *title, int modes)
+{
+    printf("\n%s:\n", title);
+    for (const struct iccl_flag *flag = flags; flag < flags + ICCL_LENGTH(flags); flag++) {
+        if (flag->modes != modes && (modes != ANY || flag->modes >= 0))
+            continue;
+        char usage[64] = "    ";
+        if (flag->key < FLAG_SIZES)
+            snprintf(usage, sizeof usage, "-%c, ", flag->key);
+        iccl_text_append(usage, sizeof usage, "--%s %s", flag->name,
+                         flag->argument ? flag->argument : "");
+        printf("  %-24s %s\n", usage, flag->help);
+    }
+}
+
+static _Noreturn void print_help(void)
+{
+    puts("Usage: iccl-bench COLLECTIVE [FLAGS]      time and verify, under any launcher or alone\n"
+         "       iccl-bench compare [FLAGS]         compare with each MPI on this machine\n"
+         "       iccl-bench grid --mpi MPI [FLAGS]  compare with one MPI, under its launcher\n"
+         "       iccl-bench compare FILE...         merge results saved with --json\n\n"
+         "Collectives: all_reduce, all_gather, reduce_scatter, all_to_all, broadcast, reduce,\n"
+         "             gather, scatter, sendrecv, all_gather_v, reduce_scatter_v, all_to_all_v,\n"
+         "             gather_v, scatter_v, ping_pong, barrier");
+    print_flags("Flags, with their defaults", ANY);
+    print_flags("For a collective, grid and compare", SIZED);
+    print_flags("For a collective", SWEEP);
+    print_flags("For grid and compare", VERSUS);
+    print_flags("For compare", ICCL_BENCH_COMPARE);
+    exit(EXIT_SUCCESS);
+}
+
+static _Noreturn void print_version(void)
+{
+    puts("iccl-bench " PACKAGE_VERSION);
+    exit(EXIT_SUCCESS);
+}
+
+int iccl_flags_scan(int argc, char **argv, enum iccl_bench_mode mode,
+                    void (*apply)(const struct iccl_flag *flag, const char *text))
+{
+    struct option longs[ICCL_LENGTH(flags) + 1] = {{0}}, *next = longs;
+    char shorts[2 * ICCL_LENGTH(flags) + 1] = "";
+    const struct iccl_flag *by_key[FLAG_KEYS] = {NULL};
+    for (const struct iccl_flag *flag = flags; flag < flags + ICCL_LENGTH(flags); flag++) {
+        if (!(flag->modes & mode))
+            continue;
+        by_key[flag->key] = flag;
+        *next++ = (struct option){flag->name, flag->argument != NULL, NULL, flag->key};
+        if (flag->key < FLAG_SIZES)
+            iccl_text_append(shorts, sizeof shorts, "%c%s", flag->key, flag->argument ? ":" : "");
+    }
+    argv[0] = "iccl-bench"; /* getopt starts its messages with this */
+    for (int key; (key = getopt_long(argc, argv, shorts, longs, NULL)) != -1;) {
+        if (!by_key[key] && mode == CONFIG)
+            errx(ICCL_EXIT_USAGE, "name a collective first, as in: iccl-bench all_reduce -b 8 -e "
+                                  "64M -f 2; see --help");
+        if (!by_key[key])
+            errx(ICCL_EXIT_USAGE, "see iccl-bench --help for the flags of each mode");
+        if (key == 'h')
+            print_help();
+        if (key == FLAG_VERSION)
+            print_version();
+        apply(by_key[key], optarg);
+    }
+    return optind;
+}

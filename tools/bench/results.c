@@ -1,0 +1,132 @@
+#include "tools/bench/results.h"
+
+#include <libgen.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/bench/modes.h"
+#include "tools/bench/places.h"
+#include "tools/bench/table.h"
+
+json_t *iccl_json_number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *iccl_json_text(const char *text)
+{
+    json_t *string = text ? json_string(text) : json_null();
+    return string ? string : json_string("(not UTF-8)");
+}
+
+const char *iccl_json_get_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double iccl_json_get_number(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+const char *iccl_results_setting(const char *variable, const char *fallback)
+{
+    const char *value = getenv(variable);
+    return value && *value ? value : fallback;
+}
+
+json_t *iccl_results_begin(const struct iccl_side *side, const char *kind)
+{
+    return json_pack("{si ss ss so si so so}", "format", ICCL_BENCH_FORMAT, "kind", kind, "library",
+                     side->name, "backend",
+                     iccl_json_text(iccl_results_setting("ICCL_BACKEND", "auto")), "ranks",
+                     side->ranks, "places", iccl_places_gather(side), "profile",
+                     iccl_json_text(iccl_results_setting("ICCL_PROFILE", NULL)));
+}
+
+static bool ends_in(const char *path, const char *suffix)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, suffix) == 0;
+}
+
+infinicclResult_t iccl_results_check_name(const char *path, bool allow_csv)
+{
+    if (ends_in(path, ".json") || (allow_csv && ends_in(path, ".csv")))
+        return infinicclSuccess;
+    return iccl_fail(infinicclInvalidArgument, "'%s' must end in .json%s", path,
+                     allow_csv ? " or .csv" : "");
+}
+
+infinicclResult_t iccl_results_check_folders(const struct iccl_bench_options *options)
+{
+    for (int i = 0; i < options->outputs.count; i++)
+        if (access(dirname(iccl_bench_text("%s", options->outputs.items[i])), W_OK) != 0)
+            return iccl_fail(infinicclSystemError, "cannot write %s: %m",
+                             options->outputs.items[i]);
+    return infinicclSuccess;
+}
+
+static void print(FILE *out, const json_t *document, bool csv)
+{
+    if (csv) {
+        iccl_table_csv(out, document);
+    } else {
+        json_dumpf(document, out, JSON_REAL_PRECISION(9));
+        fputc('\n', out);
+    }
+}
+
+static infinicclResult_t save(const char *path, const json_t *document)
+{
+    const char *draft = iccl_bench_text("%s.%d.part", path, (int)getpid());
+    FILE *out = fopen(draft, "wxe");
+    if (!out)
+        return iccl_fail(infinicclSystemError, "cannot write %s: %m", path);
+    print(out, document, ends_in(path, ".csv"));
+    bool written = !ferror(out);
+    if (fclose(out) == 0 && written && rename(draft, path) == 0)
+        return infinicclSuccess;
+    iccl_error_record("cannot write %s: %m", path);
+    unlink(draft);
+    return infinicclSystemError;
+}
+
+infinicclResult_t iccl_results_write(const struct iccl_bench_options *options,
+                                     const json_t *document)
+{
+    if (options->json || options->csv)
+        print(stdout, document, options->csv);
+    for (int i = 0; i < options->outputs.count; i++)
+        ICCL_TRY(save(options->outputs.items[i], document));
+    return infinicclSuccess;
+}
+
+static bool progress_is_shown;
+
+void iccl_progress_show(size_t done, size_t total, const char *format, ...)
+{
+    if (!isatty(STDERR_FILENO))
+        return;
+    char text[56];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    /* The cursor goes back to the start, so that a message of the library overwrites the line. */
+    dprintf(STDERR_FILENO, "\033[K[%zu/%zu] %s\r", done + 1, total, text);
+    progress_is_shown = true;
+}
+
+void iccl_progress_clear(void)
+{
+    if (progress_is_shown)
+        dprintf(STDERR_FILENO, "\033[K");
+    progress_is_shown = false;
+}
