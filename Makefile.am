@@ -24,6 +24,7 @@ include lib/kernels/local.mk
 include lib/codecs/local.mk
 include lib/topology/local.mk
 include lib/trace/local.mk
+include lib/monitor/local.mk
 include lib/config/local.mk
 include pmix/local.mk
 include devices/local.mk

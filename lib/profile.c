@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "lib/comm.h"
+#include "lib/monitor/monitor.h"
 #include "lib/report.h"
 #include "lib/util/log.h"
 #include "lib/util/text.h"
@@ -65,13 +66,15 @@ void iccl_profile_start(const struct iccl_settings *settings)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     bool calls = strcmp(settings->profile, "none") != 0;
-    if (calls || strcmp(settings->monitor, "none") != 0) {
+    bool samples = strcmp(settings->monitor, "none") != 0;
+    if (calls || samples) {
         pthread_once(&once, watch_forks);
         pthread_mutex_lock(&lock);
         if (!started) {
             const char *folder = calls ? settings->profile : MONITOR_FOLDER;
             struct iccl_trace_header header = describe_process();
-            iccl_trace_open(folder, header, calls);
+            if (iccl_trace_open(folder, header, calls) && samples)
+                iccl_monitor_start(settings, folder, &header);
         }
         started = true;
         pthread_mutex_unlock(&lock);
