@@ -22,13 +22,13 @@ _iccl_slurm() { # COMMAND WORD PREVIOUS
     help=$(_iccl_slurm_help "$1")
     if [[ $typed != *=* ]]; then
         words=$(grep -oE -- '^--iccl[a-z-]*=?' <<<"$help")
-    elif [[ $(grep -F -- "${typed%%=*}=" <<<"$help") =~ :\ ([a-z0-9]+(,\ [a-z0-9]+)+)$ ]]; then
-        words=${BASH_REMATCH[1]//,/}
+    elif [[ $typed != *:* && $(grep -F -- "${typed%%=*}=" <<<"$help") =~ :\ (([^ ]+,\ )+[^ ]+)$ ]]; then
+        words=$(sed -E 's/:[^ ]*/:/g; s/,//g' <<<"${BASH_REMATCH[1]}") # abs:E gives abs:
     else
         compopt -o default 2>/dev/null
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "${typed#*=}")
-    [[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace 2>/dev/null
+    [[ ${COMPREPLY[*]} != *[=:] ]] || compopt -o nospace 2>/dev/null
     return 0
 }
 

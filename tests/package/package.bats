@@ -159,7 +159,8 @@ END
         "$PREFIX/share/infiniccl/slurm-completion.bash" \
         'iccl-bench all_' 'iccl-bench gri' 'iccl-bench reduce --minb' \
         'icclrun --dry' 'icclrun --launcher=s' \
-        'srun --iccl-ti' 'sbatch --iccl-backend=n' 'salloc --iccl-log=' 'srun --job-na'
+        'srun --iccl-ti' 'sbatch --iccl-backend=n' 'salloc --iccl-log=' 'srun --iccl-compress=l' \
+        'srun --iccl-compress=a' 'srun --job-na'
     diff - <(echo "$output") <<'END'
 all_gather all_reduce all_to_all
 grid
@@ -169,6 +170,8 @@ slurm
 --iccl-timeout=
 native nccl
 debug error info warn
+lossless
+abs:
 --job-name=
 END
 }
