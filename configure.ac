@@ -36,6 +36,9 @@ ICCL_PACKAGE([jansson], [JANSSON], [jansson >= 2.7], [iccl-bench and iccl-info])
 ICCL_PACKAGE([ompi], [OMPI], [ompi-c], [the ompi backend])
 ICCL_PACKAGE([mpich], [MPICH], [mpich], [the mpich backend])
 
+ICCL_PACKAGE([zstd], [ZSTD], [libzstd >= 1.4], [the codec lossless])
+ICCL_ZFP
+
 ICCL_PACKAGE([cmocka], [CMOCKA], [cmocka], [unit tests])
 
 AC_SUBST([NCCL_PREFIX], [${CUDA_HOME:-/usr/local/cuda}])

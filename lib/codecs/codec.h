@@ -18,6 +18,9 @@ infinicclResult_t iccl_codec_open(const char *setting, struct iccl_codec **codec
 /* Takes NULL. */
 void iccl_codec_close(struct iccl_codec *codec);
 
+/* Whether this rank can have the codec that the settings name, and they allow it. */
+infinicclResult_t iccl_codec_check(const struct iccl_settings *settings);
+
 /* A lossy codec serves only the float types. */
 bool iccl_codec_is_lossy(const struct iccl_codec *codec);
 
@@ -25,9 +28,10 @@ bool iccl_codec_is_lossy(const struct iccl_codec *codec);
  * The absolute error that the user allows on a result to which this rank contributes `data`; 0 for
  * a codec without a bound. For `rel` it comes from the range of a sample of the ordinary values in
  * `data`, which is never more than the range over all ranks, and so needs no exchange.
+ * `data` may be up to `spread` inputs added up, and may already be off by half of the bound.
  */
 double iccl_codec_bound(const struct iccl_codec *codec, infinicclDataType_t type, const void *data,
-                        size_t count);
+                        size_t count, double spread);
 
 /*
  * Writes a frame that is shorter than the elements, and returns its length; or returns 0 if there

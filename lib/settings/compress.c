@@ -28,8 +28,7 @@ static bool parse_bound(const char *text, double limit, double *bound)
     locale_t before = enter_c_locale();
     *bound = strtod(text, &end);
     leave_c_locale(before);
-    return !*end && strspn(text, "0123456789.eE+-") == strlen(text) && *bound >= 1e-300 &&
-           *bound < limit;
+    return !*end && strspn(text, "0123456789.eE+-") == strlen(text) && *bound > 0 && *bound < limit;
 }
 
 bool iccl_compress_parse(const char *text, struct iccl_compress *compress)

@@ -275,18 +275,24 @@ infinicclResult_t iccl_settings_load(struct iccl_settings *settings)
     return infinicclSuccess;
 }
 
-infinicclResult_t iccl_settings_check(const struct iccl_settings *settings)
+infinicclResult_t iccl_settings_check_lossy(const struct iccl_settings *settings)
 {
-    struct iccl_compress compress;
-    iccl_compress_parse(settings->compress, &compress);
-    if (settings->deterministic && compress.id != ICCL_CODEC_NONE &&
-        compress.id != ICCL_CODEC_LOSSLESS && compress.id != ICCL_CODEC_PLUGIN)
+    if (settings->deterministic)
         return iccl_fail(infinicclInvalidArgument,
                          "compress=%.100s is lossy, so results would depend on the layout and the "
                          "link, which deterministic=yes forbids; leave one out, or use "
                          "compress=lossless",
                          settings->compress);
     return infinicclSuccess;
+}
+
+infinicclResult_t iccl_settings_check(const struct iccl_settings *settings)
+{
+    struct iccl_compress compress;
+    iccl_compress_parse(settings->compress, &compress);
+    bool lossy = compress.id != ICCL_CODEC_NONE && compress.id != ICCL_CODEC_LOSSLESS &&
+                 compress.id != ICCL_CODEC_PLUGIN;
+    return lossy ? iccl_settings_check_lossy(settings) : infinicclSuccess;
 }
 
 bool iccl_settings_compress(const struct iccl_settings *settings)

@@ -109,6 +109,8 @@ infinicclResult_t iccl_settings_load(struct iccl_settings *settings);
 
 /* Refuses values that are valid one by one, but not together. */
 infinicclResult_t iccl_settings_check(const struct iccl_settings *settings);
+/* The same for a codec that has turned out to be lossy, as only loading tells of a plugin. */
+infinicclResult_t iccl_settings_check_lossy(const struct iccl_settings *settings);
 
 /* Whether `compress` names a codec. */
 bool iccl_settings_compress(const struct iccl_settings *settings);

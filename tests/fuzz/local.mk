@@ -8,6 +8,11 @@ TESTS += tests/fuzz/rendezvous.test
 tests_fuzz_rendezvous_test_SOURCES = tests/fuzz/rendezvous.c
 tests_fuzz_rendezvous_test_LDADD = $(FUZZ_LDADD)
 
+check_PROGRAMS += tests/fuzz/frames.test
+TESTS += tests/fuzz/frames.test
+tests_fuzz_frames_test_SOURCES = tests/fuzz/frames.c
+tests_fuzz_frames_test_LDADD = $(FUZZ_LDADD)
+
 if HAVE_JANSSON
 check_PROGRAMS += tests/fuzz/peers.test
 TESTS += tests/fuzz/peers.test

@@ -17,6 +17,13 @@ tests_unit_kernels_test_LDADD = $(UNIT_LDADD) tests/reference/libreference.la
 endif
 
 if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/codecs.test
+TESTS += tests/unit/codecs.test
+tests_unit_codecs_test_SOURCES = tests/unit/codecs.c
+tests_unit_codecs_test_LDADD = $(UNIT_LDADD) tests/reference/libreference.la
+endif
+
+if HAVE_CMOCKA
 check_LTLIBRARIES += tests/unit/libteam.la
 tests_unit_libteam_la_SOURCES = tests/unit/rounds.h tests/unit/team.c tests/unit/team.h
 BOOT_TEST_FILES = \

@@ -1,0 +1,327 @@
+/* Each codec by itself. tests/conformance/lossy.c has the bound of whole collectives. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "config.h"
+#include "lib/codecs/builtin.h"
+#include "lib/codecs/codec.h"
+#include "lib/codecs/loops.h"
+#include "lib/util/types.h"
+#include "tests/reference/reference.h"
+#include "tests/unit/unit.h"
+
+#define PLUGIN "plugin:examples/.libs/codec_plugin.so"
+#define GUARD 0x5a
+
+enum shape { SMOOTH, NOISY, HOLES, MASKED, ANY_BITS, TOP_OF_TYPE, DENORMAL, SPARSE, SHAPES };
+
+struct block {
+    infinicclDataType_t type;
+    size_t count, bytes;
+    double scale;
+    char *data, *frame, *decoded; /* each unaligned, with a guard byte after it */
+};
+
+static uint64_t seed;
+
+static size_t below(size_t limit)
+{
+    return reference_random(&seed) % limit;
+}
+
+static double uniform(void)
+{
+    return (double)(reference_random(&seed) >> 11) / 0x1p52 - 1;
+}
+
+static double at(const struct block *block, const char *array, size_t index)
+{
+    return reference_decode(block->type, reference_load(block->type, array, index));
+}
+
+static uint64_t element(const struct block *block, enum shape shape, size_t index)
+{
+    static const double holes[] = {NAN, INFINITY, -INFINITY, -1e34, 9.97e36};
+    uint64_t infinity = reference_encode(block->type, INFINITY);
+    double value = shape == NOISY ? uniform() : sin((double)index / 200) + uniform() / 1000;
+    if (shape == ANY_BITS)
+        return reference_random(&seed);
+    if (shape == TOP_OF_TYPE)
+        return infinity - 1 - below(8);
+    if (shape == HOLES && below(50) == 0)
+        return below(4) ? reference_encode(block->type, holes[below(ICCL_LENGTH(holes))])
+                        : infinity + 1 + below(100);
+    if (shape == MASKED && index / 300 % 3 == 1)
+        return reference_encode(block->type, -1e34);
+    return reference_encode(block->type, shape == SPARSE && below(20) ? 0 : value * block->scale);
+}
+
+static struct block make(infinicclDataType_t type, enum shape shape, size_t count)
+{
+    struct block block = {.type = type, .count = count, .bytes = count * iccl_type_size(type)};
+    block.scale = shape == DENORMAL ? 100 * reference_decode(type, 1)
+                  : shape == TOP_OF_TYPE
+                      ? reference_decode(type, reference_encode(type, INFINITY) - 1)
+                  : type == infinicclBFloat16 ? 1e6
+                                              : 100;
+    char **arrays[] = {&block.data, &block.frame, &block.decoded};
+    for (size_t i = 0; i < ICCL_LENGTH(arrays); i++)
+        *arrays[i] = (char *)memset(malloc(block.bytes + 2), GUARD, block.bytes + 2) + 1;
+    for (size_t i = 0; i < count; i++)
+        reference_store(type, block.data, i, element(&block, shape, i));
+    return block;
+}
+
+static void discard(struct block *block)
+{
+    assert_int_equal(block->frame[block->bytes], GUARD);
+    assert_int_equal(block->decoded[block->bytes], GUARD);
+    free(block->data - 1);
+    free(block->frame - 1);
+    free(block->decoded - 1);
+}
+
+static struct iccl_codec *must_open(const char *setting)
+{
+    struct iccl_codec *codec = NULL;
+    if (iccl_codec_open(setting, &codec) != infinicclSuccess)
+        fail_msg("%s", iccl_error_message());
+    return codec;
+}
+
+/* Returns the ratio, which is 1 if the block would travel as it is. */
+static double round_trip(struct iccl_codec *codec, struct block *b, double bound)
+{
+    size_t bytes = iccl_codec_encode(codec, b->type, b->data, b->count, bound, b->frame);
+    assert_true(bytes < b->bytes);
+    if (!bytes) {
+        memcpy(b->decoded, b->data, b->bytes);
+        return 1;
+    }
+    assert_int_equal(iccl_codec_decode(codec, b->type, b->frame, bytes, b->decoded, b->count),
+                     infinicclSuccess);
+    return (double)b->bytes / (double)bytes;
+}
+
+static void assert_within(const struct block *b, double bound)
+{
+    for (size_t i = 0; i < b->count; i++) {
+        double value = at(b, b->data, i), got = at(b, b->decoded, i);
+        if (reference_load(b->type, b->data, i) != reference_load(b->type, b->decoded, i) &&
+            !(fabs(got - value) <= bound))
+            fail_msg("%s[%zu] of %zu: %.17g is not within %g of %.17g", iccl_type_name(b->type), i,
+                     b->count, got, bound, value);
+    }
+}
+
+static void check_bound(const char *setting, int rounds, double least_ratio)
+{
+    struct iccl_codec *codec = must_open(setting);
+    for (int round = 0; round < rounds; round++) {
+        struct block b = make(infinicclFloat16 + round % 4, round / 4 % SHAPES, 1 + below(3000));
+        double bound = below(20) ? b.scale * exp2(-(double)below(30) + uniform() - 1) : 0;
+        round_trip(codec, &b, bound);
+        assert_within(&b, bound);
+        discard(&b);
+    }
+    for (int type = infinicclFloat16; type < infinicclNumTypes; type++) {
+        struct block b = make(type, MASKED, ICCL_CODEC_BLOCK_MAX / iccl_type_size(type));
+        assert_true(round_trip(codec, &b, b.scale / 100) >= least_ratio * iccl_type_size(type));
+        assert_within(&b, b.scale / 100);
+        discard(&b);
+    }
+    iccl_codec_close(codec);
+}
+
+TEST(abs_keeps_its_bound)
+{
+    check_bound("abs:1", 2000, 2);
+}
+
+TEST(zfp_keeps_its_bound)
+{
+#ifdef HAVE_ZFP
+    check_bound("zfp:1", 1000, 0.6);
+#else
+    print_message("configure did not find zfp\n");
+    skip();
+#endif
+}
+
+/* Users build SZ3 themselves, so both outcomes are right. */
+TEST(sz3_keeps_its_bound_or_says_what_to_install)
+{
+    struct iccl_codec *codec = NULL;
+    if (iccl_codec_open("sz3:1", &codec) == infinicclSuccess)
+        check_bound("sz3:1", 500, 2);
+    else
+        assert_contains(iccl_error_message(), "install SZ3");
+    print_message("SZ3 is %sinstalled\n", codec ? "" : "not ");
+    iccl_codec_close(codec);
+}
+
+TEST(rel_follows_the_range_without_fill_values)
+{
+    struct iccl_codec *codec = must_open("rel:0.01");
+    for (int round = 0; round < 16; round++) {
+        struct block b = make(infinicclFloat16 + round % 4, round / 4, 2000 + below(50000));
+        double share = iccl_codec_bound(codec, b.type, b.data, b.count, 1) / (0.02 * b.scale);
+        assert_true(share > 0.9 && share <= 1);
+        discard(&b);
+    }
+    assert_true(iccl_codec_bound(codec, infinicclFloat32, NULL, 0, 1) == 0);
+    iccl_codec_close(codec);
+}
+
+static double relative_rms_error(const struct block *b)
+{
+    double error = 0, signal = 0;
+    for (size_t i = 0; i < b->count; i++) {
+        error += pow(at(b, b->decoded, i) - at(b, b->data, i), 2);
+        signal += pow(at(b, b->data, i), 2);
+    }
+    return sqrt(error / signal);
+}
+
+static void check_quantiser(const char *setting, double least_ratio, double most_error)
+{
+    struct iccl_codec *codec = must_open(setting);
+    for (int round = 0; round < 8 * SHAPES; round++) {
+        enum shape shape = round / 4 % SHAPES;
+        struct block b = make(infinicclFloat16 + round % 4, shape, 8000 + below(1000));
+        double ratio = round_trip(codec, &b, 0);
+        if (shape == SMOOTH || shape == NOISY || shape == SPARSE) {
+            assert_true(ratio >= least_ratio * iccl_type_size(b.type));
+            assert_true(relative_rms_error(&b) < most_error);
+        }
+        assert_within(&b, shape == TOP_OF_TYPE ? 0 : 6 * most_error * b.scale);
+        discard(&b);
+    }
+    iccl_codec_close(codec);
+}
+
+/* Among SPARSE's zeros each value is an outlier, and the error stays as small. */
+TEST(int8_and_int4_have_small_errors)
+{
+    check_quantiser("int8", 0.88, 0.008);
+    check_quantiser("int4", 1.65, 0.12);
+}
+
+TEST(lossless_is_exact_for_every_type)
+{
+#ifdef HAVE_ZSTD
+    struct iccl_codec *codec = must_open("lossless");
+    for (int round = 0; round < 4 * SHAPES * infinicclNumTypes; round++) {
+        enum shape shape = round / infinicclNumTypes % SHAPES;
+        struct block b = make(infinicclFloat32, shape, 2 * (1 + below(3000)));
+        b.type = round % infinicclNumTypes;
+        b.count = b.bytes / iccl_type_size(b.type);
+        double ratio = round_trip(codec, &b, 0);
+        assert_memory_equal(b.data, b.decoded, b.bytes);
+        assert_true(shape == ANY_BITS ? ratio == 1
+                                      : shape != SPARSE || b.bytes < 2000 || ratio > 2);
+        discard(&b);
+    }
+    iccl_codec_close(codec);
+#else
+    print_message("configure did not find zstd\n");
+    skip();
+#endif
+}
+
+TEST(every_instruction_set_gives_the_same_bits)
+{
+    const infinicclCodec *const codecs[] = {&iccl_codec_grid, &iccl_codec_int8, &iccl_codec_int4};
+    void *portable = (void *)&iccl_codec_loops_portable, *fastest;
+    iccl_codec_loops_open("", &fastest, NULL);
+    for (int round = 0; round < 12 * 4 * SHAPES; round++) {
+        const infinicclCodec *codec = codecs[round % 3];
+        struct block b = make(infinicclFloat16 + round % 4, round / 12 % SHAPES, 1 + below(3000));
+        double bound = b.scale * exp2(-(double)below(28));
+        size_t bytes = codec->encode(fastest, b.type, b.data, b.count, bound, b.frame, b.bytes);
+        assert_int_equal(
+            codec->encode(portable, b.type, b.data, b.count, bound, b.decoded, b.bytes), bytes);
+        if (bytes) {
+            assert_memory_equal(b.frame, b.decoded, bytes);
+            assert_int_equal(codec->decode(fastest, b.type, b.frame, bytes, b.data, b.count), 0);
+            assert_int_equal(codec->decode(portable, b.type, b.frame, bytes, b.decoded, b.count),
+                             0);
+            assert_memory_equal(b.data, b.decoded, b.bytes);
+        }
+        discard(&b);
+    }
+}
+
+static void assert_refused(struct iccl_codec *codec, const struct block *b,
+                           infinicclDataType_t type, size_t bytes, size_t count)
+{
+    assert_int_equal(iccl_codec_decode(codec, type, b->frame, bytes, b->decoded, count),
+                     infinicclRemoteError);
+}
+
+TEST(every_cut_and_every_flipped_bit_is_an_error)
+{
+    struct iccl_codec *codec = must_open("abs:1"), *other = must_open("int8");
+    struct block b = make(infinicclBFloat16, HOLES, 1500);
+    size_t bytes = iccl_codec_encode(codec, b.type, b.data, b.count, 1e4, b.frame);
+    assert_true(bytes > 0);
+    for (size_t bit = 0; bit < 8 * bytes; bit++) {
+        assert_refused(codec, &b, b.type, bit / 8, b.count);
+        ((uint8_t *)b.frame)[bit / 8] ^= 1 << bit % 8;
+        assert_refused(codec, &b, b.type, bytes, b.count);
+        ((uint8_t *)b.frame)[bit / 8] ^= 1 << bit % 8;
+    }
+    assert_refused(codec, &b, b.type, bytes + 1, b.count);
+    assert_refused(codec, &b, b.type, bytes, b.count - 1);
+    assert_refused(codec, &b, infinicclFloat16, bytes, b.count);
+    assert_refused(other, &b, b.type, bytes, b.count);
+    assert_contains(iccl_error_message(), "damaged");
+    assert_int_equal(iccl_codec_decode(codec, b.type, b.frame, bytes, b.decoded, b.count), 0);
+    discard(&b);
+    iccl_codec_close(codec);
+    iccl_codec_close(other);
+}
+
+TEST(the_sample_plugin_works)
+{
+    struct iccl_codec *codec = must_open(PLUGIN ":0.5");
+    struct block b = make(infinicclFloat32, SPARSE, 5000);
+    assert_true(iccl_codec_bound(codec, b.type, b.data, b.count, 1) == 0.5);
+    assert_true(round_trip(codec, &b, 0.5) > 8);
+    assert_within(&b, 0.5);
+    discard(&b);
+    iccl_codec_close(codec);
+}
+
+TEST(a_plugin_that_cannot_be_used_is_explained)
+{
+    static const char *const cases[][2] = {{"plugin:absent.so", "./absent.so: cannot open"},
+                                           {"plugin:Makefile", "infiniccl/codec.h"},
+                                           {PLUGIN ":much", "argument 'much'"},
+                                           {PLUGIN, "is lossy"}};
+    struct iccl_settings settings = {.deterministic = true};
+    for (size_t i = 0; i < ICCL_LENGTH(cases); i++) {
+        snprintf(settings.compress, sizeof settings.compress, "%s", cases[i][0]);
+        assert_int_equal(iccl_codec_check(&settings), infinicclInvalidArgument);
+        assert_contains(iccl_error_message(), cases[i][1]);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    seed = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(abs_keeps_its_bound),
+        cmocka_unit_test(zfp_keeps_its_bound),
+        cmocka_unit_test(sz3_keeps_its_bound_or_says_what_to_install),
+        cmocka_unit_test(rel_follows_the_range_without_fill_values),
+        cmocka_unit_test(int8_and_int4_have_small_errors),
+        cmocka_unit_test(lossless_is_exact_for_every_type),
+        cmocka_unit_test(every_instruction_set_gives_the_same_bits),
+        cmocka_unit_test(every_cut_and_every_flipped_bit_is_an_error),
+        cmocka_unit_test(the_sample_plugin_works),
+        cmocka_unit_test(a_plugin_that_cannot_be_used_is_explained),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
