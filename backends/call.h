@@ -18,6 +18,15 @@ struct iccl_blocks {
     const size_t *counts, *offsets;
 };
 
+/* What lossy compression must know of an AllToAllV that is one stage of the user's collective. */
+struct iccl_part {
+    double share;  /* of the user's error bound, for each block */
+    double spread; /* the blocks may range this many times wider than the user's inputs */
+    /* A rank's blocks are all the same data, at offset 0, and all must arrive as the same bits. The
+     * send buffer may be changed to those bits. */
+    bool replicated;
+};
+
 struct iccl_call {
     enum iccl_kind kind;
     infinicclDataType_t type;
@@ -29,6 +38,7 @@ struct iccl_call {
     char *recv;
     struct iccl_blocks send_blocks, recv_blocks;
     void *stream;
+    const struct iccl_part *part; /* NULL if the call stands by itself */
     struct iccl_mark mark;
 };
 

@@ -1,7 +1,9 @@
 #include "lib/comm.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "lib/codecs/codec.h"
 #include "lib/handles.h"
 #include "lib/registry.h"
 #include "lib/trace/meter.h"
@@ -61,12 +63,25 @@ static infinicclResult_t prepare(struct iccl_team *team, const struct iccl_boot 
 {
     ICCL_TRY(check_plugin(boot));
     ICCL_TRY(iccl_settings_check(&team->settings));
+    ICCL_TRY(iccl_codec_check(&team->settings));
     team->device = wish.device;
     if (!team->device)
         ICCL_TRY(iccl_comm_open_device(&team->settings, &team->device));
     if (wish.place || !wish.has_index)
         return infinicclSuccess;
     return team->device->ops->select(team->device, wish.index);
+}
+
+void iccl_comm_warn_uncompressed(const struct iccl_comm *comm)
+{
+    const char *backend = comm->backend->ops->name;
+    if (comm->team.rank == 0 && iccl_settings_compress(&comm->team.settings) &&
+        strcmp(backend, iccl_backend_names[ICCL_BACKEND_NATIVE]) != 0 &&
+        strcmp(backend, iccl_backend_names[ICCL_BACKEND_HYBRID]) != 0)
+        iccl_log(ICCL_LOG_WARN,
+                 "compress=%s does not apply to what the %s backend's library sends; use "
+                 "--iccl-backend=native to compress",
+                 comm->team.settings.compress, backend);
 }
 
 infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_settings *settings,
@@ -98,6 +113,7 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
     if (boot->rank == 0)
         iccl_log(ICCL_LOG_INFO, "%d rank%s, started through %s, on the %s backend", boot->size,
                  boot->size == 1 ? "" : "s", boot->method, comm->backend->ops->name);
+    iccl_comm_warn_uncompressed(comm);
     comm->device_index = comm->team.members[boot->rank].device_index;
     if (since)
         iccl_profile_comm(comm, since);

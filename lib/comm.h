@@ -41,6 +41,9 @@ void iccl_comm_free(struct iccl_comm *comm);
 /* Takes NULL. */
 void iccl_comm_close_backend(struct iccl_backend *backend);
 
+/* Says so if the settings name a codec, and the backend cannot use one. */
+void iccl_comm_warn_uncompressed(const struct iccl_comm *comm);
+
 /* Enters a handle whose communicator can take calls. Otherwise `*comm` is NULL. */
 infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/codecs/codec.h"
 #include "lib/comm.h"
 #include "lib/group.h"
 #include "lib/handles.h"
@@ -143,7 +144,7 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
     iccl_setting_format(setting, &settings, text);
     struct iccl_blob mine = {line, snprintf(line, sizeof line, "%s=%s", setting->name, text)}, *all;
     struct comm_boot over = boot_over(comm);
-    ICCL_TRY(comm_allgather(&over.boot, mine, 0, &all));
+    ICCL_TRY(iccl_boot_exchange(&over.boot, iccl_codec_check(&settings), mine, 0, &all));
     infinicclResult_t result = infinicclSuccess;
     for (int rank = 0; rank < team->size && result == infinicclSuccess; rank++)
         if (all[rank].bytes != mine.bytes || memcmp(all[rank].data, line, mine.bytes) != 0)
@@ -152,9 +153,12 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
                 "this rank sets %s, but " ICCL_RANK_FORMAT " sets %.*s; nothing was changed", line,
                 ICCL_RANK(team, rank), (int)all[rank].bytes, (const char *)all[rank].data);
     free(all);
-    if (result == infinicclSuccess)
-        team->settings = settings;
-    return result;
+    ICCL_TRY(result);
+    bool new_codec = strcmp(settings.compress, team->settings.compress) != 0;
+    team->settings = settings;
+    if (new_codec)
+        iccl_comm_warn_uncompressed(comm);
+    return infinicclSuccess;
 }
 
 infinicclResult_t infinicclCommSetOption(infinicclComm_t handle, const char *name,

@@ -184,15 +184,38 @@ static infinicclResult_t collect(const struct slice *slice)
     return infinicclSuccess;
 }
 
+/* Splits a lossy codec's bound between the two crossings, and the first half among the terms. */
+static void share_bound(const struct slice *slice, enum stage stage)
+{
+    const struct iccl_call *call = slice->call;
+    const struct iccl_chart *chart = slice->chart;
+    struct iccl_beat *beat = slice->beat;
+    struct iccl_part *part = &beat->parts[beat->cross_count - 1];
+    bool crosses_once = call->kind == ICCL_REDUCE_SCATTER || call->kind == ICCL_ALL_GATHER;
+    bool sums =
+        iccl_kind_reduces(call->kind) && (call->op == infinicclSum || call->op == infinicclAvg);
+    *part = (struct iccl_part){crosses_once ? 1 : 0.5, 1,
+                               stage == DIVERGE && call->kind != ICCL_REDUCE};
+    if (sums && stage == CONVERGE) {
+        part->share *= (call->op == infinicclAvg ? chart->team->size : 1) / (double)chart->count;
+        part->spread = chart->islands[slice->home].size;
+    } else if (sums && call->op == infinicclSum) {
+        part->spread = chart->team->size;
+    }
+    beat->cross_calls[beat->cross_count - 1].part = part;
+}
+
 static void converge(const struct slice *slice)
 {
     struct side out, in;
     if (iccl_kind_reduces(slice->call->kind)) {
         cross(slice, slice->held, slice->terms, &out, &in);
         pair_with_proxies(slice, out, in, true);
+        share_bound(slice, CONVERGE);
     } else if (slice->call->kind == ICCL_BROADCAST) {
         cross(slice, slice->held, slice->owned, &out, &in);
         pair_with_root(slice, out, in);
+        share_bound(slice, CONVERGE);
     }
 }
 
@@ -202,6 +225,7 @@ static void diverge(const struct slice *slice)
     if (slice->call->kind == ICCL_REDUCE_SCATTER)
         return;
     cross(slice, slice->owned, slice->held, &out, &in);
+    share_bound(slice, DIVERGE);
     if (slice->call->kind == ICCL_REDUCE)
         pair_with_root(slice, in, out);
     else

@@ -24,6 +24,7 @@ struct iccl_beat {
     /* What iccl_beat_plan leaves for the two backends to run. Roots are the team's ranks. */
     struct iccl_call *island_calls, cross_calls[2];
     int island_count, cross_count;
+    struct iccl_part parts[2];
 };
 
 /* These need the rank's device to be current. A zeroed beat may be released. */

@@ -1,5 +1,7 @@
 #include "backends/hybrid/bridge.h"
 
+#include <string.h>
+
 #include "backends/ccl/aside.h"
 #include "backends/ccl/routes.h"
 #include "backends/hybrid/beat.h"
@@ -27,11 +29,18 @@ static bool is_on_cpu(const struct bridge *bridge)
     return bridge->backend.team->device->id == ICCL_DEVICE_CPU;
 }
 
+/* The crossings use up the error bound, so like any island the CPUs' does not compress. */
+static void follow_settings(struct bridge *bridge)
+{
+    bridge->cpus.settings = bridge->backend.team->settings;
+    memcpy(bridge->cpus.settings.compress, "none", sizeof "none");
+}
+
 static infinicclResult_t bridge_start(struct iccl_backend *backend, const struct iccl_call *calls,
                                       int count)
 {
     struct bridge *bridge = (struct bridge *)backend;
-    bridge->cpus.settings = backend->team->settings;
+    follow_settings(bridge);
     bridge->call = calls;
     bridge->end = calls + count;
     bridge->index = 0;
@@ -161,7 +170,7 @@ static infinicclResult_t open_cpu_island(struct bridge *bridge, struct iccl_boot
     ICCL_TRY(iccl_boot_split(boot, is_on_cpu(bridge) ? 0 : -1, 0, team->settings.timeout, &subset));
     infinicclResult_t result = infinicclSuccess;
     if (is_on_cpu(bridge)) {
-        bridge->cpus.settings = team->settings;
+        follow_settings(bridge);
         bridge->cpus.device = team->device;
         result = iccl_team_form(&bridge->cpus, subset, infinicclSuccess);
         bridge->cpus.crowded = team->crowded;

@@ -113,8 +113,12 @@ static inline infinicclResult_t advance_recv(const struct iccl_engine *engine,
     ICCL_TRY(await_head(engine, step, step->ports, step->count - step->done));
     char *to = step->to + step->done;
     size_t bytes = iccl_min(link->head.bytes, writable(plan, step, step->done));
-    if (!link->head.data)
-        ICCL_TRY(link->ops->fetch(link, bytes == link->head.bytes ? to : NULL));
+    if (!link->head.data) {
+        link->keep = step->parcel;
+        infinicclResult_t result = link->ops->fetch(link, bytes == link->head.bytes ? to : NULL);
+        link->keep = NULL;
+        ICCL_TRY(result);
+    }
     if (!link->head.data || (!bytes && link->head.bytes))
         return infinicclInProgress;
     if (link->head.data != to)
@@ -201,6 +205,13 @@ static inline void advance_copy(const struct iccl_engine *engine, struct iccl_st
     *moved = true;
 }
 
+static infinicclResult_t advance_seal(const struct iccl_engine *engine, struct iccl_step *step,
+                                      bool *moved)
+{
+    step->ended = *moved = true;
+    return iccl_coder_seal(engine->coder, step);
+}
+
 infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct iccl_run *run,
                                       bool *moved)
 {
@@ -215,8 +226,10 @@ infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct i
                 result = advance_reduce(engine, plan, step, moved);
             else if (step->action == ICCL_STEP_RECV)
                 result = advance_recv(engine, plan, step, moved);
-            else
+            else if (step->action == ICCL_STEP_COPY)
                 advance_copy(engine, step, moved);
+            else
+                result = advance_seal(engine, step, moved);
             if (ICCL_UNLIKELY(result != infinicclSuccess && result != infinicclInProgress))
                 return result;
             run->pending -= step->ended;

@@ -2,6 +2,7 @@
 #ifndef ICCL_NATIVE_ENGINE_H
 #define ICCL_NATIVE_ENGINE_H
 
+#include "backends/native/coder.h"
 #include "backends/native/link.h"
 #include "backends/team.h"
 #include "lib/kernels/kernels.h"
@@ -12,6 +13,7 @@ struct iccl_engine {
     const void **sources; /* room for one from each rank */
     size_t stream_from;   /* a destination of this size is written past the cache */
     char *piece;          /* ICCL_PIECE_BYTES, for a result on its way there */
+    struct iccl_coder *coder;
 };
 
 /* A plan whose ports have their links. */

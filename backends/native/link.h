@@ -42,6 +42,7 @@ struct iccl_link {
     uint32_t next_turn, turn;
     bool has_head;
     struct iccl_fragment head;
+    struct iccl_parcel *keep; /* where `fetch` leaves a copy of a compressed head, or NULL */
 };
 
 /* A rank's links to and from one peer. */

@@ -1,4 +1,7 @@
 libcore_la_SOURCES += \
+	backends/native/coder.c backends/native/coder.h \
+	backends/native/governor.c backends/native/governor.h \
+	backends/native/algorithms/coding.h \
 	backends/native/diagnose.c \
 	backends/native/engine.c backends/native/engine.h \
 	backends/native/express.c \

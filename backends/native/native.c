@@ -41,7 +41,8 @@ static infinicclResult_t lay_out(struct iccl_layout *layout, const struct iccl_t
     for (int rank = 0; rank < team->size; rank++)
         sorted[rank] = node_of[rank] = rank;
     qsort_r(sorted, team->size, sizeof *sorted, compare_ranks, team->members);
-    for (int i = 1; i < team->size; i++)
+    /* Only the network compresses, so to compress everywhere each rank counts as a node. */
+    for (int i = 1; i < team->size && team->settings.compress_when != ICCL_COMPRESS_EVERYWHERE; i++)
         if (iccl_team_same_node(team, sorted[i - 1], sorted[i]))
             node_of[sorted[i]] = node_of[sorted[i - 1]];
     for (int rank = 0, nodes = 0; rank < team->size; rank++)
@@ -58,8 +59,9 @@ static infinicclResult_t allocate(struct iccl_native *native)
     struct iccl_plan *plan = &native->collective.plan;
     plan->layout = native->points.plan.layout = &native->layout;
     native->schedule.tuning = &iccl_default_tuning;
-    native->engine = (struct iccl_engine){team, iccl_kernel_set(0), NULL, iccl_stream_threshold(),
-                                          native->piece};
+    native->engine = (struct iccl_engine){
+        team, iccl_kernel_set(0), NULL, iccl_stream_threshold(), native->piece, &native->coder};
+    native->coder.team = team;
     native->engine.sources = calloc(team->size, sizeof *native->engine.sources);
     native->links = calloc(team->size, sizeof *native->links);
     void *scratch = mmap(NULL, ICCL_SCRATCH_BYTES, PROT_READ | PROT_WRITE,
@@ -102,8 +104,9 @@ static infinicclResult_t open_net(struct iccl_native *native,
 {
     const struct iccl_team *team = native->backend.team;
     char devices[ICCL_DEVICE_LIST_MAX];
-    struct iccl_net_setup setup = {team, devices, rank_0->node.ticket.secret, native->presence,
-                                   native->node.alarm};
+    struct iccl_net_setup setup = {
+        team,          devices, rank_0->node.ticket.secret, native->presence, native->node.alarm,
+        &native->coder};
     if (strcmp(team->settings.net, "auto") == 0 && getenv("UCX_NET_DEVICES"))
         setup.devices = NULL;
     else
@@ -198,6 +201,7 @@ static void native_close(struct iccl_backend *backend)
     struct iccl_native *native = (struct iccl_native *)backend;
     if (native->net)
         native->net->ops->close(native->net);
+    iccl_coder_release(&native->coder);
     iccl_node_release(&native->node);
     if (native->collective.plan.scratch)
         munmap(native->collective.plan.scratch, ICCL_SCRATCH_BYTES);

@@ -1,4 +1,5 @@
 /* From calls to waves, and from waves to the engine. */
+#include "backends/native/algorithms/coding.h"
 #include "backends/native/state.h"
 #include "lib/trace/meter.h"
 #include "lib/util/types.h"
@@ -44,11 +45,18 @@ static infinicclResult_t plan_points(struct iccl_native *native, const struct ic
     for (plan->call = calls; plan->call < calls + count; plan->call++) {
         const struct iccl_call *call = plan->call;
         size_t bytes = call->count * iccl_type_size(call->type);
-        if (call->kind == ICCL_SEND)
-            iccl_plan_send(plan, call->root, ICCL_LANE_POINT, call->send, bytes)->lend = true;
-        else if (call->kind == ICCL_RECV)
+        if (call->kind == ICCL_SEND) {
+            struct iccl_step *send =
+                iccl_plan_send(plan, call->root, ICCL_LANE_POINT, call->send, bytes);
+            send->lend = true;
+            if (native->coder.codec)
+                iccl_code(send, 1);
+        } else if (call->kind == ICCL_RECV) {
             iccl_plan_recv(plan, call->root, ICCL_LANE_POINT, call->recv, bytes);
+        }
     }
+    if (native->coder.codec)
+        iccl_coder_prepare(&native->coder, plan);
     return attach(native, &native->points, 0);
 }
 
@@ -57,6 +65,8 @@ static inline void begin(struct iccl_native *native, const struct iccl_call *cal
     struct iccl_plan *plan = &native->collective.plan;
     plan->call = call;
     plan->deterministic = native->backend.team->settings.deterministic;
+    if (native->net)
+        iccl_coder_begin(&native->coder, plan);
     iccl_schedule_begin(&native->schedule, plan);
     if (iccl_tracing())
         iccl_meter_name_algorithm(iccl_schedule_name(&native->schedule));
@@ -86,6 +96,12 @@ infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct i
     struct iccl_native *native = (struct iccl_native *)backend;
     native->next_call = calls;
     native->end_call = calls + count;
+    if (native->net) {
+        iccl_native_lock(native);
+        infinicclResult_t result = iccl_coder_update(&native->coder);
+        iccl_native_unlock(native);
+        ICCL_TRY(result);
+    }
     if (count == 1 && iccl_kind_is_collective(calls->kind)) {
         begin(native, native->next_call++);
         if (iccl_native_express(native, calls)) {
@@ -121,6 +137,8 @@ infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved)
     struct iccl_run *run = &native->collective;
     while (!run->pending && (native->schedule.algorithm || begin_next_collective(native))) {
         iccl_schedule_next(&native->schedule, &run->plan);
+        if (run->plan.parcels)
+            iccl_coder_prepare(&native->coder, &run->plan);
         ICCL_TRY(attach(native, run, native->sent_early));
         native->sent_early = 0;
     }

@@ -24,6 +24,7 @@ struct iccl_native {
     uint64_t suspected_at;
     int suspect;
 
+    struct iccl_coder coder;
     struct iccl_node node;
     struct iccl_layout layout;
     char piece[ICCL_PIECE_BYTES];

@@ -99,8 +99,9 @@ infinicclResult_t iccl_round_take_piece(struct iccl_round *round, const struct i
         ICCL_TRY(iccl_round_pin(round, team));
     if (on_device[ICCL_INPUT])
         pack(round, team, ICCL_INPUT);
-    if (call->kind == ICCL_BROADCAST && on_device[ICCL_INPUT] && call->send == call->recv)
-        round->piece.recv = round->pinned; /* the root has the result already */
+    if (call->kind == ICCL_BROADCAST && on_device[ICCL_INPUT] && call->send == call->recv &&
+        !iccl_settings_compress(&team->settings))
+        round->piece.recv = round->pinned; /* the root has it, unless a codec changes it */
     else if (on_device[ICCL_OUTPUT])
         pack(round, team, ICCL_OUTPUT);
     return infinicclSuccess;

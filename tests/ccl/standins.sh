@@ -30,3 +30,7 @@ ICCL_BACKEND=nccl suite 'nvidia nvidia nvidia' --quick --memory mixed
 ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory mixed --seed 2
 # Without --quick, calls between two ranks have enough slices to reuse the pipeline's buffers.
 ICCL_BACKEND=hybrid suite 'moore metax' --memory device sizes
+
+export ICCL_COMPRESS_WHEN=everywhere
+ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory device bounded
+ICCL_BACKEND=native suite 'nvidia nvidia nvidia' --quick --memory device bounded

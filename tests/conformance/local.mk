@@ -1,6 +1,6 @@
 # One program on the public API that every backend, device and launcher must pass; see its --help.
 check_PROGRAMS += tests/conformance/conformance
-tests_conformance_conformance_LDADD = libinfiniccl.la tests/reference/libreference.la
+tests_conformance_conformance_LDADD = libinfiniccl.la tests/reference/libreference.la -lm
 tests_conformance_conformance_SOURCES = \
 	tests/conformance/arguments.c \
 	tests/conformance/buffer.c \
@@ -11,15 +11,16 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/huge.c \
 	tests/conformance/inputs.c \
 	tests/conformance/launch.c \
+	tests/conformance/lossy.c \
 	tests/conformance/main.c \
 	tests/conformance/messages.c \
 	tests/conformance/report.c \
 	tests/conformance/values.c
 
-EXTRA_DIST += tests/conformance/one-node.sh tests/conformance/many-nodes.sh
+EXTRA_DIST += tests/conformance/compressed.sh tests/conformance/one-node.sh tests/conformance/many-nodes.sh
 TESTS += tests/conformance/one-node.sh
 if HAVE_UCX
-TESTS += tests/conformance/many-nodes.sh
+TESTS += tests/conformance/many-nodes.sh tests/conformance/compressed.sh
 endif
 
 # UCX hooks mmap as the sanitizers do, and under TSan the two crash together.

@@ -42,6 +42,8 @@ const struct test tests[] = {
     {"split", test_split, 0, false},
     {"concurrent", test_concurrent, 0, false},
     {"invalid_arguments", test_invalid_arguments, 0, false},
+    {"bounded", test_lossy, LOSSY_BOUNDED, true},
+    {"quantised", test_lossy, LOSSY_QUANTISED, true},
     {"huge", test_huge, 0, true},
 };
 const int test_count = LENGTH(tests);
@@ -52,7 +54,8 @@ struct options options = {.seed = 1};
 static const char usage[] =
     "Usage: conformance [OPTION]... [CASE]...\n"
     "Checks libinfiniccl through its public API, by default as one rank of a launcher's job.\n"
-    "With no CASE it runs all but `huge`, which needs over 4 GiB for each rank.\n"
+    "With no CASE it runs all but `huge`, which needs over 4 GiB for each rank, and\n"
+    "`bounded` and `quantised`, which need ICCL_COMPRESS_WHEN.\n"
     "\n"
     "  --threads N          run N ranks as threads\n"
     "  --processes N        run N ranks as processes\n"

@@ -17,7 +17,8 @@ static const struct iccl_tuning tiny = {.replicate = 256,
 struct trial {
     struct iccl_call call; /* without buffers */
     int size;
-    bool varies, in_place, deterministic;
+    bool varies, in_place;
+    struct sim_mode mode;
     size_t counts[SIM_RANKS_MAX], offsets[SIM_RANKS_MAX], total;
     char *inputs[SIM_RANKS_MAX], *buffers[SIM_RANKS_MAX];
     struct iccl_call calls[SIM_RANKS_MAX];
@@ -52,7 +53,8 @@ static void prepare(struct trial *t)
         char *input = t->inputs[rank] = malloc(t->total * size + 1);
         for (size_t i = 0; i < t->total; i++) {
             if (t->call.type == infinicclFloat32)
-                ((float *)input)[i] = t->deterministic ? 1 / (float)(below(999) + 1) : below(999);
+                ((float *)input)[i] =
+                    t->mode.deterministic ? 1 / (float)(below(999) + 1) : below(999);
             else
                 input[i] = (char)below(256);
         }
@@ -109,7 +111,7 @@ static void verify(const struct trial *t)
 static struct sim_outcome run(struct sim *sim, struct trial *t, const struct iccl_tuning *tuning)
 {
     prepare(t);
-    struct sim_outcome outcome = sim_run(sim, t->calls, tuning, t->deterministic);
+    struct sim_outcome outcome = sim_run(sim, t->calls, tuning, t->mode);
     if (outcome.fault)
         fail_msg("%s: %d ranks, kind %d, count %zu", outcome.fault, t->size, t->call.kind,
                  t->call.count);
@@ -124,9 +126,9 @@ static struct sim_outcome run(struct sim *sim, struct trial *t, const struct icc
 static struct trial random_trial(int size, enum iccl_kind kind, bool large)
 {
     struct trial t = {.call.kind = kind, .size = size, .in_place = below(2)};
-    t.deterministic = below(4) == 0;
+    t.mode = (struct sim_mode){below(4) == 0, below(4) == 0};
     /* Int8's Avg has wider partial results; inexact floats show the order of a sum. */
-    t.call.type = t.deterministic || below(2) ? infinicclFloat32 : infinicclInt8;
+    t.call.type = t.mode.deterministic || below(2) ? infinicclFloat32 : infinicclInt8;
     t.call.op = t.call.type == infinicclInt8 ? infinicclAvg : infinicclSum;
     t.call.root = (int)below(size);
     if (kind != ICCL_BARRIER)

@@ -99,6 +99,12 @@ static void begin_wave(struct sim *sim, struct rank *rank)
             post_send(sim, rank, i);
             continue;
         }
+        if (step->action == ICCL_STEP_SEAL) {
+            memmove(step->to, step->from, step->count);
+            step->ended = true;
+            rank->pending--;
+            continue;
+        }
         if (step->count)
             check_hazards(sim, plan, step);
         for (struct iccl_port *port = step->ports; port < step->ports + step->port_count; port++)
@@ -187,13 +193,16 @@ static bool advance(struct sim *sim, struct rank *rank)
 }
 
 struct sim_outcome sim_run(struct sim *sim, const struct iccl_call *calls,
-                           const struct iccl_tuning *tuning, bool deterministic)
+                           const struct iccl_tuning *tuning, struct sim_mode mode)
 {
+    static struct iccl_parcel parcels[2];
     memset(&sim->outcome, 0, sizeof sim->outcome);
     for (int i = 0; i < sim->size; i++) {
         struct rank *rank = &sim->ranks[i];
         rank->plan.call = &calls[i];
-        rank->plan.deterministic = deterministic;
+        rank->plan.deterministic = mode.deterministic;
+        rank->plan.parcels =
+            mode.compressed && rank->layout.nodes > 1 && calls[i].count ? parcels : NULL;
         rank->schedule.tuning = tuning;
         rank->heard = (rank_set)1 << i;
         iccl_plan_clear(&rank->plan);

@@ -12,6 +12,11 @@
 
 struct sim;
 
+/* A compressed call takes the algorithms' other paths, with a codec that changes nothing. */
+struct sim_mode {
+    bool deterministic, compressed;
+};
+
 struct sim_outcome {
     const char *fault; /* NULL if the algorithm kept every rule of plan.h and algorithms.h */
     iccl_algorithm *algorithm;
@@ -23,6 +28,6 @@ void sim_destroy(struct sim *sim);
 
 /* `calls` has one for each rank. */
 struct sim_outcome sim_run(struct sim *sim, const struct iccl_call *calls,
-                           const struct iccl_tuning *tuning, bool deterministic);
+                           const struct iccl_tuning *tuning, struct sim_mode mode);
 
 #endif

@@ -51,6 +51,7 @@ iccl_algorithm iccl_reduce_scatter_by_node;
 iccl_algorithm iccl_all_gather_by_node;
 iccl_algorithm iccl_broadcast_on_node;
 iccl_algorithm iccl_broadcast_tree;
-iccl_algorithm iccl_direct; /* each block straight from its rank to its rank */
+iccl_algorithm iccl_direct;        /* each block straight from its rank to its rank */
+iccl_algorithm iccl_direct_sealed; /* a compressed AllToAllV whose part is replicated */
 
 #endif

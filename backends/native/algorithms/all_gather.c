@@ -1,5 +1,6 @@
 /* AllGather: each block crosses the network once for each node, where its agent casts it. */
 #include "backends/native/algorithms/algorithms.h"
+#include "backends/native/algorithms/coding.h"
 #include "lib/util/types.h"
 
 struct piece {
@@ -24,9 +25,13 @@ static void between_nodes(struct iccl_plan *plan, size_t length, size_t slice)
 {
     const struct iccl_layout *layout = plan->layout;
     struct piece mine = piece(plan, layout->rank, length, slice);
+    if (plan->parcels) {
+        iccl_plan_seal(plan, mine.from, mine.to, mine.bytes, 1, plan->parcels);
+        mine.from = mine.to;
+    }
     for (int i = 1; i < layout->nodes; i++) {
         int agent = iccl_layout_agent(layout, (layout->node + i) % layout->nodes, layout->rank);
-        iccl_plan_send(plan, agent, ICCL_LANE_PAIR, mine.from, mine.bytes)->lend = true;
+        iccl_plan_deliver(plan, agent, mine.from, mine.bytes, plan->parcels);
     }
     for (int rank = 0; rank < layout->size; rank++) {
         if (rank != layout->rank && iccl_layout_agent(layout, layout->node, rank) == layout->rank) {
@@ -46,7 +51,7 @@ static void on_node(struct iccl_plan *plan, size_t length, size_t slice)
                 continue;
             struct piece part = piece(plan, rank, length, slice);
             if (casting)
-                iccl_plan_cast(plan, part.from, part.bytes)->lend = true;
+                iccl_plan_cast(plan, plan->parcels ? part.to : part.from, part.bytes)->lend = true;
             else
                 iccl_plan_recv(plan, agent, ICCL_LANE_CAST, part.to, part.bytes);
         }
@@ -60,7 +65,7 @@ bool iccl_all_gather_by_node(const struct iccl_schedule *schedule, struct iccl_p
     const struct iccl_call *call = plan->call;
     size_t length = call->count, slices = 1;
     size_t lag = layout->nodes > 1 && layout->nodes < layout->size;
-    if (lag) {
+    if (lag || plan->parcels) {
         length = iccl_divide_up(2 * schedule->tuning->shard, iccl_type_size(call->type));
         slices = iccl_max(iccl_divide_up(call->count, length), 1);
     }
@@ -68,7 +73,7 @@ bool iccl_all_gather_by_node(const struct iccl_schedule *schedule, struct iccl_p
         between_nodes(plan, length, wave);
     if (wave >= lag)
         on_node(plan, length, wave - lag);
-    if (wave < slices) {
+    if (wave < slices && !plan->parcels) {
         struct piece mine = piece(plan, layout->rank, length, wave);
         iccl_plan_copy(plan, mine.from, mine.to, mine.bytes);
     }

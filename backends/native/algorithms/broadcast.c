@@ -1,5 +1,6 @@
 /* Broadcast: a pipelined tree of nodes, and one cast on each node. */
 #include "backends/native/algorithms/algorithms.h"
+#include "backends/native/algorithms/coding.h"
 #include "lib/util/types.h"
 
 #define SMALL_FAN_OUT 8
@@ -53,17 +54,20 @@ bool iccl_broadcast_tree(const struct iccl_schedule *schedule, struct iccl_plan 
     size_t lag = place > 0;
     if (wave >= lag) {
         struct iccl_range out = iccl_range_slice(all, length, wave - lag);
-        const char *from = (place ? call->recv : call->send) + out.offset;
+        struct iccl_parcel *parcel = plan->parcels ? &plan->parcels[(wave - lag) % 2] : NULL;
+        const char *from = (place || parcel ? call->recv : call->send) + out.offset;
+        if (parcel && !place)
+            iccl_plan_seal(plan, call->send + out.offset, call->recv + out.offset, out.count, 1,
+                           parcel);
         for (int i = 1; i <= fan_out && place * fan_out + i < layout->nodes; i++)
-            iccl_plan_send(plan, speaker(plan, place * fan_out + i), ICCL_LANE_PAIR, from,
-                           out.count)
-                ->lend = true;
+            iccl_plan_deliver(plan, speaker(plan, place * fan_out + i), from, out.count, parcel);
         if (layout->local_count > 1)
             iccl_plan_cast(plan, from, out.count)->lend = true;
         iccl_plan_copy(plan, from, call->recv + out.offset, out.count);
     }
     if (place && wave < slices)
         iccl_plan_recv(plan, speaker(plan, (place - 1) / fan_out), ICCL_LANE_PAIR,
-                       call->recv + part.offset, part.count);
+                       call->recv + part.offset, part.count)
+            ->parcel = plan->parcels ? &plan->parcels[wave % 2] : NULL;
     return wave + 1 < slices + lag;
 }

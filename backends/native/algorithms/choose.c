@@ -24,7 +24,8 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     bool one_node = layout->nodes == 1;
     bool flat = one_node || layout->nodes == layout->size || plan->deterministic;
     /* Between two ranks, one exchange moves the same bytes as two of half the size. */
-    bool one_step = peers <= 1 || (one_node && bytes <= tuning->replicate / peers);
+    bool one_step =
+        (peers <= 1 && !plan->parcels) || (one_node && bytes <= tuning->replicate / peers);
     switch (call->kind) {
     case ICCL_ALL_REDUCE:
         return one_step ? iccl_reduce_everywhere : iccl_reduce_tree;
@@ -37,11 +38,13 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     case ICCL_BROADCAST:
         if (one_node)
             return iccl_broadcast_on_node;
-        if (peers == 1 || (layout->size <= FEW_RANKS && bytes <= tuning->direct_bcast))
+        if (!plan->parcels &&
+            (peers == 1 || (layout->size <= FEW_RANKS && bytes <= tuning->direct_bcast)))
             return iccl_direct;
         return iccl_broadcast_tree;
     default:
-        return iccl_direct;
+        return plan->parcels && call->part && call->part->replicated ? iccl_direct_sealed
+                                                                     : iccl_direct;
     }
 }
 

@@ -4,6 +4,7 @@
  * exchange an empty message.
  */
 #include "backends/native/algorithms/algorithms.h"
+#include "backends/native/algorithms/coding.h"
 #include "lib/util/types.h"
 
 static bool flows(const struct iccl_call *call, int from, int to)
@@ -49,9 +50,13 @@ bool iccl_direct(const struct iccl_schedule *schedule, struct iccl_plan *plan, s
     for (int i = 1; i < ranks; i++) {
         int peer = self + i < ranks ? self + i : self + i - ranks;
         struct iccl_range out = block(call, self, peer, true);
-        if (all_pairs || flows(call, self, peer))
-            iccl_plan_send(plan, peer, ICCL_LANE_PAIR, call->send + out.offset, out.count)->lend =
-                !swaps && call->kind != ICCL_REDUCE;
+        if (!all_pairs && !flows(call, self, peer))
+            continue;
+        struct iccl_step *send =
+            iccl_plan_send(plan, peer, ICCL_LANE_PAIR, call->send + out.offset, out.count);
+        send->lend = !swaps && call->kind != ICCL_REDUCE;
+        if (plan->parcels)
+            iccl_code(send, 1);
     }
     if (call->kind == ICCL_REDUCE && self == call->root) {
         iccl_plan_reduce(plan, call->recv, call->count, 0);
@@ -72,4 +77,32 @@ bool iccl_direct(const struct iccl_schedule *schedule, struct iccl_plan *plan, s
     struct iccl_range out = block(call, self, self, true), in = block(call, self, self, false);
     iccl_plan_copy(plan, call->send + out.offset, call->recv + in.offset, in.count);
     return false;
+}
+
+/* Only the first wave has empty messages, so each rank needs to know only its own counts. */
+bool iccl_direct_sealed(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
+{
+    const struct iccl_call *call = plan->call;
+    const int self = plan->layout->rank, ranks = plan->layout->size;
+    const size_t length = schedule->tuning->shard;
+    struct iccl_range whole = {0, 0};
+    size_t longest = 0;
+    for (int peer = 0; peer < ranks; peer++) {
+        whole.count = iccl_max(whole.count, block(call, self, peer, true).count);
+        longest = iccl_max(longest, block(call, peer, self, false).count);
+    }
+    struct iccl_range mine = iccl_range_slice(whole, length, wave);
+    char *from = (char *)call->send + mine.offset;
+    iccl_plan_seal(plan, from, from, mine.count, 1, plan->parcels);
+    for (int peer = 0; peer < ranks; peer++) {
+        size_t bytes = block(call, self, peer, true).count ? mine.count : 0;
+        struct iccl_range in = iccl_range_slice(block(call, peer, self, false), length, wave);
+        if (peer == self)
+            iccl_plan_copy(plan, from, call->recv + in.offset, bytes);
+        if (peer != self && (bytes || !wave))
+            iccl_plan_deliver(plan, peer, from, bytes, bytes ? plan->parcels : NULL);
+        if (peer != self && (in.count || !wave))
+            iccl_plan_recv(plan, peer, ICCL_LANE_PAIR, call->recv + in.offset, in.count);
+    }
+    return (wave + 1) * length < iccl_max(whole.count, longest);
 }

@@ -47,6 +47,14 @@ static void add_member(const struct iccl_layout *layout, struct iccl_level *leve
     members[level->count++] = iccl_layout_rank(layout, node, layout->local);
 }
 
+/* Every node has this level unless none has two ranks, so that all enter the next alike. */
+static void add_node_level(const struct iccl_layout *layout, struct iccl_tree *tree, int lanes)
+{
+    if (layout->size > layout->nodes)
+        *add_level(tree) = (struct iccl_level){layout->order + layout->start[layout->node],
+                                               layout->local_count, lanes, layout->local, true};
+}
+
 /* First the ranks of the node, of which `lanes` go on; then the nodes, as digits of their number.
  */
 static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree, int lanes,
@@ -54,11 +62,8 @@ static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree,
 {
     int factors[ICCL_LEVELS_MAX], digits;
     int hosts = factor_most(layout->nodes, radix, factors, &digits);
-    bool shared_nodes = layout->size > layout->nodes;
-    tree->depth = digits + shared_nodes;
-    if (shared_nodes)
-        *add_level(tree) = (struct iccl_level){layout->order + layout->start[layout->node],
-                                               layout->local_count, lanes, layout->local, true};
+    add_node_level(layout, tree, lanes);
+    tree->depth = tree->reached + digits;
 
     for (int digit = 0, stride = 1; digit < digits && goes_on(tree); stride *= factors[digit++]) {
         int *members = tree->members[digit], owners = factors[digit], groups = hosts / owners;
@@ -71,6 +76,19 @@ static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree,
         for (int guest = hosts + first / owners; !digit && guest < layout->nodes; guest += groups)
             add_member(layout, level, members, guest);
     }
+}
+
+static void build_wide_tree(struct iccl_layout *layout, int *members)
+{
+    struct iccl_tree *tree = &layout->wide;
+    add_node_level(layout, tree, layout->fewest);
+    tree->depth = tree->reached + 1;
+    if (!goes_on(tree))
+        return;
+    struct iccl_level *level = add_level(tree);
+    *level = (struct iccl_level){.members = members, .owners = layout->nodes};
+    for (int node = 0; node < layout->nodes; node++)
+        add_member(layout, level, members, node);
 }
 
 static void sort_by_node(struct iccl_layout *layout)
@@ -97,7 +115,7 @@ infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int siz
                                    const int *node_of)
 {
     *layout = (struct iccl_layout){.rank = rank, .size = size, .node = node_of[rank]};
-    layout->order = calloc(4 * (size_t)size + 1, sizeof(int));
+    layout->order = calloc(5 * (size_t)size + 1, sizeof(int));
     if (!layout->order)
         return iccl_fail_memory();
     layout->node_of = layout->order + size;
@@ -112,6 +130,7 @@ infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int siz
     *add_level(&layout->flat) = (struct iccl_level){NULL, size, size, rank, layout->nodes == 1};
     build_tree(layout, &layout->shallow, 1, SHALLOW_RADIX);
     build_tree(layout, &layout->broad, layout->fewest, ICCL_RADIX_MAX);
+    build_wide_tree(layout, layout->start + size + 1);
     return infinicclSuccess;
 }
 

@@ -39,6 +39,8 @@ struct iccl_layout {
     struct iccl_tree flat;    /* one level of all ranks */
     struct iccl_tree shallow; /* one rank a node goes on, for the fewest messages */
     struct iccl_tree broad;   /* every rank carries a shard between nodes */
+    struct iccl_tree
+        wide; /* the same with all nodes in one level, so a value is encoded only once */
 };
 
 /* `node_of` numbers the nodes from 0 without gaps. A layout must not be moved afterwards. */

@@ -19,7 +19,21 @@ enum iccl_lane {
     ICCL_LANES
 };
 
-enum iccl_action { ICCL_STEP_SEND, ICCL_STEP_RECV, ICCL_STEP_REDUCE, ICCL_STEP_COPY };
+enum iccl_action {
+    ICCL_STEP_SEND,
+    ICCL_STEP_RECV,
+    ICCL_STEP_REDUCE,
+    ICCL_STEP_COPY,
+    ICCL_STEP_SEAL
+};
+
+#define ICCL_PARCEL_BYTES (512 * ICCL_KIB)
+
+/* A compressed message, kept for sending on: see coding.h. */
+struct iccl_parcel {
+    size_t bytes; /* 0 if the message travels as it is */
+    char frame[ICCL_PARCEL_BYTES];
+};
 
 struct iccl_link;
 
@@ -46,6 +60,12 @@ struct iccl_step {
     char *to;
     size_t count; /* bytes; elements in a reduction */
     const struct iccl_call *call;
+    /* Compression: see coding.h. `bound` is a share of the user's until the coder has prepared it.
+     */
+    bool coded;
+    infinicclDataType_t element;
+    double bound;
+    struct iccl_parcel *parcel;
     /* The engine's. */
     size_t posted, done;
     bool ended;
@@ -55,7 +75,8 @@ struct iccl_plan {
     const struct iccl_layout *layout;
     const struct iccl_call *call;
     bool deterministic;
-    char *scratch; /* ICCL_SCRATCH_BYTES; it keeps its contents from wave to wave */
+    struct iccl_parcel *parcels; /* two, if the call is compressed */
+    char *scratch;               /* ICCL_SCRATCH_BYTES; it keeps its contents from wave to wave */
     struct iccl_step *steps;
     struct iccl_port *ports;
     int step_count, port_count, capacity;
@@ -84,7 +105,8 @@ static inline struct iccl_step *iccl_plan_step(struct iccl_plan *plan, enum iccl
 {
     struct iccl_step *step = &plan->steps[plan->step_count++];
     step->action = action;
-    step->lend = step->is_guard = step->ended = false;
+    step->lend = step->is_guard = step->coded = step->ended = false;
+    step->parcel = NULL;
     step->guards = step->port_count = 0;
     step->ports = &plan->ports[plan->port_count];
     step->from = from;

@@ -4,6 +4,7 @@
  * result. Each value is reduced in one order, so all ranks get the same bits.
  */
 #include "backends/native/algorithms/algorithms.h"
+#include "backends/native/algorithms/coding.h"
 #include "lib/kernels/kernels.h"
 #include "lib/util/types.h"
 
@@ -81,6 +82,12 @@ static char *result(const struct walk *walk, size_t slice, size_t offset)
     return plan->scratch + ICCL_SCRATCH_BYTES / 2 + place * walk->size;
 }
 
+/* The contributions get half of the bound, and the result the other half. */
+static bool is_coded(const struct walk *walk, int depth)
+{
+    return walk->count && walk->plan->parcels && !level_at(walk, depth)->on_node;
+}
+
 static void go_down(const struct walk *walk, int depth, size_t slice)
 {
     struct iccl_plan *plan = walk->plan;
@@ -94,9 +101,13 @@ static void go_down(const struct walk *walk, int depth, size_t slice)
     for (int i = 1; i <= level->owners; i++) {
         int owner = (level->index + i) % level->owners;
         struct iccl_range part = shard(walk, depth, range, owner);
-        if (owner != level->index)
+        if (owner == level->index)
+            continue;
+        struct iccl_step *send =
             iccl_plan_send(plan, iccl_level_member(level, owner), ICCL_LANE_PAIR,
                            input + (part.offset - range.offset) * size, part.count * size);
+        if (is_coded(walk, depth))
+            iccl_code_contribution(plan, send, 0.5, level->count - 1, depth > 0);
     }
     if (level->index >= level->owners)
         return;
@@ -136,14 +147,17 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
 
     if (level->index < level->owners) {
         struct iccl_range mine = shard(walk, depth, range, level->index);
-        const char *from = result(walk, slice, mine.offset);
+        char *from = result(walk, slice, mine.offset);
+        struct iccl_parcel *parcel = is_coded(walk, depth) ? plan->parcels : NULL;
+        if (parcel)
+            iccl_plan_seal(plan, from, from, mine.count * walk->size, 0.5, parcel);
         if (cast && level->count > 1)
             iccl_plan_cast(plan, from, mine.count * walk->size)->lend = true;
         for (int i = 1; !cast && i < level->count; i++) {
             int member = (level->index + i) % level->count, peer = iccl_level_member(level, member);
             size_t bytes = wants_result(walk, depth, peer) ? mine.count * walk->size : 0;
             if (serves(walk, depth, level->index, member))
-                iccl_plan_send(plan, peer, ICCL_LANE_PAIR, from, bytes)->lend = true;
+                iccl_plan_deliver(plan, peer, from, bytes, bytes ? parcel : NULL);
         }
     }
     bool wanted = wants_result(walk, depth, plan->layout->rank);
@@ -164,6 +178,12 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
     walk->replicate_from = ICCL_LEVELS_MAX;
     if (layout->nodes == 1 || in_rank_order) {
         walk->tree = &layout->flat;
+    } else if (bytes && walk->plan->parcels) {
+        walk->tree = &layout->wide;
+        size_t nodes = layout->nodes;
+        per_owner = iccl_min(per_owner, iccl_max(tuning->wave / nodes, tuning->least_shard));
+        if (walk->tree->depth > 1)
+            per_owner *= nodes;
     } else if (bytes <= tuning->shallow) {
         walk->tree = &layout->shallow;
         walk->replicate_from = 0;

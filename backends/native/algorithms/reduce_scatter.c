@@ -1,5 +1,6 @@
 /* ReduceScatter: the owner of a block reduces all contributions, or one from each node. */
 #include "backends/native/algorithms/algorithms.h"
+#include "backends/native/algorithms/coding.h"
 #include "lib/kernels/kernels.h"
 #include "lib/util/types.h"
 
@@ -35,8 +36,9 @@ bool iccl_reduce_scatter_flat(const struct iccl_schedule *schedule, struct iccl_
     for (int i = 1; i < ranks; i++) {
         int peer = self + i < ranks ? self + i : self + i - ranks;
         struct iccl_range part = piece(call, peer, length, wave);
-        iccl_plan_send(plan, peer, ICCL_LANE_PAIR, call->send + part.offset * size,
-                       part.count * size);
+        struct iccl_step *send = iccl_plan_send(plan, peer, ICCL_LANE_PAIR,
+                                                call->send + part.offset * size, part.count * size);
+        iccl_code_contribution(plan, send, 1, ranks - 1, false);
     }
     struct iccl_range mine = piece(call, self, length, wave);
     iccl_plan_reduce(plan, output(plan, mine), mine.count, 0);
@@ -82,9 +84,12 @@ static void reduce_between_nodes(struct iccl_plan *plan, size_t length, size_t s
     size_t size = iccl_kernel_partial_size(call->type, call->op);
     for (int i = 1; i < layout->size; i++) {
         int rank = (layout->rank + i) % layout->size;
-        if (iccl_layout_agent(layout, layout->node, rank) == layout->rank)
+        if (iccl_layout_agent(layout, layout->node, rank) != layout->rank)
+            continue;
+        struct iccl_step *send =
             iccl_plan_send(plan, rank, ICCL_LANE_PAIR, partial(plan, rank, length, slice),
                            piece(call, rank, length, slice).count * size);
+        iccl_code_contribution(plan, send, 1, layout->nodes - 1, true);
     }
     struct iccl_range mine = piece(call, layout->rank, length, slice);
     iccl_plan_reduce(plan, output(plan, mine), mine.count, ICCL_KERNEL_FROM_PARTIAL);

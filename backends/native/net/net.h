@@ -7,6 +7,7 @@
 #ifndef ICCL_NATIVE_NET_H
 #define ICCL_NATIVE_NET_H
 
+#include "backends/native/coder.h"
 #include "backends/native/link.h"
 #include "backends/native/presence.h"
 #include "backends/team.h"
@@ -49,6 +50,7 @@ struct iccl_net_setup {
     uint64_t key;        /* the communicator's; a message without it is dropped */
     const struct iccl_presence *presence;
     struct iccl_alarm *alarm;
+    struct iccl_coder *coder; /* its governor is touched only under the lock */
 };
 
 /* Whether UCX was built in, and loads. */

@@ -114,6 +114,9 @@ ucs_status_t iccl_network_receive(void *argument, const void *raw, size_t header
     case ICCL_WIRE_CREDIT:
         peer->out[header.lane].credit = iccl_max(peer->out[header.lane].credit, header.number);
         break;
+    case ICCL_WIRE_PACE:
+        iccl_governor_link_timed(&network->setup.coder->governor, header.bytes, header.number);
+        break;
     case ICCL_WIRE_ASK:
         peer->has_asked = true;
         break;

@@ -22,7 +22,8 @@ struct iccl_outbound {
     struct iccl_flight {
         struct iccl_wire_header header;
         ucs_status_ptr_t request;
-        size_t bytes;
+        size_t bytes; /* of the step */
+        char *frame;  /* a spare buffer, if they were compressed into one */
     } flights[ICCL_FLIGHTS];
 };
 

@@ -4,21 +4,47 @@
 
 #include "backends/native/net/peer.h"
 #include "lib/trace/meter.h"
+#include "lib/util/clock.h"
 
 /* A writer stays within this of its reader, which bounds what the reader has to hold. */
 #define WINDOW (8 * ICCL_WIRE_FRAGMENT_BYTES)
 #define FRAGMENT_OVERHEAD 256
 
+/* Compression works in smaller pieces, so that one is on its way while the next is encoded. */
+#define CODED_PIECE (ICCL_WIRE_FRAGMENT_BYTES / 2)
+
+_Static_assert(ICCL_PARCEL_BYTES <= ICCL_WIRE_FRAGMENT_BYTES, "a parcel is one fragment");
+
 struct iccl_arrival {
     struct iccl_arrival *next;
-    uint64_t number;
-    struct iccl_fragment fragment;
-    void *held;    /* UCX's: the bytes, or the descriptor with which to fetch them */
-    char *buffer;  /* a spare buffer that they are fetched to */
-    char *landing; /* where the fetch puts them, once it has begun */
+    struct iccl_wire_header header;
+    const char *body; /* NULL while it is with the sender */
+    size_t body_bytes;
+    void *held;       /* UCX's: the body, or the descriptor with which to fetch it */
+    char *landing;    /* where the fetch puts it */
+    char *buffers[2]; /* spare ones: for the body, and for what it decodes to */
+    uint64_t since;   /* when the fetch of a probe began */
     ucs_status_ptr_t request;
     char bytes[];
 };
+
+static char *take_buffer(struct iccl_network *network)
+{
+    void *buffer = network->spare_buffers;
+    if (!buffer)
+        return malloc(ICCL_WIRE_FRAGMENT_BYTES);
+    network->spare_buffers = *(void **)buffer;
+    return buffer;
+}
+
+static void give_back(struct iccl_network *network, char **buffer)
+{
+    if (!*buffer)
+        return;
+    *(void **)*buffer = network->spare_buffers;
+    network->spare_buffers = *buffer;
+    *buffer = NULL;
+}
 
 /* Returns whether a fragment has landed. */
 static bool land(struct iccl_outbound *out, struct iccl_step *step)
@@ -35,10 +61,34 @@ static bool land(struct iccl_outbound *out, struct iccl_step *step)
             }
             break;
         }
+        give_back(out->peer->network, &flight->frame);
         step->done += flight->bytes;
         step->ended = flight->header.last;
     }
     return out->landed != before;
+}
+
+/* Puts a frame in the body's place, if there is one. */
+static void compress(struct iccl_network *network, struct iccl_flight *flight,
+                     const struct iccl_step *step, struct iccl_blob *body)
+{
+    struct iccl_coder *coder = network->setup.coder;
+    struct iccl_blob frame = {0};
+    if (step->parcel) {
+        frame = (struct iccl_blob){step->parcel->frame, step->parcel->bytes};
+    } else if ((flight->frame = take_buffer(network))) {
+        size_t piece = iccl_min(body->bytes, CODED_PIECE);
+        frame = (struct iccl_blob){
+            flight->frame, iccl_coder_encode(coder, step, body->data, piece, flight->frame)};
+        flight->bytes = frame.bytes ? piece : body->bytes;
+    }
+    if (!frame.bytes) {
+        flight->header.probe = iccl_coder_probe(coder, body->bytes);
+        return;
+    }
+    flight->header.bytes = (uint32_t)flight->bytes;
+    flight->header.element = step->element;
+    *body = frame;
 }
 
 static bool stream_send(struct iccl_link *link, struct iccl_step *step,
@@ -53,18 +103,21 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
 
     struct iccl_flight *flight = &out->flights[out->sent % ICCL_FLIGHTS];
     flight->bytes = iccl_min(step->count - step->posted, ICCL_WIRE_FRAGMENT_BYTES);
-    flight->header = (struct iccl_wire_header){.type = ICCL_WIRE_DATA,
-                                               .lane = out->lane,
-                                               .last = step->posted + flight->bytes == step->count,
-                                               .number = out->sent++,
-                                               .mark = *mark};
-    ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                 .flags = eager ? UCP_AM_SEND_FLAG_EAGER : 0};
-    flight->request = iccl_peer_send(out->peer, &flight->header, step->from + step->posted,
-                                     flight->bytes, &param);
-    iccl_meter_wire(flight->bytes);
+    flight->header = (struct iccl_wire_header){
+        .type = ICCL_WIRE_DATA, .lane = out->lane, .number = out->sent++, .mark = *mark};
+    struct iccl_blob body = {step->from + step->posted, flight->bytes};
+    if (step->coded || step->parcel)
+        compress(out->peer->network, flight, step, &body);
     step->posted += flight->bytes;
-    out->spent += flight->bytes + FRAGMENT_OVERHEAD;
+    flight->header.last = step->posted == step->count;
+    /* Only a fetch from the sender shows the receiver how long the bytes take. */
+    ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = eager                  ? UCP_AM_SEND_FLAG_EAGER
+                                          : flight->header.probe ? UCP_AM_SEND_FLAG_RNDV
+                                                                 : 0};
+    flight->request = iccl_peer_send(out->peer, &flight->header, body.data, body.bytes, &param);
+    iccl_meter_wire(body.bytes);
+    out->spent += body.bytes + FRAGMENT_OVERHEAD;
     land(out, step);
     return true;
 }
@@ -85,18 +138,18 @@ ucs_status_t iccl_stream_accept(struct iccl_inbound *in, const struct iccl_wire_
         in->peer->trouble = UCS_ERR_NO_MEMORY;
         return UCS_OK;
     }
-    *arrival = (struct iccl_arrival){
-        .number = header->number, .fragment = {arrival->bytes, bytes, header->last, header->mark}};
+    *arrival =
+        (struct iccl_arrival){.header = *header, .body = arrival->bytes, .body_bytes = bytes};
     if (hold) {
         arrival->held = body;
-        arrival->fragment.data = remote ? NULL : body;
+        arrival->body = remote ? NULL : body;
     } else if (bytes) {
         memcpy(arrival->bytes, body, bytes);
     }
 
     struct iccl_arrival **place =
-        in->first && in->last->number < header->number ? &in->last->next : &in->first;
-    while (*place && (*place)->number <= header->number)
+        in->first && in->last->header.number < header->number ? &in->last->next : &in->first;
+    while (*place && (*place)->header.number <= header->number)
         place = &(*place)->next;
     arrival->next = *place;
     *place = arrival;
@@ -108,19 +161,44 @@ ucs_status_t iccl_stream_accept(struct iccl_inbound *in, const struct iccl_wire_
 static bool stream_peek(struct iccl_link *link)
 {
     struct iccl_inbound *in = (struct iccl_inbound *)link;
-    if (!in->first || in->first->number != in->expected)
+    if (!in->first || in->first->header.number != in->expected)
         return false;
-    link->head = in->first->fragment;
+    const struct iccl_arrival *arrival = in->first;
+    size_t decoded = arrival->header.bytes;
+    link->head = (struct iccl_fragment){decoded ? NULL : arrival->body,
+                                        decoded ? decoded : arrival->body_bytes,
+                                        arrival->header.last, arrival->header.mark};
     return true;
 }
 
-static char *take_buffer(struct iccl_network *network)
+/* Brings the body from the sender, if it is still there. Returns whether it is here. */
+static bool receive(struct iccl_inbound *in, struct iccl_arrival *arrival)
 {
-    void *buffer = network->spare_buffers;
-    if (!buffer)
-        return malloc(ICCL_WIRE_FRAGMENT_BYTES);
-    network->spare_buffers = *(void **)buffer;
-    return buffer;
+    if (arrival->body)
+        return true;
+    if (arrival->held) {
+        ucp_request_param_t param = {0};
+        arrival->since = arrival->header.probe ? iccl_now() : 0;
+        arrival->request =
+            iccl_ucx.ucp_am_recv_data_nbx(in->peer->network->ucx.worker, arrival->held,
+                                          arrival->landing, arrival->body_bytes, &param);
+        arrival->held = NULL;
+    }
+    ucs_status_t status = iccl_ucx_test(&arrival->request);
+    if (status != UCS_OK && status != UCS_INPROGRESS) {
+        in->peer->trouble = status;
+        arrival->request = UCS_STATUS_PTR(status);
+    }
+    if (status != UCS_OK)
+        return false;
+    arrival->body = arrival->landing;
+    if (arrival->since) {
+        struct iccl_wire_header pace = {.type = ICCL_WIRE_PACE,
+                                        .bytes = (uint32_t)arrival->body_bytes,
+                                        .number = iccl_now() - arrival->since};
+        iccl_peer_tell(in->peer, pace, NULL, 0);
+    }
+    return true;
 }
 
 static infinicclResult_t stream_fetch(struct iccl_link *link, char *to)
@@ -128,24 +206,29 @@ static infinicclResult_t stream_fetch(struct iccl_link *link, char *to)
     struct iccl_inbound *in = (struct iccl_inbound *)link;
     struct iccl_network *network = in->peer->network;
     struct iccl_arrival *arrival = in->first;
-    if (!arrival->landing) {
-        if (!to && !(to = arrival->buffer = take_buffer(network)))
+    bool coded = arrival->header.bytes;
+    if (!arrival->body && !arrival->landing) {
+        arrival->landing = to && !coded ? to : (arrival->buffers[0] = take_buffer(network));
+        if (!arrival->landing)
             return iccl_fail_memory();
-        ucp_request_param_t param = {0};
-        arrival->request = iccl_ucx.ucp_am_recv_data_nbx(network->ucx.worker, arrival->held, to,
-                                                         arrival->fragment.bytes, &param);
-        arrival->landing = to;
-        arrival->held = NULL;
     }
-    ucs_status_t status = iccl_ucx_test(&arrival->request);
-    if (status == UCS_OK) {
-        /* A writer that has failed has given its buffer back to its program. */
-        ICCL_TRY(iccl_alarm_check(network->setup.alarm));
-        link->head.data = arrival->landing;
-    } else if (status != UCS_INPROGRESS) {
-        in->peer->trouble = status;
-        arrival->request = UCS_STATUS_PTR(status);
+    if (!receive(in, arrival))
+        return infinicclSuccess;
+    /* A writer that has failed has given its buffer back to its program. */
+    ICCL_TRY(iccl_alarm_check(network->setup.alarm));
+    if (!coded) {
+        link->head.data = arrival->body;
+        return infinicclSuccess;
     }
+    if (!to && !(to = arrival->buffers[1] = take_buffer(network)))
+        return iccl_fail_memory();
+    ICCL_TRY(iccl_coder_decode(network->setup.coder, arrival->header.element, arrival->body,
+                               arrival->body_bytes, to, arrival->header.bytes));
+    if (link->keep) {
+        link->keep->bytes = arrival->body_bytes;
+        memcpy(link->keep->frame, arrival->body, arrival->body_bytes);
+    }
+    link->head.data = to;
     return infinicclSuccess;
 }
 
@@ -158,17 +241,15 @@ static void drop_first(struct iccl_inbound *in)
         iccl_ucx.ucp_am_data_release(network->ucx.worker, arrival->held);
     if (UCS_PTR_IS_PTR(arrival->request))
         iccl_ucx.ucp_request_free(arrival->request);
-    if (arrival->buffer) {
-        *(void **)arrival->buffer = network->spare_buffers;
-        network->spare_buffers = arrival->buffer;
-    }
+    give_back(network, &arrival->buffers[0]);
+    give_back(network, &arrival->buffers[1]);
     free(arrival);
 }
 
 static infinicclResult_t stream_release(struct iccl_link *link)
 {
     struct iccl_inbound *in = (struct iccl_inbound *)link;
-    in->consumed += in->first->fragment.bytes + FRAGMENT_OVERHEAD;
+    in->consumed += in->first->body_bytes + FRAGMENT_OVERHEAD;
     in->expected++;
     drop_first(in);
     if (in->consumed - in->reported < WINDOW / 2)
@@ -201,7 +282,10 @@ void iccl_stream_release(struct iccl_peer *peer, enum iccl_lane lane)
 {
     while (peer->in[lane].first)
         drop_first(&peer->in[lane]);
-    for (int i = 0; i < ICCL_FLIGHTS; i++)
-        if (UCS_PTR_IS_PTR(peer->out[lane].flights[i].request))
-            iccl_ucx.ucp_request_free(peer->out[lane].flights[i].request);
+    for (int i = 0; i < ICCL_FLIGHTS; i++) {
+        struct iccl_flight *flight = &peer->out[lane].flights[i];
+        if (UCS_PTR_IS_PTR(flight->request))
+            iccl_ucx.ucp_request_free(flight->request);
+        give_back(peer->network, &flight->frame);
+    }
 }

@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+#include "lib/util/types.h"
+
+static bool is_fragment(const struct iccl_wire_message *message,
+                        const struct iccl_wire_header *header)
+{
+    size_t bytes = header->bytes ? header->bytes : message->body_bytes;
+    if (header->bytes && (message->body_bytes >= bytes || header->element >= infinicclNumTypes ||
+                          bytes % iccl_type_size(header->element)))
+        return false;
+    return bytes <= ICCL_WIRE_FRAGMENT_BYTES && (header->last || (bytes && bytes % 16 == 0));
+}
+
 static bool is_sighting(const struct iccl_wire_message *message, int size)
 {
     struct iccl_sighting sighting;
@@ -30,8 +42,9 @@ bool iccl_wire_read(const struct iccl_wire_message *message, uint64_t key, int r
         return false;
     switch (header->type) {
     case ICCL_WIRE_DATA:
-        return message->body_bytes <= ICCL_WIRE_FRAGMENT_BYTES &&
-               (header->last || (message->body_bytes && message->body_bytes % 16 == 0));
+        return is_fragment(message, header);
+    case ICCL_WIRE_PACE:
+        return header->bytes && !message->body_bytes;
     case ICCL_WIRE_CREDIT:
     case ICCL_WIRE_ASK:
         return !message->body_bytes;

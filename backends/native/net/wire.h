@@ -14,12 +14,15 @@ enum iccl_wire_type {
     ICCL_WIRE_ASK,
     ICCL_WIRE_ANSWER, /* carries a struct iccl_sighting */
     ICCL_WIRE_ALARM,  /* `number` is the error; carries its message, with the NUL */
+    ICCL_WIRE_PACE,   /* a probe of `bytes` took `number` nanoseconds to fetch */
 };
 
 struct iccl_wire_header {
     uint64_t key;
     int32_t source;
-    uint8_t type, lane, last, unused;
+    uint8_t type, lane, last, probe;
+    uint32_t bytes;   /* of the data, if the body is a compressed frame; else 0 */
+    uint32_t element; /* the infinicclDataType_t in that frame */
     uint64_t number;
     struct iccl_mark mark;
 };

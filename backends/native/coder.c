@@ -1,0 +1,190 @@
+#include "backends/native/coder.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/util/clock.h"
+#include "lib/util/log.h"
+#include "lib/util/types.h"
+
+/* Below this, a call's time goes to latency, which no codec shortens. */
+#define LEAST_BYTES (64 * ICCL_KIB)
+
+_Static_assert(ICCL_PARCEL_BYTES <= ICCL_CODEC_BLOCK_MAX, "a parcel is one frame");
+
+static bool is_forced(const struct iccl_coder *coder)
+{
+    return coder->team->settings.compress_when != ICCL_COMPRESS_AUTO;
+}
+
+static enum iccl_log_level news(const struct iccl_coder *coder)
+{
+    return coder->team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO;
+}
+
+void iccl_coder_release(struct iccl_coder *coder)
+{
+    if (coder->bytes)
+        iccl_log(news(coder), "rank %d compressed %" PRIu64 " bytes to %" PRIu64 " with %s",
+                 coder->team->rank, coder->bytes, coder->wire_bytes, coder->setting);
+    iccl_codec_close(coder->codec);
+    free(coder->parcels);
+    *coder = (struct iccl_coder){.team = coder->team};
+}
+
+infinicclResult_t iccl_coder_update(struct iccl_coder *coder)
+{
+    const char *setting = coder->team->settings.compress;
+    if (strcmp(setting, coder->setting) == 0)
+        return infinicclSuccess;
+    iccl_coder_release(coder);
+    memcpy(coder->setting, setting, sizeof coder->setting);
+    if (strcmp(setting, "none") == 0)
+        return infinicclSuccess;
+    coder->parcels = malloc(2 * sizeof *coder->parcels);
+    return coder->parcels ? iccl_codec_open(setting, &coder->codec) : iccl_fail_memory();
+}
+
+/* An error in a factor has no bound in the product. */
+static bool serves(const struct iccl_coder *coder, const struct iccl_call *call)
+{
+    return coder->codec && (!iccl_codec_is_lossy(coder->codec) ||
+                            (iccl_type_is_float(call->type) && call->op != infinicclProd));
+}
+
+static bool is_large(const struct iccl_coder *coder, const struct iccl_call *call, size_t bytes)
+{
+    /* A small Send may arrive long before its Recv, and the codec may change in between. */
+    size_t least = iccl_kind_is_collective(call->kind) ? 1 : ICCL_EAGER_BYTES + 1;
+    return bytes >= (is_forced(coder) ? least : LEAST_BYTES);
+}
+
+/* How many elements of the send buffer are this rank's input, if they lie in one piece. */
+static bool input_count(const struct iccl_plan *plan, size_t *count)
+{
+    const struct iccl_call *call = plan->call;
+    int rank = plan->layout->rank;
+    switch (call->kind) {
+    case ICCL_REDUCE_SCATTER:
+        *count = 0;
+        for (int i = 0; i < plan->layout->size; i++)
+            *count += iccl_call_block(call, &call->send_blocks, i).count;
+        return true;
+    case ICCL_ALL_GATHER:
+        *count = iccl_call_block(call, &call->recv_blocks, rank).count;
+        return true;
+    case ICCL_BROADCAST:
+        *count = rank == call->root ? call->count : 0;
+        return true;
+    default:
+        *count = call->count;
+        return iccl_kind_reduces(call->kind);
+    }
+}
+
+void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan)
+{
+    const struct iccl_call *call = plan->call;
+    bool sizes_unknown = call->kind == ICCL_ALL_TO_ALL && iccl_call_varies(call);
+    plan->parcels = NULL;
+    if (!serves(coder, call) ||
+        !(sizes_unknown || is_large(coder, call, call->count * iccl_type_size(call->type))))
+        return;
+    plan->parcels = coder->parcels;
+    size_t count;
+    coder->bound = input_count(plan, &count)
+                       ? iccl_codec_bound(coder->codec, call->type, call->send, count, 1)
+                       : -1;
+}
+
+static double message_bound(const struct iccl_coder *coder, const struct iccl_step *step)
+{
+    const struct iccl_call *call = step->call;
+    struct iccl_part part = call->part ? *call->part : (struct iccl_part){.share = 1, .spread = 1};
+    return part.share * iccl_codec_bound(coder->codec, call->type, step->from,
+                                         step->count / iccl_type_size(call->type), part.spread);
+}
+
+void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan)
+{
+    for (struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        const struct iccl_call *call = step->call;
+        if (step->action == ICCL_STEP_RECV && step->parcel)
+            step->parcel->bytes = 0;
+        if (!step->coded)
+            continue;
+        if (iccl_kind_is_collective(call->kind) && coder->bound >= 0) {
+            step->bound *= coder->bound;
+            continue;
+        }
+        step->coded = (step->action == ICCL_STEP_SEAL ||
+                       plan->layout->node_of[step->ports->peer] != plan->layout->node) &&
+                      serves(coder, call) && is_large(coder, call, step->count);
+        if (step->coded)
+            step->bound *= message_bound(coder, step);
+    }
+}
+
+static void announce(struct iccl_coder *coder)
+{
+    const struct iccl_governor *governor = &coder->governor;
+    bool pays = iccl_governor_pays(governor);
+    double link = iccl_governor_link_cost(governor);
+    if (!link || !governor->codec_cost || coder->announced[pays])
+        return;
+    coder->announced[pays] = true;
+    iccl_log(news(coder),
+             "rank %d %s compressing: the link carries %.0f MB/s, and %s encodes %.0f MB/s to "
+             "%.0f%% of the size",
+             coder->team->rank, pays ? "gains from" : "stops", 1000 / link, coder->setting,
+             1000 / governor->codec_cost, 100 * governor->wire_share);
+}
+
+size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step, const char *from,
+                         size_t bytes, char *frame)
+{
+    uint64_t start = iccl_now();
+    announce(coder);
+    if (!bytes || !(is_forced(coder) || iccl_governor_wants_codec(&coder->governor, bytes, start)))
+        return 0;
+    size_t length = iccl_codec_encode(coder->codec, step->element, from,
+                                      bytes / iccl_type_size(step->element), step->bound, frame);
+    iccl_governor_codec_timed(&coder->governor, bytes, length ? length : bytes, start, iccl_now());
+    coder->bytes += bytes;
+    coder->wire_bytes += length ? length : bytes;
+    return length;
+}
+
+infinicclResult_t iccl_coder_decode(const struct iccl_coder *coder, infinicclDataType_t type,
+                                    const char *frame, size_t frame_bytes, char *to, size_t bytes)
+{
+    if (!coder->codec)
+        return iccl_fail(infinicclInvalidUsage,
+                         "a message was compressed before the option `compress` was turned off; "
+                         "receive every message before you change it");
+    return iccl_codec_decode(coder->codec, type, frame, frame_bytes, to,
+                             bytes / iccl_type_size(type));
+}
+
+infinicclResult_t iccl_coder_seal(struct iccl_coder *coder, const struct iccl_step *step)
+{
+    struct iccl_parcel *parcel = step->parcel;
+    parcel->bytes =
+        step->coded ? iccl_coder_encode(coder, step, step->from, step->count, parcel->frame) : 0;
+    if (parcel->bytes && iccl_codec_is_lossy(coder->codec))
+        return iccl_coder_decode(coder, step->element, parcel->frame, parcel->bytes, step->to,
+                                 step->count);
+    if (step->from != step->to)
+        memcpy(step->to, step->from, step->count);
+    return infinicclSuccess;
+}
+
+bool iccl_coder_probe(struct iccl_coder *coder, size_t bytes)
+{
+    uint64_t now = iccl_now();
+    if (is_forced(coder) || !iccl_governor_wants_probe(&coder->governor, bytes, now))
+        return false;
+    iccl_governor_probe_sent(&coder->governor, bytes, now);
+    return true;
+}

@@ -1,0 +1,42 @@
+/* A rank's compression: its codec, the bounds of a call's messages, and when to use them. */
+#ifndef ICCL_NATIVE_CODER_H
+#define ICCL_NATIVE_CODER_H
+
+#include "backends/native/algorithms/plan.h"
+#include "backends/native/governor.h"
+#include "backends/team.h"
+#include "lib/codecs/codec.h"
+
+/* Starts as zeros but for `team`. */
+struct iccl_coder {
+    const struct iccl_team *team;
+    struct iccl_codec *codec; /* NULL for none */
+    struct iccl_parcel *parcels;
+    struct iccl_governor governor;
+    double bound;      /* on the result of the running collective; negative: for each message */
+    bool announced[2]; /* that it does not pay, and that it does */
+    uint64_t bytes, wire_bytes; /* offered for compression, and what they came to */
+    char setting[ICCL_SETTING_VALUE_MAX];
+};
+
+/* Follows the team's setting, which may have changed since the last call. */
+infinicclResult_t iccl_coder_update(struct iccl_coder *coder);
+void iccl_coder_release(struct iccl_coder *coder);
+
+/* Before an algorithm is chosen for plan->call: sets plan->parcels if the call is compressed. */
+void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan);
+/* Turns the shares of a fresh wave into bounds, and clears those of messages not worth it. */
+void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan);
+
+/* Encodes a piece of a step, if that pays. Returns the frame's length, or 0. */
+size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step, const char *from,
+                         size_t bytes, char *frame);
+infinicclResult_t iccl_coder_decode(const struct iccl_coder *coder, infinicclDataType_t type,
+                                    const char *frame, size_t frame_bytes, char *to, size_t bytes);
+/* Runs an ICCL_STEP_SEAL. */
+infinicclResult_t iccl_coder_seal(struct iccl_coder *coder, const struct iccl_step *step);
+
+/* Whether a piece of a step that goes out as it is should be timed by its receiver. */
+bool iccl_coder_probe(struct iccl_coder *coder, size_t bytes);
+
+#endif

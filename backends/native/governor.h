@@ -1,0 +1,35 @@
+/*
+ * Whether compressing pays, from what this rank has measured: its link's speed, its codec's speed
+ * and the ratio. Each sender decides alone, since every fragment says whether it is compressed.
+ * Whatever is not in use is tried now and then, for about a hundredth of the time.
+ */
+#ifndef ICCL_NATIVE_GOVERNOR_H
+#define ICCL_NATIVE_GOVERNOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts as zeros. Costs are nanoseconds a byte. */
+struct iccl_governor {
+    double link_costs[3]; /* the latest samples; their median counts */
+    unsigned probes, samples;
+    double codec_cost, wire_share; /* of encoding; the frame's size over the data's */
+    uint64_t next_probe, next_trial;
+};
+
+/* Whether these bytes should travel as they are, so that their receiver can time the link. */
+bool iccl_governor_wants_probe(const struct iccl_governor *governor, size_t bytes, uint64_t now);
+void iccl_governor_probe_sent(struct iccl_governor *governor, size_t bytes, uint64_t now);
+void iccl_governor_link_timed(struct iccl_governor *governor, size_t bytes, uint64_t duration);
+
+bool iccl_governor_wants_codec(const struct iccl_governor *governor, size_t bytes, uint64_t now);
+void iccl_governor_codec_timed(struct iccl_governor *governor, size_t bytes, size_t wire_bytes,
+                               uint64_t start, uint64_t end);
+
+/* True until there is a reason to think otherwise. */
+bool iccl_governor_pays(const struct iccl_governor *governor);
+/* 0 until it is known. */
+double iccl_governor_link_cost(const struct iccl_governor *governor);
+
+#endif
