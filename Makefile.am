@@ -40,6 +40,7 @@ include spank/local.mk
 
 include tools/bench/local.mk
 include tools/info/local.mk
+include tools/intercept/local.mk
 include tools/status/local.mk
 include tools/run/local.mk
 
@@ -58,6 +59,7 @@ include tests/conformance/local.mk
 include tests/ccl/local.mk
 include tests/devices/local.mk
 include tests/faults/local.mk
+include tests/intercept/local.mk
 include tests/mpi/local.mk
 include tests/package/local.mk
 include tests/tools/local.mk

@@ -16,9 +16,9 @@ UNDECLARED slurm_conf_t slurm_conf;
 UNDECLARED int slurm_conf_get_addr(const char *node, struct sockaddr_storage *address,
                                    uint16_t flags);
 
-bool iccl_cluster_defaults_to_pmix(void)
+const char *iccl_cluster_default_mpi(void)
 {
-    return &slurm_conf && slurm_conf.mpi_default && strncmp(slurm_conf.mpi_default, "pmix", 4) == 0;
+    return &slurm_conf && slurm_conf.mpi_default ? slurm_conf.mpi_default : "none";
 }
 
 bool iccl_cluster_lacks_pmix(void)

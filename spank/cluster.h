@@ -9,7 +9,8 @@
 
 #define ICCL_ADDRESS_MAX 256
 
-bool iccl_cluster_defaults_to_pmix(void);
+/* MpiDefault, or "none". */
+const char *iccl_cluster_default_mpi(void);
 bool iccl_cluster_lacks_pmix(void);
 
 /* The address at which Slurm reaches `node`, or the name itself if Slurm knows of none. */

@@ -13,10 +13,12 @@ spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	spank/launcher.c spank/launcher.h \
 	spank/node.c spank/node.h \
 	spank/options.c spank/options.h \
+	spank/preload.c spank/preload.h \
 	spank/request.c spank/request.h \
 	spank/srun.c spank/srun.h \
 	spank/variables.c spank/variables.h
-spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS) -DBINDIR='"$(bindir)"'
+spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS) -DBINDIR='"$(bindir)"' \
+	-DPKGLIBDIR='"$(pkglibdir)"'
 # Never a sanitizer: Slurm's programs could not load its runtime.
 spank_iccl_la_CFLAGS = $(PLAIN_CFLAGS)
 spank_iccl_la_LDFLAGS = -module -avoid-version -shared \

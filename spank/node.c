@@ -8,6 +8,7 @@
 #include "spank/config.h"
 #include "spank/launcher.h"
 #include "spank/options.h"
+#include "spank/preload.h"
 #include "spank/variables.h"
 
 /* Not so the batch, extern and interactive steps, whose variables every inner srun inherits. */
@@ -92,6 +93,8 @@ infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
     }
     for (size_t i = 0; i < iccl_setting_count; i++)
         ICCL_TRY(export_setting(spank, i, argc, argv));
+    /* In a batch script too: mpirun there starts some ranks itself, and all must be alike. */
+    ICCL_TRY(iccl_preload_export(spank));
     spank_unsetenv(spank, ICCL_CONFIG_PLAN);
     spank_unsetenv(spank, ICCL_STEP_SECRET);
     spank_unsetenv(spank, ICCL_PLUGIN_EXPECTED);

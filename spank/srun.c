@@ -47,17 +47,18 @@ static int read_strings(const char *path, struct strings *strings)
     return error;
 }
 
-static const char *site_backend;
+static const char *site_backend, *site_intercept;
 static int chosen_at;
 
-static size_t backend_index(void)
+static size_t index_of(const char *name)
 {
-    return iccl_setting_find("backend") - iccl_setting_table;
+    return iccl_setting_find(name) - iccl_setting_table;
 }
 
 void iccl_srun_remember_start(int argc, char **argv)
 {
-    site_backend = iccl_options_site_value(backend_index(), argc, argv);
+    site_backend = iccl_options_site_value(index_of("backend"), argc, argv);
+    site_intercept = iccl_options_site_value(index_of("intercept"), argc, argv);
     iccl_text_to_int(getenv(CHOSEN_AT), 1, INT_MAX, &chosen_at);
     unsetenv(CHOSEN_AT);
     start_error = read_strings("/proc/self/environ", &environment);
@@ -92,16 +93,35 @@ static int restart(const char *type, int option)
     return error;
 }
 
-/* By the options so far. MPICH speaks PMIx only if it was specially built to. */
+/* By the options so far. A bad value is reported elsewhere. */
+static void read_setting(const char *name, const char *site, struct iccl_settings *settings)
+{
+    const struct iccl_setting *setting = iccl_setting_find(name);
+    const char *value = iccl_options_value(index_of(name));
+    if (!value)
+        value = getenv(setting->variable);
+    if (!value || !*value)
+        value = site;
+    if (value)
+        iccl_setting_parse(setting, value, settings);
+}
+
+/*
+ * MPICH speaks PMIx only if it was specially built to. An intercepted program starts its own MPI,
+ * which the site has chosen its default for.
+ */
 static const char *needed_type(void)
 {
-    const char *backend = iccl_options_value(backend_index());
-    if (!backend)
-        backend = getenv(iccl_setting_table[backend_index()].variable);
-    if (!backend || !*backend)
-        backend = site_backend;
-    return backend && strcasecmp(backend, iccl_backend_names[ICCL_BACKEND_MPICH]) == 0 ? "pmi2"
-                                                                                       : "pmix";
+    struct iccl_settings settings = {0};
+    read_setting("backend", site_backend, &settings);
+    read_setting("intercept", site_intercept, &settings);
+    const char *site = iccl_cluster_default_mpi();
+    if (settings.backend == ICCL_BACKEND_MPICH)
+        return "pmi2";
+    bool keeps = settings.intercept && settings.backend != ICCL_BACKEND_OMPI
+                     ? strcmp(site, "none") != 0
+                     : strncmp(site, "pmix", 4) == 0;
+    return keeps ? site : "pmix";
 }
 
 infinicclResult_t iccl_srun_choose_mpi(void)
@@ -114,8 +134,7 @@ infinicclResult_t iccl_srun_choose_mpi(void)
     const char *type = envz_get(environment.data, environment.bytes, MPI_TYPE);
     /* "none" is no choice: srun leaves it in the environment of salloc's interactive shell. */
     bool users = type && !chosen_at && *type && strcmp(type, "none") != 0;
-    if (users || (type ? strcmp(type, needed) == 0
-                       : strcmp(needed, "pmix") == 0 && iccl_cluster_defaults_to_pmix()))
+    if (users || strcmp(type ? type : iccl_cluster_default_mpi(), needed) == 0)
         return infinicclSuccess;
     errno = start_error ? start_error : restart(needed, option);
     return iccl_fail(infinicclSystemError, "cannot choose the MPI type: %m; set " MPI_TYPE "=%s",

@@ -7,11 +7,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define SONAME "libinfiniccl.so.0"
-
 void *iccl_module_load(const char *kind, const char *name, const char *symbol)
 {
-    void *library = dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    void *library = dlopen(ICCL_SONAME, RTLD_LAZY | RTLD_NOLOAD);
     char folder[PATH_MAX] = "", path[PATH_MAX + NAME_MAX];
     if (library) {
         dlinfo(library, RTLD_DI_ORIGIN, folder);

@@ -2,6 +2,8 @@
 #ifndef ICCL_UTIL_MODULE_H
 #define ICCL_UTIL_MODULE_H
 
+#define ICCL_SONAME "libinfiniccl.so.0"
+
 /*
  * Loads KIND_NAME.so and returns its `symbol`; after NULL, dlerror() says why.
  * The process must have loaded libinfiniccl.

@@ -56,7 +56,7 @@ infinicclResult_t iccl_mpi_probe(enum iccl_backend_id id, char version[ICCL_MESS
 static infinicclResult_t load(enum iccl_backend_id id)
 {
     enum iccl_backend_id present = iccl_mpi_present();
-    if (present != id && iccl_program_mpi_symbol("PMPI_Init"))
+    if (present != id && iccl_program_mpi_symbol("PMPI_Query_thread"))
         return iccl_fail(infinicclInvalidUsage,
                          "this process has loaded %s, so it cannot use %s too; choose the %s "
                          "backend",
@@ -97,7 +97,7 @@ static bool launcher_suits(enum iccl_backend_id id)
         return true;
     /* Whether MPICH itself links PMIx; libinfiniccl's own does not count. */
     Dl_info mpich;
-    void *library = pmix && dladdr(iccl_program_mpi_symbol("PMPI_Init"), &mpich)
+    void *library = pmix && dladdr(iccl_program_mpi_symbol("PMPI_Query_thread"), &mpich)
                         ? dlopen(mpich.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
                         : NULL;
     bool speaks_pmix = library && dlsym(library, "PMIx_Init");

@@ -1,0 +1,17 @@
+# Programs for tests/slurm/intercept.bats and tests/tools/intercept.bats. None links libinfiniccl.
+INTERCEPTED_SOURCE_FILES = \
+	tests/intercept/compare.c tests/intercept/main.c tests/intercept/program.h
+
+if HAVE_OMPI
+check_PROGRAMS += tests/intercept/program_ompi
+tests_intercept_program_ompi_SOURCES = $(INTERCEPTED_SOURCE_FILES)
+tests_intercept_program_ompi_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS)
+tests_intercept_program_ompi_LDADD = $(OMPI_LIBS) -lm
+endif
+
+if HAVE_MPICH
+check_PROGRAMS += tests/intercept/program_mpich
+tests_intercept_program_mpich_SOURCES = $(INTERCEPTED_SOURCE_FILES)
+tests_intercept_program_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
+tests_intercept_program_mpich_LDADD = $(MPICH_LIBS) -lm
+endif

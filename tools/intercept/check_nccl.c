@@ -1,0 +1,16 @@
+/* Holds no code: it stops the build if our list of calls differs from the installed header. */
+#include <nccl.h>
+
+#include "tools/intercept/arity.h"
+#include "tools/intercept/nccl_calls.h"
+
+#define X(name, count, bytes) ICCL_CHECK_ARITY(nccl##name, count)
+ICCL_NCCL_CALLS(X)
+#if NCCL_VERSION_CODE >= 22800
+ICCL_NCCL_NEWER_CALLS(X)
+_Static_assert(ncclFloat8e4m3 == ncclBfloat16 + 1 && ncclFloat8e5m2 == ncclBfloat16 + 2, "types");
+_Static_assert(__builtin_types_compatible_p(__typeof__(ncclCommInitRankConfig),
+                                            ncclResult_t(ncclComm_t *, int, ncclUniqueId, int,
+                                                         ncclConfig_t *)),
+               "ncclCommInitRankConfig");
+#endif

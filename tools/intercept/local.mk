@@ -1,0 +1,55 @@
+# The preloaded libraries. Never a sanitizer: they are loaded into programs that lack its runtime.
+noinst_LTLIBRARIES += tools/intercept/libshim.la
+tools_intercept_libshim_la_SOURCES = lib/util/log.c lib/util/module.c \
+	tools/intercept/shim.c tools/intercept/shim.h
+tools_intercept_libshim_la_CFLAGS = $(PLAIN_CFLAGS)
+
+pkglib_LTLIBRARIES += intercept_mpi.la intercept_nccl.la
+intercept_mpi_la_SOURCES = \
+	tools/intercept/mpi.c tools/intercept/mpi_calls.h tools/intercept/router.h
+intercept_mpi_la_CFLAGS = $(PLAIN_CFLAGS)
+intercept_mpi_la_LIBADD = tools/intercept/libshim.la
+intercept_mpi_la_LDFLAGS = -module -avoid-version
+intercept_nccl_la_SOURCES = tools/intercept/nccl.c tools/intercept/nccl_calls.h
+intercept_nccl_la_CFLAGS = $(PLAIN_CFLAGS)
+intercept_nccl_la_LIBADD = tools/intercept/libshim.la
+intercept_nccl_la_LDFLAGS = -module -avoid-version
+
+if HAVE_NCCL_HEADERS
+noinst_LTLIBRARIES += tools/intercept/libcheck_nccl.la
+tools_intercept_libcheck_nccl_la_SOURCES = tools/intercept/check_nccl.c
+tools_intercept_libcheck_nccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(NCCL_CPPFLAGS)
+endif
+
+ROUTE_SOURCE_FILES = \
+	tools/intercept/arity.h \
+	tools/intercept/route/link.c tools/intercept/route/link.h \
+	tools/intercept/route/move.c \
+	tools/intercept/route/reduce.c \
+	tools/intercept/route/route.h \
+	tools/intercept/route/side.c tools/intercept/route/side.h \
+	tools/intercept/route/start.c \
+	tools/intercept/route/types.c tools/intercept/route/types.h
+noinst_LTLIBRARIES += tools/intercept/libbase.la
+tools_intercept_libbase_la_SOURCES = $(BASE_SOURCE_FILES) lib/util/types.c
+tools_intercept_libbase_la_CFLAGS = $(AM_CFLAGS)
+# libinfiniccl is loaded before a router is. Named as a file, it spares libtool's relinking.
+ROUTE_LINK_FLAGS = -module -avoid-version -Wl,.libs/libinfiniccl.so
+
+if HAVE_OMPI
+pkglib_LTLIBRARIES += route_ompi.la
+route_ompi_la_SOURCES = $(ROUTE_SOURCE_FILES)
+route_ompi_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS)
+route_ompi_la_LIBADD = tools/intercept/libbase.la
+route_ompi_la_LDFLAGS = $(ROUTE_LINK_FLAGS)
+EXTRA_route_ompi_la_DEPENDENCIES = libinfiniccl.la
+endif
+
+if HAVE_MPICH
+pkglib_LTLIBRARIES += route_mpich.la
+route_mpich_la_SOURCES = $(ROUTE_SOURCE_FILES)
+route_mpich_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
+route_mpich_la_LIBADD = tools/intercept/libbase.la
+route_mpich_la_LDFLAGS = $(ROUTE_LINK_FLAGS)
+EXTRA_route_mpich_la_DEPENDENCIES = libinfiniccl.la
+endif
