@@ -17,3 +17,4 @@ examples_send_recv_LDADD = libinfiniccl.la
 noinst_LTLIBRARIES += examples/codec_plugin.la
 examples_codec_plugin_la_LDFLAGS = -module -avoid-version -shared -rpath $(abs_builddir)
 EXTRA_DIST += examples/example.h examples/job.sbatch examples/cluster.yaml examples/run
+EXTRA_DIST += examples/metric_plugin.c examples/wrapper_plugin.c

@@ -56,6 +56,20 @@ static const struct iccl_flag flags[] = {
     {FLAG_OUTPUT, SWEEP, "output", "FILE",
      "also save the results in a .json or .csv file; may repeat"},
 
+    {FLAG_MIN_BANDWIDTH, PAIRS, "min-bandwidth", "RATE",
+     "fail below this: GB/s, or as in 100Gbit or 500Mbit"},
+    {FLAG_SIZES, PAIRS, "size", "SIZE", "bytes in a message (4M)"},
+    {FLAG_BATCHES, PAIRS, "batches", "N", "batches on a link, whose best counts (3)"},
+    {FLAG_EVERY_RANK, PAIRS, "every-rank", NULL,
+     "all ranks of a node take part, not only its first"},
+    {FLAG_MEMORY, PAIRS, "memory", "KIND", "as for a collective"},
+    {FLAG_OUTPUT, PAIRS, "output", "FILE", "also save the results in a .json file"},
+
+    {FLAG_CONFIG, CONFIG, "config", "FILE", "the file to run, or for --init to write (bench.yaml)"},
+    {FLAG_INIT, CONFIG, "init", NULL, "write a file that suits this machine and its Slurm"},
+    {FLAG_SBATCH, CONFIG, "sbatch", NULL, "print a batch script instead of running"},
+    {FLAG_DRY_RUN, CONFIG, "dry-run", NULL, "print the commands instead of running"},
+
     {FLAG_MPI, VERSUS, "mpi", "MPI", "ompi or mpich, then :PREFIX for another installation"},
     {FLAG_COLLECTIVES, VERSUS, "collectives", "LIST",
      "some of the first five collectives (all five)"},
@@ -82,6 +96,9 @@ static void print_flags(const char *title, int modes)
 static _Noreturn void print_help(void)
 {
     puts("Usage: iccl-bench COLLECTIVE [FLAGS]      time and verify, under any launcher or alone\n"
+         "       iccl-bench pairs [FLAGS]           find the slow node or link, under a launcher\n"
+         "       iccl-bench --init                  write a bench.yaml\n"
+         "       iccl-bench --config FILE           run its sweep, here or through Slurm\n"
          "       iccl-bench compare [FLAGS]         compare with each MPI on this machine\n"
          "       iccl-bench grid --mpi MPI [FLAGS]  compare with one MPI, under its launcher\n"
          "       iccl-bench compare FILE...         merge results saved with --json\n\n"
@@ -91,6 +108,8 @@ static _Noreturn void print_help(void)
     print_flags("Flags, with their defaults", ANY);
     print_flags("For a collective, grid and compare", SIZED);
     print_flags("For a collective", SWEEP);
+    print_flags("For pairs", PAIRS);
+    print_flags("For bench.yaml", CONFIG);
     print_flags("For grid and compare", VERSUS);
     print_flags("For compare", ICCL_BENCH_COMPARE);
     exit(EXIT_SUCCESS);
@@ -117,6 +136,7 @@ int iccl_flags_scan(int argc, char **argv, enum iccl_bench_mode mode,
             iccl_text_append(shorts, sizeof shorts, "%c%s", flag->key, flag->argument ? ":" : "");
     }
     argv[0] = "iccl-bench"; /* getopt starts its messages with this */
+    optind = 0;
     for (int key; (key = getopt_long(argc, argv, shorts, longs, NULL)) != -1;) {
         if (!by_key[key] && mode == CONFIG)
             errx(ICCL_EXIT_USAGE, "name a collective first, as in: iccl-bench all_reduce -b 8 -e "

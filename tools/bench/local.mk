@@ -12,9 +12,11 @@ bin_iccl_bench_SOURCES = \
 	tools/bench/npy.c tools/bench/npy.h \
 	tools/bench/options.c tools/bench/options.h \
 	tools/bench/ours.c tools/bench/ours.h \
+	tools/bench/pairs.c \
 	tools/bench/pattern.c tools/bench/pattern.h \
 	tools/bench/peer.c tools/bench/peer.h \
 	tools/bench/places.c tools/bench/places.h \
+	tools/bench/probe.c tools/bench/probe.h \
 	tools/bench/ratios.c tools/bench/ratios.h \
 	tools/bench/reference.c tools/bench/reference.h \
 	tools/bench/results.c tools/bench/results.h \
@@ -24,12 +26,23 @@ bin_iccl_bench_SOURCES = \
 	tools/bench/timing.c tools/bench/timing.h \
 	tools/bench/trial.c tools/bench/trial.h \
 	tools/bench/values.c tools/bench/values.h \
+	tools/bench/verdict.c tools/bench/verdict.h \
 	tools/bench/work.c tools/bench/work.h
 bin_iccl_bench_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 bin_iccl_bench_LDADD = libinfiniccl.la $(JANSSON_LIBS) -lm
 # So that an installation can be moved.
 bin_iccl_bench_LDFLAGS = \
 	-Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')'
+
+if HAVE_YAML
+bin_iccl_bench_SOURCES += \
+	tools/bench/campaign/campaign.c \
+	tools/bench/campaign/file.c tools/bench/campaign/file.h \
+	tools/bench/campaign/init.c tools/bench/campaign/init.h \
+	tools/bench/campaign/launch.c tools/bench/campaign/launch.h \
+	tools/run/words.c tools/run/words.h
+bin_iccl_bench_LDADD += libconfig.la
+endif
 
 if HAVE_OMPI
 pkglib_LTLIBRARIES += bench_ompi.la

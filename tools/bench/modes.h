@@ -16,4 +16,10 @@ int iccl_grid_run(const struct iccl_bench_options *options);
 /* Launches the grid for each MPI, or reads saved results, and merges them. */
 int iccl_compare_run(const struct iccl_bench_options *options);
 
+/* Bandwidth and latency between all pairs of nodes, and the names of the slow ones. */
+int iccl_pairs_run(const struct iccl_bench_options *options);
+
+/* Writes a bench.yaml, or launches its runs. It is built only with libyaml. */
+int iccl_campaign_run(const struct iccl_bench_options *options);
+
 #endif

@@ -10,12 +10,12 @@
 #include "tools/bench/results.h"
 #include "tools/bench/trial.h"
 
-#define REFUSE(...) errx(ICCL_EXIT_USAGE, __VA_ARGS__)
+#define REFUSE(...) (iccl_error_record(__VA_ARGS__), refuse())
 #define SWEEP ICCL_BENCH_SWEEP
 
-static struct iccl_bench_options options = {
-    .type = infinicclFloat32, .iterations = 20, .warmups = 5, .checks = 1, .ranks = 2};
-static int flags_seen; /* other than --json */
+static struct iccl_bench_options options;
+static const char *origin = ""; /* starts a message, if the flags come from a file */
+static int flags_seen;          /* other than --json */
 
 static struct {
     size_t first, last, step;
@@ -23,13 +23,18 @@ static struct {
     bool given, first_given, last_given;
 } range = {.first = 32 * ICCL_MIB, .last = 32 * ICCL_MIB, .step = ICCL_MIB};
 
+static _Noreturn void refuse(void)
+{
+    errx(ICCL_EXIT_USAGE, "%s%s", origin, iccl_error_message());
+}
+
 /* Ends the program if the value of `flag`, which may be NULL, was refused. */
 static void accept(const char *flag, infinicclResult_t result)
 {
     if (result != infinicclSuccess && flag)
         REFUSE("--%s: %s", flag, iccl_error_message());
     if (result != infinicclSuccess)
-        REFUSE("%s", iccl_error_message());
+        refuse();
 }
 
 static int parse_int(const struct iccl_flag *flag, const char *text, int low, int high)
@@ -245,13 +250,14 @@ static void apply_value(const struct iccl_flag *flag, const char *text)
 
 static void apply(const struct iccl_flag *flag, const char *text)
 {
-    static size_t kept;
+    char **kept = options.grid_flags;
+    while (*kept)
+        kept++;
     if (!apply_switch(flag->key))
         apply_value(flag, text);
     flags_seen += flag->key != FLAG_JSON;
     if (flag->key != FLAG_MPI && flag->key != FLAG_JSON && flag->key != 'n')
-        options.grid_flags[kept++] =
-            iccl_bench_text("--%s%s%s", flag->name, text ? "=" : "", text ? text : "");
+        *kept = iccl_bench_text("--%s%s%s", flag->name, text ? "=" : "", text ? text : "");
 }
 
 static void expand_range(void)
@@ -297,6 +303,7 @@ static void check_sweep(void)
 static void parse_mode(const char *word)
 {
     options.mode = *word == '-' || !*word         ? ICCL_BENCH_CONFIG
+                   : strcmp(word, "pairs") == 0   ? ICCL_BENCH_PAIRS
                    : strcmp(word, "grid") == 0    ? ICCL_BENCH_GRID
                    : strcmp(word, "compare") == 0 ? ICCL_BENCH_COMPARE
                                                   : SWEEP;
@@ -306,14 +313,19 @@ static void parse_mode(const char *word)
 
 const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv)
 {
+    free(options.grid_flags);
+    options = (struct iccl_bench_options){
+        .type = infinicclFloat32, .iterations = 20, .warmups = 5, .checks = 1, .ranks = 2};
     parse_mode(argc > 1 ? argv[1] : "");
-    options.grid_flags = iccl_bench_calloc(argc, sizeof *options.grid_flags);
+    options.grid_flags = iccl_bench_calloc(argc + 1, sizeof *options.grid_flags);
     int skipped = options.mode != ICCL_BENCH_CONFIG;
     options.files =
         argv + skipped + iccl_flags_scan(argc - skipped, argv + skipped, options.mode, apply);
     if (options.mode == ICCL_BENCH_CONFIG && !options.config && !options.init)
         REFUSE(
             "name a collective first, as in: iccl-bench all_reduce -b 8 -e 64M -f 2; see --help");
+    if (options.init + options.sbatch + options.dry_run > 1)
+        REFUSE("give only one of --init, --sbatch and --dry-run");
     if (*options.files && options.mode != ICCL_BENCH_COMPARE)
         REFUSE("'%s' is not a flag; see iccl-bench --help", *options.files);
     if (*options.files && flags_seen)
@@ -324,10 +336,25 @@ const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv)
     if (!options.collectives)
         options.collectives = (1u << ICCL_BENCH_GRID_COLLECTIVES) - 1;
     if (!options.batches)
-        options.batches = options.mode != SWEEP ? 11 : options.values.count > 1 ? 5 : 1;
+        options.batches = options.mode == ICCL_BENCH_PAIRS ? 3
+                          : options.mode != SWEEP          ? 11
+                          : options.values.count > 1       ? 5
+                                                           : 1;
     for (int i = 0; i < options.outputs.count; i++)
         accept("output", iccl_results_check_name(options.outputs.items[i], options.mode == SWEEP));
     check_sweep();
     expand_range();
     return &options;
+}
+
+void iccl_bench_options_check(const char *path, int argc, char **argv)
+{
+    static struct iccl_bench_options kept;
+    kept = options;
+    options.grid_flags = NULL;
+    origin = iccl_bench_text("%s, whose keys become flags: ", path);
+    iccl_bench_options_parse(argc, argv);
+    free(options.grid_flags);
+    free(options.data.offsets);
+    options = kept;
 }

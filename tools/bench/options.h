@@ -64,4 +64,7 @@ struct iccl_bench_options {
 /* Exits after --help, --version or a mistake. The result lasts as long as the process. */
 const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv);
 
+/* Exits if a command line that was made from the file `path` has a mistake. */
+void iccl_bench_options_check(const char *path, int argc, char **argv);
+
 #endif

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/bench/trial.h"
+#include "tools/bench/options.h"
 
 static infinicclComm_t comm;
 static int rank, ranks, next, previous;
@@ -173,6 +173,11 @@ bool iccl_ours_has_device(void)
     int device;
     ICCL_MUST(infinicclCommDevice(comm, &device));
     return device >= 0;
+}
+
+bool iccl_ours_uses_device(int memory)
+{
+    return memory == ICCL_MEMORY_AUTO ? iccl_ours_has_device() : memory == ICCL_MEMORY_DEVICE;
 }
 
 infinicclComm_t iccl_ours_comm(void)

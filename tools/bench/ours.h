@@ -13,6 +13,8 @@ void iccl_ours_check(infinicclResult_t result, const char *call);
 void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host);
 
 bool iccl_ours_has_device(void);
+/* `memory` is an enum iccl_bench_memory. */
+bool iccl_ours_uses_device(int memory);
 infinicclComm_t iccl_ours_comm(void);
 
 /* Collective. Closes the side once every rank has printed what it has to, and returns `status`. */

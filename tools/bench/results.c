@@ -43,11 +43,12 @@ const char *iccl_results_setting(const char *variable, const char *fallback)
 
 json_t *iccl_results_begin(const struct iccl_side *side, const char *kind)
 {
+    const char *profile = iccl_results_setting("ICCL_PROFILE", "none");
     return json_pack("{si ss ss so si so so}", "format", ICCL_BENCH_FORMAT, "kind", kind, "library",
                      side->name, "backend",
                      iccl_json_text(iccl_results_setting("ICCL_BACKEND", "auto")), "ranks",
                      side->ranks, "places", iccl_places_gather(side), "profile",
-                     iccl_json_text(iccl_results_setting("ICCL_PROFILE", NULL)));
+                     iccl_json_text(strcasecmp(profile, "none") ? profile : NULL));
 }
 
 static bool ends_in(const char *path, const char *suffix)

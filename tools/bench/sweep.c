@@ -193,11 +193,16 @@ static void choose_sizes(struct sweep *sweep)
     sweep->only_size = fits * unit;
 }
 
+static bool varies_codec(const struct iccl_bench_options *options)
+{
+    return options->setting && strcmp(options->setting, "compress") == 0;
+}
+
 /* Returns whether any variant has a codec. */
 static bool name_variants(struct sweep *sweep)
 {
     const struct iccl_bench_options *options = sweep->options;
-    bool coded = false, codecs_vary = options->setting && strcmp(options->setting, "compress") == 0;
+    bool coded = false, codecs_vary = varies_codec(options);
     sweep->variant_count = options->setting ? options->values.count : 1;
     for (int i = 0; i < sweep->variant_count; i++) {
         struct variant *variant = &sweep->variants[i];
@@ -227,7 +232,7 @@ static infinicclResult_t prepare(struct sweep *sweep)
     struct iccl_data_request request = options->data;
     bool coded = name_variants(sweep);
     /* The exact pattern repeats, which would flatter some codecs, and is noise to the others. */
-    if (coded && !options->shape_given)
+    if ((coded || varies_codec(options)) && !options->shape_given)
         request.shape = ICCL_SHAPE_SMOOTH;
     bool studied =
         coded || request.path || request.shape != ICCL_SHAPE_EXACT || options->metrics.count;
@@ -292,8 +297,7 @@ int iccl_sweep_run(const struct iccl_bench_options *options)
     iccl_ours_open(&sweep.side, NULL);
     iccl_ours_agree(&sweep.side, prepare(&sweep), ICCL_EXIT_USAGE);
     open_variants(&sweep);
-    bool device = options->memory == ICCL_MEMORY_AUTO ? iccl_ours_has_device()
-                                                      : options->memory == ICCL_MEMORY_DEVICE;
+    bool device = iccl_ours_uses_device(options->memory);
     sweep.buffers = iccl_buffers_make(
         sweep.sizes == options->sizes ? options->largest_size : sweep.only_size, device);
     sweep.prints_table = sweep.side.rank == 0 && !options->json && !options->csv;

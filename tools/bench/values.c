@@ -97,7 +97,13 @@ infinicclResult_t iccl_value_name(enum iccl_names names, const char *text, int *
 {
     static const char *const memories[] = {"auto", "host", "device"};
     static const char *const orders[] = {"little", "big"};
+    static const char *const launchers[] = {"auto", "local", "slurm"};
+    static const char *const switches[] = {"no", "yes", "false", "true", "off", "on"};
     switch (names) {
+    case ICCL_NAMES_LAUNCHER:
+        return find((struct list){"a launcher", launchers, 3, false}, text, index);
+    case ICCL_NAMES_SWITCH:
+        return find((struct list){"yes or no", switches, 6, false}, text, index);
     case ICCL_NAMES_COLLECTIVE:
         return find_collective("a collective", ICCL_BENCH_COLLECTIVES, text, index);
     case ICCL_NAMES_GRID:

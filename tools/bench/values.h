@@ -22,7 +22,9 @@ enum iccl_names {
     ICCL_NAMES_OPS,   /* an op, or "all" */
     ICCL_NAMES_MEMORY,
     ICCL_NAMES_SHAPE,
-    ICCL_NAMES_ORDER, /* 1 for big-endian */
+    ICCL_NAMES_ORDER,    /* 1 for big-endian */
+    ICCL_NAMES_LAUNCHER, /* enum iccl_campaign_launcher */
+    ICCL_NAMES_SWITCH,   /* odd for yes */
 };
 
 /* The enumerator that `text` names in any letter case, or ICCL_BENCH_ALL. */

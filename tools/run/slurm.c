@@ -113,18 +113,6 @@ int slurm_launch(struct job *job)
     return job_launch(job, &command);
 }
 
-/* sbatch has quoting of its own, in which a backslash works everywhere. */
-static void print_directive(const char *option)
-{
-    fputs("#SBATCH ", stdout);
-    bool quoted = strpbrk(option, " \"'#\\");
-    const char *value = quoted ? strchr(option, '=') + 1 : strchr(option, '\0');
-    printf("%.*s%s", (int)(value - option), option, quoted ? "\"" : "");
-    for (; *value; value++)
-        printf("%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
-    puts(quoted ? "\"" : "");
-}
-
 int slurm_write_script(struct job *job)
 {
     struct place place = {REQUEST_STEP,
@@ -136,12 +124,12 @@ int slurm_write_script(struct job *job)
         struct words options = {0};
         part = part_from(job, part.end, REQUEST_JOB);
         if (part.first)
-            print_directive("hetjob");
+            words_print_directive("hetjob");
         part_add_layout(&options, job, part, false);
         part_add_cpus(&options, job, part, 0);
         part_add_options(&options, job, part, REQUEST_BATCH);
         for (size_t i = 0; i < options.count; i++)
-            print_directive(options.items[i]);
+            words_print_directive(options.items[i]);
     }
     puts("set -e");
     words_print(stdout, (char *[]){"cd", (char *)job->here, NULL});

@@ -16,7 +16,7 @@ static void say(const char *format, va_list arguments)
 {
     char line[2 * ICCL_MESSAGE_MAX];
     vsnprintf(line, sizeof line, format, arguments);
-    fprintf(stderr, "icclrun: %s\n", line);
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
 }
 
 void notice(const char *format, ...)
@@ -130,6 +130,18 @@ void words_print(FILE *out, char *const *items)
         print_word(out, *items);
         fputc(items[1] ? ' ' : '\n', out);
     }
+}
+
+/* sbatch has quoting of its own, in which a backslash works everywhere. */
+void words_print_directive(const char *option)
+{
+    fputs("#SBATCH ", stdout);
+    bool quoted = strpbrk(option, " \"'#\\");
+    const char *value = quoted ? strchr(option, '=') + 1 : strchr(option, '\0');
+    printf("%.*s%s", (int)(value - option), option, quoted ? "\"" : "");
+    for (; *value; value++)
+        printf("%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
+    puts(quoted ? "\"" : "");
 }
 
 void words_exec(char *const *items)

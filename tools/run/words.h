@@ -36,6 +36,8 @@ void words_add_all(struct words *words, char *const *items);
 
 /* Quoted, so that a shell reads the same words. */
 void words_print(FILE *out, char *const *items);
+/* A line of a batch script, on standard output, for --NAME or --NAME=VALUE. */
+void words_print_directive(const char *option);
 
 _Noreturn void words_exec(char *const *items);
 /* Returns the exit status. If `output` is not NULL, it gets both of the command's streams. */

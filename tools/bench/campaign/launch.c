@@ -1,0 +1,194 @@
+#include "tools/bench/campaign/launch.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/config/plan.h"
+#include "lib/config/slurm.h"
+#include "lib/util/text.h"
+
+char *iccl_launch_program(const char *name)
+{
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
+        quit(EXIT_FAILURE, "cannot find its own program: %m");
+    char *folder = dirname(self), *last = strrchr(folder, '/');
+    /* In a build tree, libtool's scripts one folder up are what finds the library. */
+    if (strcmp(last, "/.libs") == 0)
+        *last = '\0';
+    return text_of("%s/%s", folder, name);
+}
+
+char *iccl_launch_folder(void)
+{
+    char *here = getcwd(take(PATH_MAX), PATH_MAX);
+    if (!here)
+        quit(EXIT_FAILURE, "cannot find the current folder: %m");
+    return here;
+}
+
+bool iccl_launch_can_run(const char *name)
+{
+    const char *path = getenv("PATH");
+    for (char *rest = text_of("%s", path ? path : ""); rest;)
+        if (access(text_of("%s/%s", strsep(&rest, ":"), name), X_OK) == 0)
+            return true;
+    return false;
+}
+
+static int number_in(const char *variable, int fallback)
+{
+    int number;
+    return iccl_text_to_int(getenv(variable), 0, INT_MAX, &number) ? number : fallback;
+}
+
+/* A shell from `srun --pty` is a task too, but its command line was not given to the others. */
+static bool is_one_of_tasks(void)
+{
+    return number_in("SLURM_STEP_NUM_TASKS", 1) > 1 && !getenv("SLURM_PTY_PORT");
+}
+
+int iccl_launch_task(void)
+{
+    return is_one_of_tasks() ? number_in("SLURM_PROCID", 0) : 0;
+}
+
+/* A new step would take these for its own: another step's CPUs, devices and meeting place. */
+static void forget_step(void)
+{
+    static const char *const starts[] = {
+        "SLURM_CPU_BIND",  "SLURM_MEM_BIND", "SLURM_MPI_TYPE=", "SLURM_STEP", "SLURM_DISTRIBUTION=",
+        "PMIX_NAMESPACE=", "PMIX_RANK=",     "PMIX_SERVER_",    "PMI_"};
+    struct words all = {0};
+    words_add_all(&all, environ);
+    for (size_t i = 0; i < all.count; i++)
+        for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
+            if (strncmp(all.items[i], starts[j], strlen(starts[j])) == 0)
+                unsetenv(strsep(&(char *){text_of("%s", all.items[i])}, "="));
+}
+
+struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, bool force_slurm)
+{
+    bool in_job = getenv("SLURM_JOB_ID"), wants_slurm = force_slurm || campaign->nodes > 1;
+    const char *path = campaign->blocks.source.path;
+    if (campaign->launcher == ICCL_LAUNCH_LOCAL && wants_slurm)
+        quit(EXIT_USAGE,
+             "%s has 'launcher: local', which is one node without Slurm; use 'launcher: slurm'",
+             path);
+    struct iccl_launch launch = {.campaign = campaign};
+    launch.slurm = campaign->launcher == ICCL_LAUNCH_SLURM ||
+                   (campaign->launcher == ICCL_LAUNCH_AUTO &&
+                    (in_job || wants_slurm || campaign->blocks.common.slurm.count));
+    if (launch.slurm && !force_slurm && is_one_of_tasks()) {
+        words_add(&launch.layout, "--nodes=%d", number_in("SLURM_STEP_NUM_NODES", 1));
+        words_add(&launch.layout, "--ntasks=%d", number_in("SLURM_STEP_NUM_TASKS", 1));
+        if (getenv("SLURM_STEP_NODELIST"))
+            words_add(&launch.layout, "--nodelist=%s", getenv("SLURM_STEP_NODELIST"));
+    } else {
+        int nodes = campaign->nodes ? campaign->nodes : number_in("SLURM_JOB_NUM_NODES", 1);
+        words_add(&launch.layout, "--nodes=%d", nodes);
+        words_add(&launch.layout, "--ntasks=%d", nodes * campaign->ranks_per_node);
+        words_add(&launch.layout, "--ntasks-per-node=%d", campaign->ranks_per_node);
+    }
+    if (launch.slurm && !force_slurm && getenv("SLURM_STEP_ID")) {
+        words_add(&launch.layout, "--overlap");
+        forget_step();
+    }
+    return launch;
+}
+
+/* The options of the slurm: block that have all of `wanted` and none of `unwanted`. */
+static void add_options(struct words *words, const struct iccl_launch *launch, unsigned wanted,
+                        unsigned unwanted)
+{
+    const struct iccl_pairs *block = &launch->campaign->blocks.common.slurm;
+    words_add_all(words, launch->layout.items);
+    for (const struct iccl_pair *pair = block->items; pair < block->items + block->count; pair++) {
+        unsigned flags = iccl_slurm_option_find(pair->name)->flags;
+        if (pair->value && (flags & wanted) == wanted && !(flags & unwanted))
+            words_add(words, "--%s%s%s", pair->name, *pair->value ? "=" : "", pair->value);
+    }
+}
+
+struct words iccl_launch_request(const struct iccl_launch *launch, bool batch)
+{
+    struct words options = {0};
+    words_add(&options, "--job-name=iccl-bench");
+    add_options(&options, launch, 0, batch ? 0 : ICCL_SLURM_BATCH);
+    return options;
+}
+
+char *iccl_launch_join(const struct words *words)
+{
+    struct draft draft;
+    draft_open(&draft);
+    for (size_t i = 0; i < words->count; i++)
+        fprintf(draft.out, "%s%s", i ? "," : "", words->items[i]);
+    return draft_close(&draft);
+}
+
+static void add_rule(struct words *command, const char *start, const char *literal)
+{
+    struct draft draft;
+    iccl_plan_write_literal(draft_open(&draft), literal);
+    words_add(command, "%s%s", start, draft_close(&draft));
+}
+
+/* `icclrun --task` applies these on the node, so they touch the ranks and not the launcher. */
+static void add_rules(struct words *command, const struct iccl_campaign *campaign,
+                      const char *traces)
+{
+    const struct iccl_pairs *variables = &campaign->blocks.common.variables,
+                            *settings = &campaign->blocks.common.settings;
+    for (size_t i = 0; i < variables->count; i++)
+        words_add(command, "%s%c%s", variables->items[i].name,
+                  iccl_config_prepends(variables->items[i].name) ? '+' : '=',
+                  variables->items[i].value);
+    for (size_t i = 0; i < settings->count; i++)
+        words_add(command, "%s=%s", settings->items[i].name, settings->items[i].value);
+    for (size_t i = campaign->preloads.count; i-- > 0;)
+        add_rule(command, "LD_PRELOAD+", campaign->preloads.items[i]);
+    add_rule(command, "ICCL_PROFILE=", traces ? traces : "none");
+    add_rule(command, "ICCL_MONITOR=",
+             traces && campaign->monitors.count ? iccl_launch_join(&campaign->monitors) : "none");
+}
+
+static void add_local_launcher(struct words *command, const char *backend, int ranks)
+{
+    bool is_mpi = strcmp(backend, "ompi") == 0 || strcmp(backend, "mpich") == 0;
+    /* For an MPI, icclrun would take the nodes from a cluster.yaml that lies about. */
+    if (is_mpi)
+        words_add_all(command, (char *[]){"env", "--unset=ICCL_CONFIG", "--chdir=/", NULL});
+    words_add(command, "%s", iccl_launch_program("icclrun"));
+    words_add(command, "--launcher=%s", is_mpi ? backend : "none");
+    words_add(command, "-n%d", ranks);
+    if (is_mpi)
+        words_add_all(command,
+                      (char *[]){"env", text_of("--chdir=%s", iccl_launch_folder()), NULL});
+}
+
+struct words iccl_launch_command(const struct iccl_launch *launch, const char *backend,
+                                 const char *traces, const struct words *arguments)
+{
+    struct words command = {0};
+    char *icclrun = iccl_launch_program("icclrun");
+    if (launch->slurm) {
+        words_add_all(&command, (char *[]){"srun", text_of("--iccl-backend=%s", backend),
+                                           "--kill-on-bad-exit", NULL});
+        /* srun does not inherit this from the allocation. */
+        if (getenv("SLURM_CPUS_PER_TASK"))
+            words_add(&command, "--cpus-per-task=%s", getenv("SLURM_CPUS_PER_TASK"));
+        add_options(&command, launch, ICCL_SLURM_STEP, 0);
+    } else {
+        add_local_launcher(&command, backend, launch->campaign->ranks_per_node);
+    }
+    words_add_all(&command,
+                  (char *[]){icclrun, "--task", text_of("ICCL_BACKEND=%s", backend), NULL});
+    add_rules(&command, launch->campaign, traces);
+    words_add_all(&command, (char *[]){"--", iccl_launch_program("iccl-bench"), NULL});
+    words_add_all(&command, arguments->items);
+    return command;
+}

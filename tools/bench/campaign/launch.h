@@ -1,0 +1,39 @@
+/* The commands that start a campaign's runs: on this machine, or through Slurm. */
+#ifndef ICCL_CAMPAIGN_LAUNCH_H
+#define ICCL_CAMPAIGN_LAUNCH_H
+
+#include "tools/bench/campaign/file.h"
+
+struct iccl_launch {
+    const struct iccl_campaign *campaign;
+    bool slurm;
+    struct words layout; /* options of srun */
+};
+
+/* The absolute path of one of our commands. */
+char *iccl_launch_program(const char *name);
+
+/* The current one. */
+char *iccl_launch_folder(void);
+
+/* Whether the command is in PATH. */
+bool iccl_launch_can_run(const char *name);
+
+/* This process's number among the tasks that srun started with its command line; else 0. */
+int iccl_launch_task(void);
+
+/* Decides where the runs go. Inside a step, it rids the environment of what is that step's. */
+struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, bool force_slurm);
+
+/* The options that ask Slurm for the campaign's allocation. */
+struct words iccl_launch_request(const struct iccl_launch *launch, bool batch);
+
+/* Starts `arguments` of iccl-bench on all ranks. With a folder of `traces`, it is the second phase.
+ */
+struct words iccl_launch_command(const struct iccl_launch *launch, const char *backend,
+                                 const char *traces, const struct words *arguments);
+
+/* With commas between. */
+char *iccl_launch_join(const struct words *words);
+
+#endif

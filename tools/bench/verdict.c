@@ -1,0 +1,143 @@
+#include "tools/bench/verdict.h"
+
+#include <err.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#define SENTENCES_MAX 20
+
+enum direction { SENDING = 1, RECEIVING = 2 };
+
+struct verdict {
+    const struct iccl_links *links;
+    double threshold;
+    unsigned char *blamed; /* for each end, the directions */
+    json_t *ends, *slow_links, *findings;
+    size_t unsaid;
+};
+
+static void *take(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    if (!memory)
+        errx(EXIT_FAILURE, "out of memory");
+    return memory;
+}
+
+static double between(const struct iccl_links *links, int end, int other, enum direction direction)
+{
+    return links
+        ->bandwidth[direction == SENDING ? end * links->ends + other : other * links->ends + end];
+}
+
+static double best_of(const struct iccl_links *links, int end, unsigned directions)
+{
+    double best = 0;
+    for (int other = 0; other < links->ends; other++)
+        for (unsigned direction = SENDING; direction <= RECEIVING; direction++)
+            if (directions & direction)
+                best = fmax(best, between(links, end, other, direction));
+    return best;
+}
+
+double iccl_verdict_threshold(const struct iccl_links *links)
+{
+    double *bests = take(links->ends, sizeof *bests), usual = INFINITY;
+    for (int end = 0; end < links->ends; end++)
+        bests[end] = best_of(links, end, SENDING);
+    /* The upper median: the least that more than half of the ends do not exceed. */
+    for (int end = 0; end < links->ends; end++) {
+        int within = 0;
+        for (int other = 0; other < links->ends; other++)
+            within += bests[other] <= bests[end];
+        if (2 * within > links->ends)
+            usual = fmin(usual, bests[end]);
+    }
+    free(bests);
+    return usual / 2;
+}
+
+static void say(struct verdict *verdict, json_t *sentence)
+{
+    if (json_array_size(verdict->findings) < SENTENCES_MAX)
+        json_array_append(verdict->findings, sentence);
+    else
+        verdict->unsaid++;
+    json_decref(sentence);
+}
+
+/* All its links that way are slow, they are several, and other ends do not explain them all. */
+static bool is_to_blame(const struct verdict *verdict, int end, enum direction direction)
+{
+    int links = 0, unexplained = 0;
+    for (int other = 0; other < verdict->links->ends; other++) {
+        if (isnan(between(verdict->links, end, other, direction)))
+            continue;
+        links++;
+        unexplained += !(verdict->blamed[other] & ~direction);
+    }
+    return links > 1 && unexplained && best_of(verdict->links, end, direction) < verdict->threshold;
+}
+
+static void blame_ends(struct verdict *verdict)
+{
+    static const char *const words[] = {"", "sending", "receiving", "both"};
+    static const char *const verbs[] = {"", "sends", "receives", "sends and receives"};
+    const struct iccl_links *links = verdict->links;
+    for (unsigned direction = SENDING; direction <= RECEIVING; direction++)
+        for (int end = 0; end < links->ends; end++)
+            if (is_to_blame(verdict, end, direction))
+                verdict->blamed[end] |= direction;
+    for (int end = 0; end < links->ends; end++) {
+        unsigned how = verdict->blamed[end];
+        if (!how)
+            continue;
+        double best = best_of(links, end, how);
+        json_array_append_new(verdict->ends, json_pack("{ss ss sf}", "name", links->names[end],
+                                                       "direction", words[how], "bandwidth", best));
+        say(verdict, json_sprintf("%s is slow: it %s at %.3g GB/s or less on every link",
+                                  links->names[end], verbs[how], best));
+    }
+}
+
+static void blame_links(struct verdict *verdict, bool aloud)
+{
+    const struct iccl_links *links = verdict->links;
+    for (int from = 0; from < links->ends; from++) {
+        for (int to = 0; to < links->ends; to++) {
+            double bandwidth = between(links, from, to, SENDING);
+            if (!(bandwidth < verdict->threshold) || verdict->blamed[from] & SENDING ||
+                verdict->blamed[to] & RECEIVING)
+                continue;
+            json_array_append_new(verdict->slow_links,
+                                  json_pack("{ss ss sf}", "from", links->names[from], "to",
+                                            links->names[to], "bandwidth", bandwidth));
+            if (aloud)
+                say(verdict, json_sprintf("The link from %s to %s is slow: %.3g GB/s",
+                                          links->names[from], links->names[to], bandwidth));
+        }
+    }
+}
+
+json_t *iccl_verdict_make(const struct iccl_links *links, double threshold)
+{
+    struct verdict verdict = {
+        links, threshold, take(links->ends, 1), json_array(), json_array(), json_array(), 0};
+    double best = 0;
+    for (int end = 0; end < links->ends; end++)
+        best = fmax(best, best_of(links, end, SENDING));
+    bool all_slow = best < threshold && links->ends > 2;
+    if (all_slow)
+        say(&verdict, json_sprintf("Every link is slow: the best has %.3g GB/s", best));
+    else
+        blame_ends(&verdict);
+    blame_links(&verdict, !all_slow);
+    if (verdict.unsaid)
+        json_array_append_new(
+            verdict.findings,
+            json_sprintf("%zu more are slow; the JSON has them all", verdict.unsaid));
+    free(verdict.blamed);
+    return json_pack("{so so so}", "slow_ends", verdict.ends, "slow_links", verdict.slow_links,
+                     "findings", verdict.findings);
+}
