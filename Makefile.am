@@ -41,6 +41,7 @@ include spank/local.mk
 include tools/bench/local.mk
 include tools/info/local.mk
 include tools/intercept/local.mk
+include tools/report/local.mk
 include tools/status/local.mk
 include tools/run/local.mk
 
@@ -62,5 +63,6 @@ include tests/faults/local.mk
 include tests/intercept/local.mk
 include tests/mpi/local.mk
 include tests/package/local.mk
+include tests/profile/local.mk
 include tests/tools/local.mk
 include tests/slurm/local.mk

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/trace/meter.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
 #include "lib/util/types.h"
@@ -93,17 +94,22 @@ void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan)
         return;
     plan->parcels = coder->parcels;
     size_t count;
+    uint64_t since = iccl_meter_start();
     coder->bound = input_count(plan, &count)
                        ? iccl_codec_bound(coder->codec, call->type, call->send, count, 1)
                        : -1;
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
 }
 
 static double message_bound(const struct iccl_coder *coder, const struct iccl_step *step)
 {
     const struct iccl_call *call = step->call;
     struct iccl_part part = call->part ? *call->part : (struct iccl_part){.share = 1, .spread = 1};
-    return part.share * iccl_codec_bound(coder->codec, call->type, step->from,
-                                         step->count / iccl_type_size(call->type), part.spread);
+    uint64_t since = iccl_meter_start();
+    double bound = iccl_codec_bound(coder->codec, call->type, step->from,
+                                    step->count / iccl_type_size(call->type), part.spread);
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
+    return part.share * bound;
 }
 
 void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan)
@@ -148,8 +154,10 @@ size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step,
     announce(coder);
     if (!bytes || !(is_forced(coder) || iccl_governor_wants_codec(&coder->governor, bytes, start)))
         return 0;
+    uint64_t since = iccl_meter_start();
     size_t length = iccl_codec_encode(coder->codec, step->element, from,
                                       bytes / iccl_type_size(step->element), step->bound, frame);
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
     iccl_governor_codec_timed(&coder->governor, bytes, length ? length : bytes, start, iccl_now());
     coder->bytes += bytes;
     coder->wire_bytes += length ? length : bytes;
@@ -163,8 +171,11 @@ infinicclResult_t iccl_coder_decode(const struct iccl_coder *coder, infinicclDat
         return iccl_fail(infinicclInvalidUsage,
                          "a message was compressed before the option `compress` was turned off; "
                          "receive every message before you change it");
-    return iccl_codec_decode(coder->codec, type, frame, frame_bytes, to,
-                             bytes / iccl_type_size(type));
+    uint64_t since = iccl_meter_start();
+    infinicclResult_t result =
+        iccl_codec_decode(coder->codec, type, frame, frame_bytes, to, bytes / iccl_type_size(type));
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
+    return result;
 }
 
 infinicclResult_t iccl_coder_seal(struct iccl_coder *coder, const struct iccl_step *step)

@@ -68,6 +68,7 @@ const char *iccl_schedule_name(const struct iccl_schedule *schedule)
         {iccl_barrier_tree, "barrier tree"},
         {iccl_all_gather_by_node, "gather by node"},
         {iccl_direct, "direct"},
+        {iccl_direct_sealed, "direct sealed"},
         {iccl_broadcast_on_node, "broadcast on node"},
         {iccl_broadcast_tree, "broadcast tree"},
         {iccl_reduce_tree, "reduce tree"},

@@ -1,0 +1,29 @@
+if HAVE_JANSSON
+bin_PROGRAMS += bin/iccl-report
+bin_iccl_report_SOURCES = \
+	lib/util/mark.c lib/util/text.c lib/util/types.c \
+	tools/report/chart.c \
+	tools/report/clocks.c \
+	tools/report/common.c tools/report/common.h \
+	tools/report/folder.c tools/report/folder.h \
+	tools/report/html.c tools/report/html.h \
+	tools/report/main.c \
+	tools/report/meetings.c \
+	tools/report/operations.c \
+	tools/report/output.c \
+	tools/report/page.c \
+	tools/report/page_results.c \
+	tools/report/page_run.c \
+	tools/report/perfetto.c \
+	tools/report/results.c tools/report/results.h \
+	tools/report/run.c tools/report/run.h \
+	tools/report/samples.c \
+	tools/report/tally.c tools/report/tally.h \
+	tools/report/trace.c tools/report/trace.h \
+	tools/report/verdict.c \
+	tools/report/walk.c \
+	tools/report/parts.h
+bin_iccl_report_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+bin_iccl_report_LDADD = $(JANSSON_LIBS) -lm
+dist_man_MANS += docs/man/iccl-report.1
+endif

@@ -1,0 +1,154 @@
+/* A run in the JSON trace event format, which ui.perfetto.dev opens. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "lib/util/types.h"
+#include "tools/report/run.h"
+
+/* A browser takes this many in its stride. */
+#define SLICES_MAX 300000
+
+struct writer {
+    const struct run *run;
+    FILE *out;
+    struct histogram durations;
+    double floor;
+    struct map threads;
+};
+
+/* The text has been through tidy(). */
+static void put_text(FILE *out, const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fputc('\\', out);
+        fputc(*text == '\t' ? ' ' : *text, out);
+    }
+}
+
+/* Perfetto gives process 0 a meaning of its own. Nodes follow the ranks. */
+static void name_process(FILE *out, size_t process, const char *before, const char *node)
+{
+    fprintf(out, ",\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%zu,\"args\":{\"name\":\"%s",
+            process + 1, before);
+    put_text(out, node);
+    fputs("\"}}", out);
+}
+
+static size_t thread_of(struct writer *writer, const struct span *span)
+{
+    size_t *thread = map_add(&writer->threads, mix((uintptr_t)span->trace, (uint64_t)span->lane));
+    if (*thread)
+        return *thread;
+    *thread = writer->run->size + writer->run->node_count + writer->threads.count;
+    fprintf(
+        writer->out,
+        ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%d,\"tid\":%zu,\"args\":{\"name\":\"",
+        span->rank + 1, *thread);
+    put_text(writer->out, span->trace->header.program);
+    fputs("\"}}", writer->out);
+    return *thread;
+}
+
+static void put_member(FILE *out, const struct member *member)
+{
+    const struct iccl_mark *mark = &member->mark;
+    enum iccl_kind kind = iccl_mark_kind(mark);
+    if (iccl_kind_is_collective(kind))
+        fprintf(out, ",\"number\":%" PRIu32, mark->sequence);
+    if (!iccl_kind_is_collective(kind) || iccl_kind_has_root(kind))
+        fprintf(out, ",\"%s\":%d", iccl_kind_has_root(kind) ? "root" : "peer",
+                iccl_mark_root(mark));
+    if (member->comm)
+        fprintf(out, ",\"communicator\":\"%08" PRIx32 "\",\"ranks\":%d", (uint32_t)member->comm->id,
+                member->comm->size);
+}
+
+static void put_call(FILE *out, const struct span *span)
+{
+    const double *phases = span->phases;
+    double moving = span->end - span->begin;
+    for (int phase = 0; phase < ICCL_PHASES; phase++)
+        moving -= phases[phase];
+    fputs(",\"algorithm\":\"", out);
+    put_text(out, span->algorithm);
+    fprintf(out,
+            "\",\"waiting_us\":%.3f,\"moving_us\":%.3f,\"reducing_us\":%.3f,\"codec_us\":%.3f,"
+            "\"wire_bytes\":%" PRIu64,
+            phases[ICCL_PHASE_WAIT] / 1e3, fmax(moving, 0) / 1e3, phases[ICCL_PHASE_REDUCE] / 1e3,
+            phases[ICCL_PHASE_CODEC] / 1e3, span->wire);
+    if (span->member_count == 1)
+        put_member(out, span->members);
+    else
+        fprintf(out, ",\"calls\":%zu", span->member_count);
+    if (span->result)
+        fprintf(out, ",\"error\":%" PRIu64, span->result);
+}
+
+static bool is_shown(const struct run *run, const struct span *span)
+{
+    return span->end >= run->from && span->begin <= run->to;
+}
+
+static void put_span(const struct span *span, const struct meeting *meetings, size_t count,
+                     void *context)
+{
+    struct writer *writer = context;
+    FILE *out = writer->out;
+    bool is_sample = span->kind == SPAN_SAMPLE;
+    if (!is_shown(writer->run, span) || (!is_sample && span->end - span->begin < writer->floor))
+        return;
+    size_t thread = is_sample ? 0 : thread_of(writer, span);
+    /* Both ends are rounded alike, so that what nests stays nested. */
+    double begin = round(fmax(span->begin, 0)), end = round(fmax(span->end, 0));
+    fputs(",\n{\"name\":\"", out);
+    put_text(out, span->name);
+    if (is_sample) {
+        fprintf(out, "\",\"ph\":\"C\",\"pid\":%zu,\"ts\":%.3f,\"args\":{\"\":%.7g}}",
+                writer->run->size + span->trace->node + 1, begin / 1e3, span->value);
+        return;
+    }
+    fprintf(out,
+            "\",\"ph\":\"X\",\"pid\":%d,\"tid\":%zu,\"ts\":%.3f,\"dur\":%.3f,"
+            "\"args\":{\"bytes\":%" PRIu64,
+            span->rank + 1, thread, begin / 1e3, (end - begin) / 1e3, span->bytes);
+    if (span->kind == SPAN_CALL)
+        put_call(out, span);
+    struct delay delay = meetings_delay(writer->run, span, meetings, count);
+    if (delay.time > 0)
+        fprintf(out, ",\"last_rank\":%d,\"last_rank_after_us\":%.3f", delay.rank, delay.time / 1e3);
+    fputs(span->unfinished ? ",\"unfinished\":true}}" : "}}", out);
+}
+
+static void count_span(const struct span *span, void *context)
+{
+    struct writer *writer = context;
+    if (span->kind != SPAN_SAMPLE && is_shown(writer->run, span))
+        histogram_add(&writer->durations, span->end - span->begin);
+}
+
+double perfetto_write(const struct run *run, FILE *out)
+{
+    struct writer writer = {.run = run, .out = out, .threads.value_size = sizeof(size_t)};
+    for (size_t i = 0; i < run->trace_count && run->durations.count > SLICES_MAX; i++)
+        trace_walk(&run->traces[i], count_span, &writer);
+    writer.floor = histogram_floor(&writer.durations, SLICES_MAX);
+
+    fputs("{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":1,"
+          "\"args\":{\"sort_index\":0}}",
+          out);
+    for (int rank = 0; rank < run->size; rank++) {
+        char label[32];
+        snprintf(label, sizeof label, "rank %d on ", rank);
+        if (run->rank_nodes[rank] != SIZE_MAX)
+            name_process(out, (size_t)rank, label, run->nodes[run->rank_nodes[rank]].name);
+    }
+    for (size_t node = 0; node < run->node_count; node++)
+        name_process(out, run->size + node, "node ", run->nodes[node].name);
+    for (size_t i = 0; i < run->trace_count; i++)
+        meetings_walk(run, &run->traces[i], put_span, &writer);
+    fputs("\n],\"displayTimeUnit\":\"ns\"}\n", out);
+    map_free(&writer.threads);
+    return writer.floor;
+}

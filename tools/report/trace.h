@@ -1,0 +1,68 @@
+/* Reads one process's trace. It is read again for each walk, so its size does not matter. */
+#ifndef ICCL_REPORT_TRACE_H
+#define ICCL_REPORT_TRACE_H
+
+#include "lib/trace/format.h"
+#include "lib/trace/meter.h"
+#include "tools/report/common.h"
+
+struct trace {
+    char *path;
+    struct iccl_trace_header header;
+    size_t bytes;          /* of the header and the whole chunks */
+    struct polyline clock; /* from ticks to nanoseconds, both since the header's stamp */
+    double length;         /* nanoseconds until the last chunk */
+    struct iccl_trace_comm *comms;
+    size_t comm_count;
+    json_t *notes;
+    bool exited, damaged;
+
+    /* The run's to set. A walk's times are start + the clock's, corrected by the polyline. */
+    double start;
+    const struct polyline *correction;
+    size_t node;
+    /* Where no launcher gave a rank, a thread has the one of its first call; -1 before. */
+    int lane_ranks[ICCL_TRACE_LANES];
+};
+
+/* A call, alone or of a group. */
+struct member {
+    const struct iccl_trace_comm *comm; /* NULL if it is older than the trace */
+    struct iccl_mark mark;              /* its count is in bytes */
+};
+
+enum span_kind { SPAN_CALL, SPAN_RANGE, SPAN_SAMPLE };
+
+struct span {
+    enum span_kind kind;
+    struct trace *trace;
+    int lane, rank;
+    const char *name;
+    double begin, end; /* nanoseconds */
+    uint64_t bytes;
+    bool unfinished;   /* the trace ends inside it */
+    bool communicates; /* it is a call, or a range of MPI or NCCL */
+    bool outermost;    /* of those that communicate */
+    bool holds_call;   /* it is a range around one of our calls */
+
+    const struct member *members;
+    size_t member_count;
+    const char *algorithm; /* or the backend */
+    uint64_t result, wire;
+    double phases[ICCL_PHASES]; /* together no longer than the span */
+
+    double value; /* a sample's */
+};
+
+/* NULL, or why the file cannot be used; trace_close follows either way. */
+const char *trace_open(struct trace *trace, const char *path);
+void trace_close(struct trace *trace);
+
+/* A lane's spans come in the order of their ends. Sets `damaged` if it has to stop early. */
+typedef void span_visitor(const struct span *span, void *context);
+void trace_walk(struct trace *trace, span_visitor *visit, void *context);
+
+double trace_time(const struct trace *trace, uint64_t ticks);
+int trace_rank(const struct trace *trace, int lane);
+
+#endif
