@@ -12,6 +12,7 @@
 #define SWEEP ICCL_BENCH_SWEEP
 #define PAIRS ICCL_BENCH_PAIRS
 #define CONFIG ICCL_BENCH_CONFIG
+#define CODECS ICCL_BENCH_CODECS
 #define VERSUS ICCL_BENCH_VERSUS
 #define SIZED (SWEEP | VERSUS)
 #define ANY (~0)
@@ -70,6 +71,14 @@ static const struct iccl_flag flags[] = {
     {FLAG_SBATCH, CONFIG, "sbatch", NULL, "print a batch script instead of running"},
     {FLAG_DRY_RUN, CONFIG, "dry-run", NULL, "print the commands instead of running"},
 
+    {FLAG_COMPRESS, CODECS, "compress", "LIST", "these codecs (all, at the bound of rel:1e-3)"},
+    {'d', CODECS, "datatype", "TYPE", "as for a collective (float)"},
+    {FLAG_PATTERN, CODECS, "pattern", "NAME", "4M of this (smooth)"},
+    {FLAG_DATA, CODECS, "data", "PATH", "the first 32M of a raw or .npy file"},
+    {FLAG_DATA_HEADER, CODECS, "data-header", "SIZE", "as for a collective (0)"},
+    {FLAG_DATA_ORDER, CODECS, "data-order", "ORDER", "as for a collective (little)"},
+    {FLAG_BATCHES, CODECS, "batches", "N", "turns of each codec, whose median counts (11)"},
+
     {FLAG_MPI, VERSUS, "mpi", "MPI", "ompi or mpich, then :PREFIX for another installation"},
     {FLAG_COLLECTIVES, VERSUS, "collectives", "LIST",
      "some of the first five collectives (all five)"},
@@ -99,6 +108,7 @@ static _Noreturn void print_help(void)
          "       iccl-bench pairs [FLAGS]           find the slow node or link, under a launcher\n"
          "       iccl-bench --init                  write a bench.yaml\n"
          "       iccl-bench --config FILE           run its sweep, here or through Slurm\n"
+         "       iccl-bench codecs [FLAGS]          ratio, speed and error of each codec\n"
          "       iccl-bench compare [FLAGS]         compare with each MPI on this machine\n"
          "       iccl-bench grid --mpi MPI [FLAGS]  compare with one MPI, under its launcher\n"
          "       iccl-bench compare FILE...         merge results saved with --json\n\n"
@@ -110,6 +120,7 @@ static _Noreturn void print_help(void)
     print_flags("For a collective", SWEEP);
     print_flags("For pairs", PAIRS);
     print_flags("For bench.yaml", CONFIG);
+    print_flags("For codecs", CODECS);
     print_flags("For grid and compare", VERSUS);
     print_flags("For compare", ICCL_BENCH_COMPARE);
     exit(EXIT_SUCCESS);

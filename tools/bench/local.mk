@@ -3,6 +3,7 @@ bin_PROGRAMS += bin/iccl-bench
 bin_iccl_bench_SOURCES = \
 	lib/util/error.c lib/util/module.c lib/util/text.c lib/util/types.c \
 	tools/bench/call.c tools/bench/call.h \
+	tools/bench/codecs.c \
 	tools/bench/compare.c \
 	tools/bench/data.c tools/bench/data.h \
 	tools/bench/flags.c tools/bench/flags.h \
@@ -29,7 +30,8 @@ bin_iccl_bench_SOURCES = \
 	tools/bench/verdict.c tools/bench/verdict.h \
 	tools/bench/work.c tools/bench/work.h
 bin_iccl_bench_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-bin_iccl_bench_LDADD = libinfiniccl.la $(JANSSON_LIBS) -lm
+# In this order, so that only the codecs come from libcore.
+bin_iccl_bench_LDADD = libinfiniccl.la libcore.la $(JANSSON_LIBS) -lm
 # So that an installation can be moved.
 bin_iccl_bench_LDFLAGS = \
 	-Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')'

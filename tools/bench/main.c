@@ -15,6 +15,8 @@ static int run(const struct iccl_bench_options *options)
         return iccl_grid_run(options);
     case ICCL_BENCH_COMPARE:
         return iccl_compare_run(options);
+    case ICCL_BENCH_CODECS:
+        return iccl_codecs_run(options);
     case ICCL_BENCH_PAIRS:
         return iccl_pairs_run(options);
     default:

@@ -22,4 +22,7 @@ int iccl_pairs_run(const struct iccl_bench_options *options);
 /* Writes a bench.yaml, or launches its runs. It is built only with libyaml. */
 int iccl_campaign_run(const struct iccl_bench_options *options);
 
+/* Each codec's ratio, speed and error, in this process alone. */
+int iccl_codecs_run(const struct iccl_bench_options *options);
+
 #endif

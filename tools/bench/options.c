@@ -305,6 +305,7 @@ static void parse_mode(const char *word)
     options.mode = *word == '-' || !*word         ? ICCL_BENCH_CONFIG
                    : strcmp(word, "pairs") == 0   ? ICCL_BENCH_PAIRS
                    : strcmp(word, "grid") == 0    ? ICCL_BENCH_GRID
+                   : strcmp(word, "codecs") == 0  ? ICCL_BENCH_CODECS
                    : strcmp(word, "compare") == 0 ? ICCL_BENCH_COMPARE
                                                   : SWEEP;
     if (options.mode == SWEEP)
