@@ -21,6 +21,8 @@ typedef struct cudaPointerAttributes attributes;
 ICCL_CUDA_CALLS(SIGNATURE, REAL(Stream_t), REAL(Event_t), enum REAL(MemcpyKind), attributes)
 SIGNATURE(EventRecord, (REAL(Event_t), REAL(Stream_t)))
 SIGNATURE(RuntimeGetVersion, (int *))
+SIGNATURE(StreamIsCapturing, (REAL(Stream_t), enum REAL(StreamCaptureStatus) *))
+SIGNATURE(ThreadExchangeStreamCaptureMode, (enum REAL(StreamCaptureMode) *))
 HAS_TYPE(GetErrorString, const char *(REAL(Error_t)))
 HAS_TYPE(GetErrorName, const char *(REAL(Error_t)))
 
@@ -36,6 +38,8 @@ EQUAL(ICCL_CUDA_TO_HOST, REAL(MemcpyDeviceToHost));
 EQUAL(ICCL_CUDA_ON_DEVICE, REAL(MemcpyDeviceToDevice));
 EQUAL(ICCL_CUDA_NON_BLOCKING, REAL(StreamNonBlocking));
 EQUAL(ICCL_CUDA_NO_TIMING, REAL(EventDisableTiming));
+EQUAL(ICCL_CUDA_NOT_CAPTURING, REAL(StreamCaptureStatusNone));
+EQUAL(ICCL_CUDA_CAPTURE_RELAXED, REAL(StreamCaptureModeRelaxed));
 
 /* The kind of memory is one word, and all that comes before the device's number. */
 EQUAL(sizeof(uint32_t), offsetof(attributes, device));

@@ -21,7 +21,10 @@ struct runtime {
     int (*EventRecord)(void *, void *, unsigned);
     int (*FreeHost)(void *);
     const char *(*GetErrorString)(int);
-    const char *(*GetErrorName)(int); /* may be NULL */
+    /* These three may be NULL. */
+    const char *(*GetErrorName)(int);
+    int (*StreamIsCapturing)(void *, int *);
+    int (*ThreadExchangeStreamCaptureMode)(int *);
     atomic_bool knows_kinds;
     struct host_kinds kinds;
 };
@@ -209,9 +212,24 @@ static infinicclResult_t event_record(const struct iccl_device *device, void *ev
     return CALL(EventRecord, event, stream, 0);
 }
 
+/* Unless the thread is in relaxed mode, a query ruins any graph that the program is capturing. */
 static infinicclResult_t event_query(const struct iccl_device *device, void *event)
 {
-    return check_query(RUNTIME, "EventQuery", RUNTIME->EventQuery(event));
+    int (*exchange)(int *) = RUNTIME->ThreadExchangeStreamCaptureMode;
+    int mode = ICCL_CUDA_CAPTURE_RELAXED;
+    bool relaxed = exchange && exchange(&mode) == 0;
+    int status = RUNTIME->EventQuery(event);
+    if (relaxed)
+        exchange(&mode);
+    return check_query(RUNTIME, "EventQuery", status);
+}
+
+static bool captures(const struct iccl_device *device, void *stream)
+{
+    int state = ICCL_CUDA_NOT_CAPTURING;
+    if (RUNTIME->StreamIsCapturing && RUNTIME->StreamIsCapturing(stream, &state) != 0)
+        RUNTIME->GetLastError();
+    return state != ICCL_CUDA_NOT_CAPTURING;
 }
 
 static const struct iccl_device_ops ops = {
@@ -233,6 +251,7 @@ static const struct iccl_device_ops ops = {
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_query = event_query,
+    .captures = captures,
 };
 
 static infinicclResult_t bind_calls(struct runtime *runtime, void *library)
@@ -247,6 +266,8 @@ static infinicclResult_t bind_calls(struct runtime *runtime, void *library)
     if (BIND("EventRecord", EventRecord) != infinicclSuccess)
         ICCL_TRY(BIND("EventRecordWithFlags", EventRecord));
     BIND("GetErrorName", GetErrorName);
+    BIND("StreamIsCapturing", StreamIsCapturing);
+    BIND("ThreadExchangeStreamCaptureMode", ThreadExchangeStreamCaptureMode);
     return infinicclSuccess;
 }
 

@@ -32,6 +32,8 @@ enum {
     ICCL_CUDA_ON_DEVICE = 3,
     ICCL_CUDA_NON_BLOCKING = 1,
     ICCL_CUDA_NO_TIMING = 2,
+    ICCL_CUDA_NOT_CAPTURING = 0,
+    ICCL_CUDA_CAPTURE_RELAXED = 2,
     /* NVIDIA's kinds of memory, in the first word of a pointer's attributes. */
     ICCL_CUDA_UNREGISTERED = 0,
     ICCL_CUDA_PINNED = 1,

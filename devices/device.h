@@ -43,6 +43,9 @@ struct iccl_device_ops {
     infinicclResult_t (*event_destroy)(const struct iccl_device *device, void *event);
     infinicclResult_t (*event_record)(const struct iccl_device *device, void *event, void *stream);
     infinicclResult_t (*event_query)(const struct iccl_device *device, void *event);
+
+    /* NULL where a runtime has no graphs. */
+    bool (*captures)(const struct iccl_device *device, void *stream);
 };
 
 struct iccl_device {
@@ -52,6 +55,12 @@ struct iccl_device {
     int version;      /* the runtime's own number; 0 if it does not say */
     const char *root; /* the folder that the runtime was loaded from; "" for the CPU */
 };
+
+/* Whether work on `stream` is being recorded in a graph instead of run. */
+static inline bool iccl_device_captures(const struct iccl_device *device, void *stream)
+{
+    return device->ops->captures && device->ops->captures(device, stream);
+}
 
 /* Fails, without changing the current device, if `owns` could not tell memory apart. */
 static inline infinicclResult_t iccl_device_prepare(const struct iccl_device *device)

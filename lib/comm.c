@@ -126,8 +126,10 @@ void iccl_comm_close_backend(struct iccl_backend *backend)
     if (!backend)
         return;
     iccl_trace_flush(); /* the program may leave through _exit */
-    iccl_record_close(backend->record);
+    /* A backend's own thread may write it to the last. */
+    struct iccl_record *record = backend->record;
     backend->ops->close(backend);
+    iccl_record_close(record);
 }
 
 void iccl_comm_free(struct iccl_comm *comm)

@@ -2,14 +2,29 @@
 
 #include "backends/parts.h"
 
+/* Errors spread along the host part's connections, which it makes only on first use. */
+static infinicclResult_t connect_hosts(struct iccl_backend *host)
+{
+    char token = 0;
+    /* The empty mark is that of a rank which has made no call. */
+    const struct iccl_call call = {
+        .kind = ICCL_ALL_REDUCE, .count = 1, .send = &token, .recv = &token};
+    iccl_backend_start(host, &call, 1);
+    return iccl_backends_finish(&host, 1);
+}
+
 infinicclResult_t iccl_ccl_open_parts(struct iccl_team *team, struct iccl_boot *boot,
                                       const struct iccl_ccl_library *library,
                                       iccl_backend_open *open_staged,
                                       struct iccl_backend *parts[ICCL_ROUTES])
 {
     ICCL_TRY(open_staged(team, boot, &parts[ICCL_ROUTE_HOST]));
-    infinicclResult_t result = iccl_ccl_open_cliques(
-        team, boot, library, &parts[ICCL_ROUTE_COLLECTIVES], &parts[ICCL_ROUTE_POINTS]);
+    infinicclResult_t result =
+        iccl_boot_exchange(boot, connect_hosts(parts[ICCL_ROUTE_HOST]), (struct iccl_blob){0},
+                           team->settings.timeout, NULL);
+    if (result == infinicclSuccess)
+        result = iccl_ccl_open_cliques(team, boot, library, &parts[ICCL_ROUTE_COLLECTIVES],
+                                       &parts[ICCL_ROUTE_POINTS]);
     if (result != infinicclSuccess)
         iccl_parts_discard(&parts[ICCL_ROUTE_HOST], 1, result);
     return result;

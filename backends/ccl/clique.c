@@ -1,6 +1,7 @@
 #include "backends/ccl/clique.h"
 
 #include "backends/ccl/bounce.h"
+#include "backends/ccl/ending.h"
 #include "backends/ccl/steps.h"
 #include "backends/ccl/watch.h"
 #include "backends/seat.h"
@@ -13,6 +14,7 @@ struct clique {
     struct iccl_backend backend;
     struct iccl_ccl_library library;
     void *comm; /* NULL once aborted */
+    struct iccl_ending ending;
     uint64_t order;
     struct iccl_island island;
     struct iccl_bounce bounce;
@@ -24,12 +26,24 @@ struct clique {
     int call_count;
     bool *on_device; /* for each call */
     int on_device_capacity;
-    void *stream; /* all steps of a batch go on one */
+    void *stream;  /* all steps of a batch go on one */
+    bool captured; /* that stream is being recorded in a graph, and runs nothing now */
     enum phase phase;
     struct clique *next_to_launch;
 };
 
 static _Thread_local struct clique *to_launch;
+static _Thread_local int holds;
+
+void iccl_cliques_hold(void)
+{
+    holds++;
+}
+
+void iccl_cliques_release(void)
+{
+    holds--;
+}
 
 static infinicclResult_t clique_start(struct iccl_backend *backend, const struct iccl_call *calls,
                                       int count)
@@ -82,7 +96,12 @@ static infinicclResult_t enqueue(void *argument)
 {
     struct clique *clique = argument;
     const struct iccl_device *device = clique->backend.team->device;
-    ICCL_TRY(iccl_watch_follow(&clique->watch, clique->stream));
+    clique->captured = iccl_device_captures(device, clique->stream);
+    if (clique->captured && iccl_ccl_steps_bounce(&clique->steps))
+        return iccl_fail(infinicclInvalidUsage, "a graph cannot capture a call on host memory, or "
+                                                "AllToAll in place; pass separate device buffers");
+    if (!clique->captured)
+        ICCL_TRY(iccl_watch_follow(&clique->watch, clique->stream));
     ICCL_TRY(join_streams(clique, true));
     ICCL_TRY(iccl_bounce_in(&clique->bounce, &clique->steps, clique->stream));
     for (size_t i = 0; i < clique->steps.count; i++)
@@ -95,8 +114,9 @@ static infinicclResult_t note_launch(void *argument)
 {
     struct clique *clique = argument;
     clique->phase = clique->bounce.involves_host ? IN_LIBRARY : ENQUEUED;
-    ICCL_TRY(iccl_watch_record(&clique->watch, clique->stream, &clique->calls->mark,
-                               clique->backend.team->settings.timeout));
+    if (!clique->captured)
+        ICCL_TRY(iccl_watch_record(&clique->watch, clique->stream, &clique->calls->mark,
+                                   clique->backend.team->settings.timeout));
     return join_streams(clique, false);
 }
 
@@ -150,6 +170,8 @@ static infinicclResult_t clique_poll(struct iccl_backend *backend, bool *moved)
 {
     struct clique *clique = (struct clique *)backend;
     if (clique->phase == WAITING_TO_LAUNCH) {
+        if (holds)
+            return infinicclInProgress;
         launch();
         *moved = true;
         ICCL_TRY(backend->error);
@@ -161,19 +183,23 @@ static infinicclResult_t clique_poll(struct iccl_backend *backend, bool *moved)
 static infinicclResult_t time_out(const struct clique *clique)
 {
     const struct iccl_team *team = clique->backend.team;
+    const struct iccl_mark *mark =
+        clique->watch.count ? iccl_watch_oldest(&clique->watch) : &clique->calls->mark;
+    struct iccl_witness *witness = clique->backend.witness;
+    if (witness)
+        ICCL_TRY(witness->blame(witness, mark));
     return iccl_fail(infinicclRemoteError,
                      "%s timed out in %s for " ICCL_RANK_FORMAT
                      ": a rank has not entered it, has made another call, or is dead; if one is "
                      "only slow, raise --iccl-timeout",
-                     iccl_mark_name(iccl_watch_oldest(&clique->watch)).text,
-                     clique->library.vendor->title, ICCL_RANK(team, team->rank));
+                     iccl_mark_name(mark).text, clique->library.vendor->title,
+                     ICCL_RANK(team, team->rank));
 }
 
 static infinicclResult_t look(void *argument)
 {
     struct clique *clique = argument;
     bool overdue;
-    ICCL_TRY(iccl_ccl_check_comm(&clique->library, clique->comm));
     ICCL_TRY(iccl_watch_look(&clique->watch, &overdue));
     return overdue ? time_out(clique) : infinicclSuccess;
 }
@@ -181,19 +207,26 @@ static infinicclResult_t look(void *argument)
 static infinicclResult_t clique_inspect(struct iccl_backend *backend,
                                         const struct iccl_stall *stall)
 {
-    ICCL_TRY(iccl_seated(backend->team, look, backend));
-    return stall && stall->expired ? time_out((struct clique *)backend) : infinicclSuccess;
+    struct clique *clique = (struct clique *)backend;
+    ICCL_TRY(iccl_ccl_check_comm(&clique->library, clique->comm));
+    /* A program that exits without Destroy may be unloading the runtime. */
+    if (clique->watch.count)
+        ICCL_TRY(iccl_seated(backend->team, look, clique));
+    return stall && stall->expired ? time_out(clique) : infinicclSuccess;
 }
 
-static infinicclResult_t abort_comm(void *argument)
+const struct iccl_mark *iccl_clique_awaited(const struct iccl_backend *backend, uint64_t *since)
 {
-    struct clique *clique = argument;
+    const struct iccl_watch *watch = &((const struct clique *)backend)->watch;
+    *since = watch->since;
+    return watch->since ? iccl_watch_oldest(watch) : NULL;
+}
+
+static infinicclResult_t await_copies(void *argument)
+{
+    const struct clique *clique = argument;
     const struct iccl_device *device = clique->backend.team->device;
-    clique->library.calls.abort(clique->comm);
-    clique->comm = NULL;
-    if (clique->phase == COPYING_BACK)
-        return device->ops->stream_synchronize(device, clique->own_stream);
-    return infinicclSuccess;
+    return device->ops->stream_synchronize(device, clique->own_stream);
 }
 
 static void clique_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
@@ -210,7 +243,10 @@ static void clique_fail(struct iccl_backend *backend, infinicclResult_t error, c
         iccl_watch_query(&clique->watch) != infinicclSuccess)
         iccl_log(ICCL_LOG_ERROR, ICCL_RANK_FORMAT ": calls on the stream have no results: %s",
                  ICCL_RANK(backend->team, backend->team->rank), message);
-    iccl_seated(backend->team, abort_comm, clique);
+    iccl_ending_begin(&clique->ending, backend->team, &clique->library, clique->comm);
+    clique->comm = NULL;
+    if (clique->phase == COPYING_BACK)
+        iccl_seated(backend->team, await_copies, clique);
     (void)iccl_fail(error, "%s", message);
 }
 
@@ -225,7 +261,9 @@ static infinicclResult_t release(void *argument)
     }
     if (clique->comm)
         clique->library.calls.destroy(clique->comm);
-    iccl_bounce_release(&clique->bounce);
+    /* To free memory would wait for the device as the abort does. */
+    if (iccl_ending_finish(&clique->ending))
+        iccl_bounce_release(&clique->bounce);
     iccl_watch_release(&clique->watch);
     if (clique->joint)
         device->ops->event_destroy(device, clique->joint);
@@ -237,6 +275,7 @@ static infinicclResult_t release(void *argument)
 static void clique_close(struct iccl_backend *backend)
 {
     struct clique *clique = (struct clique *)backend;
+    backend->witness = NULL; /* it is closed first */
     iccl_seated(backend->team, release, clique);
     free(clique->island.ranks);
     free(clique->steps.items);

@@ -1,7 +1,5 @@
 #include "backends/ccl/join.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "backends/ccl/clique.h"
@@ -9,6 +7,7 @@
 #include "backends/parts.h"
 #include "lib/util/clock.h"
 #include "lib/util/text.h"
+#include "lib/util/thread.h"
 
 #define FIRST_ROUND (250 * ICCL_MILLISECOND)
 #define LONGEST_ROUND (2 * ICCL_SECOND)
@@ -80,10 +79,9 @@ static infinicclResult_t begin_attempt(struct joiner *joiner)
                                 .result = infinicclInProgress,
                                 .users = 2};
     pthread_t thread;
-    errno = pthread_create(&thread, NULL, join_lanes, attempt);
-    if (errno) {
+    if (!iccl_thread_start(&thread, "iccl-join", join_lanes, attempt)) {
         free(attempt);
-        return iccl_fail(infinicclSystemError, "cannot start a thread: %m");
+        return iccl_fail(infinicclSystemError, "cannot start a thread; raise ulimit -u");
     }
     pthread_detach(thread);
     joiner->attempt = attempt;

@@ -3,6 +3,7 @@ libcore_la_SOURCES += \
 	backends/ccl/bounce.c backends/ccl/bounce.h \
 	backends/ccl/ccl.c backends/ccl/ccl.h \
 	backends/ccl/clique.c backends/ccl/clique.h \
+	backends/ccl/ending.c backends/ccl/ending.h \
 	backends/ccl/join.c backends/ccl/join.h \
 	backends/ccl/library.c backends/ccl/library.h \
 	backends/ccl/router.c backends/ccl/router.h \

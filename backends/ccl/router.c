@@ -1,15 +1,14 @@
 #include "backends/ccl/router.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "backends/ccl/aside.h"
+#include "backends/ccl/clique.h"
 #include "backends/ccl/routes.h"
 #include "backends/parts.h"
 #include "lib/util/clock.h"
 #include "lib/util/log.h"
+#include "lib/util/thread.h"
 
 #define PATROL_GAP (50 * ICCL_MILLISECOND)
 
@@ -19,6 +18,8 @@ struct router {
     struct iccl_backend *parts[ICCL_ROUTES];
     struct iccl_routes routes;
     struct iccl_aside aside;
+    const struct iccl_mark *latest;
+    bool holds; /* the cliques, for the early Sends */
 
     /* While `busy` the parts are the caller's. Otherwise they belong to whoever holds the lock. */
     pthread_mutex_t lock;
@@ -27,6 +28,7 @@ struct router {
     atomic_bool busy;
     bool closing;
     uint64_t timeout;
+    struct iccl_record *record;
     atomic_uint polls; /* odd during one */
 };
 
@@ -42,6 +44,27 @@ static infinicclResult_t set_host_calls_aside(struct router *router)
     return infinicclSuccess;
 }
 
+/* The batch's last collective, so that a time-out elsewhere does not blame this rank. */
+static void note_entry(const struct router *router)
+{
+    struct iccl_witness *witness = router->parts[ICCL_ROUTE_COLLECTIVES]->witness;
+    if (router->latest && witness)
+        witness->note(witness, router->latest);
+}
+
+static void start_part(struct router *router, enum iccl_route part, int first, int end)
+{
+    if (first < end)
+        iccl_backend_start(router->parts[part], router->routes.calls[part] + first, end - first);
+}
+
+static void end_hold(struct router *router)
+{
+    if (router->holds)
+        iccl_cliques_release();
+    router->holds = false;
+}
+
 static infinicclResult_t router_start(struct iccl_backend *backend, const struct iccl_call *calls,
                                       int count)
 {
@@ -50,13 +73,33 @@ static infinicclResult_t router_start(struct iccl_backend *backend, const struct
     pthread_mutex_lock(&router->lock);
     atomic_store_explicit(&router->busy, true, memory_order_relaxed);
     router->timeout = backend->team->settings.timeout;
+    router->record = backend->record;
     pthread_mutex_unlock(&router->lock);
     ICCL_TRY(iccl_routes_deal(routes, calls, count));
     ICCL_TRY(set_host_calls_aside(router));
-    for (int part = 0; part < ICCL_ROUTES; part++)
-        if (routes->counts[part])
-            iccl_backend_start(router->parts[part], routes->calls[part], routes->counts[part]);
+    router->latest = NULL;
+    for (int i = 0; i < count; i++)
+        if (iccl_kind_is_collective(calls[i].kind))
+            router->latest = &calls[i].mark;
+    note_entry(router);
+    router->holds = routes->early;
+    if (router->holds)
+        iccl_cliques_hold();
+    for (enum iccl_route part = 0; part < ICCL_ROUTES; part++)
+        start_part(router, part, 0,
+                   part == ICCL_ROUTE_HOST && router->holds ? routes->early : routes->counts[part]);
     return infinicclSuccess;
+}
+
+static infinicclResult_t poll_parts(struct router *router, bool *moved)
+{
+    if (router->holds) {
+        ICCL_TRY(iccl_parts_poll(&router->parts[ICCL_ROUTE_HOST], 1, moved));
+        end_hold(router);
+        start_part(router, ICCL_ROUTE_HOST, router->routes.early,
+                   router->routes.counts[ICCL_ROUTE_HOST]);
+    }
+    return iccl_parts_poll(router->parts, ICCL_ROUTES, moved);
 }
 
 static infinicclResult_t router_poll(struct iccl_backend *backend, bool *moved)
@@ -64,11 +107,13 @@ static infinicclResult_t router_poll(struct iccl_backend *backend, bool *moved)
     struct router *router = (struct router *)backend;
     unsigned polls = atomic_load_explicit(&router->polls, memory_order_relaxed);
     atomic_store_explicit(&router->polls, polls + 1, memory_order_relaxed);
-    infinicclResult_t result = iccl_parts_poll(router->parts, ICCL_ROUTES, moved);
+    infinicclResult_t result = poll_parts(router, moved);
     atomic_store_explicit(&router->polls, polls + 2, memory_order_relaxed);
-    if (result == infinicclSuccess)
-        atomic_store_explicit(&router->busy, false, memory_order_release);
-    return result;
+    ICCL_TRY(result);
+    /* Again, since the host part has noted its own calls, which may be earlier ones. */
+    note_entry(router);
+    atomic_store_explicit(&router->busy, false, memory_order_release);
+    return infinicclSuccess;
 }
 
 static infinicclResult_t router_inspect(struct iccl_backend *backend,
@@ -84,6 +129,7 @@ static infinicclResult_t router_inspect(struct iccl_backend *backend,
 static void router_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
 {
     struct router *router = (struct router *)backend;
+    end_hold(router);
     pthread_mutex_lock(&router->lock);
     iccl_parts_fail(router->parts, ICCL_ROUTES, error, message);
     router->busy = false;
@@ -103,12 +149,27 @@ static void inspect_idle_parts(struct router *router)
     }
 }
 
+/* The call has ended for its caller, who may be waiting for the stream. */
+static void record_enqueued_wait(const struct router *router, uint64_t now)
+{
+    const struct iccl_mark *awaited = NULL;
+    uint64_t since = 0;
+    for (enum iccl_route part = router->routes.several_vendors ? ICCL_ROUTE_POINTS
+                                                               : ICCL_ROUTE_COLLECTIVES;
+         part < ICCL_ROUTES && !awaited; part++)
+        if (router->parts[part])
+            awaited = iccl_clique_awaited(router->parts[part], &since);
+    iccl_record_wait_on_stream(router->record, awaited, since, now);
+}
+
 static void *patrol(void *argument)
 {
     struct router *router = argument;
     const struct iccl_team *team = router->backend.team;
     unsigned seen = 0;
     uint64_t stuck_at = ICCL_NEVER;
+    /* Or each look would go back to device 0, and to select a device takes memory there. */
+    team->device->ops->select(team->device, team->members[team->rank].device_index);
     pthread_mutex_lock(&router->lock);
     while (!router->closing) {
         uint64_t now = iccl_now(), next = now + PATROL_GAP;
@@ -123,8 +184,10 @@ static void *patrol(void *argument)
                      ICCL_RANK(team, team->rank));
             stuck_at = ICCL_NEVER;
         }
-        if (!router->busy)
+        if (!router->busy) {
             inspect_idle_parts(router);
+            record_enqueued_wait(router, now);
+        }
         struct timespec until = {(time_t)(next / ICCL_SECOND), (long)(next % ICCL_SECOND)};
         pthread_cond_timedwait(&router->wake, &router->lock, &until);
     }
@@ -153,7 +216,6 @@ static void router_close(struct iccl_backend *backend)
     release(router);
 }
 
-/* The program's signals are for its own threads. */
 static infinicclResult_t start_patrol(struct router *router)
 {
     pthread_condattr_t monotonic;
@@ -162,12 +224,9 @@ static infinicclResult_t start_patrol(struct router *router)
     pthread_cond_init(&router->wake, &monotonic);
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&router->lock, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno = pthread_create(&router->patrol, NULL, patrol, router);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return errno ? iccl_fail(infinicclSystemError, "cannot start a thread: %m") : infinicclSuccess;
+    if (iccl_thread_start(&router->patrol, "iccl-patrol", patrol, router))
+        return infinicclSuccess;
+    return iccl_fail(infinicclSystemError, "cannot start a thread; raise ulimit -u");
 }
 
 infinicclResult_t iccl_router_make(struct iccl_team *team, const char *name,
@@ -190,6 +249,8 @@ infinicclResult_t iccl_router_make(struct iccl_team *team, const char *name,
     for (int part = 0; part < ICCL_ROUTES; part++)
         router->parts[part] = parts[part];
     iccl_routes_init(&router->routes, team);
+    if (!router->routes.several_vendors)
+        parts[ICCL_ROUTE_COLLECTIVES]->witness = parts[ICCL_ROUTE_HOST]->witness;
     infinicclResult_t result = start_patrol(router);
     if (result == infinicclSuccess) {
         *out = &router->backend;

@@ -107,6 +107,12 @@ static infinicclResult_t reserve(struct iccl_routes *routes, int count)
     return infinicclSuccess;
 }
 
+static bool is_early(const struct iccl_routes *routes, const struct iccl_call *call)
+{
+    return call->kind == ICCL_SEND && share_library(routes->team, routes->team->rank, call->root) &&
+           route(routes, call) == ICCL_ROUTE_HOST;
+}
+
 static void add(struct iccl_routes *routes, enum iccl_route part, struct iccl_call call)
 {
     routes->calls[part][routes->counts[part]++] = call;
@@ -119,8 +125,13 @@ infinicclResult_t iccl_routes_deal(struct iccl_routes *routes, const struct iccl
     ICCL_TRY(reserve(routes, count));
     for (int part = 0; part < ICCL_ROUTES; part++)
         routes->counts[part] = 0;
+    for (int i = 0; i < count; i++)
+        if (is_early(routes, &calls[i]))
+            add(routes, ICCL_ROUTE_HOST, calls[i]);
+    routes->early = routes->counts[ICCL_ROUTE_HOST];
     for (int i = 0; i < count; i++) {
-        add(routes, route(routes, &calls[i]), calls[i]);
+        if (!is_early(routes, &calls[i]))
+            add(routes, route(routes, &calls[i]), calls[i]);
         if (routes->several_vendors && iccl_kind_is_pairwise(calls[i].kind))
             add(routes, ICCL_ROUTE_HOST,
                 between_islands(team, &calls[i], routes->blocks + 4 * (size_t)team->size * i));

@@ -10,6 +10,7 @@ struct iccl_routes {
     bool reducible[infinicclNumTypes][infinicclNumOps]; /* by ICCL_ROUTE_COLLECTIVES */
     struct iccl_call *calls[ICCL_ROUTES];
     int counts[ICCL_ROUTES], capacity;
+    int early;      /* the first of the host's calls: small Sends to ranks of the same library */
     size_t *blocks; /* for the calls that two parts share */
 };
 

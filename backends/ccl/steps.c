@@ -138,6 +138,14 @@ infinicclResult_t iccl_ccl_steps_add(struct iccl_ccl_steps *steps, const struct 
     return infinicclSuccess;
 }
 
+bool iccl_ccl_steps_bounce(const struct iccl_ccl_steps *steps)
+{
+    for (size_t i = 0; i < steps->count; i++)
+        if (steps->items[i].send.bounces || steps->items[i].recv.bounces)
+            return true;
+    return false;
+}
+
 infinicclResult_t iccl_ccl_step_enqueue(const struct iccl_ccl_step *step,
                                         const struct iccl_ccl_library *library,
                                         const struct iccl_device *device, void *comm, void *stream)

@@ -39,4 +39,7 @@ infinicclResult_t iccl_ccl_step_enqueue(const struct iccl_ccl_step *step,
                                         const struct iccl_ccl_library *library,
                                         const struct iccl_device *device, void *comm, void *stream);
 
+/* Whether any of them needs a copy of a buffer. */
+bool iccl_ccl_steps_bounce(const struct iccl_ccl_steps *steps);
+
 #endif

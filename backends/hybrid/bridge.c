@@ -67,6 +67,13 @@ static infinicclResult_t begin_beat(struct bridge *bridge)
     } else {
         ICCL_TRY(iccl_beat_plan(beat, bridge->call, bridge->index));
     }
+    /* Nothing crosses yet, and a rank that waits for its island must not look absent to the rest.
+     */
+    if (!bridge->index && !iccl_kind_is_pairwise(bridge->call->kind))
+        beat->cross_calls[beat->cross_count++] = (struct iccl_call){.kind = ICCL_BARRIER,
+                                                                    .send = beat->memory,
+                                                                    .recv = beat->memory,
+                                                                    .mark = bridge->call->mark};
     const struct iccl_chart *chart = &beat->chart;
     for (int i = 0; i < beat->island_count && is_on_cpu(bridge); i++)
         beat->island_calls[i].root =

@@ -14,6 +14,8 @@
 #define TRACE_TIME (1500 * ICCL_MILLISECOND)
 #define STOPPED_AFTER (500 * ICCL_MILLISECOND)
 
+#define SILENT "does not answer: it is stopped, or its link is down"
+
 static const struct iccl_team *team_of(const struct iccl_native *native)
 {
     return native->backend.team;
@@ -136,11 +138,10 @@ static infinicclResult_t check_alive(struct iccl_native *native, const int *bloc
     return watch_the_rest(native, blockers, count, stall);
 }
 
-/* Blocks for a fresh sighting. False at the deadline, or if the rank is gone. */
-static bool await_sighting(const struct iccl_native *native, int rank, uint64_t deadline,
-                           struct iccl_sighting *sighting)
+/* Blocks for a sighting from after `since`. False at the deadline, or if the rank is gone. */
+static bool await_sighting(const struct iccl_native *native, int rank, uint64_t since,
+                           uint64_t deadline, struct iccl_sighting *sighting)
 {
-    uint64_t since = iccl_now();
     while (!sight(native, rank, since, sighting)) {
         if (iccl_now() >= deadline || gone(native, rank) || native->node.alarm->error)
             return false;
@@ -158,11 +159,10 @@ static void trace(const struct iccl_native *native, int *rank, char *verdict, si
     uint64_t deadline = iccl_now() + TRACE_TIME;
     for (int hop = 0; hop < native->layout.size; hop++) {
         struct iccl_sighting sighting;
-        bool seen = await_sighting(native, *rank, deadline, &sighting);
+        bool seen = await_sighting(native, *rank, iccl_now(), deadline, &sighting);
         const char *fate = gone(native, *rank);
         if (fate || !seen) {
-            iccl_text_append(verdict, room, "%s",
-                             fate ? fate : "does not answer: it is stopped, or its link is down");
+            iccl_text_append(verdict, room, "%s", fate ? fate : SILENT);
             return;
         }
         bool waits = sighting.stall_age < STOPPED_AFTER;
@@ -186,19 +186,24 @@ static void trace(const struct iccl_native *native, int *rank, char *verdict, si
     iccl_text_append(verdict, room, "is waiting too, so the ranks wait for each other in a circle");
 }
 
-static infinicclResult_t time_out(const struct iccl_native *native, int rank)
+static infinicclResult_t fail_late(const struct iccl_team *team, const struct iccl_mark *mark,
+                                   int rank, const char *verdict)
 {
-    const struct iccl_team *team = team_of(native);
-    char verdict[160] = "", timeout[ICCL_SETTING_VALUE_MAX];
-    trace(native, &rank, verdict, sizeof verdict);
-    ICCL_TRY(iccl_alarm_check(native->node.alarm));
-    ICCL_TRY(compare_calls(native, rank, 0));
+    char timeout[ICCL_SETTING_VALUE_MAX];
     iccl_setting_format(iccl_setting_find("timeout"), &team->settings, timeout);
     return iccl_fail(infinicclRemoteError,
                      "%s timed out after %s: " ICCL_RANK_FORMAT
                      " %s; if that rank is only slow, raise --iccl-timeout",
-                     iccl_mark_name(&stalled_call(native)->mark).text, timeout,
-                     ICCL_RANK(team, rank), verdict);
+                     iccl_mark_name(mark).text, timeout, ICCL_RANK(team, rank), verdict);
+}
+
+static infinicclResult_t time_out(const struct iccl_native *native, int rank)
+{
+    char verdict[160] = "";
+    trace(native, &rank, verdict, sizeof verdict);
+    ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    ICCL_TRY(compare_calls(native, rank, 0));
+    return fail_late(team_of(native), &stalled_call(native)->mark, rank, verdict);
 }
 
 static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_stall *stall)
@@ -234,4 +239,54 @@ infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct
     infinicclResult_t result = diagnose(native, stall);
     iccl_native_unlock(native);
     return result;
+}
+
+static const struct iccl_native *owner_of(const struct iccl_witness *witness)
+{
+    return (const void *)((const char *)witness - offsetof(struct iccl_native, witness));
+}
+
+static void note(struct iccl_witness *witness, const struct iccl_mark *mark)
+{
+    iccl_presence_enter(owner_of(witness)->presence, mark);
+}
+
+static infinicclResult_t call_roll(const struct iccl_native *native, const struct iccl_mark *mark)
+{
+    const struct iccl_team *team = team_of(native);
+    const bool everyone = team->size <= WATCHED_RANKS_MAX;
+    const uint64_t since = iccl_now();
+    for (int rank = 0; everyone && rank < team->size; rank++)
+        if (local_index(native, rank) < 0)
+            native->net->ops->ask(native->net, rank, since);
+    for (int rank = 0; rank < team->size; rank++) {
+        if (rank == team->rank || (!everyone && local_index(native, rank) < 0))
+            continue;
+        struct iccl_sighting theirs;
+        bool seen = await_sighting(native, rank, since, since + TRACE_TIME, &theirs);
+        const char *fate = gone(native, rank);
+        ICCL_TRY(iccl_alarm_check(native->node.alarm));
+        if (fate || !seen)
+            return fail_late(team, mark, rank, fate ? fate : SILENT);
+        if (iccl_sequence_before(theirs.call.sequence, mark->sequence))
+            return fail_late(team, mark, rank, "has not entered it");
+        if (theirs.call.sequence == mark->sequence && !iccl_mark_equal(&theirs.call, mark))
+            return iccl_fail_mismatch(team, mark, rank, &theirs.call);
+    }
+    return infinicclSuccess;
+}
+
+static infinicclResult_t blame(struct iccl_witness *witness, const struct iccl_mark *mark)
+{
+    const struct iccl_native *native = owner_of(witness);
+    iccl_native_lock(native);
+    infinicclResult_t result = call_roll(native, mark);
+    iccl_native_unlock(native);
+    return result;
+}
+
+void iccl_native_offer_witness(struct iccl_native *native)
+{
+    native->witness = (struct iccl_witness){note, blame};
+    native->backend.witness = &native->witness;
 }

@@ -225,6 +225,7 @@ infinicclResult_t iccl_native_open(struct iccl_team *team, struct iccl_boot *boo
                                   team->settings.timeout, NULL);
     native->backend.ops = &ops;
     native->backend.team = team;
+    iccl_native_offer_witness(native);
     infinicclResult_t own = infinicclSuccess, result = meet(native, boot, &own);
     if (result == infinicclSuccess)
         result = connect_all(native, boot, own);

@@ -23,6 +23,7 @@ struct iccl_native {
     /* A rank seen to be gone, whose last messages get a moment to arrive. */
     uint64_t suspected_at;
     int suspect;
+    struct iccl_witness witness;
 
     struct iccl_coder coder;
     struct iccl_node node;
@@ -40,6 +41,7 @@ bool iccl_native_express(struct iccl_native *native, const struct iccl_call *cal
 
 /* diagnose.c */
 infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct iccl_stall *stall);
+void iccl_native_offer_witness(struct iccl_native *native);
 
 static inline void iccl_native_lock(const struct iccl_native *native)
 {

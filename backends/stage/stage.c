@@ -267,6 +267,7 @@ infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backen
                                            .close = stage_close};
     stage->backend.ops = &stage->ops;
     stage->backend.team = inner->team;
+    stage->backend.witness = inner->witness;
     stage->inner = inner;
     const size_t capacity = iccl_round_capacity(inner->team);
     for (struct iccl_round *round = stage->rounds; round < stage->rounds + ROUNDS; round++) {

@@ -83,7 +83,7 @@ struct iccl_record *iccl_record_open(uint64_t communicator, int rank, int size,
     if (next_node)
         snprintf(record->next_node, sizeof record->next_node, "%s", next_node);
     else
-        record->waiting_since = iccl_now();
+        record->wait.since = iccl_now();
     record->state = next_node ? ICCL_RECORD_READY : ICCL_RECORD_STARTING;
     pthread_mutex_unlock(&lock);
     return record;
@@ -95,28 +95,42 @@ void iccl_record_close(struct iccl_record *record)
         record->state = ICCL_RECORD_FREE;
 }
 
+static void renew(struct iccl_wait *wait, const struct iccl_mark *awaited, uint64_t since,
+                  uint64_t now)
+{
+    wait->awaited = *awaited;
+    wait->looked_at = now;
+    atomic_signal_fence(memory_order_release);
+    wait->since = since;
+}
+
 void iccl_record_wait(struct iccl_record *record, const struct iccl_mark *awaited, uint64_t since,
                       uint64_t now)
 {
-    if (!record)
-        return;
-    record->awaited = *awaited;
-    record->looked_at = now;
-    atomic_signal_fence(memory_order_release);
-    record->waiting_since = since;
+    if (record)
+        renew(&record->wait, awaited, since, now);
+}
+
+void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_mark *awaited,
+                                uint64_t since, uint64_t now)
+{
+    if (record && awaited)
+        renew(&record->wait_on_stream, awaited, since, now);
+    else if (record)
+        record->wait_on_stream.since = 0;
 }
 
 void iccl_record_resume(struct iccl_record *record)
 {
     if (!record)
         return;
-    uint64_t waited = record->waiting_since ? record->looked_at - record->waiting_since : 0;
-    record->waiting_since = 0;
+    uint64_t waited = record->wait.since ? record->wait.looked_at - record->wait.since : 0;
+    record->wait.since = 0;
     if (waited < NOTABLE_WAIT)
         return;
     record->longest_wait = iccl_max(record->longest_wait, waited);
     record->last_wait = waited;
-    record->last_wait_end = record->looked_at;
+    record->last_wait_end = record->wait.looked_at;
 }
 
 void iccl_record_fail(struct iccl_record *record, infinicclResult_t error, const char *message)

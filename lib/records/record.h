@@ -12,7 +12,7 @@
 #include "lib/util/mark.h"
 
 #define ICCL_RECORDS_FILE "infiniccl-records"
-#define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000001) /* changes with the layout */
+#define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000002) /* changes with the layout */
 #define ICCL_RECORDS_MAX 1024
 #define ICCL_RECORD_CALLS 8
 #define ICCL_RECORD_NODE_MAX 72
@@ -29,6 +29,12 @@ enum iccl_record_state {
 /* What tells start-ups apart: these two, or the hash of a unique id. */
 enum { ICCL_RECORD_INIT = 1, ICCL_RECORD_INIT_ALL };
 
+struct iccl_wait {
+    uint64_t since;     /* 0 unless nothing has moved since then */
+    uint64_t looked_at; /* renewed all through a wait */
+    struct iccl_mark awaited;
+};
+
 /* One rank of one communicator. Times are on the node's monotonic clock. */
 struct iccl_record {
     _Atomic uint64_t begun; /* calls; the latest is calls[(begun - 1) % CALLS] */
@@ -36,9 +42,8 @@ struct iccl_record {
     uint32_t sequence; /* of the latest collective */
     struct iccl_mark calls[ICCL_RECORD_CALLS];
 
-    uint64_t waiting_since; /* 0 unless nothing has moved since then */
-    uint64_t looked_at;     /* renewed all through a wait */
-    struct iccl_mark awaited;
+    /* Inside a call; and for an enqueued one, of which the router's own thread writes. */
+    struct iccl_wait wait, wait_on_stream;
     uint64_t longest_wait, last_wait, last_wait_end; /* of the waits that have ended */
 
     _Atomic uint32_t state;
@@ -89,6 +94,9 @@ static inline void iccl_record_end(struct iccl_record *record)
 /* `awaited` has not advanced from `since` to `now`. */
 void iccl_record_wait(struct iccl_record *record, const struct iccl_mark *awaited, uint64_t since,
                       uint64_t now);
+/* The same for a call that has been enqueued on a stream. A NULL `awaited` ends that wait. */
+void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_mark *awaited,
+                                uint64_t since, uint64_t now);
 /* Ends the wait, if there is one. */
 void iccl_record_resume(struct iccl_record *record);
 void iccl_record_fail(struct iccl_record *record, infinicclResult_t error, const char *message);

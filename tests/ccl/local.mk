@@ -1,6 +1,8 @@
 # The vendor backends and hybrid. tests/slurm/libraries.bats has the rest.
-EXTRA_DIST += tests/ccl/standins.sh
-check_PROGRAMS += tests/ccl/rank
+EXTRA_DIST += tests/ccl/ranks.bash tests/ccl/standins.sh
+check_PROGRAMS += tests/ccl/overhead tests/ccl/rank
+tests_ccl_overhead_SOURCES = tests/ccl/overhead.c
+tests_ccl_overhead_LDADD = libcore.la
 tests_ccl_rank_SOURCES = tests/ccl/rank.c
 tests_ccl_rank_LDADD = libinfiniccl.la
 

@@ -2,7 +2,7 @@
  * One rank of a job, for tests/slurm/libraries.bats. It makes one AllReduce on device memory.
  *
  *   rank sum MIB [FILE]   checks the result; with FILE, prints how much its number rose meanwhile
- *   rank absent RANK      leaves that rank out, and prints each rank's error
+ *   rank absent RANK TIME leaves that rank out, and prints each rank's error after that time-out
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,18 +56,18 @@ static int sum(size_t count, const char *counter)
     return right != count;
 }
 
-static int leave_out(int absent)
+static int leave_out(int absent, const char *timeout)
 {
     void *data;
     MUST(infinicclMemAlloc(&data, 1 << 20));
-    MUST(infinicclCommSetOption(comm, "timeout", "1s"));
+    MUST(infinicclCommSetOption(comm, "timeout", timeout));
     infinicclResult_t error = infinicclSuccess;
     if (rank != absent)
         error = infinicclAllReduce(data, data, 1 << 20, infinicclInt8, infinicclSum, comm, NULL);
     MUST(infinicclStreamSynchronize(NULL));
     for (; error == infinicclSuccess; usleep(1000))
         MUST(infinicclCommGetAsyncError(comm, &error));
-    printf("%s\n", error == infinicclRemoteError ? "RemoteError" : infinicclGetErrorString(error));
+    printf("%d %s\n", error, infinicclGetLastError(comm));
     return infinicclMemFree(data) != infinicclSuccess;
 }
 
@@ -81,7 +81,7 @@ int main(int argc, char **argv)
     MUST(infinicclCommCount(comm, &size));
     long number = strtol(argv[2], NULL, 10);
     int status = strcmp(argv[1], "sum") == 0 ? sum((size_t)number << 18, argv[3])
-                                             : leave_out((int)number);
+                                             : leave_out((int)number, argv[3]);
     MUST(infinicclCommDestroy(comm));
     MUST(infinicclFinalize());
     return status;

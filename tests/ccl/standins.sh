@@ -3,26 +3,15 @@
 set -euo pipefail
 # shellcheck source=tests/standins/standins.bash
 source "$(dirname "$0")/../standins/standins.bash"
+# shellcheck source=tests/ccl/ranks.bash
+source "$(dirname "$0")/ranks.bash"
 export ICCL_NET=lo
 
-# suite 'VENDOR...' OPTION...: a rank for each word.
-suite() {
+become() { use_standin "$1" 4; }
+
+suite() { # 'VENDOR...' OPTION...
     echo "$*"
-    local vendors pid pids=() status=0
-    read -ra vendors <<<"$1"
-    # Below the ports that the kernel hands out.
-    export MASTER_ADDR=127.0.0.1 MASTER_PORT=$((20000 + RANDOM % 10000)) WORLD_SIZE=${#vendors[@]}
-    for rank in "${!vendors[@]}"; do
-        (
-            use_standin "${vendors[rank]}" 4
-            RANK=$rank exec tests/conformance/conformance --vendor-arithmetic "${@:2}"
-        ) &
-        pids+=($!)
-    done
-    for pid in "${pids[@]}"; do
-        wait "$pid" || status=1
-    done
-    return "$status"
+    ranks "$1" tests/conformance/conformance --vendor-arithmetic "${@:2}"
 }
 
 (use_standin nvidia 3 && tests/ccl/streams.test)
@@ -34,3 +23,11 @@ ICCL_BACKEND=hybrid suite 'moore metax' --memory device sizes
 export ICCL_COMPRESS_WHEN=everywhere
 ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory device bounded
 ICCL_BACKEND=native suite 'nvidia nvidia nvidia' --quick --memory device bounded
+
+echo "No rank selects a GPU but its own"
+export STANDIN_REPORT
+STANDIN_REPORT=$(mktemp)
+trap 'rm -f "$STANDIN_REPORT"' EXIT
+ranks 'nvidia nvidia' tests/ccl/overhead 64 | grep 'plain NCCL'
+ranks 'nvidia nvidia nvidia' tests/ccl/rank absent 2 100ms
+[[ $(grep -c 'contexts=1$' "$STANDIN_REPORT") == 5 ]]

@@ -18,6 +18,7 @@ static const struct iccl_device *device;
 static __typeof__(standin_count) *count_of;
 static __typeof__(standin_launch) *launch;
 static __typeof__(standin_reach) *reach;
+static __typeof__(standin_capture) *capture;
 
 static struct {
     infinicclComm_t comm;
@@ -43,13 +44,15 @@ static int open_ranks(void **state)
     infinicclUniqueId id;
     MUST(infinicclGetUniqueId(&id));
     MUST(infinicclGroupStart());
-    EACH_RANK (r) {
+    EACH_RANK(r)
+    {
         MUST(device->ops->select(device, r));
         MUST(infinicclCommInitRank(&ranks[r].comm, RANKS, id, r));
         MUST(device->ops->stream_create(device, &ranks[r].stream));
         MUST(device->ops->stream_create(device, &ranks[r].other_stream));
         for (int b = 0; b < BUFFERS; b++) {
-            MUST(device->ops->allocate(device, ALL * sizeof(int32_t), (void **)&ranks[r].buffers[b]));
+            MUST(device->ops->allocate(device, ALL * sizeof(int32_t),
+                                       (void **)&ranks[r].buffers[b]));
             for (int i = 0; i < ALL; i++)
                 view(r, b)[i] = input(r, i);
         }
@@ -61,7 +64,8 @@ static int open_ranks(void **state)
 static int close_ranks(void **state)
 {
     (void)state;
-    EACH_RANK (r) {
+    EACH_RANK(r)
+    {
         infinicclCommDestroy(ranks[r].comm);
         MUST(device->ops->select(device, r));
         for (int b = 0; b < BUFFERS; b++)
@@ -80,8 +84,8 @@ static void wait_at_gate(void *argument)
 
 static void drain(void)
 {
-    EACH_RANK (r)
-        MUST(device->ops->stream_synchronize(device, ranks[r].stream));
+    EACH_RANK(r)
+    MUST(device->ops->stream_synchronize(device, ranks[r].stream));
 }
 
 static infinicclResult_t sum(int rank, int buffer, size_t count, void *stream)
@@ -137,24 +141,23 @@ TEST(calls_on_device_memory_are_only_enqueued)
 {
     const size_t waits = count_of(STANDIN_SYNCHRONISATIONS);
     const size_t staged = count_of(STANDIN_TO_HOST) + count_of(STANDIN_TO_DEVICE);
-    EACH_RANK (r)
-        launch(ranks[r].stream, wait_at_gate, NULL);
+    EACH_RANK(r)
+    launch(ranks[r].stream, wait_at_gate, NULL);
     for (int which = 1; which < BUFFERS; which++) {
         MUST(infinicclGroupStart());
-        EACH_RANK (r)
-            MUST(call(which, r));
+        EACH_RANK(r)
+        MUST(call(which, r));
         MUST(infinicclGroupEnd());
     }
     assert_int_equal(count_of(STANDIN_SYNCHRONISATIONS), waits);
     assert_int_equal(view(1, 1)[0], input(1, 0));
-    EACH_RANK (r)
-        sem_post(&gate);
+    EACH_RANK(r)
+    sem_post(&gate);
     drain();
     assert_int_equal(count_of(STANDIN_TO_HOST) + count_of(STANDIN_TO_DEVICE), staged);
-    const int32_t expected[BUFFERS] = {input(1, 0),     total(0),        total(0),    total(COUNT),
-                                       total(COUNT),    input(2, 0),     input(0, 0), input(0, 0),
-                                       input(0, 0),     input(0, COUNT), input(0, COUNT),
-                                       input(0, 0)};
+    const int32_t expected[BUFFERS] = {input(1, 0),  total(0),        total(0),        total(COUNT),
+                                       total(COUNT), input(2, 0),     input(0, 0),     input(0, 0),
+                                       input(0, 0),  input(0, COUNT), input(0, COUNT), input(0, 0)};
     for (int which = 0; which < BUFFERS; which++)
         assert_int_equal(view(1, which)[0], expected[which]);
 }
@@ -170,14 +173,16 @@ TEST(a_group_is_ordered_on_each_of_its_streams)
 {
     for (int late = 0; late < 2; late++) {
         MUST(infinicclGroupStart());
-        EACH_RANK (r) {
+        EACH_RANK(r)
+        {
             launch(ranks[r].other_stream, write_late, view(r, late));
             for (int i = 0; i < 2; i++)
                 MUST(i == late ? sum(r, late, COUNT, ranks[r].other_stream)
                                : sum(r, 2, COUNT, ranks[r].stream));
         }
         MUST(infinicclGroupEnd());
-        EACH_RANK (r) {
+        EACH_RANK(r)
+        {
             MUST(device->ops->stream_synchronize(device, ranks[r].other_stream));
             assert_int_equal(view(r, late)[0], 7 * RANKS);
         }
@@ -201,7 +206,8 @@ TEST(two_communicators_launch_in_one_order_on_all_ranks)
         MUST(infinicclGroupStart());
         for (int c = r; c < r + 2; c++)
             MUST(infinicclAllReduce(ranks[r].buffers[0], ranks[r].buffers[1 + c % 2], COUNT,
-                                    infinicclInt32, infinicclMax, pairs[c % 2][r], ranks[r].stream));
+                                    infinicclInt32, infinicclMax, pairs[c % 2][r],
+                                    ranks[r].stream));
         MUST(infinicclGroupEnd());
     }
     drain();
@@ -225,8 +231,7 @@ TEST(a_small_send_does_not_queue_behind_a_large_one_of_its_group)
     assert_int_equal(pthread_create(&thread, NULL, receive_one_by_one, NULL), 0);
     MUST(infinicclGroupStart());
     /* More than one round of staging, so that some are copied after the library has launched. */
-    MUST(infinicclSend(ranks[0].buffers[0], 8, infinicclInt32, 1, ranks[0].comm,
-                       ranks[0].stream));
+    MUST(infinicclSend(ranks[0].buffers[0], 8, infinicclInt32, 1, ranks[0].comm, ranks[0].stream));
     MUST(infinicclSend(ranks[0].buffers[0], COUNT, infinicclInt32, 1, ranks[0].comm,
                        ranks[0].stream));
     for (int i = 0; i < 300; i++)
@@ -261,17 +266,17 @@ TEST(an_enqueued_call_times_out_while_its_caller_waits_for_the_stream)
     MUST(sum(0, 0, COUNT, ranks[0].stream));
     drain();
     assert_int_equal(sum(0, 0, COUNT, ranks[0].stream), infinicclRemoteError);
-    EACH_RANK (r)
-        await_error(r, infinicclRemoteError, "AllReduce #1 timed out in NCCL for rank 0 on");
+    EACH_RANK(r)
+    await_error(r, infinicclRemoteError, "AllReduce #1 timed out after 1500ms: rank 1 on");
 }
 
 TEST(an_error_of_the_library_frees_every_rank_s_stream)
 {
-    EACH_RANK (r)
-        MUST(sum(r, 0, COUNT - (r == 1), ranks[r].stream));
+    EACH_RANK(r)
+    MUST(sum(r, 0, COUNT - (r == 1), ranks[r].stream));
     drain();
-    EACH_RANK (r)
-        await_error(r, infinicclInvalidUsage, "the ranks' calls differ");
+    EACH_RANK(r)
+    await_error(r, infinicclInvalidUsage, "the ranks' calls differ");
 }
 
 static void *abort_soon(void *argument)
@@ -295,6 +300,53 @@ TEST(abort_ends_a_blocked_call_and_the_enqueued_call_of_a_peer)
     await_error(1, infinicclRemoteError, "aborted the communicator");
 }
 
+/* The Recv is on another communicator of the library than the collectives, which end first. */
+TEST(abort_ends_an_enqueued_recv)
+{
+    MUST(infinicclGroupStart());
+    EACH_RANK(r)
+    MUST(call(BUFFERS - 1, r));
+    MUST(infinicclGroupEnd());
+    drain();
+    MUST(infinicclRecv(ranks[1].buffers[1], COUNT, infinicclInt32, 0, ranks[1].comm,
+                       ranks[1].stream));
+    MUST(infinicclCommAbort(ranks[1].comm));
+    drain();
+}
+
+static void sum_on_all(int buffer, bool other_stream)
+{
+    MUST(infinicclGroupStart());
+    EACH_RANK(r)
+    MUST(sum(r, buffer, COUNT, other_stream ? ranks[r].other_stream : ranks[r].stream));
+    MUST(infinicclGroupEnd());
+}
+
+TEST(a_graph_captures_a_call_while_an_earlier_one_is_watched)
+{
+    EACH_RANK(r)
+    launch(ranks[r].other_stream, wait_at_gate, NULL);
+    sum_on_all(1, true);
+    EACH_RANK(r)
+    capture(ranks[r].stream, true);
+    sum_on_all(2, false);
+    infinicclResult_t error;
+    MUST(infinicclCommGetAsyncError(ranks[0].comm, &error));
+    MUST(error);
+    EACH_RANK(r)
+    {
+        capture(ranks[r].stream, false);
+        sem_post(&gate);
+    }
+    drain();
+    assert_int_equal(view(0, 2)[5], total(5));
+
+    capture(ranks[0].stream, true);
+    error = call(10, 0);
+    capture(ranks[0].stream, false);
+    assert_int_equal(error, infinicclInvalidUsage);
+}
+
 static int find_hooks(void **state)
 {
     (void)state;
@@ -304,7 +356,8 @@ static int find_hooks(void **state)
     *(void **)&count_of = dlsym(runtime, "standin_count");
     *(void **)&launch = dlsym(runtime, "standin_launch");
     *(void **)&reach = dlsym(runtime, "standin_reach");
-    return count_of && launch && reach && device->count >= RANKS ? 0 : -1;
+    *(void **)&capture = dlsym(runtime, "standin_capture");
+    return count_of && launch && reach && capture && device->count >= RANKS ? 0 : -1;
 }
 
 #define WITH_RANKS(test) cmocka_unit_test_setup_teardown(test, open_ranks, close_ranks)
@@ -321,6 +374,8 @@ int main(void)
             close_ranks),
         WITH_RANKS(an_error_of_the_library_frees_every_rank_s_stream),
         WITH_RANKS(abort_ends_a_blocked_call_and_the_enqueued_call_of_a_peer),
+        WITH_RANKS(abort_ends_an_enqueued_recv),
+        WITH_RANKS(a_graph_captures_a_call_while_an_earlier_one_is_watched),
     };
     return cmocka_run_group_tests(tests, find_hooks, NULL);
 }

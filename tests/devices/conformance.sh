@@ -3,6 +3,8 @@
 set -euo pipefail
 # shellcheck source=tests/standins/standins.bash
 source "$(dirname "$0")/../standins/standins.bash"
+# shellcheck source=tests/ccl/ranks.bash
+source "$(dirname "$0")/../ccl/ranks.bash"
 export ICCL_BACKEND=native STANDIN_REPORT
 STANDIN_REPORT=$(mktemp)
 trap 'rm -f "$STANDIN_REPORT"' EXIT
@@ -17,20 +19,12 @@ suite() { # VENDOR OPTION...
 }
 
 for vendor in "${STANDIN_VENDORS[@]}"; do
-    suite "$vendor" --processes 2 --memory device
-    suite "$vendor" --threads 3 --memory mixed --seed 2 roots sizes send_order group_mixed
+    suite "$vendor" --processes 2 --memory device roots sizes send_order group_mixed split
 done
+suite cambricon --threads 2 --memory device --seed 2
 suite nvidia --processes 3 --memory mixed --seed 3
 
 echo "Two vendors and a CPU rank; only without --quick are calls large enough to be cut"
-export WORLD_SIZE=3 MASTER_ADDR=localhost MASTER_PORT=$((20000 + $$ % 10000))
-ranks=()
-for vendor in cambricon cpu amd; do
-    use_standin "$vendor"
-    RANK=${#ranks[@]} ICCL_DEVICE=$vendor tests/conformance/conformance --memory device \
-        sizes group_all_to_all group_mixed &
-    ranks+=($!)
-done
-for rank in "${ranks[@]}"; do
-    wait "$rank"
-done
+become() { use_standin "$1" && export ICCL_DEVICE=$1; }
+ranks 'cambricon cpu amd' tests/conformance/conformance --memory device \
+    sizes group_all_to_all group_mixed

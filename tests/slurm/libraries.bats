@@ -44,7 +44,7 @@ expect_suite_passed() {
 
 @test "auto gives a heterogeneous step hybrid" {
     as amd && amd=("${AS[@]}") && as cpu
-    task=(bash -c '"$0" sum 8 && echo right' "$RANK_PROGRAM")
+    task=(bash -c '"$@" && echo right' - "${SUITE[@]}" roots sizes deterministic group_mixed split)
     run -0 het_srun --iccl-log=info --mpi=pmi2 -w n1 -n3 --gres=gpu:3 "${task[@]}" : \
         -w n2 -n1 --gres=gpu:1 "${amd[@]}" "${task[@]}" : -w n3 -n2 "${AS[@]}" "${task[@]}"
     expect_text "on the hybrid backend"
@@ -63,13 +63,28 @@ expect_suite_passed() {
     done
 }
 
-@test "a rank that never enters a call ends it on every rank" {
-    for VENDORS in 'nvidia nvidia nvidia' 'cpu nvidia nvidia'; do
+@test "a rank that never enters a call is named on every rank" {
+    for VENDORS in 'nvidia nvidia nvidia' 'cambricon cambricon cambricon' 'cpu nvidia nvidia'; do
         export VENDORS
         run -0 --separate-stderr srun --iccl -w n1,n2 -n3 --gres=gpu:2 "${BY_RANK[@]}" \
-            "$RANK_PROGRAM" absent 2
-        expect_one_value 3 RemoteError
+            "$RANK_PROGRAM" absent 2 500ms
+        expect_one_value 3 '6 .*AllReduce #3 timed out after 500ms: rank 2 on n2 has not entered it.*'
     done
+}
+
+status_says() {
+    run "$ICCL_BUILD/bin/iccl-status" "$job"
+    [[ ${lines[0]} == *"$1"* ]]
+}
+
+@test "iccl-status sees a call that waits on the stream" {
+    job=$(sbatch --parsable --output=/dev/null --iccl -w n1,n2 -n3 --gres=gpu:2 \
+        --wrap="srun '$RANK_PROGRAM' absent 2 60s")
+    text="rank 2 on n2 has not entered AllReduce #3; 2 ranks have waited"
+    eventually status_says "$text" || true
+    scancel "$job"
+    expect_text "$text"
+    eventually job_is_over "$job"
 }
 
 @test "auto takes the library for a GPU each, and native for shared GPUs or none" {

@@ -139,6 +139,9 @@ WITH_DEVICE_FILES=(unshare -m bash -ec '
     need_namespaces
     place -w n1 -n2 --gpus-per-task=1 "${WITH_DEVICE_FILES[@]}" own
     expect_notes "rank 0 is kept from the GPU of rank 1 on n1"
+    place -w n1 -n2 --gpus-per-task=1 --iccl-backend=nccl "${WITH_DEVICE_FILES[@]}" own
+    output=$stderr
+    expect_text "so NCCL may fail or be slow; use --gpus-per-node or --gpu-bind=none"
     place -w n1 -n2 --gpus-per-task=1 "${WITH_DEVICE_FILES[@]}" "0 1"
     expect_notes ""
 }

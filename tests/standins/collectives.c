@@ -1,7 +1,8 @@
 /*
  * A vendor's collective library, with that vendor's names and numbers, written apart from the
  * product's tables. It has the calls that all releases have, and is as unhelpful as the real ones:
- * a Send waits for its Recv, and nobody learns of a rank that is gone.
+ * a Send waits for its Recv, the first one blocks its thread, and nobody learns of a rank that is
+ * gone.
  *
  * Read from the environment:
  *   STANDIN_CCL_VERSION  the version code to report
@@ -95,26 +96,26 @@ static int join(struct comm **out, const struct id *id, int rank, int size, int 
     return 0;
 }
 
-/* An abort does not wait for kernels that have yet to start, so it leaves them their memory. */
+/* To free its memory, a real one waits for the whole device, after an abort too. */
 static int end(struct comm *comm, bool at_once)
 {
-    static struct aborted {
-        struct aborted *next;
-        struct comm *comm;
-    } * _Atomic kept;
-    if (at_once) {
-        struct aborted *entry = malloc(sizeof *entry);
-        if (!entry)
-            abort();
-        entry->comm = comm;
-        entry->next = atomic_exchange(&kept, entry);
+    if (at_once)
         fabric_abort(comm->fabric);
-        return 0;
-    }
+    standin_synchronize();
     kernel_drain(comm);
     fabric_leave(comm->fabric);
     free(comm);
     return 0;
+}
+
+static void connect_peers(const struct operation *operations, int count)
+{
+    for (const struct operation *it = operations; it < operations + count; it++)
+        if (it->kind >= SEND)
+            fabric_offer(it->comm->fabric, it->root, it->kind == SEND);
+    for (const struct operation *it = operations; it < operations + count; it++)
+        if (it->kind >= SEND)
+            fabric_await_offer(it->comm->fabric, it->root, it->kind == SEND);
 }
 
 /* Communicators launch one after the other, in the order of their first calls. */
@@ -124,6 +125,7 @@ static int launch_group(void)
     int count = group.count, status = 0;
     group.operations = NULL;
     group.count = 0;
+    connect_peers(operations, count);
     if (count && has_fault("no-code"))
         status = refuse(DEVICE_ERROR, "no kernel image is available for execution on the device");
     for (int first = 0, last; first < count && !status; first = last) {

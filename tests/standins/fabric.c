@@ -20,6 +20,7 @@ struct ring {
 
 struct shared {
     atomic_int arrived;
+    atomic_bool offers[2][MOST_RANKS][MOST_RANKS];
     sem_t bells[MOST_RANKS];
     char gpus[MOST_RANKS][GPU_NAME_BYTES];
     struct ring rings[2][MOST_RANKS][MOST_RANKS];
@@ -76,6 +77,17 @@ enum outcome fabric_join(struct ticket ticket, int rank, int size, const char *g
         }
     }
     return FINE;
+}
+
+void fabric_offer(struct fabric *fabric, int peer, bool sending)
+{
+    fabric->shared->offers[sending][fabric->rank][peer] = true;
+}
+
+void fabric_await_offer(const struct fabric *fabric, int peer, bool sending)
+{
+    while (!fabric->shared->offers[!sending][peer][fabric->rank])
+        usleep(100);
 }
 
 static size_t least(size_t a, size_t b)

@@ -31,6 +31,9 @@ bool fabric_make(struct ticket *ticket);
 /* Blocks until all have come. `gpu` names the rank's host and device. */
 enum outcome fabric_join(struct ticket ticket, int rank, int size, const char *gpu,
                          struct fabric **fabric);
+/* Two ranks' first Send and Recv connect them, once each has offered. */
+void fabric_offer(struct fabric *fabric, int peer, bool sending);
+void fabric_await_offer(const struct fabric *fabric, int peer, bool sending);
 /* Runs all at once, in order for each peer. A send ends only when its last byte was received. */
 enum outcome fabric_run(struct fabric *fabric, struct transfer *transfers, int count);
 /* From any thread: ends this rank's runs. The other ranks are not told. */

@@ -51,10 +51,11 @@ __attribute__((destructor)) static void report(void)
         return;
     fprintf(file,
             "vendor=%s to_device=%zu to_host=%zu on_device=%zu synchronisations=%zu queries=%zu "
-            "pinned=%zu\n",
+            "pinned=%zu contexts=%zu\n",
             vendor_name, standin_count(STANDIN_TO_DEVICE), standin_count(STANDIN_TO_HOST),
             standin_count(STANDIN_ON_DEVICE), standin_count(STANDIN_SYNCHRONISATIONS),
-            standin_count(STANDIN_QUERIES), standin_count(STANDIN_PINNED));
+            standin_count(STANDIN_QUERIES), standin_count(STANDIN_PINNED),
+            standin_count(STANDIN_CONTEXTS));
     fclose(file);
 }
 
@@ -120,6 +121,8 @@ bool device_select(int device)
 {
     if (!standin_bus_id(device))
         return false;
+    static atomic_bool selected[MOST_DEVICES];
+    count(STANDIN_CONTEXTS, !atomic_exchange(&selected[device], true));
     current = device;
     return true;
 }
@@ -162,7 +165,7 @@ bool memory_release(enum memory kind, void *pointer)
 {
     if (!pointer)
         return true;
-    device_synchronize();
+    standin_synchronize();
     pthread_mutex_lock(&lock);
     struct block **link = &blocks;
     while (*link && ((*link)->address != pointer || (*link)->kind != kind))

@@ -19,7 +19,6 @@ int setting(const char *name, int fallback);
 
 int device_count(void);
 bool device_select(int device);
-void device_synchronize(void);
 
 void *memory_allocate(enum memory kind, size_t bytes);
 bool memory_release(enum memory kind, void *pointer);
@@ -31,7 +30,10 @@ void *stream_create(void);
 void stream_destroy(void *stream);
 bool stream_is_idle(void *stream);
 void stream_synchronize(void *stream);
+bool stream_captures(void *stream);
 void stream_wait(void *stream, void *event);
+
+extern _Thread_local int capture_mode;
 
 void *event_create(void);
 void event_destroy(void *event);

@@ -107,7 +107,7 @@ API(GetDevice)(int *device)
 
 API(EITHER(DeviceSynchronize, SyncDevice))(void)
 {
-    device_synchronize();
+    standin_synchronize();
     return 0;
 }
 
@@ -277,6 +277,22 @@ API(StreamWaitEvent)(void *stream, void *event, unsigned flags)
     stream_wait(stream, event);
     return status(!flags, INVALID);
 }
+
+#if defined(VENDOR_nvidia) || defined(VENDOR_amd)
+API(StreamIsCapturing)(void *stream, int *state)
+{
+    *state = stream_captures(stream);
+    return 0;
+}
+
+API(ThreadExchangeStreamCaptureMode)(int *mode)
+{
+    int before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
+    return 0;
+}
+#endif
 
 API(RuntimeGetVersion)(int *version)
 {

@@ -5,7 +5,7 @@
  * Read from the environment, beside the vendor's visible-devices variables:
  *   STANDIN_DEVICES   how many devices the node has (default 1)
  *   STANDIN_BUS_IDS   their PCI addresses, with commas between (default: distinct for each vendor)
- *   STANDIN_DELAY_US  how late an idle stream starts on new work (default 20)
+ *   STANDIN_DELAY_US  how late an idle stream starts on new work (default: 20, one time in 8)
  *   STANDIN_REPORT    a file to which each process appends its counters at exit, as name=value
  */
 #ifndef ICCL_TESTS_STANDIN_H
@@ -23,6 +23,7 @@ enum standin_counter {
     STANDIN_SYNCHRONISATIONS, /* calls that wait for a stream, an event or the device */
     STANDIN_QUERIES,          /* calls that ask whether one has finished */
     STANDIN_PINNED,           /* bytes ever allocated */
+    STANDIN_CONTEXTS,         /* devices ever selected, which takes memory on a real one */
     STANDIN_COUNTERS
 };
 
@@ -30,6 +31,12 @@ STANDIN_EXPORT size_t standin_count(enum standin_counter counter);
 
 /* Runs a function on the stream's thread, in order. NULL is the current device's default stream. */
 STANDIN_EXPORT void standin_launch(void *stream, void (*function)(void *), void *argument);
+
+/* Waits for all streams of the current device. */
+STANDIN_EXPORT void standin_synchronize(void);
+
+/* Begins or ends a capture. The stream still runs its work, but what would ruin a graph aborts. */
+STANDIN_EXPORT void standin_capture(void *stream, bool on);
 
 /*
  * Where the host can read and write these bytes of device memory; NULL if `pointer` is not device

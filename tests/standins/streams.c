@@ -5,7 +5,7 @@
 
 #include "tests/standins/machine.h"
 
-enum { STREAM = 0x57a3, EVENT = 0xe7e7 };
+enum { STREAM = 0x57a3, EVENT = 0xe7e7, RELAXED = 2 };
 
 struct work {
     struct work *next;
@@ -19,6 +19,7 @@ struct stream {
     struct stream *next;
     struct work *first, **last;
     size_t launched, finished;
+    bool captures;
     pthread_cond_t has_work, has_finished;
 };
 
@@ -27,11 +28,13 @@ struct event {
     int tag, device;
     struct stream *stream;
     size_t position;
+    bool captured;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct stream *streams, *defaults[MOST_DEVICES];
-static int delay;
+static int captures;
+_Thread_local int capture_mode;
 
 static void *allocate(size_t bytes)
 {
@@ -44,10 +47,14 @@ static void *allocate(size_t bytes)
 static void *serve(void *argument)
 {
     struct stream *stream = argument;
+    const int delay = setting("STANDIN_DELAY_US", 20);
+    const bool always_late = getenv("STANDIN_DELAY_US");
+    unsigned seed = 1;
     device_select(stream->device);
     pthread_mutex_lock(&lock);
     for (;;) {
-        int lateness = stream->first && stream->finished ? 0 : delay;
+        bool late = !(stream->first && stream->finished) &&
+                    (always_late || !stream->finished || rand_r(&seed) % 8 == 0);
         while (!stream->first && stream->tag)
             pthread_cond_wait(&stream->has_work, &lock);
         struct work *work = stream->first;
@@ -56,8 +63,8 @@ static void *serve(void *argument)
         if (!(stream->first = work->next))
             stream->last = &stream->first;
         pthread_mutex_unlock(&lock);
-        if (lateness)
-            usleep(lateness);
+        if (late)
+            usleep(delay);
         work->function(work->argument);
         free(work);
         pthread_mutex_lock(&lock);
@@ -78,7 +85,6 @@ static struct stream *create_locked(void)
                               .has_work = PTHREAD_COND_INITIALIZER,
                               .has_finished = PTHREAD_COND_INITIALIZER};
     streams = stream;
-    delay = setting("STANDIN_DELAY_US", 20);
     pthread_t thread;
     if (pthread_create(&thread, NULL, serve, stream) != 0)
         die("cannot start a thread");
@@ -138,6 +144,20 @@ int standin_stream_device(void *handle)
     return device;
 }
 
+void standin_capture(void *handle, bool on)
+{
+    enter(handle)->captures = on;
+    captures += on ? 1 : -1;
+    pthread_mutex_unlock(&lock);
+}
+
+bool stream_captures(void *handle)
+{
+    bool on = enter(handle)->captures;
+    pthread_mutex_unlock(&lock);
+    return on;
+}
+
 void standin_launch(void *handle, void (*function)(void *), void *argument)
 {
     struct work *work = allocate(sizeof *work);
@@ -167,7 +187,7 @@ void stream_synchronize(void *handle)
     pthread_mutex_unlock(&lock);
 }
 
-void device_synchronize(void)
+void standin_synchronize(void)
 {
     count(STANDIN_SYNCHRONISATIONS, 1);
     pthread_mutex_lock(&lock);
@@ -197,7 +217,10 @@ static struct event *snapshot(void *event)
 
 void stream_wait(void *stream, void *event)
 {
-    standin_launch(stream, await_event, snapshot(event));
+    struct event *copy = snapshot(event);
+    if (!copy->captured && stream_captures(stream))
+        die("a graph cannot wait for an event outside it");
+    standin_launch(stream, await_event, copy);
 }
 
 void *event_create(void)
@@ -220,6 +243,7 @@ bool event_record(void *handle, void *stream_handle)
     if (same_device) {
         event->stream = stream;
         event->position = stream->launched;
+        event->captured = stream->captures;
     }
     pthread_mutex_unlock(&lock);
     return same_device;
@@ -230,6 +254,8 @@ bool event_has_happened(void *handle)
     count(STANDIN_QUERIES, 1);
     pthread_mutex_lock(&lock);
     const struct event *event = as_event(handle);
+    if (event->captured || (captures && capture_mode != RELAXED))
+        die("this query ruins a capture");
     bool happened = !event->stream || event->stream->finished >= event->position;
     pthread_mutex_unlock(&lock);
     return happened;

@@ -46,11 +46,14 @@ bool view_of_record(struct view *view, const struct iccl_record *record, uint64_
     view->error = record->error;
     view->communicator = record->communicator;
     view->sequence = record->sequence;
-    view->awaited = record->awaited;
-    view->in_call = record->begun != record->ended;
-    bool waits = record->waiting_since && (view->in_call || view->state == ICCL_RECORD_STARTING);
-    view->waited = waits ? milliseconds(age(record->waiting_since, now)) : -1;
-    view->stopped |= waits && view->in_call && age(record->looked_at, now) > SILENT_AFTER;
+    bool on_stream = record->begun == record->ended && record->wait_on_stream.since &&
+                     view->state == ICCL_RECORD_READY;
+    const struct iccl_wait *wait = on_stream ? &record->wait_on_stream : &record->wait;
+    view->awaited = wait->awaited;
+    view->in_call = record->begun != record->ended || on_stream;
+    bool waits = wait->since && (view->in_call || view->state == ICCL_RECORD_STARTING);
+    view->waited = waits ? milliseconds(age(wait->since, now)) : -1;
+    view->stopped |= waits && view->in_call && age(wait->looked_at, now) > SILENT_AFTER;
     view->just_waited =
         age(record->last_wait_end, now) < MOMENT ? milliseconds(record->last_wait) : 0;
     view->longest_wait = milliseconds(record->longest_wait);
