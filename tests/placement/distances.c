@@ -1,4 +1,4 @@
-/* CPUs and adapters near a device, on the machines of machines.py. */
+/* CPUs and adapters near a device, on the machines that the script `machines` describes. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/placement/machines.py
+EXTRA_DIST += tests/placement/machines
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/placement/devices.test
@@ -20,7 +20,7 @@ tests_placement_distances_test_LDADD = $(UNIT_LDADD)
 MACHINES = tests/placement/dgx_a100.xml tests/placement/hgx_h100.xml
 EXTRA_tests_placement_distances_test_DEPENDENCIES = $(MACHINES)
 CLEANFILES += $(MACHINES)
-$(MACHINES): tests/placement/machines.py
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && python3 $< $(basename $(@F)) >$@.new && mv $@.new $@
+$(MACHINES): tests/placement/machines
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $< $(basename $(@F)) >$@.new && mv $@.new $@
 endif
 endif

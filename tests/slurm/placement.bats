@@ -83,12 +83,12 @@ place() {
     expect_text "libcudart"
 }
 
-# on_small_machine: machines.py's "small", on which GPU 0 is near the second CPU.
+# on_small_machine: machines's "small", on which GPU 0 is near the second CPU.
 on_small_machine() {
     read -r FIRST SECOND < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2])')
     [[ $SECOND ]] || skip "needs two CPUs"
     export HWLOC_XMLFILE=$BATS_TEST_TMPDIR/small.xml STANDIN_BUS_IDS=0000:10:00.0,0000:20:00.0
-    python3 "$TOP/tests/placement/machines.py" small "$FIRST" "$SECOND" >"$HWLOC_XMLFILE"
+    "$TOP/tests/placement/machines" small "$FIRST" "$SECOND" >"$HWLOC_XMLFILE"
     BOTH=$FIRST,$SECOND
     ((SECOND > FIRST + 1)) || BOTH=$FIRST-$SECOND
 }
