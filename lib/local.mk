@@ -31,6 +31,7 @@ noinst_LTLIBRARIES += libcore.la
 libcore_la_CPPFLAGS = $(AM_CPPFLAGS)
 libcore_la_LIBADD = -lm
 libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
+	lib/settings/tuning.c lib/settings/tuning.h \
 	lib/util/arena.c lib/util/arena.h \
 	lib/util/idle.c lib/util/idle.h \
 	lib/util/types.c lib/util/types.h

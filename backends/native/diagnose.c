@@ -6,9 +6,13 @@
 
 #define BLOCKERS_MAX 64
 #define ASK_INTERVAL (500 * ICCL_MILLISECOND)
-/* Ranks that we do not wait for are watched from then on, and beyond our node up to that many. */
+/*
+ * Ranks that we do not wait for are watched from then on. Beyond our node that takes connections,
+ * so in a larger job one rank answers for each node, and in a still larger one none is asked.
+ */
 #define WATCH_AFTER ICCL_SECOND
-#define WATCHED_RANKS_MAX 256
+#define WATCHED_RANKS_MAX 16
+#define WATCHED_NODES_MAX 256
 #define GRACE_TIME (200 * ICCL_MILLISECOND)
 /* At the time-out: how long we follow who waits for whom, and when a waiter counts as stopped. */
 #define TRACE_TIME (1500 * ICCL_MILLISECOND)
@@ -98,6 +102,14 @@ static bool one_is_late(const struct iccl_native *native, const int *ranks, int 
     return false;
 }
 
+static bool is_watched(const struct iccl_native *native, int rank)
+{
+    const struct iccl_layout *layout = &native->layout;
+    return local_index(native, rank) >= 0 || layout->size <= WATCHED_RANKS_MAX ||
+           (layout->nodes <= WATCHED_NODES_MAX &&
+            rank == iccl_layout_agent(layout, layout->node_of[rank], layout->rank));
+}
+
 /*
  * The rank that would notice a death or a mismatch may be computing. No collective ends before all
  * have entered it, so while one has not, no rank can have left in good order.
@@ -109,17 +121,22 @@ static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *b
         !one_is_late(native, blockers, count, stall->since))
         return infinicclSuccess;
     for (int rank = 0; rank < native->layout.size; rank++) {
-        if (local_index(native, rank) < 0) {
-            if (native->layout.size > WATCHED_RANKS_MAX)
-                continue;
+        if (!is_watched(native, rank))
+            continue;
+        if (local_index(native, rank) < 0)
             native->net->ops->ask(native->net, rank, stall->now - 2 * WATCH_AFTER);
-        }
         ICCL_TRY(compare_calls(native, rank, stall->since));
+        int lost = rank;
         const char *fate = gone(native, rank);
+        struct iccl_sighting theirs;
+        if (!fate && sight(native, rank, stall->since, &theirs) && theirs.lost >= 0) {
+            lost = theirs.lost;
+            fate = "has left or died";
+        }
         if (fate)
-            return stays_gone(native, rank, stall) &&
+            return stays_gone(native, lost, stall) &&
                            one_is_late(native, blockers, count, native->suspected_at)
-                       ? fail_gone(native, rank, fate)
+                       ? fail_gone(native, lost, fate)
                        : infinicclSuccess;
     }
     return infinicclSuccess;

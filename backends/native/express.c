@@ -62,10 +62,11 @@ bool iccl_native_express(struct iccl_native *native, const struct iccl_call *cal
     iccl_algorithm *algorithm = native->schedule.algorithm;
     size_t bytes = call->count * iccl_type_size(call->type);
     bool casts = algorithm == iccl_reduce_everywhere || algorithm == iccl_all_gather_by_node ||
-                 algorithm == iccl_broadcast_on_node || algorithm == iccl_barrier_tree;
+                 algorithm == iccl_broadcast_on_node;
+    bool pairs = algorithm == iccl_reduce_scatter_flat ||
+                 (algorithm == iccl_direct && call->kind == ICCL_ALL_TO_ALL);
     if (native->net || ranks == 1 || bytes > ICCL_EAGER_BYTES || iccl_call_varies(call) ||
-        !(casts || call->kind == ICCL_REDUCE_SCATTER || call->kind == ICCL_ALL_TO_ALL) ||
-        !send_all(native, call, casts, bytes))
+        !(casts || pairs) || !send_all(native, call, casts, bytes))
         return false;
 
     enum iccl_lane lane = casts ? ICCL_LANE_CAST : ICCL_LANE_PAIR;

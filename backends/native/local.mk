@@ -12,6 +12,7 @@ libcore_la_SOURCES += \
 	backends/native/state.h \
 	backends/native/algorithms/all_gather.c \
 	backends/native/algorithms/broadcast.c \
+	backends/native/algorithms/bundle.c \
 	backends/native/algorithms/choose.c \
 	backends/native/algorithms/direct.c \
 	backends/native/algorithms/layout.c backends/native/algorithms/layout.h \

@@ -12,6 +12,7 @@
 #include "lib/util/log.h"
 
 struct first_card {
+    struct iccl_tuning tuning; /* rank 0's holds for all, as copies of a file might differ */
     struct iccl_node_card node;
     struct iccl_interface_card interfaces; /* cut to what it holds */
 };
@@ -58,7 +59,7 @@ static infinicclResult_t allocate(struct iccl_native *native)
     ICCL_TRY(lay_out(&native->layout, team));
     struct iccl_plan *plan = &native->collective.plan;
     plan->layout = native->points.plan.layout = &native->layout;
-    native->schedule.tuning = &iccl_default_tuning;
+    native->schedule.tuning = &native->tuning;
     native->engine = (struct iccl_engine){
         team, iccl_kernel_set(0), NULL, iccl_stream_threshold(), native->piece, &native->coder};
     native->coder.team = team;
@@ -89,7 +90,9 @@ static infinicclResult_t join_node(struct iccl_native *native, const struct iccl
     if (!local)
         return iccl_fail_memory();
     for (int i = 0; i < layout->local_count; i++)
-        memcpy(&local[i], cards[iccl_layout_rank(layout, layout->node, i)].data, sizeof *local);
+        local[i] =
+            ((const struct first_card *)cards[iccl_layout_rank(layout, layout->node, i)].data)
+                ->node;
     infinicclResult_t result =
         iccl_node_join(&native->node, local, iccl_deadline(native->backend.team->settings.timeout));
     free(local);
@@ -104,9 +107,13 @@ static infinicclResult_t open_net(struct iccl_native *native,
 {
     const struct iccl_team *team = native->backend.team;
     char devices[ICCL_DEVICE_LIST_MAX];
-    struct iccl_net_setup setup = {
-        team,          devices, rank_0->node.ticket.secret, native->presence, native->node.alarm,
-        &native->coder};
+    struct iccl_net_setup setup = {team,
+                                   devices,
+                                   rank_0->node.ticket.secret,
+                                   native->presence,
+                                   native->node.alarm,
+                                   &native->coder,
+                                   &native->node};
     if (strcmp(team->settings.net, "auto") == 0 && getenv("UCX_NET_DEVICES"))
         setup.devices = NULL;
     else
@@ -127,6 +134,9 @@ static infinicclResult_t meet(struct iccl_native *native, struct iccl_boot *boot
     memset(&card, 0, sizeof card);
     struct iccl_blob mine = {&card, skip}, *cards;
     infinicclResult_t status = allocate(native);
+    card.tuning = iccl_default_tuning;
+    if (status == infinicclSuccess && !team->rank && strcmp(team->settings.tuning, "none") != 0)
+        status = iccl_tuning_read(team->settings.tuning, &card.tuning);
     if (status == infinicclSuccess)
         status = iccl_node_prepare(&native->node, &native->layout, &card.node);
     if (status == infinicclSuccess) {
@@ -139,6 +149,7 @@ static infinicclResult_t meet(struct iccl_native *native, struct iccl_boot *boot
     if (status == infinicclSuccess)
         status = iccl_interfaces_try(&interfaces, team, &native->layout, boot, cards, skip);
     if (status == infinicclSuccess) {
+        memcpy(&native->tuning, cards[0].data, sizeof native->tuning);
         *own = join_node(native, cards);
         if (*own == infinicclSuccess && native->layout.nodes > 1)
             *own = open_net(native, &interfaces, cards[0].data);

@@ -24,6 +24,7 @@ struct iccl_presence {
 struct iccl_sighting {
     struct iccl_mark call; /* its latest collective */
     int32_t blocker;
+    int32_t lost;       /* in an answer: a rank of its node that is gone, or -1 */
     uint64_t stall_age; /* how long ago it was last known to be waiting */
 };
 
@@ -45,6 +46,7 @@ static inline struct iccl_sighting iccl_presence_read(const struct iccl_presence
     return (struct iccl_sighting){
         {sequence, presence->calls[sequence % 2].what, presence->calls[sequence % 2].count},
         presence->blocker,
+        -1,
         now > stalled_at ? now - stalled_at : 0};
 }
 

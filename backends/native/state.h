@@ -26,6 +26,7 @@ struct iccl_native {
     struct iccl_witness witness;
 
     struct iccl_coder coder;
+    struct iccl_tuning tuning;
     struct iccl_node node;
     struct iccl_layout layout;
     char piece[ICCL_PIECE_BYTES];

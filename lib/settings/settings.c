@@ -214,6 +214,8 @@ const struct iccl_setting iccl_setting_table[] = {
      FIELD(monitor), 0},
     {"monitor-interval", "ICCL_MONITOR_INTERVAL", "TIME", "100ms", "The time between two samples",
      &interval, NULL, FIELD(monitor_interval), 0},
+    {"tuning", "ICCL_TUNING", "FILE", "none", "Thresholds that iccl-bench --tune has measured",
+     &path, NULL, FIELD(tuning), 0},
     {"log", "ICCL_LOG", "LEVEL", "warn", "How much the library prints", &choice, levels, FIELD(log),
      0},
 };

@@ -57,6 +57,7 @@ struct iccl_settings {
     char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
     uint64_t timeout;                 /* nanoseconds; 0 is never */
     int deterministic;
+    char tuning[ICCL_SETTING_VALUE_MAX];   /* a file, see lib/settings/tuning.h; or "none" */
     char compress[ICCL_SETTING_VALUE_MAX]; /* see lib/settings/compress.h */
     int compress_when;                     /* enum iccl_compress_when */
     int intercept;                         /* of enum iccl_intercept */

@@ -79,7 +79,7 @@ def death_inside_start_up(layout):
         job.start().expect_remote_error(1, "rank 1 ", True)
 
 
-@cases(((5,), 4, 0), ((2, 2, 1), 3, 2), ((1, 2, 2), 4, 0))
+@cases(((5,), 4, 0), ((2, 2, 1), 3, 2), ((1, 2, 2), 4, 0), ((1, 8, 9), 15, 0))
 def death_behind_a_busy_rank(layout, victim, busy):
     """The survivors may wait only for a rank that is alive, and computes."""
     with Job(layout, call="barrier", victim=busy, fault="absent", hold=1) as job:

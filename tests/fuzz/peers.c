@@ -32,6 +32,7 @@ static void check_wire(const char *data, size_t size)
     FUZZ_REQUIRE(message.body && message.body_bytes == sizeof sighting);
     memcpy(&sighting, message.body, sizeof sighting);
     FUZZ_REQUIRE(sighting.blocker >= 0 && sighting.blocker < RANKS);
+    FUZZ_REQUIRE(sighting.lost >= -1 && sighting.lost < RANKS);
 }
 
 static void check_card(const char *data, size_t size)

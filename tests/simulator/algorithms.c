@@ -12,7 +12,8 @@ static const struct iccl_tuning tiny = {.replicate = 256,
                                         .least_shard = 16,
                                         .shard = 16,
                                         .wave = 256,
-                                        .direct_bcast = 24};
+                                        .direct_bcast = 24,
+                                        .message = 32};
 
 struct trial {
     struct iccl_call call; /* without buffers */
@@ -141,7 +142,8 @@ enum { ONE_NODE, RANK_PER_NODE, EVEN_NODES, SHUFFLED_UNEVEN_NODES, SHAPES };
 
 static struct sim *make_layout(int size, int shape)
 {
-    int node_of[SIM_RANKS_MAX], per_node = 2 + (int)below(3), nodes = 0;
+    int node_of[SIM_RANKS_MAX],
+        per_node = below(4) ? 2 + (int)below(3) : ICCL_LARGE_NODE + 1 + (int)below(4), nodes = 0;
     for (int rank = 0; rank < size; rank++) {
         if (shape == SHUFFLED_UNEVEN_NODES)
             node_of[rank] = !nodes || below(per_node) == 0 ? nodes++ : (int)below(nodes);
@@ -154,9 +156,11 @@ static struct sim *make_layout(int size, int shape)
 TEST(every_algorithm_at_1_to_65_ranks)
 {
     iccl_algorithm *unused[] = {
-        iccl_barrier_tree,        iccl_reduce_everywhere,      iccl_reduce_tree,
-        iccl_reduce_scatter_flat, iccl_reduce_scatter_by_node, iccl_all_gather_by_node,
-        iccl_broadcast_on_node,   iccl_broadcast_tree,         iccl_direct};
+        iccl_barrier_tree,          iccl_reduce_everywhere,      iccl_reduce_tree,
+        iccl_reduce_scatter_flat,   iccl_reduce_scatter_by_node, iccl_all_gather_by_node,
+        iccl_broadcast_on_node,     iccl_broadcast_tree,         iccl_direct,
+        iccl_all_gather_bundled,    iccl_all_to_all_bundled,     iccl_rooted_bundled,
+        iccl_reduce_scatter_bundled};
     for (int size = 1; size <= SIM_RANKS_MAX; size++) {
         for (int shape = 0; shape < SHAPES; shape++) {
             struct sim *sim = make_layout(size, shape);

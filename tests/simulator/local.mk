@@ -1,7 +1,15 @@
+MODEL_SOURCE_FILES = tests/simulator/model.c tests/simulator/model.h
+
+check_PROGRAMS += tests/simulator/scale
+tests_simulator_scale_SOURCES = tests/simulator/scale.c $(MODEL_SOURCE_FILES)
+tests_simulator_scale_LDADD = libcore.la
+
 if HAVE_CMOCKA
-check_PROGRAMS += tests/simulator/algorithms.test
-TESTS += tests/simulator/algorithms.test
+check_PROGRAMS += tests/simulator/algorithms.test tests/simulator/choice.test
+TESTS += tests/simulator/algorithms.test tests/simulator/choice.test
 tests_simulator_algorithms_test_SOURCES = \
 	tests/simulator/algorithms.c tests/simulator/simulator.c tests/simulator/simulator.h
 tests_simulator_algorithms_test_LDADD = $(UNIT_LDADD)
+tests_simulator_choice_test_SOURCES = tests/simulator/choice.c $(MODEL_SOURCE_FILES)
+tests_simulator_choice_test_LDADD = $(UNIT_LDADD)
 endif

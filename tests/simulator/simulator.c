@@ -16,6 +16,7 @@ struct rank {
     struct iccl_schedule schedule;
     char **copies; /* of what each send read when its wave began */
     int pending;
+    size_t wave;
     rank_set heard, heard_before_wave;
     uint32_t sent[ICCL_LANES][SIM_RANKS_MAX], expected[ICCL_LANES][SIM_RANKS_MAX],
         received[ICCL_LANES][SIM_RANKS_MAX];
@@ -88,6 +89,7 @@ static void post_send(struct sim *sim, struct rank *rank, int index)
 static void begin_wave(struct sim *sim, struct rank *rank)
 {
     struct iccl_plan *plan = &rank->plan;
+    rank->wave = rank->schedule.wave;
     iccl_schedule_next(&rank->schedule, plan);
     require(sim, plan->step_count <= plan->capacity && plan->port_count <= plan->capacity,
             "a wave exceeds iccl_plan_bound");
@@ -160,6 +162,8 @@ static bool try_step(struct sim *sim, struct rank *rank, struct iccl_step *step)
             return false;
         const struct iccl_step *send = &sim->ranks[port->peer].plan.steps[sends[i]];
         require(sim, send->count == bytes_of(step, ICCL_KERNEL_FROM_PARTIAL), "lengths differ");
+        require(sim, sim->ranks[port->peer].wave == rank->wave,
+                "the ends of a message are in different waves");
         require(sim, !send->lend || !send->count || step->action == ICCL_STEP_RECV,
                 "a reduction's source is lent");
         sources[i] = sim->ranks[port->peer].copies[sends[i]];

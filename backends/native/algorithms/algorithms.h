@@ -9,18 +9,16 @@
 #define ICCL_NATIVE_ALGORITHMS_H
 
 #include "backends/native/algorithms/plan.h"
+#include "lib/settings/tuning.h"
 
-/* The sizes at which algorithms change, in bytes. The simulator shrinks them. */
-struct iccl_tuning {
-    size_t replicate;   /* all ranks of a node reduce everything, if each reads no more than this */
-    size_t shallow;     /* up to here, one rank of each node talks to the other nodes */
-    size_t least_shard; /* less than this is not worth another owner */
-    size_t shard;       /* what a rank reduces or forwards in one wave */
-    size_t wave;        /* the most that it holds for all peers together in one wave */
-    size_t direct_bcast; /* up to here a root sends to a few nodes itself */
-};
+/* The most bytes in the whole buffer of a bundled call. Scratch memory holds three such. */
+static inline size_t iccl_bundle_bytes(const struct iccl_tuning *tuning)
+{
+    return 4 * tuning->wave;
+}
 
-extern const struct iccl_tuning iccl_default_tuning;
+/* The latency of a round between nodes is worth about this many messages. */
+#define ICCL_ROUND_MESSAGES 6
 
 struct iccl_schedule;
 
@@ -53,5 +51,9 @@ iccl_algorithm iccl_broadcast_on_node;
 iccl_algorithm iccl_broadcast_tree;
 iccl_algorithm iccl_direct;        /* each block straight from its rank to its rank */
 iccl_algorithm iccl_direct_sealed; /* a compressed AllToAllV whose part is replicated */
+iccl_algorithm iccl_all_gather_bundled;
+iccl_algorithm iccl_all_to_all_bundled;
+iccl_algorithm iccl_rooted_bundled; /* Gather and Scatter */
+iccl_algorithm iccl_reduce_scatter_bundled;
 
 #endif

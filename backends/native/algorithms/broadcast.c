@@ -1,9 +1,9 @@
 /* Broadcast: a pipelined tree of nodes, and one cast on each node. */
+#include <math.h>
+
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
 #include "lib/util/types.h"
-
-#define SMALL_FAN_OUT 8
 
 bool iccl_broadcast_on_node(const struct iccl_schedule *schedule, struct iccl_plan *plan,
                             size_t wave)
@@ -33,27 +33,63 @@ static int speaker(const struct iccl_plan *plan, int place)
                  : root;
 }
 
+static size_t depth_of(int place, int fan_out)
+{
+    return fan_out == 1 || !place ? (size_t)place : 1 + depth_of((place - 1) / fan_out, fan_out);
+}
+
+struct shape {
+    int fan_out;
+    size_t length; /* of a slice */
+};
+
+/*
+ * A chain sends each byte once, but takes a wave for each node to fill. Wider trees and shorter
+ * slices fill sooner, and pay with more bytes and more waves.
+ */
+static struct shape choose_shape(const struct iccl_tuning *tuning, const struct iccl_plan *plan,
+                                 size_t bytes)
+{
+    static const int fan_outs[] = {1, 2, 4, 8};
+    const struct iccl_layout *layout = plan->layout;
+    const size_t longest = 2 * tuning->shard, latency = ICCL_ROUND_MESSAGES * tuning->message;
+    const size_t shortest = plan->parcels ? longest : iccl_max(longest / 32, 16);
+    struct shape best = {1, longest};
+    double least = INFINITY;
+    for (size_t i = 0; i < ICCL_LENGTH(fan_outs) && fan_outs[i] < 2 * (layout->nodes - 1); i++) {
+        size_t filling = depth_of(layout->nodes - 1, fan_outs[i]) - (layout->most == 1);
+        for (size_t length = longest; length >= shortest && length % 16 == 0; length /= 2) {
+            size_t wave = latency + fan_outs[i] * (tuning->message + iccl_min(length, bytes));
+            double cost = (double)(iccl_divide_up(bytes, length) + filling) * (double)wave;
+            if (cost < least) {
+                least = cost;
+                best = (struct shape){fan_outs[i], length};
+            }
+        }
+    }
+    return best;
+}
+
 bool iccl_broadcast_tree(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
 {
     const struct iccl_call *call = plan->call;
     const struct iccl_layout *layout = plan->layout;
     struct iccl_range all = {0, call->count * iccl_type_size(call->type)};
-    size_t length = 2 * schedule->tuning->shard, slices = iccl_divide_up(all.count, length);
-    /* A chain sends each byte once, but needs a slice for each node to fill it. */
-    int fan_out = all.count <= schedule->tuning->direct_bcast ? SMALL_FAN_OUT
-                  : slices >= (size_t)layout->nodes           ? 1
-                                                              : 2;
+    const struct shape shape = choose_shape(schedule->tuning, plan, all.count);
+    const size_t length = shape.length, slices = iccl_divide_up(all.count, length);
+    const int fan_out = shape.fan_out;
     int place = (layout->node - layout->node_of[call->root] + layout->nodes) % layout->nodes;
-    struct iccl_range part = iccl_range_slice(all, length, wave);
+    /* A node passes slice i on in wave i + `lag`, and has received it one wave before. */
+    size_t lag = depth_of(place, fan_out);
+    struct iccl_range out = iccl_range_slice(all, length, wave - lag);
 
     if (layout->rank != speaker(plan, place)) {
-        iccl_plan_recv(plan, speaker(plan, place), ICCL_LANE_CAST, call->recv + part.offset,
-                       part.count);
-        return wave + 1 < slices;
+        if (wave >= lag)
+            iccl_plan_recv(plan, speaker(plan, place), ICCL_LANE_CAST, call->recv + out.offset,
+                           out.count);
+        return wave + 1 < slices + lag;
     }
-    size_t lag = place > 0;
     if (wave >= lag) {
-        struct iccl_range out = iccl_range_slice(all, length, wave - lag);
         struct iccl_parcel *parcel = plan->parcels ? &plan->parcels[(wave - lag) % 2] : NULL;
         const char *from = (place || parcel ? call->recv : call->send) + out.offset;
         if (parcel && !place)
@@ -65,9 +101,11 @@ bool iccl_broadcast_tree(const struct iccl_schedule *schedule, struct iccl_plan 
             iccl_plan_cast(plan, from, out.count)->lend = true;
         iccl_plan_copy(plan, from, call->recv + out.offset, out.count);
     }
-    if (place && wave < slices)
+    if (place && wave + 1 >= lag && wave + 1 - lag < slices) {
+        struct iccl_range in = iccl_range_slice(all, length, wave + 1 - lag);
         iccl_plan_recv(plan, speaker(plan, (place - 1) / fan_out), ICCL_LANE_PAIR,
-                       call->recv + part.offset, part.count)
-            ->parcel = plan->parcels ? &plan->parcels[wave % 2] : NULL;
+                       call->recv + in.offset, in.count)
+            ->parcel = plan->parcels ? &plan->parcels[(wave + 1 - lag) % 2] : NULL;
+    }
     return wave + 1 < slices + lag;
 }

@@ -4,28 +4,57 @@
 /* Up to this many ranks, an empty message between each idle pair is cheaper than a barrier. */
 #define FEW_RANKS 4
 
-const struct iccl_tuning iccl_default_tuning = {
-    .replicate = 16 * ICCL_KIB,
-    .shallow = 16 * ICCL_KIB,
-    .least_shard = 2 * ICCL_KIB,
-    .shard = 256 * ICCL_KIB,
-    .wave = 4 * ICCL_MIB,
-    .direct_bcast = 32 * ICCL_KIB,
-};
+/* Up to this many peers on other nodes, a message to each costs less than more rounds would. */
+#define FEW_PEERS 8
+
+/* NULL unless the call's blocks are so small and so many that they should travel in bundles. */
+static iccl_algorithm *choose_bundled(const struct iccl_tuning *tuning,
+                                      const struct iccl_plan *plan, size_t bytes)
+{
+    const struct iccl_layout *layout = plan->layout;
+    if (plan->parcels || iccl_call_varies(plan->call))
+        return NULL;
+    /* Bundles repeat the bytes of an AllToAll or a ReduceScatter, so those gain for less long. */
+    bool small = bytes <= iccl_min(tuning->message / 4, iccl_bundle_bytes(tuning) / layout->size);
+    bool tiny = small && bytes <= tuning->message / 8;
+    /* Unbundled, AllGather and ReduceScatter send one message to each node, not to each rank. */
+    bool many_nodes = layout->nodes > FEW_PEERS;
+    /* An owner holds a piece from each of them, so among very many all pieces are small. */
+    bool splintered =
+        tuning->wave / iccl_divide_up(layout->size, layout->fewest) < tuning->message / 2;
+    switch (plan->call->kind) {
+    case ICCL_ALL_GATHER:
+        return small && many_nodes ? iccl_all_gather_bundled : NULL;
+    case ICCL_REDUCE_SCATTER:
+        return (tiny || splintered) && many_nodes && !plan->deterministic
+                   ? iccl_reduce_scatter_bundled
+                   : NULL;
+    case ICCL_ALL_TO_ALL:
+        return tiny ? iccl_all_to_all_bundled : NULL;
+    case ICCL_GATHER:
+    case ICCL_SCATTER:
+        return small ? iccl_rooted_bundled : NULL;
+    default:
+        return NULL;
+    }
+}
 
 static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct iccl_plan *plan)
 {
     const struct iccl_layout *layout = plan->layout;
     const struct iccl_call *call = plan->call;
     size_t bytes = call->count * iccl_type_size(call->type), peers = layout->size - 1;
+    bool one_node = layout->nodes == 1, small_node = one_node && layout->size <= ICCL_LARGE_NODE;
     if (!bytes && !iccl_call_varies(call))
-        return iccl_barrier_tree;
-
-    bool one_node = layout->nodes == 1;
+        return small_node ? iccl_reduce_everywhere : iccl_barrier_tree;
+    iccl_algorithm *bundled =
+        layout->size - layout->fewest > FEW_PEERS ? choose_bundled(tuning, plan, bytes) : NULL;
+    if (bundled)
+        return bundled;
     bool flat = one_node || layout->nodes == layout->size || plan->deterministic;
     /* Between two ranks, one exchange moves the same bytes as two of half the size. */
     bool one_step =
-        (peers <= 1 && !plan->parcels) || (one_node && bytes <= tuning->replicate / peers);
+        (peers <= 1 && !plan->parcels) || (small_node && bytes <= tuning->replicate / peers);
     switch (call->kind) {
     case ICCL_ALL_REDUCE:
         return one_step ? iccl_reduce_everywhere : iccl_reduce_tree;
@@ -36,7 +65,7 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     case ICCL_ALL_GATHER:
         return iccl_all_gather_by_node;
     case ICCL_BROADCAST:
-        if (one_node)
+        if (small_node)
             return iccl_broadcast_on_node;
         if (!plan->parcels &&
             (peers == 1 || (layout->size <= FEW_RANKS && bytes <= tuning->direct_bcast)))
@@ -53,7 +82,7 @@ void iccl_schedule_begin(struct iccl_schedule *schedule, const struct iccl_plan 
     schedule->wave = 0;
     schedule->algorithm = choose(schedule->tuning, plan);
     schedule->then_barrier =
-        schedule->algorithm == iccl_broadcast_tree ||
+        schedule->algorithm == iccl_broadcast_tree || schedule->algorithm == iccl_rooted_bundled ||
         (schedule->algorithm == iccl_direct && plan->call->kind != ICCL_ALL_TO_ALL &&
          plan->layout->size > FEW_RANKS);
 }
@@ -74,6 +103,10 @@ const char *iccl_schedule_name(const struct iccl_schedule *schedule)
         {iccl_reduce_tree, "reduce tree"},
         {iccl_reduce_scatter_flat, "scatter flat"},
         {iccl_reduce_scatter_by_node, "scatter by node"},
+        {iccl_reduce_scatter_bundled, "bundled"},
+        {iccl_all_gather_bundled, "bundled"},
+        {iccl_all_to_all_bundled, "bundled"},
+        {iccl_rooted_bundled, "bundled"},
     };
     for (size_t i = 0; i < ICCL_LENGTH(names); i++)
         if (names[i].algorithm == schedule->algorithm)

@@ -47,12 +47,33 @@ static void add_member(const struct iccl_layout *layout, struct iccl_level *leve
     members[level->count++] = iccl_layout_rank(layout, node, layout->local);
 }
 
+struct iccl_level iccl_layout_node_level(const struct iccl_layout *layout, int owners)
+{
+    return (struct iccl_level){layout->order + layout->start[layout->node], layout->local_count,
+                               owners, layout->local, true};
+}
+
+/* Neighbours in rank are near each other in the machine too. */
+static void add_group_levels(const struct iccl_layout *layout, struct iccl_tree *tree)
+{
+    int *leaders = tree->members[ICCL_LEVELS_MAX - 1], group = 1, groups = 0;
+    while (group * group < layout->most || group * 2 * ICCL_RADIX_MAX < layout->most)
+        group++;
+    int first = layout->local / group * group;
+    *add_level(tree) = (struct iccl_level){layout->order + layout->start[layout->node] + first,
+                                           (int)iccl_min(group, layout->local_count - first), 1,
+                                           layout->local - first, false};
+    for (int local = 0; local < layout->local_count; local += group)
+        leaders[groups++] = iccl_layout_rank(layout, layout->node, local);
+    if (goes_on(tree))
+        *add_level(tree) = (struct iccl_level){leaders, groups, 1, first / group, false};
+}
+
 /* Every node has this level unless none has two ranks, so that all enter the next alike. */
 static void add_node_level(const struct iccl_layout *layout, struct iccl_tree *tree, int lanes)
 {
     if (layout->size > layout->nodes)
-        *add_level(tree) = (struct iccl_level){layout->order + layout->start[layout->node],
-                                               layout->local_count, lanes, layout->local, true};
+        *add_level(tree) = iccl_layout_node_level(layout, lanes);
 }
 
 /* First the ranks of the node, of which `lanes` go on; then the nodes, as digits of their number.
@@ -62,8 +83,11 @@ static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree,
 {
     int factors[ICCL_LEVELS_MAX], digits;
     int hosts = factor_most(layout->nodes, radix, factors, &digits);
-    add_node_level(layout, tree, lanes);
-    tree->depth = tree->reached + digits;
+    if (tree->grouped)
+        add_group_levels(layout, tree);
+    else
+        add_node_level(layout, tree, lanes);
+    tree->depth = (tree->grouped ? 2 : tree->reached) + digits;
 
     for (int digit = 0, stride = 1; digit < digits && goes_on(tree); stride *= factors[digit++]) {
         int *members = tree->members[digit], owners = factors[digit], groups = hosts / owners;
@@ -101,8 +125,8 @@ static void sort_by_node(struct iccl_layout *layout)
     }
     layout->fewest = layout->size;
     for (int node = 0; node < layout->nodes; node++) {
-        if (layout->start[node + 1] < layout->fewest)
-            layout->fewest = layout->start[node + 1];
+        layout->fewest = (int)iccl_min(layout->fewest, layout->start[node + 1]);
+        layout->most = (int)iccl_max(layout->most, layout->start[node + 1]);
         layout->start[node + 1] += layout->start[node];
     }
     for (int rank = 0; rank < layout->size; rank++) {
@@ -128,6 +152,7 @@ infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int siz
 
     layout->flat.depth = 1;
     *add_level(&layout->flat) = (struct iccl_level){NULL, size, size, rank, layout->nodes == 1};
+    layout->shallow.grouped = layout->most > ICCL_LARGE_NODE;
     build_tree(layout, &layout->shallow, 1, SHALLOW_RADIX);
     build_tree(layout, &layout->broad, layout->fewest, ICCL_RADIX_MAX);
     build_wide_tree(layout, layout->start + size + 1);

@@ -8,6 +8,8 @@
 
 #define ICCL_RADIX_MAX 16
 #define ICCL_LEVELS_MAX 16
+/* On a node with more ranks than this, no rank waits for a small message from each of them. */
+#define ICCL_LARGE_NODE 16
 
 /*
  * The ranks that this rank meets at one level of a tree. All members contribute. The first
@@ -22,8 +24,9 @@ struct iccl_level {
 
 struct iccl_tree {
     struct iccl_level levels[ICCL_LEVELS_MAX];
-    int depth;   /* of the whole tree */
-    int reached; /* the levels that this rank is a member of */
+    int depth;    /* of the whole tree */
+    int reached;  /* the levels that this rank is a member of */
+    bool grouped; /* the first two levels are groups of a node's ranks, and then their leaders */
     int members[ICCL_LEVELS_MAX][2 * ICCL_RADIX_MAX];
 };
 
@@ -31,7 +34,7 @@ struct iccl_layout {
     int rank, size;
     int nodes, node;
     int local_count, local; /* this node's ranks, and this rank's place among them */
-    int fewest;             /* ranks on the smallest node */
+    int fewest, most;       /* ranks on the smallest node, and on the largest */
     int *order;             /* all ranks, by node and then by rank */
     int *start;             /* where each node begins in `order`; one more entry ends the last */
     int *node_of, *place;   /* of each rank: its node, and its index in `order` */
@@ -47,6 +50,9 @@ struct iccl_layout {
 infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int size,
                                    const int *node_of);
 void iccl_layout_release(struct iccl_layout *layout);
+
+/* The ranks of this node as one level. */
+struct iccl_level iccl_layout_node_level(const struct iccl_layout *layout, int owners);
 
 static inline int iccl_layout_count(const struct iccl_layout *layout, int node)
 {

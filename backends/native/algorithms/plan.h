@@ -4,7 +4,8 @@
  * the message size. Algorithms overlap their stages by giving each a different slice of the data.
  *
  * Messages on one lane between two ranks match in the order of their steps. An empty message is
- * still a message. No algorithm may rely on a send ending before its receive has begun.
+ * still a message. No algorithm may rely on a send ending before its receive has begun. Both
+ * ends of a message are in waves of the same number, so a call costs the sum of its waves.
  */
 #ifndef ICCL_NATIVE_PLAN_H
 #define ICCL_NATIVE_PLAN_H

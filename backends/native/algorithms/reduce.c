@@ -9,11 +9,14 @@
 #include "lib/util/types.h"
 
 #define SHARD_ALIGNMENT 64 /* elements, so that owners share no cache line */
+#define FEW_NEIGHBOURS 4
 
 struct walk {
     struct iccl_plan *plan;
     const struct iccl_tree *tree;
     struct iccl_level top; /* the tree's first level, with the owners that this size deserves */
+    const char *send;
+    char *recv;
     size_t count, slice;
     size_t size, partial_size;
     int replicate_from; /* from this level on, every owner reduces everything */
@@ -76,7 +79,7 @@ static char *result(const struct walk *walk, size_t slice, size_t offset)
 {
     const struct iccl_plan *plan = walk->plan;
     if (!walk->to_root || plan->layout->rank == plan->call->root)
-        return plan->call->recv + offset * walk->size;
+        return walk->recv + offset * walk->size;
     size_t room = shard_length(walk, 0, iccl_min(walk->slice, walk->count));
     size_t place = slice % (walk->tree->depth + 1) * room + offset - held(walk, 1, slice).offset;
     return plan->scratch + ICCL_SCRATCH_BYTES / 2 + place * walk->size;
@@ -94,8 +97,7 @@ static void go_down(const struct walk *walk, int depth, size_t slice)
     const struct iccl_level *level = level_at(walk, depth);
     struct iccl_range range = held(walk, depth, slice);
     size_t size = depth ? walk->partial_size : walk->size;
-    const char *input =
-        depth ? partials(walk, depth - 1, slice) : plan->call->send + range.offset * size;
+    const char *input = depth ? partials(walk, depth - 1, slice) : walk->send + range.offset * size;
 
     int first_send = plan->step_count;
     for (int i = 1; i <= level->owners; i++) {
@@ -142,8 +144,15 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
 {
     struct iccl_plan *plan = walk->plan;
     const struct iccl_level *level = level_at(walk, depth);
+    /* What came down through a node's groups goes back to all its ranks at once. */
+    const struct iccl_level node = iccl_layout_node_level(plan->layout, 1);
+    if (walk->tree->grouped && depth == 1)
+        return;
+    if (walk->tree->grouped && !depth)
+        level = &node;
     struct iccl_range range = held(walk, depth, slice);
-    bool cast = level->on_node && !walk->to_root && !replicates(walk, depth);
+    bool cast =
+        level->on_node && (!walk->to_root || walk->tree->grouped) && !replicates(walk, depth);
 
     if (level->index < level->owners) {
         struct iccl_range mine = shard(walk, depth, range, level->index);
@@ -167,7 +176,7 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
             iccl_plan_recv(plan, iccl_level_member(level, owner),
                            cast ? ICCL_LANE_CAST : ICCL_LANE_PAIR,
                            wanted ? result(walk, slice, part.offset) : plan->scratch,
-                           wanted ? part.count * walk->size : 0);
+                           wanted || cast ? part.count * walk->size : 0);
     }
 }
 
@@ -176,7 +185,9 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
     const struct iccl_layout *layout = walk->plan->layout;
     size_t bytes = walk->count * walk->size, per_owner = tuning->shard;
     walk->replicate_from = ICCL_LEVELS_MAX;
-    if (layout->nodes == 1 || in_rank_order) {
+    /* In the shallow tree one rank reads the whole buffers of its node, or of its group. */
+    bool shallow = bytes <= tuning->shallow / (layout->most > FEW_NEIGHBOURS ? 4 : 1);
+    if ((layout->nodes == 1 && !(shallow && layout->shallow.grouped)) || in_rank_order) {
         walk->tree = &layout->flat;
     } else if (bytes && walk->plan->parcels) {
         walk->tree = &layout->wide;
@@ -184,7 +195,7 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
         per_owner = iccl_min(per_owner, iccl_max(tuning->wave / nodes, tuning->least_shard));
         if (walk->tree->depth > 1)
             per_owner *= nodes;
-    } else if (bytes <= tuning->shallow) {
+    } else if (shallow) {
         walk->tree = &layout->shallow;
         walk->replicate_from = 0;
     } else {
@@ -195,23 +206,26 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
             walk->replicate_from = 1;
     }
     walk->top = walk->tree->levels[0];
-    if (walk->tree == &layout->flat) {
-        walk->top.owners = (int)iccl_min(bytes / tuning->least_shard + 1, layout->size);
-        /* Unlike shared memory, the network holds every source of a shard until it is reduced. */
-        if (layout->nodes > 1)
-            per_owner =
-                iccl_min(per_owner, iccl_max(tuning->wave / layout->size, tuning->least_shard));
-    }
+    /* The more sources a shard has, the smaller it may be and still be worth an owner. */
+    size_t shards = bytes * iccl_divide_up(layout->most, 2 * ICCL_LARGE_NODE) / tuning->least_shard;
+    if (walk->tree == &layout->flat || walk->top.on_node)
+        walk->top.owners = (int)iccl_min(shards + 1, walk->top.owners);
+    /* Unlike shared memory, the network holds every source of a shard until it is reduced. */
+    if (walk->tree == &layout->flat && layout->nodes > 1)
+        per_owner = iccl_min(per_owner, iccl_max(tuning->wave / layout->size, tuning->least_shard));
     walk->slice = walk->replicate_from == 0
                       ? iccl_max(walk->count, 1)
                       : iccl_max(per_owner / walk->partial_size, 1) * walk->top.owners;
 }
 
-static bool walk_tree(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave,
-                      size_t count)
+/* Returns how many waves there are. A wave past the last is empty. */
+static size_t walk_tree(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave,
+                        size_t count, const char *send, char *recv)
 {
     const struct iccl_call *call = plan->call;
     struct walk walk = {.plan = plan,
+                        .send = send,
+                        .recv = recv,
                         .count = count,
                         .size = iccl_type_size(call->type),
                         .partial_size = iccl_kernel_partial_size(call->type, call->op),
@@ -220,50 +234,67 @@ static bool walk_tree(const struct iccl_schedule *schedule, struct iccl_plan *pl
 
     size_t slices = iccl_max(iccl_divide_up(count, walk.slice), 1);
     int stages = 2 * walk.tree->depth;
+    int reached = walk.top.index < walk.top.owners ? walk.tree->reached : 1;
     /* The oldest slice goes first, on every rank alike. */
     for (int stage = stages - 1; stage >= 0; stage--) {
         int depth = stage < walk.tree->depth ? stage : stages - 1 - stage;
-        if (wave < (size_t)stage || wave - stage >= slices || depth >= walk.tree->reached)
+        if (wave < (size_t)stage || wave - stage >= slices || depth >= reached)
             continue;
         (stage == depth ? go_down : go_up)(&walk, depth, wave - stage);
     }
-    return wave + 2 < slices + stages;
+    return slices + stages - 1;
 }
 
 bool iccl_reduce_tree(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
 {
-    return walk_tree(schedule, plan, wave, plan->call->count);
+    return wave + 1 <
+           walk_tree(schedule, plan, wave, plan->call->count, plan->call->send, plan->call->recv);
+}
+
+/* AllReduces into scratch memory, part by part: twice the bytes, in far fewer messages. */
+bool iccl_reduce_scatter_bundled(const struct iccl_schedule *schedule, struct iccl_plan *plan,
+                                 size_t wave)
+{
+    const struct iccl_call *call = plan->call;
+    const size_t size = iccl_type_size(call->type);
+    const struct iccl_range all = {0, call->count * plan->layout->size};
+    const size_t parts = iccl_divide_up(all.count * size, iccl_bundle_bytes(schedule->tuning));
+    const size_t length = iccl_divide_up(all.count, parts);
+    char *sums = plan->scratch + ICCL_SCRATCH_BYTES - iccl_bundle_bytes(schedule->tuning);
+    /* One more wave than the walk's takes this rank's block out. */
+    const size_t period = walk_tree(schedule, plan, SIZE_MAX, length, call->send, sums) + 1;
+    struct iccl_range part = iccl_range_slice(all, length, wave / period);
+    walk_tree(schedule, plan, wave % period, part.count, call->send + part.offset * size, sums);
+
+    size_t block = call->count * plan->layout->rank, first = iccl_max(part.offset, block);
+    size_t end = iccl_min(part.offset + part.count, block + call->count);
+    if (wave % period == period - 1 && first < end)
+        iccl_plan_copy(plan, sums + (first - part.offset) * size,
+                       call->recv + (first - block) * size, (end - first) * size);
+    return wave + 1 < parts * period;
+}
+
+bool iccl_barrier_tree(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
+{
+    return wave + 1 < walk_tree(schedule, plan, wave, 0, plan->call->send, plan->call->recv);
 }
 
 /* Each rank shows its data to all, on one node or between two ranks, and reduces everything. */
-static void reduce_everywhere(struct iccl_plan *plan, size_t count)
+bool iccl_reduce_everywhere(const struct iccl_schedule *schedule, struct iccl_plan *plan,
+                            size_t wave)
 {
+    (void)schedule, (void)wave;
     const struct iccl_call *call = plan->call;
     const struct iccl_layout *layout = plan->layout;
     enum iccl_lane lane = layout->nodes == 1 ? ICCL_LANE_CAST : ICCL_LANE_PAIR;
     int sends = layout->size > 1;
     if (sends)
         iccl_plan_send(plan, layout->nodes == 1 ? layout->rank : !layout->rank, lane, call->send,
-                       count * iccl_type_size(call->type));
-    struct iccl_step *step = iccl_plan_reduce(plan, call->recv, count, 0);
+                       call->count * iccl_type_size(call->type));
+    struct iccl_step *step = iccl_plan_reduce(plan, call->recv, call->count, 0);
     step->first_guard = 0;
     step->guards = call->send == call->recv ? sends : 0;
     for (int rank = 0; rank < layout->size; rank++)
         iccl_plan_source(plan, rank, lane, call->send);
-}
-
-bool iccl_reduce_everywhere(const struct iccl_schedule *schedule, struct iccl_plan *plan,
-                            size_t wave)
-{
-    (void)schedule, (void)wave;
-    reduce_everywhere(plan, plan->call->count);
-    return false;
-}
-
-bool iccl_barrier_tree(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
-{
-    if (plan->layout->nodes > 1)
-        return walk_tree(schedule, plan, wave, 0);
-    reduce_everywhere(plan, 0);
     return false;
 }

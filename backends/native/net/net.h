@@ -13,6 +13,7 @@
 #include "backends/team.h"
 
 struct iccl_net;
+struct iccl_node;
 
 /* Links, and all of these but `fail` and `close`, are used only between `lock` and `unlock`. */
 struct iccl_net_ops {
@@ -51,6 +52,7 @@ struct iccl_net_setup {
     const struct iccl_presence *presence;
     struct iccl_alarm *alarm;
     struct iccl_coder *coder; /* its governor is touched only under the lock */
+    const struct iccl_node *node;
 };
 
 /* Whether UCX was built in, and loads. */

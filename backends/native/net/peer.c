@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/shm/node.h"
 #include "lib/util/clock.h"
 
 struct iccl_peer *iccl_peer_get(struct iccl_network *network, int rank)
@@ -147,6 +148,7 @@ bool iccl_network_progress(struct iccl_network *network)
         peer->owed = false;
         if (connect_peer(peer) && peer->has_asked) {
             struct iccl_sighting here = iccl_presence_read(network->setup.presence, iccl_now());
+            here.lost = iccl_node_first_gone(network->setup.node);
             peer->has_asked = false;
             /* This rank may be computing, and would not pass it on for a long time. */
             iccl_peer_alarm(peer);

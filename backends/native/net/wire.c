@@ -20,7 +20,8 @@ static bool is_sighting(const struct iccl_wire_message *message, int size)
     if (!message->body || message->body_bytes != sizeof sighting)
         return false;
     memcpy(&sighting, message->body, sizeof sighting);
-    return sighting.blocker >= 0 && sighting.blocker < size;
+    return sighting.blocker >= 0 && sighting.blocker < size && sighting.lost >= -1 &&
+           sighting.lost < size;
 }
 
 static bool is_alarm(const struct iccl_wire_message *message, uint64_t error)

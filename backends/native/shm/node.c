@@ -213,6 +213,14 @@ const char *iccl_node_gone(const struct iccl_node *node, int local)
     return node->pids[local] && has_exited(node->pids[local]) ? "has exited or died" : NULL;
 }
 
+int iccl_node_first_gone(const struct iccl_node *node)
+{
+    for (int local = 0; local < node->layout->local_count; local++)
+        if (iccl_node_gone(node, local))
+            return iccl_layout_rank(node->layout, node->layout->node, local);
+    return -1;
+}
+
 bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence)
 {
     for (int local = 0; local < node->layout->local_count; local++)

@@ -42,6 +42,8 @@ void iccl_node_connect(struct iccl_node *node, unsigned common_access, bool crow
 
 /* How a local rank went away, as the end of a sentence; NULL if it is still here. */
 const char *iccl_node_gone(const struct iccl_node *node, int local);
+/* The first rank of the node that is gone, or -1. Any thread may ask. */
+int iccl_node_first_gone(const struct iccl_node *node);
 /* Whether every local rank has entered the collective with this number. */
 bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence);
 /* Lets ranks whose small Sends have filled a ring go on. */

@@ -8,6 +8,7 @@
 #define LINE ((size_t)64)
 #define INLINE_BYTES 104
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
+#define POPULATE_AFTER (32 * ICCL_KIB)
 #define LENT_FRAGMENT_BYTES (4 * ICCL_MIB)
 
 #define SHOW_FROM (32 * ICCL_KIB)
@@ -42,18 +43,19 @@ static inline struct iccl_ring_cell *current_cell(const struct iccl_ring *ring)
     return &ring->cells[ring->cell & (ring->shape.cells - 1)];
 }
 
-/* One system call at a ring's first use, in place of a page fault in each of many later calls. */
-static __attribute__((cold)) void populate(const struct iccl_ring *ring)
+/* One system call once a ring is in real use, in place of a page fault in many later calls. */
+static __attribute__((cold)) void populate(struct iccl_ring *ring)
 {
+    ring->populate_at = UINT64_MAX;
     size_t skip = -(uintptr_t)ring->bytes % (64 * ICCL_KIB);
     if (skip < ring->shape.bytes)
         madvise(ring->bytes + skip, ring->shape.bytes - skip, POPULATE_WRITE);
 }
 
 /* Both ends work out where a fragment lies: next in the ring, or at its start if it would wrap. */
-static inline uint64_t place(const struct iccl_ring *ring, size_t bytes)
+static inline uint64_t place(struct iccl_ring *ring, size_t bytes)
 {
-    if (ICCL_UNLIKELY(!ring->byte))
+    if (ICCL_UNLIKELY(ring->byte >= ring->populate_at))
         populate(ring);
     size_t to_end = ring->shape.bytes - (ring->byte & (ring->shape.bytes - 1));
     return bytes <= to_end ? ring->byte : ring->byte + to_end;
@@ -304,6 +306,9 @@ static infinicclResult_t ring_release(struct iccl_link *link)
         atomic_fetch_add(&ring->cursors->cell,
                          0); /* orders our reads before the look at the alarm */
         ICCL_TRY(iccl_alarm_check(ring->alarm));
+        if (ring->alarm->claimed) /* by a rank that has yet to write the cause */
+            return iccl_fail(infinicclRemoteError,
+                             "a rank on this node has failed; see that rank's own output");
     }
     iccl_ring_drop(ring);
     return infinicclSuccess;
@@ -344,6 +349,7 @@ void iccl_ring_attach(struct iccl_ring *ring, char *memory, const struct iccl_ri
                                .bytes = (char *)(cells + shape->cells),
                                .cursors = reader < 0 ? cursors : cursors + reader,
                                .shape = *shape,
+                               .populate_at = POPULATE_AFTER,
                                .cell_limit = shape->cells,
                                .byte_limit = shape->bytes,
                                .stash_end = &ring->stash};

@@ -37,6 +37,7 @@ struct iccl_ring {
     struct iccl_ring_cursor *cursors; /* the writer has all readers', a reader its own */
     struct iccl_ring_shape shape;
     uint64_t cell, byte; /* how far this end has come */
+    uint64_t populate_at;
 
     /* The writer's. */
     uint64_t cell_limit, byte_limit; /* how far it may go without looking at the readers */
