@@ -40,3 +40,12 @@ uninstall-completions:
 if HAVE_SLURM
 plugstack_DATA += contrib/completion/slurm-completion.bash
 endif
+
+check_PROGRAMS += contrib/measure/footprint
+contrib_measure_footprint_LDADD = libinfiniccl.la
+if HAVE_OMPI
+check_LTLIBRARIES += contrib/measure/libstartup.la
+contrib_measure_libstartup_la_SOURCES = contrib/measure/startup_mpi.c
+contrib_measure_libstartup_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS)
+endif
+EXTRA_DIST += contrib/measure/run $(wildcard $(srcdir)/contrib/measure/*.py)
