@@ -2,8 +2,11 @@
 #ifndef ICCL_NATIVE_UCX_H
 #define ICCL_NATIVE_UCX_H
 
+/* Newer releases' log_def.h leads to inline assembly, under a keyword that strict C11 lacks. */
+#define asm __asm__
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
+#undef asm
 
 #include "lib/util/error.h"
 
