@@ -22,6 +22,7 @@ setup_file() {
     expect_no_node_drained
 }
 
+# bats test_tags=root
 @test "an ordinary user's job runs on a cluster that root runs" {
     need_namespaces
     run -0 "${AS_NOBODY[@]}" timeout -k 2 60 srun -Q -N2 --iccl-log=info \
