@@ -10,13 +10,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/util/macros.h"
+#include "lib/util/text.h"
 #include "spank/options.h"
 #include "spank/request.h"
+#include "spank/restart.h"
+#include "spank/srun.h"
 
 #define INSTALLED_READER BINDIR "/icclrun"
 #define OPTION_VARIABLE "_SLURM_SPANK_OPTION_iccl_iccl_config"
 /* The file whose layout the options of sbatch or salloc have overridden, for the sruns inside. */
 #define OVERRIDDEN "SLURM_ICCL_OVERRIDDEN"
+/* Likewise, its slurm: options that they have overridden, each between commas. */
+#define DECIDED "SLURM_ICCL_DECIDED"
+/* The allocation has an arbitrary distribution only because of a file. */
+#define ORDERED "SLURM_ICCL_ORDERED"
+#define RESTARTED "SLURM_ICCL_RESTARTED" /* with the file's slurm: options */
 
 enum { PLACED, DISTRIBUTED, NODES, TASKS, TASKS_PER_NODE, CPUS_PER_TASK, GIVEN };
 
@@ -105,16 +114,101 @@ static bool is_decided(const char *name)
            iccl_request_is_set("mem-per-gpu");
 }
 
+/* Slurm turns these into other options, and would not notice them this late. */
+static infinicclResult_t set_in_place(const char *name, const char *value)
+{
+    static const char *const early[] = {"bbf", "gpus-per-task", "hint", "tres-per-task"};
+    for (size_t i = 0; i < ICCL_LENGTH(early); i++)
+        if (strcmp(name, early[i]) == 0)
+            return iccl_fail(infinicclNotSupported,
+                             "the file's %s cannot be added to a script on the input; put the "
+                             "script in a file, or use icclrun --sbatch",
+                             name);
+    return iccl_request_set(name, value);
+}
+
+/* Takes the next line if it has this mark. `*value` is NULL for a switch. */
+static bool next_option(char **answer, char mark, const char **name, char **value)
+{
+    if (!*answer || **answer != mark)
+        return false;
+    *value = strsep(answer, "\n") + 1;
+    *name = strsep(value, "=");
+    return true;
+}
+
+static infinicclResult_t take_settings(char **answer)
+{
+    static char backend[ICCL_SETTING_VALUE_MAX], intercept[ICCL_SETTING_VALUE_MAX];
+    const char *name;
+    for (char *value; next_option(answer, ICCL_CONFIG_SETTING, &name, &value) && value;)
+        snprintf(strcmp(name, "backend") == 0 ? backend : intercept, ICCL_SETTING_VALUE_MAX, "%s",
+                 value);
+    if (!*backend && !*intercept)
+        return infinicclSuccess;
+    return iccl_srun_follow_file(*backend ? backend : NULL, *intercept ? intercept : NULL);
+}
+
+static bool was_overridden(const char *name)
+{
+    char word[64];
+    snprintf(word, sizeof word, ",%s,", name);
+    const char *names = spank_context() == S_CTX_LOCAL ? getenv(DECIDED) : NULL;
+    return names && strstr(names, word);
+}
+
+/* On the command line, so that Slurm and the site's cli_filter check them like any other. */
+static infinicclResult_t take_block(char **answer, bool wanted)
+{
+    bool restart = wanted && !getenv(RESTARTED) && iccl_restart_is_possible(), added = false;
+    const char *name;
+    char decided[ICCL_KIB] = ",";
+    for (char *value; next_option(answer, ICCL_CONFIG_BLOCK, &name, &value);) {
+        if (!wanted || is_decided(name) || was_overridden(name)) {
+            iccl_text_append(decided, sizeof decided, "%s,", name);
+            continue;
+        }
+        if (restart)
+            iccl_restart_add_option(name, value);
+        else
+            ICCL_TRY(set_in_place(name, value));
+        added = true;
+    }
+    if (spank_context() != S_CTX_LOCAL && !getenv(RESTARTED)) {
+        iccl_restart_set(DECIDED, decided);
+        if (setenv(DECIDED, decided, 1))
+            return iccl_fail_memory();
+    }
+    if (!restart || !added)
+        return infinicclSuccess;
+    iccl_restart_set(RESTARTED, "1");
+    iccl_restart();
+    return iccl_fail(infinicclSystemError, "cannot add the file's slurm: options: %m");
+}
+
+static infinicclResult_t take_layout(char **answer)
+{
+    const char *name;
+    for (char *value; next_option(answer, ICCL_CONFIG_LAYOUT, &name, &value);) {
+        if (strcmp(name, "distribution") == 0) {
+            iccl_request_unset("ntasks-per-node");
+            if (spank_context() != S_CTX_LOCAL && setenv(ORDERED, "1", 1))
+                return iccl_fail_memory();
+        }
+        ICCL_TRY(iccl_request_set(name, value));
+    }
+    for (char *value; next_option(answer, ICCL_CONFIG_DEFAULT, &name, &value);)
+        if (!is_decided(name))
+            ICCL_TRY(iccl_request_set(name, value));
+    return infinicclSuccess;
+}
+
 static infinicclResult_t take_answer(char *answer, bool first_component)
 {
-    while (answer && (*answer == ICCL_CONFIG_LAYOUT || *answer == ICCL_CONFIG_DEFAULT)) {
-        char *value = strsep(&answer, "\n"), mark = *value++;
-        const char *name = strsep(&value, "=");
-        if (mark == ICCL_CONFIG_LAYOUT && strcmp(name, "distribution") == 0)
-            iccl_request_unset("ntasks-per-node");
-        if (mark == ICCL_CONFIG_LAYOUT || (first_component && !is_decided(name)))
-            ICCL_TRY(iccl_request_set(name, value));
-    }
+    iccl_restart_set(ICCL_CONFIG_WARNED, "1");
+    ICCL_TRY(take_settings(&answer));
+    ICCL_TRY(take_block(&answer, first_component));
+    ICCL_TRY(take_layout(&answer));
     if (!answer || *answer != '@')
         return iccl_fail(infinicclSystemError, "%s is of another version than the plugin",
                          find_reader());
@@ -136,6 +230,15 @@ static infinicclResult_t hand_down(spank_t spank, const char *path, const int gi
     return infinicclSuccess;
 }
 
+void iccl_config_forget_order(void)
+{
+    if (getenv(ORDERED)) {
+        unsetenv("SLURM_DISTRIBUTION");
+        unsetenv("SLURM_ARBITRARY_NODELIST");
+        unsetenv(ORDERED);
+    }
+}
+
 infinicclResult_t iccl_config_apply(spank_t spank, int argc, char **argv)
 {
     static int components;
@@ -145,11 +248,13 @@ infinicclResult_t iccl_config_apply(spank_t spank, int argc, char **argv)
     char path[PATH_MAX], numbers[GIVEN][16], *answer = NULL;
     if (!file || applied)
         return infinicclSuccess;
+    bool open = iccl_request_is_open();
+    if (open && is_srun && iccl_request_is_set("interactive")) /* salloc's shell */
+        return infinicclSuccess;
     applied = true;
     if (!realpath(file, path))
         return iccl_fail(infinicclInvalidArgument, "cannot read %s: %m", file);
     /* The srun of icclrun names the nodes itself, and so loses nothing. */
-    bool open = iccl_request_is_open();
     if (!open && !getenv(ICCL_CONFIG_WARNED))
         return iccl_fail(infinicclNotSupported,
                          "this Slurm lets no plugin choose a job's nodes; use icclrun");
@@ -168,6 +273,7 @@ infinicclResult_t iccl_config_apply(spank_t spank, int argc, char **argv)
         result = take_answer(answer, first_component && open);
     free(answer);
     unsetenv(ICCL_CONFIG_WARNED);
+    unsetenv(RESTARTED);
     ICCL_TRY(result);
     return is_srun ? infinicclSuccess : hand_down(spank, path, given);
 }

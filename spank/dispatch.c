@@ -15,6 +15,7 @@ SPANK_PLUGIN(iccl, 1)
 #include "spank/config.h"
 #include "spank/node.h"
 #include "spank/options.h"
+#include "spank/restart.h"
 #include "spank/srun.h"
 
 static int report(infinicclResult_t result)
@@ -51,6 +52,8 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
         atexit(explain_exit);
         /* fall through */
     case S_CTX_ALLOCATOR:
+        iccl_restart_remember();
+        iccl_config_forget_order();
         iccl_client_forget_outer_step();
         return report(iccl_options_register(spank, take_option));
     case S_CTX_REMOTE:

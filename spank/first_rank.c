@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/config/protocol.h"
 #include "spank/variables.h"
 
 /* NULL if the list has no such place. */
@@ -44,6 +45,9 @@ static char *ask_controller(const struct iccl_task *task, uint32_t component)
 /* Every task comes here, so the controller is the last resort. */
 static char *find(spank_t spank, const struct iccl_task *task)
 {
+    const char *named = iccl_variable_get(spank, ICCL_CONFIG_FIRST);
+    if (named)
+        return strdup(named);
     const char *nodes = iccl_variable_get(spank, "SLURM_STEP_NODELIST");
     /* srun gives its pmix plugin "(vector,(FIRST_NODE,NODES,TASKS),...)", in rank order. */
     const char *mapping = after(spank, "SLURM_PMIX_MAPPING_SERV", "(vector,(");

@@ -15,6 +15,7 @@ spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	spank/options.c spank/options.h \
 	spank/preload.c spank/preload.h \
 	spank/request.c spank/request.h \
+	spank/restart.c spank/restart.h \
 	spank/srun.c spank/srun.h \
 	spank/variables.c spank/variables.h
 spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS) -DBINDIR='"$(bindir)"' \

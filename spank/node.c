@@ -96,6 +96,7 @@ infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
     /* In a batch script too: mpirun there starts some ranks itself, and all must be alike. */
     ICCL_TRY(iccl_preload_export(spank));
     spank_unsetenv(spank, ICCL_CONFIG_PLAN);
+    spank_unsetenv(spank, ICCL_CONFIG_FIRST);
     spank_unsetenv(spank, ICCL_STEP_SECRET);
     spank_unsetenv(spank, ICCL_PLUGIN_EXPECTED);
     return infinicclSuccess;

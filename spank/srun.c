@@ -1,8 +1,5 @@
 #include "spank/srun.h"
 
-#include <argz.h>
-#include <envz.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +10,7 @@
 #include "lib/util/text.h"
 #include "spank/cluster.h"
 #include "spank/options.h"
+#include "spank/restart.h"
 #include "spank/variables.h"
 
 #define MPI_TYPE "SLURM_MPI_TYPE"
@@ -20,34 +18,7 @@
 #define CHOSEN_AT "SLURM_ICCL_MPI_CHOSEN_AT"
 #define SECRET_BYTES 16
 
-/* In the form of argz(3). */
-struct strings {
-    char *data;
-    size_t bytes;
-};
-
-static struct strings arguments, environment;
-static int start_error; /* why those two could not be read; it matters only to a restart */
-
-/* Returns an errno. */
-static int read_strings(const char *path, struct strings *strings)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return errno;
-    char *one = NULL;
-    size_t capacity = 0;
-    int error = 0;
-    while (!error && getdelim(&one, &capacity, '\0', file) > 0)
-        error = argz_add(&strings->data, &strings->bytes, one);
-    if (!error && !feof(file))
-        error = errno;
-    free(one);
-    fclose(file);
-    return error;
-}
-
-static const char *site_backend, *site_intercept;
+static const char *default_backend, *default_intercept; /* the file's, or else the site's */
 static int chosen_at;
 
 static size_t index_of(const char *name)
@@ -57,51 +28,21 @@ static size_t index_of(const char *name)
 
 void iccl_srun_remember_start(int argc, char **argv)
 {
-    site_backend = iccl_options_site_value(index_of("backend"), argc, argv);
-    site_intercept = iccl_options_site_value(index_of("intercept"), argc, argv);
+    default_backend = iccl_options_site_value(index_of("backend"), argc, argv);
+    default_intercept = iccl_options_site_value(index_of("intercept"), argc, argv);
     iccl_text_to_int(getenv(CHOSEN_AT), 1, INT_MAX, &chosen_at);
     unsetenv(CHOSEN_AT);
-    start_error = read_strings("/proc/self/environ", &environment);
-    if (!start_error)
-        start_error = read_strings("/proc/self/cmdline", &arguments);
-}
-
-static char **to_vector(struct strings strings)
-{
-    char **vector = calloc(argz_count(strings.data, strings.bytes) + 1, sizeof *vector);
-    if (vector)
-        argz_extract(strings.data, strings.bytes, vector);
-    return vector;
-}
-
-/* By the program's real path, since ps would otherwise show it as "exe". Returns an errno. */
-static int restart(const char *type, int option)
-{
-    char program[PATH_MAX], number[16];
-    snprintf(number, sizeof number, "%d", option);
-    if (!realpath("/proc/self/exe", program))
-        return errno;
-    if (envz_add(&environment.data, &environment.bytes, MPI_TYPE, type) ||
-        envz_add(&environment.data, &environment.bytes, CHOSEN_AT, number))
-        return ENOMEM;
-    char **argv = to_vector(arguments), **envp = to_vector(environment);
-    if (argv && envp)
-        execve(program, argv, envp);
-    int error = errno;
-    free(argv);
-    free(envp);
-    return error;
 }
 
 /* By the options so far. A bad value is reported elsewhere. */
-static void read_setting(const char *name, const char *site, struct iccl_settings *settings)
+static void read_setting(const char *name, const char *fallback, struct iccl_settings *settings)
 {
     const struct iccl_setting *setting = iccl_setting_find(name);
     const char *value = iccl_options_value(index_of(name));
     if (!value)
         value = getenv(setting->variable);
     if (!value || !*value)
-        value = site;
+        value = fallback;
     if (value)
         iccl_setting_parse(setting, value, settings);
 }
@@ -113,8 +54,8 @@ static void read_setting(const char *name, const char *site, struct iccl_setting
 static const char *needed_type(void)
 {
     struct iccl_settings settings = {0};
-    read_setting("backend", site_backend, &settings);
-    read_setting("intercept", site_intercept, &settings);
+    read_setting("backend", default_backend, &settings);
+    read_setting("intercept", default_intercept, &settings);
     const char *site = iccl_cluster_default_mpi();
     if (settings.backend == ICCL_BACKEND_MPICH)
         return "pmi2";
@@ -131,14 +72,25 @@ infinicclResult_t iccl_srun_choose_mpi(void)
     if (++option <= chosen_at)
         return infinicclSuccess;
     const char *needed = needed_type();
-    const char *type = envz_get(environment.data, environment.bytes, MPI_TYPE);
+    const char *type = iccl_restart_variable(MPI_TYPE);
     /* "none" is no choice: srun leaves it in the environment of salloc's interactive shell. */
     bool users = type && !chosen_at && *type && strcmp(type, "none") != 0;
     if (users || strcmp(type ? type : iccl_cluster_default_mpi(), needed) == 0)
         return infinicclSuccess;
-    errno = start_error ? start_error : restart(needed, option);
+    char number[16];
+    snprintf(number, sizeof number, "%d", option);
+    iccl_restart_set(MPI_TYPE, needed);
+    iccl_restart_set(CHOSEN_AT, number);
+    iccl_restart();
     return iccl_fail(infinicclSystemError, "cannot choose the MPI type: %m; set " MPI_TYPE "=%s",
                      needed);
+}
+
+infinicclResult_t iccl_srun_follow_file(const char *backend, const char *intercept)
+{
+    default_backend = backend ? backend : default_backend;
+    default_intercept = intercept ? intercept : default_intercept;
+    return iccl_srun_choose_mpi();
 }
 
 infinicclResult_t iccl_srun_prepare_step(void)

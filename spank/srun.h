@@ -4,7 +4,7 @@
 
 #include "lib/util/error.h"
 
-/* Call before srun reads its options, which may change its arguments and its environment. */
+/* Call before srun reads its options, with the arguments in plugstack.conf. */
 void iccl_srun_remember_start(int argc, char **argv);
 
 /*
@@ -16,6 +16,9 @@ void iccl_srun_remember_start(int argc, char **argv);
  * `-J x --iccl`, only Slurm knows whether x is the program. An --mpi option overrides the variable.
  */
 infinicclResult_t iccl_srun_choose_mpi(void);
+
+/* The same, with cluster.yaml's values. Each is NULL, or lasts. */
+infinicclResult_t iccl_srun_follow_file(const char *backend, const char *intercept);
 
 /* Call once the options are read. Does nothing unless one was ours. */
 infinicclResult_t iccl_srun_prepare_step(void);

@@ -56,6 +56,11 @@ static infinicclResult_t explain(const struct reader *reader)
                                 "%s; save the file as UTF-8 text", parser->problem);
     if (tab_indents(reader, line))
         return iccl_source_fail(reader->source, line, "a tab indents this line; use spaces");
+    if (strcmp(parser->problem, "did not find expected ',' or '}'") == 0)
+        return iccl_source_fail(reader->source, line,
+                                "the { of line %zu lacks a comma or its }; inside braces, quote a "
+                                "value that has any of []{},",
+                                parser->context_mark.line + 1);
     if (parser->context)
         return iccl_source_fail(reader->source, line, "not YAML: %s, %s from line %zu",
                                 parser->problem, parser->context, parser->context_mark.line + 1);

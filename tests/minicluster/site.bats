@@ -44,3 +44,21 @@ load ../slurm/helpers
         until cat out 2>/dev/null; do sleep 0.05; done' sh "${SHOW[@]}" ICCL_LOG ICCL_TIMEOUT ICCL_NET
     expect_lines "info 3 lo" "info 2 lo"
 }
+
+@test "icclrun follows cluster.yaml at a site without the plugin" {
+    cd "$BATS_TEST_TMPDIR"
+    cat >cluster.yaml <<'END'
+backend_env: {WHO: all}
+nodes:
+  - {ip: n2, slots: 2, backend_env: {WHO: two}}
+  - {ip: n1, slots: 1}
+END
+    cat >app <<'END'
+echo $RANK $LOCAL_WORLD_SIZE $SLURMD_NODENAME $WHO ${SLURM_MPI_TYPE%_*}
+exec "$ICCL_BUILD/examples/gather"
+END
+    PATH=$ICCL_BUILD/bin:$PATH run -0 --separate-stderr minicluster --plugin none -- sh -ec '
+        icclrun sh app
+        SLURM_MPI_TYPE=pmi2 icclrun sh app'
+    expect_lines {"0 2 n2 two","1 2 n2 two","2 1 n1 all"}" "{pmix,pmi2} "gather on 3 ranks: OK"{,}
+}

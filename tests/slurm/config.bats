@@ -49,8 +49,8 @@ drop_queueing() { output=$(grep -v '^srun: job' <<<"$output"); }
 
 @test "sbatch and salloc take the allocation from the file" {
     run -0 batch --iccl-config=cluster.yaml --time=7 <<<"cd /; srun ${show[*]@Q}
-        squeue -h -j \$SLURM_JOB_ID -o '%l %N %c'"
-    expect_lines "${ranks[@]}" "7:00 n[1-3] 3"
+        squeue -h -j \$SLURM_JOB_ID -o '%l %N'; srun -N1 -n3 -w n3 printenv SLURM_CPUS_ON_NODE"
+    expect_lines "${ranks[@]}" "7:00 n[1-3]" 3 3 3
     run -0 salloc --iccl-config=cluster.yaml srun --export=NONE "${show[@]}"
     expect_lines "${ranks[@]}"
     run -0 salloc -N3 --ntasks-per-node=3 icclrun "${show[@]}"
@@ -59,6 +59,24 @@ drop_queueing() { output=$(grep -v '^srun: job' <<<"$output"); }
     expect_lines "${ranks[@]}"
     run ! salloc -w n1 icclrun true
     expect_text "cluster.yaml:5: n3 is not in this allocation"
+}
+
+@test "Slurm works on the file's options as on any others" {
+    printf 'slurm: {gpus-per-task: 1}\nnodes: [{ip: n3, slots: 3}, {ip: n2, slots: 1}]\n' >cluster.yaml
+    gpus=("${SHOW[@]}" RANK CUDA_VISIBLE_DEVICES)
+    printf '#!/bin/sh\nsrun "$@"\n' >job.sh
+    eventually job_is_over "$(sbatch --parsable --iccl-config=cluster.yaml -o out job.sh "${gpus[@]}")"
+    run -0 cat out
+    expect_lines "0 0" "1 1" "2 2" "3 0"
+    run -0 srun --iccl-config=cluster.yaml "${gpus[@]}"
+    expect_lines "0 0" "1 1" "2 2" "3 0"
+    run ! sbatch --iccl-config=cluster.yaml <job.sh
+    expect_text "put the script in a file, or use icclrun --sbatch"
+}
+
+@test "salloc's interactive shell is one task" {
+    run -0 salloc --iccl-config=cluster.yaml srun --interactive --preserve-env "${SHOW[@]}" RANK WHO
+    expect_lines "- -"
 }
 
 @test "explicit options win" {
@@ -75,23 +93,35 @@ drop_queueing() { output=$(grep -v '^srun: job' <<<"$output"); }
     expect_lines "0 0 n2 all - debug"
     run -0 salloc --iccl -n2 srun "${where[@]}"
     expect_lines {0,1}" n3"
+    printf 'slurm: {cpus-per-task: 4, time: 5}\nnodes: [{ip: n1, slots: 2}]\n' >wide.yaml
+    run -0 salloc --iccl-config=wide.yaml -c1 srun printenv SLURM_CPUS_ON_NODE
+    expect_lines 2 2
     run -0 srun --iccl-config=none "${SHOW[@]}" WHO
     expect_lines -
+}
+
+@test "the file's backend decides the MPI type, below the environment and the options" {
+    printf 'iccl: {backend: mpich}\ncolour: blue\nnodes: [{ip: n1, slots: 1}]\n' >cluster.yaml
+    run -0 srun --iccl-config=cluster.yaml "${SHOW[@]}" SLURM_MPI_TYPE SLURM_ICCL_WARNED
+    [[ ${#lines[@]} == 2 && ${lines[0]} == *"'colour' is ignored"* && ${lines[1]} == "pmi2 -" ]]
+    [[ $(icclrun printenv SLURM_MPI_TYPE) == pmi2 ]]
+    [[ $(ICCL_BACKEND=native icclrun printenv SLURM_MPI_TYPE) == pmix* ]]
+    [[ $(srun --iccl-config=cluster.yaml --iccl-backend=ompi printenv SLURM_MPI_TYPE) == pmix* ]]
 }
 
 @test "nodes with different options become a heterogeneous job" {
     cat >cluster.yaml <<'END'
 nodes:
-  - {ip: n3, slots: 1, slurm: {cpus-per-task: 2}}
-  - {ip: "n[2,1]", slots: 1}
+  - {ip: "n[3,2]", slots: 1, slurm: {cpus-per-task: 2}}
+  - {ip: n1, slots: 1}
 END
     app=(sh -c 'echo $RANK $SLURMD_NODENAME ${SLURM_CPUS_PER_TASK-1}; exec "$0"' "$ICCL_BUILD/examples/gather")
     run -0 --separate-stderr icclrun "${app[@]}"
-    expect_lines "0 n3 2" "1 n2 1" "2 n1 1" "gather on 3 ranks: OK"
+    expect_lines "0 n3 2" "1 n2 2" "2 n1 1" "gather on 3 ranks: OK"
     icclrun --sbatch "${app[@]}" >job.sh
     eventually job_is_over "$(sbatch --parsable --output=out job.sh)"
     run -0 cat out
-    expect_lines "0 n3 2" "1 n2 1" "2 n1 1" "gather on 3 ranks: OK"
+    expect_lines "0 n3 2" "1 n2 2" "2 n1 1" "gather on 3 ranks: OK"
     run ! sbatch --iccl-config=cluster.yaml --wrap=true
     expect_text "cluster.yaml:3: this node has other slurm: options"
     expect_text "use icclrun --sbatch"
@@ -132,6 +162,7 @@ END
     expect_lines "= "{0,1}" b c ucx global n1" "= 2 b d ucx own n3"
 }
 
+# bats test_tags=root
 @test "nodes are checked against Slurm's" {
     need_namespaces
     echo 'nodes: [{ip: 10.77.0.2, slots: 1}]' >cluster.yaml
@@ -151,6 +182,7 @@ END
     expect_text "cluster.yaml:1: 9 slots need 9 CPUs, and n1 has 8"
 }
 
+# bats test_tags=root
 @test "an ordinary user's file is read as that user, and one that only root may read is refused" {
     need_namespaces
     install -m 644 cluster.yaml "$MINICLUSTER_DIR/open.yaml"

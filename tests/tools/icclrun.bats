@@ -35,9 +35,10 @@ await_ranks() {
 
 @test "-n starts ranks that meet, whatever launcher started icclrun" {
     echo broken >cluster.yaml
-    run -0 env PMIX_NAMESPACE=outer RANK=7 SLURM_STEP_NUM_TASKS=9 \
+    run -0 --separate-stderr env PMIX_NAMESPACE=outer RANK=7 SLURM_STEP_NUM_TASKS=9 \
         icclrun -n 3 "$BUILD/examples/all_reduce"
-    [[ $output == "all_reduce on 3 ranks: OK" ]]
+    [[ $output == "all_reduce on 3 ranks: OK" && $stderr == *"add -c cluster.yaml"* ]]
+    rm cluster.yaml
     run -0 icclrun -n 2 sh -c 'echo "$RANK $WORLD_SIZE ${#ICCL_SECRET} $1 $(cat)"' sh --build <<<in
     lines_are "0 2 32 --build in" "1 2 32 --build "
 }
@@ -122,6 +123,7 @@ END
     rejects 'nodes:\n\t- ip: a\n' "cluster.yaml:2: a tab indents"
     rejects "$node"'- ip: ""\n' "cluster.yaml:3: ip is empty"
     rejects 'nodes:\n- ip: n[1-3]\n- ip: n2\n' ":3: node 'n2' is already on line 2"
+    rejects 'nodes:\n- {ip: n[1-3]}\n' ":2: the { of line 2 lacks a comma or its }; inside braces, quote"
     rejects 'nodes:\n- ip: n[3-1]\n' ":2: 'n[3-1]' is not a host name"
     rejects "$node"'  slots: 2.5\n' ":3: slots is '2.5'"
     rejects "$node"'  ip: b\n' ":3: 'ip' is already on line 2"
@@ -166,6 +168,7 @@ END
         run -0 timeout -k 2 30 icclrun --launcher $launcher \
             sh -c 'echo $RANK $LOCAL_RANK $A; exec "$0"' "$BUILD/examples/gather" </dev/null
         lines_are "0 0 a b" "1 1 a b" "gather on 2 ranks: OK"
+        run -3 timeout -k 2 30 env -C / icclrun --launcher $launcher -n 1 sh -c 'exit 3' </dev/null
     done
 }
 
@@ -186,6 +189,19 @@ END
     sed -i 's/^cmake_flags.*/cmake_flags: $(touch ran)/' cluster.yaml
     run -1 icclrun --build app
     [[ $output == *"cmake_flags has a command"*"nothing was launched" && ! -e ran ]]
+}
+
+@test "a signal during --build ends the build, and nothing is launched" {
+    printf '#!/bin/sh\necho $$ | tee "$TOLD"/pid0 >"$TOLD"/pid1\nexec sleep 60\n' >configure
+    chmod +x configure
+    printf 'common_dir: .\nnodes: [{ip: localhost, type: x, slots: 1}]\n' >cluster.yaml
+    TOLD=$PWD icclrun --build touch ran &
+    launcher=$! status=0
+    await_ranks
+    kill $launcher
+    wait $launcher || status=$?
+    [[ $status == 143 && ! -e ran ]]
+    run ! kill -0 "$(<pid0)"
 }
 
 @test "examples/run keeps a log each, and counts failures and time-outs" {

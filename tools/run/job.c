@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/settings/settings.h"
+
 static const char *resolve(const char *path, const char *what)
 {
     char *found = take(PATH_MAX);
@@ -40,12 +42,25 @@ void job_read(struct job *job, const char *path, bool warn)
     notice_other_user(&job->config);
 }
 
+void job_use_this_machine(struct job *job, int ranks)
+{
+    const char *text = text_of("nodes: [{ip: localhost, slots: %d}]", ranks);
+    must(iccl_config_parse("-n", text, strlen(text), NULL, &job->config));
+}
+
 int job_ranks(const struct job *job)
 {
     int ranks = 0;
     for (size_t i = 0; i < job->config.node_count; i++)
         ranks += job->config.nodes[i].slots;
     return ranks;
+}
+
+const char *job_setting(const struct job *job, const char *name)
+{
+    const struct iccl_pair *setting =
+        iccl_pairs_find(&job->config.nodes[0].profile->settings, iccl_setting_find(name)->variable);
+    return setting ? setting->value : "";
 }
 
 void job_keep_ranks(struct job *job, int ranks)

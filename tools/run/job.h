@@ -8,7 +8,9 @@
 struct job {
     struct iccl_config config; /* no nodes without a file */
     int *cpus;                 /* of each node, once Slurm has told */
+    const char *first_address; /* likewise, of the first */
     bool pmix_may_hang;        /* after a heterogeneous step */
+    bool allocates_in_order;   /* Slurm gives a job's nodes CPUs by an arbitrary distribution */
     const char *path;          /* the file's, from the root */
     const char *here, *self;   /* the current folder, and this program */
     char **program;            /* with its arguments */
@@ -19,7 +21,11 @@ struct job {
 
 void job_start(struct job *job);
 void job_read(struct job *job, const char *path, bool warn);
+/* In place of a file. */
+void job_use_this_machine(struct job *job, int ranks);
 int job_ranks(const struct job *job);
+/* The first node's value of a setting, or "". */
+const char *job_setting(const struct job *job, const char *name);
 /* Drops all but the first slots, of which there must be that many. */
 void job_keep_ranks(struct job *job, int ranks);
 
@@ -41,7 +47,10 @@ int nodes_cpus_per_task(const struct iccl_profile *profile);
 void task_add_rules(struct words *words, const struct job *job, const struct iccl_profile *profile);
 /* Adds "--" and what follows it. */
 void task_add_program(struct words *words, const struct job *job);
-/* Applies the rules up to "--" to this process, and returns what follows. */
+/*
+ * Applies the rules up to "--" to this process, and returns what follows. The word "@a,b" limits
+ * the later rules to Slurm's nodes a and b, and "@" lifts the limit.
+ */
 char **task_apply_rules(char **rules);
 _Noreturn void task_exec(char **program);
 

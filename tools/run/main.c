@@ -109,10 +109,7 @@ static const char *find_file(const struct flags *flags)
         return flags->file;
     if (variable && *variable && strcmp(variable, "none") != 0)
         return variable;
-    if (access("cluster.yaml", F_OK) != 0)
-        quit(EXIT_USAGE, "there is no cluster.yaml here; give -c FILE, or -n N alone for ranks on "
-                         "this machine");
-    return "cluster.yaml";
+    return access("cluster.yaml", F_OK) == 0 ? "cluster.yaml" : NULL;
 }
 
 static int launch_here(const struct job *job, size_t node, int ranks)
@@ -188,8 +185,22 @@ int main(int argc, char **argv)
         return finish(plugin_answer(&job, argv + 2));
 
     struct flags flags = read_flags(argc, argv, &job);
-    if (flags.ranks && !flags.file && !job.build && flags.launcher >= NONE)
+    const char *file = find_file(&flags);
+    bool by_count = flags.ranks && !flags.file && !job.build;
+    if (by_count && flags.launcher >= NONE) {
+        if (file && flags.launcher == UNCHOSEN && !getenv("SLURM_STEP_ID"))
+            notice("-n alone runs on this machine; add -c %s for that file's nodes", file);
         return finish(launch_here(&job, 0, flags.ranks));
-    job_read(&job, find_file(&flags), true);
+    }
+    if (file)
+        job_read(&job, file, true);
+    else if (by_count && flags.launcher != SLURM)
+        job_use_this_machine(&job, flags.ranks);
+    else if (by_count)
+        quit(EXIT_USAGE, "there is no cluster.yaml here; without one, use srun --iccl -n %d",
+             flags.ranks);
+    else
+        quit(EXIT_USAGE, "there is no cluster.yaml here; give -c FILE, or -n N alone for ranks on "
+                         "this machine");
     return finish(launch_file(&job, flags));
 }

@@ -1,4 +1,5 @@
 /* Which machines the file means. scontrol is asked, as libslurm would tie us to one release. */
+#include <ctype.h>
 #include <ifaddrs.h>
 #include <limits.h>
 #include <netdb.h>
@@ -153,9 +154,10 @@ static struct machine *identify(const struct job *job, const struct iccl_config_
         for (int kind = 0; kind < SPELLINGS; kind++)
             if (*machines.items[i].spelling[kind])
                 iccl_nearest_offer(&nearest, machines.items[i].spelling[kind]);
-    quit(EXIT_FAILURE, "%s:%d: Slurm has no node '%s'%s; the nearest is '%s'",
-         job->config.source.path, node->line, host,
-         host == node->host ? "" : ", the submitting host", nearest.best);
+    bool named = host == node->host;
+    quit(EXIT_FAILURE, "%s:%d: Slurm has no node '%s'%s; the nearest is '%s'%s",
+         job->config.source.path, node->line, host, named ? "" : ", the submitting host",
+         nearest.best, named ? "" : ". icclrun --launcher none runs here, outside Slurm");
 }
 
 int nodes_cpus_per_task(const struct iccl_profile *profile)
@@ -195,6 +197,9 @@ bool nodes_match(struct job *job, const char **why_not)
         *why_not = status == EXIT_NOT_FOUND ? "scontrol is not installed" : strsep(&listing, "\n");
         return false;
     }
+    for (size_t i = 0; i < machines.count; i++) /* the controller is as new as any node */
+        job->allocates_in_order |= strverscmp(machines.items[i].version, "23.11") >= 0 &&
+                                   isdigit((unsigned char)*machines.items[i].version);
     job->cpus = take(job->config.node_count * sizeof *job->cpus);
     for (size_t i = 0; i < job->config.node_count; i++) {
         struct iccl_config_node *node = &job->config.nodes[i];
@@ -203,6 +208,8 @@ bool nodes_match(struct job *job, const char **why_not)
         machine->listed = node;
         node->host = machine->spelling[NAME];
         job->cpus[i] = machine->cpus;
+        if (i == 0)
+            job->first_address = machine->spelling[ADDRESS];
         job->pmix_may_hang |= *machine->version && strverscmp(machine->version, "24.05.4") < 0;
     }
     return true;

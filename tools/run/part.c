@@ -65,22 +65,31 @@ void part_add_layout(struct words *words, const struct job *job, struct part par
                                   "job of this size with srun's own --nodelist and --ntasks",
                                   ICCL_PLAN_MAX / ICCL_KIB));
     }
-    words_add(words, "--nodes=%zu", part.end - part.first);
+    if (!ordered) /* newer releases refuse it beside an arbitrary distribution */
+        words_add(words, "--nodes=%zu", part.end - part.first);
     words_add(words, "--ntasks=%d", tasks);
     words_add(words, "--nodelist=%s", draft_close(&list));
     if (ordered)
         words_add(words, "--distribution=arbitrary");
 }
 
+/* An overcommitted job gets one CPU on each node, however its tasks lie. */
+bool part_needs_order(const struct job *job, struct part part)
+{
+    return job->allocates_in_order && part.end - part.first > 1 &&
+           !value_of(job, part.first, "overcommit");
+}
+
 /*
- * Slurm takes one number of CPUs for all nodes, and older releases share a job's CPUs out with no
- * regard to its order of tasks. Eight ranks could then find one CPU.
+ * Older releases share a job's CPUs out with no regard to its order of tasks, so eight ranks could
+ * find one CPU. They take only one number of CPUs for all nodes.
  */
 void part_add_cpus(struct words *words, const struct job *job, struct part part, int each)
 {
     int most = 0, smallest = INT_MAX;
-    if (part.end - part.first == 1 || value_of(job, part.first, "mincpus") ||
-        value_of(job, part.first, "exclusive") || value_of(job, part.first, "overcommit"))
+    if (job->allocates_in_order || part.end - part.first == 1 ||
+        value_of(job, part.first, "mincpus") || value_of(job, part.first, "exclusive") ||
+        value_of(job, part.first, "overcommit"))
         return;
     for (size_t i = part.first; i < part.end; i++) {
         const struct iccl_config_node *node = &job->config.nodes[i];

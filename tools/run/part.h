@@ -25,7 +25,9 @@ void part_add_options(struct words *words, const struct job *job, struct part pa
                       enum request request);
 /* The nodes and the number of tasks; if `ordered`, also the node of each task. */
 void part_add_layout(struct words *words, const struct job *job, struct part part, bool ordered);
-/* What gets each node of a new allocation the CPUs for its slots. `each` is 0 for the file's. */
+/* Whether only an ordered layout gets each node of a new allocation the CPUs for its slots. */
+bool part_needs_order(const struct job *job, struct part part);
+/* What does so otherwise. `each` is 0 for the file's. */
 void part_add_cpus(struct words *words, const struct job *job, struct part part, int each);
 
 /* Warns of the backend_args that only mpirun can use. */

@@ -47,9 +47,15 @@ static void print_options(char kind, const struct words *options)
         printf("%c%s\n", kind, options->items[i] + strlen("--"));
 }
 
-static void print_layout(struct job *job, enum request request, bool is_srun, struct given given)
+static void print_setting(const struct job *job, const char *name)
 {
-    bool by_slots = narrow(job, given);
+    if (*job_setting(job, name))
+        printf("%c%s=%s\n", ICCL_CONFIG_SETTING, name, job_setting(job, name));
+}
+
+static void print_layout(struct job *job, enum request request, bool is_srun, bool by_slots,
+                         struct given given)
+{
     struct part all = {0, job->config.node_count};
     size_t other = part_from(job, 0, request == REQUEST_STEP ? request : REQUEST_JOB).end;
     if (other < all.end)
@@ -60,7 +66,10 @@ static void print_layout(struct job *job, enum request request, bool is_srun, st
     if (request == REQUEST_STEP)
         nodes_check_allocation(job);
     struct words layout = {0}, cpus = {0};
-    part_add_layout(&layout, job, all, is_srun && by_slots && !given.distributed);
+    bool ordered = by_slots && !given.distributed && (is_srun || part_needs_order(job, all));
+    if (ordered) /* Slurm has counted its nodes before a plugin gets to change them */
+        words_add(&layout, "--nodes=%zu", all.end);
+    part_add_layout(&layout, job, all, ordered);
     for (size_t i = 0; i < layout.count; i++) {
         const char *option = layout.items[i] + strlen("--");
         bool beyond = (size_t)given.nodes > all.end; /* Slurm then counts the tasks */
@@ -92,11 +101,16 @@ int plugin_answer(struct job *job, char **arguments)
     if (job->config.launcher_script.value && is_srun && !given.placed)
         iccl_source_warn(&job->config.source, job->config.launcher_script.line,
                          "srun runs the program itself; only icclrun calls launcher_script");
-    if (!given.placed)
-        print_layout(job, request, is_srun, given);
+    if (is_srun) {
+        print_setting(job, "backend");
+        print_setting(job, "intercept");
+    }
+    bool by_slots = !given.placed && narrow(job, given);
     struct words options = {0};
     part_add_options(&options, job, (struct part){0, job->config.node_count}, request);
-    print_options(ICCL_CONFIG_DEFAULT, &options);
+    print_options(ICCL_CONFIG_BLOCK, &options);
+    if (!given.placed)
+        print_layout(job, request, is_srun, by_slots, given);
     fputs(plan, stdout);
     free(plan);
     return EXIT_SUCCESS;

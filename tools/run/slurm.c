@@ -1,4 +1,4 @@
-/* The srun commands and the batch script for a file. The plugin gives the tasks their variables. */
+/* The srun commands and the batch script for a file. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +10,11 @@
 struct place {
     enum request request;
     bool heterogeneous; /* an allocation with a component for each part */
+};
+
+struct site {
+    bool has_plugin;
+    int port; /* for the ranks to meet at, where no plugin chooses one */
 };
 
 static struct part next_part(const struct job *job, struct place place, size_t first)
@@ -48,10 +53,40 @@ static void build(const struct job *job, struct place place)
     }
 }
 
-/* Only a program that has to be looked for on the node needs icclrun there. */
-static void add_program(struct words *command, const struct job *job, struct part part)
+static bool srun_mentions(const char *option, const char *text)
 {
-    bool plain = !job->config.launcher_script.value;
+    char *output;
+    words_run((char *[]){"srun", (char *)option, NULL}, &output);
+    return strstr(output, text);
+}
+
+/* What the plugin would give the tasks. */
+static void add_rules(struct words *command, const struct job *job, struct part part, int port)
+{
+    const struct iccl_config_node *nodes = job->config.nodes;
+    words_add_all(command, (char *[]){"RANK?$SLURM_PROCID", "LOCAL_RANK?$SLURM_LOCALID", NULL});
+    words_add(command, "WORLD_SIZE?%d", job_ranks(job));
+    words_add(command, "MASTER_ADDR?%s", job->first_address);
+    words_add(command, "MASTER_PORT?%d", port);
+    for (size_t i = part.first; i < part.end;) {
+        const struct iccl_config_node *first = &nodes[i];
+        struct draft hosts;
+        draft_open(&hosts);
+        for (; i < part.end && nodes[i].profile == first->profile && nodes[i].slots == first->slots;
+             i++)
+            fprintf(hosts.out, "%c%s", &nodes[i] == first ? '@' : ',', nodes[i].host);
+        words_add(command, "%s", draft_close(&hosts));
+        words_add(command, "LOCAL_WORLD_SIZE?%d", first->slots);
+        task_add_rules(command, job, first->profile);
+    }
+    words_add(command, "@");
+}
+
+/* With the plugin, only a program that has to be looked for on the node needs icclrun there. */
+static void add_program(struct words *command, const struct job *job, struct part part,
+                        struct site site)
+{
+    bool plain = site.has_plugin && !job->config.launcher_script.value;
     for (size_t i = part.first; i < part.end; i++)
         plain &= !job->config.nodes[i].profile->dir || *job->program[0] == '/';
     if (plain) {
@@ -60,39 +95,67 @@ static void add_program(struct words *command, const struct job *job, struct par
     }
     words_add(command, "%s", job->self);
     words_add(command, "--task");
+    if (!site.has_plugin)
+        add_rules(command, job, part, site.port);
     task_add_program(command, job);
 }
 
-/* Open MPI needs PMIx, so it has to take the risk. */
-static bool avoids_pmix(const struct job *job)
+/* NULL leaves it to the user's variable, the plugin or Slurm. */
+static const char *choose_mpi_type(const struct job *job, bool several, bool has_plugin)
 {
-    const struct iccl_pair *backend = iccl_pairs_find(&job->config.common.settings, "ICCL_BACKEND");
-    const char *type = getenv("SLURM_MPI_TYPE"), *name = getenv("ICCL_BACKEND");
-    if (!name || !*name)
-        name = backend ? backend->value : "";
-    return job->pmix_may_hang && strcasecmp(name, "ompi") != 0 &&
-           (!type || strcmp(type, "none") == 0);
+    const char *type = getenv("SLURM_MPI_TYPE"), *backend = getenv("ICCL_BACKEND");
+    if (type && *type && strcmp(type, "none") != 0)
+        return NULL;
+    if (!backend || !*backend)
+        backend = job_setting(job, "backend");
+    /* Open MPI needs PMIx, so it has to take the risk. */
+    if (several && job->pmix_may_hang && strcasecmp(backend, "ompi") != 0)
+        return "pmi2";
+    if (has_plugin)
+        return NULL;
+    if (strcasecmp(backend, "mpich") == 0)
+        return "pmi2";
+    return srun_mentions("--mpi=list", "pmix") ? "pmix" : NULL;
+}
+
+static void add_component(struct words *command, const struct job *job, struct part part,
+                          enum request request)
+{
+    bool several = part.first || part.end < job->config.node_count;
+    bool ordered = part.end - part.first > 1;
+    part_add_layout(command, job, part, ordered);
+    if (request != REQUEST_STEP)
+        part_add_cpus(command, job, part, 0);
+    part_add_options(command, job, part, request);
+    /* It could otherwise inherit these from an earlier component. */
+    if (part.first && !ordered)
+        words_add(command, "--distribution=block");
+    if (several && nodes_cpus_per_task(job->config.nodes[part.first].profile) == 1)
+        words_add(command, "--cpus-per-task=1");
 }
 
 static struct words launch_command(const struct job *job, struct place place)
 {
     struct words command = {0};
+    struct site site = {srun_mentions("--help", "--iccl-config"), 0};
+    if (!site.has_plugin)
+        site.port = local_prepare_meeting();
     bool several = next_part(job, place, 0).end < job->config.node_count;
+    const char *mpi_type = choose_mpi_type(job, several, site.has_plugin);
+    /* The controller cannot tell a late task, if the first component has ended by then. */
+    if (several && site.has_plugin) {
+        words_add(&command, "env");
+        words_add(&command, ICCL_CONFIG_FIRST "=%s", job->config.nodes[0].host);
+    }
     for (struct part part = {0, 0}; part.end < job->config.node_count;) {
         part = next_part(job, place, part.end);
         words_add(&command, "%s", part.first ? ":" : "srun");
-        if (!part.first)
+        if (!part.first && site.has_plugin)
             words_add(&command, "--iccl-config=%s", job->path);
-        if (several && avoids_pmix(job))
-            words_add(&command, "--mpi=pmi2");
-        part_add_layout(&command, job, part, part.end - part.first > 1);
-        if (place.request != REQUEST_STEP)
-            part_add_cpus(&command, job, part, 0);
-        part_add_options(&command, job, part, place.request);
-        /* It could otherwise inherit the number of an earlier component. */
-        if (several && nodes_cpus_per_task(job->config.nodes[part.first].profile) == 1)
-            words_add(&command, "--cpus-per-task=1");
-        add_program(&command, job, part);
+        if (mpi_type)
+            words_add(&command, "--mpi=%s", mpi_type);
+        add_component(&command, job, part, place.request);
+        add_program(&command, job, part, site);
     }
     return command;
 }
@@ -125,13 +188,15 @@ int slurm_write_script(struct job *job)
         part = part_from(job, part.end, REQUEST_JOB);
         if (part.first)
             words_print_directive("hetjob");
-        part_add_layout(&options, job, part, false);
+        part_add_layout(&options, job, part, part_needs_order(job, part));
         part_add_cpus(&options, job, part, 0);
         part_add_options(&options, job, part, REQUEST_BATCH);
         for (size_t i = 0; i < options.count; i++)
             words_print_directive(options.items[i]);
     }
     puts("set -e");
+    if (job->allocates_in_order) /* each step has a layout of its own */
+        puts("unset SLURM_DISTRIBUTION SLURM_ARBITRARY_NODELIST");
     words_print(stdout, (char *[]){"cd", (char *)job->here, NULL});
     job->dry_run = true;
     build(job, place);

@@ -53,11 +53,21 @@ static infinicclResult_t set_default(void *context, const char *name, const char
     return own && *own ? infinicclSuccess : set(context, name, value);
 }
 
+static bool lists_this_node(const char *nodes)
+{
+    const char *node = getenv("SLURMD_NODENAME");
+    return !*nodes || (node && strstr(text_of(",%s,", nodes), text_of(",%s,", node)));
+}
+
 char **task_apply_rules(char **rules)
 {
     static const struct iccl_variables environment = {NULL, get, set, set_default};
-    for (; *rules && strcmp(*rules, "--") != 0; rules++)
-        must(iccl_rule_apply(*rules, &environment));
+    for (bool ours = true; *rules && strcmp(*rules, "--") != 0; rules++) {
+        if (**rules == '@')
+            ours = lists_this_node(*rules + 1);
+        else if (ours)
+            must(iccl_rule_apply(*rules, &environment));
+    }
     if (!*rules || !rules[1])
         quit(EXIT_USAGE, "a task needs -- and a program");
     return rules + 1;

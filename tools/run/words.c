@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -167,14 +168,38 @@ static char *read_all(int descriptor)
     return draft_close(&draft);
 }
 
+/* As if the child stood in our place: it gets our signals, and decides whether they end it. */
+static int wait_for(pid_t child, const sigset_t *signals, const char *name)
+{
+    int status;
+    for (pid_t ended; (ended = waitpid(child, &status, WNOHANG)) != child;) {
+        siginfo_t sent;
+        if (ended < 0)
+            quit(EXIT_FAILURE, "cannot wait for %s: %m", name);
+        /* A terminal signals the child by itself. */
+        if (sigwaitinfo(signals, &sent) > 0 && sent.si_signo != SIGCHLD &&
+            sent.si_code != SI_KERNEL)
+            kill(child, sent.si_signo);
+    }
+    return exit_status(status);
+}
+
 int words_run(char *const *items, char **output)
 {
-    int ends[2], status;
+    static const int relayed[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    int ends[2];
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    for (size_t i = 0; !output && i < ICCL_LENGTH(relayed); i++)
+        sigaddset(&signals, relayed[i]);
+    sigprocmask(SIG_BLOCK, &signals, &before);
     fflush(stdout);
     pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
     if (child < 0)
         quit(EXIT_FAILURE, "cannot start %s: %m", items[0]);
     if (child == 0) {
+        sigprocmask(SIG_SETMASK, &before, NULL);
         /* The input is the program's, and srun would drain it. */
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
         if (output) {
@@ -187,7 +212,7 @@ int words_run(char *const *items, char **output)
     if (output)
         *output = read_all(ends[0]);
     close(ends[0]);
-    if (waitpid(child, &status, 0) < 0)
-        quit(EXIT_FAILURE, "cannot wait for %s: %m", items[0]);
-    return exit_status(status);
+    int status = wait_for(child, &signals, items[0]);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return status;
 }
