@@ -212,7 +212,9 @@ END
     printf 'common_dir: .\nnodes: [{ip: localhost, type: x, slots: 2}]\n' >cluster.yaml
     run -1 "$SOURCE/examples/run" -t 1 reduce scatter
     [[ $output == reduce*"FAILED with status 1"*scatter*"TIMED OUT"*"0 passed, 2 failed" ]]
-    run -0 "$SOURCE/examples/run" -o logs -e gather
+    run -0 "$SOURCE/examples/run" -n 2 -c cluster.yaml -o logs --json -e gather
     [[ $(<logs/gather.log) == "gather on 2 ranks: OK" ]]
+    jq -e '.example == "gather" and .result == "passed"' <<<"$output"
+    run -2 "$SOURCE/examples/run" codec_plugin
     run -2 "$SOURCE/examples/run" gahter
 }
