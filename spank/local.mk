@@ -5,6 +5,7 @@ slurmplugindir = $(libdir)/slurm
 slurmplugin_LTLIBRARIES = spank_iccl.la
 spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	lib/config/rules.c lib/config/rules.h \
+	lib/settings/preload.c lib/settings/preload.h \
 	spank/client.c spank/client.h \
 	spank/cluster.c spank/cluster.h \
 	spank/config.c spank/config.h \
@@ -13,7 +14,6 @@ spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	spank/launcher.c spank/launcher.h \
 	spank/node.c spank/node.h \
 	spank/options.c spank/options.h \
-	spank/preload.c spank/preload.h \
 	spank/request.c spank/request.h \
 	spank/restart.c spank/restart.h \
 	spank/srun.c spank/srun.h \

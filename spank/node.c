@@ -1,14 +1,19 @@
 #include "spank/node.h"
 
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
 #include <slurm/slurm.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "lib/config/hosts.h"
 #include "lib/config/rules.h"
+#include "lib/settings/preload.h"
 #include "spank/config.h"
 #include "spank/launcher.h"
 #include "spank/options.h"
-#include "spank/preload.h"
 #include "spank/variables.h"
 
 /* Not so the batch, extern and interactive steps, whose variables every inner srun inherits. */
@@ -76,6 +81,25 @@ static infinicclResult_t export_secret(spank_t spank)
     return secret ? iccl_variable_lend(spank, "ICCL_SECRET", secret) : infinicclSuccess;
 }
 
+/* From near the plugin first, so that a build tree and a moved installation work. */
+static infinicclResult_t export_preload(spank_t spank)
+{
+    const char *value = get(spank, "ICCL_INTERCEPT");
+    Dl_info plugin;
+    if (!value || !*value || !dladdr(export_preload, &plugin))
+        return infinicclSuccess;
+    char path[PATH_MAX], moved[PATH_MAX], *preload;
+    snprintf(path, sizeof path, "%s", plugin.dli_fname);
+    const char *beside = dirname(path);
+    snprintf(moved, sizeof moved, "%.4000s/..%s", beside, strrchr(PKGLIBDIR, '/'));
+    ICCL_TRY(iccl_preload_compose(value, get(spank, ICCL_PRELOAD),
+                                  (const char *[]){beside, moved, PKGLIBDIR, NULL}, &preload));
+    spank_unsetenv(spank, ICCL_PRELOAD);
+    infinicclResult_t result = preload ? set(spank, ICCL_PRELOAD, preload) : infinicclSuccess;
+    free(preload);
+    return result;
+}
+
 infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
 {
     bool has_ranks = step_has_ranks(spank);
@@ -94,7 +118,7 @@ infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
     for (size_t i = 0; i < iccl_setting_count; i++)
         ICCL_TRY(export_setting(spank, i, argc, argv));
     /* In a batch script too: mpirun there starts some ranks itself, and all must be alike. */
-    ICCL_TRY(iccl_preload_export(spank));
+    ICCL_TRY(export_preload(spank));
     spank_unsetenv(spank, ICCL_CONFIG_PLAN);
     spank_unsetenv(spank, ICCL_CONFIG_FIRST);
     spank_unsetenv(spank, ICCL_STEP_SECRET);

@@ -1,6 +1,8 @@
 # Programs for tests/slurm/intercept.bats and tests/tools/intercept.bats. None links libinfiniccl.
 INTERCEPTED_SOURCE_FILES = \
 	tests/intercept/compare.c tests/intercept/main.c tests/intercept/program.h
+EXTRA_DIST += tests/intercept/fortran.F90 tests/intercept/hpcc.sh tests/intercept/nccl.c \
+	tests/intercept/tool.c tests/intercept/with_mpi4py.py
 
 if HAVE_OMPI
 check_PROGRAMS += tests/intercept/program_ompi

@@ -1,6 +1,7 @@
 if HAVE_YAML
 bin_PROGRAMS += bin/icclrun
 bin_icclrun_SOURCES = \
+	lib/settings/preload.c \
 	tools/run/build.c \
 	tools/run/cores.c tools/run/cores.h \
 	tools/run/job.c tools/run/job.h \
@@ -13,6 +14,8 @@ bin_icclrun_SOURCES = \
 	tools/run/slurm.c \
 	tools/run/task.c \
 	tools/run/words.c tools/run/words.h
+bin_icclrun_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DTO_PKGLIBDIR='"$(shell realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')"'
 bin_icclrun_LDADD = libconfig.la
 dist_man_MANS += docs/man/icclrun.1 docs/man/cluster.yaml.5
 endif

@@ -1,9 +1,11 @@
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "lib/config/plan.h"
 #include "lib/config/rules.h"
+#include "lib/settings/preload.h"
 #include "tools/run/job.h"
 
 /* Carries launcher_script's path through the expansion on the node. */
@@ -79,6 +81,23 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+/* From this installation wherever it lies, or from this build tree. */
+static void export_preload(void)
+{
+    const char *value = getenv("ICCL_INTERCEPT");
+    if (!value || !*value)
+        return;
+    char *program = realpath("/proc/self/exe", NULL), *preload;
+    const char *folder = dirname(program);
+    const char *folders[] = {text_of("%s/../.libs", folder), text_of("%s/" TO_PKGLIBDIR, folder), NULL};
+    must(iccl_preload_compose(value, getenv(ICCL_PRELOAD), folders, &preload));
+    unsetenv(ICCL_PRELOAD);
+    if (preload)
+        must(set(NULL, ICCL_PRELOAD, preload));
+    free(preload);
+    free(program);
+}
+
 void task_exec(char **program)
 {
     static const char *const places[] = {"", "examples/"};
@@ -87,6 +106,7 @@ void task_exec(char **program)
     if (script)
         words_add(&command, "%s", script);
     unsetenv(SCRIPT);
+    export_preload();
     for (size_t i = 0; build && !command.count && **program != '/' && i < ICCL_LENGTH(places);
          i++) {
         const char *path = text_of("%s/%s%s", build, places[i], *program);
