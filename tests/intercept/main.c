@@ -1,5 +1,6 @@
 /* Usage: program SCENARIO... Rank 0 prints "SCENARIO: ok" once every rank has passed it. */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -294,6 +295,25 @@ static void smooth(void)
     free(own);
 }
 
+/* As with a GPU-aware MPI. The result is read on a stream that does not wait for others. */
+static void device(void)
+{
+    enum { TO_DEVICE = 1, TO_HOST = 2, NON_BLOCKING = 1 };
+    void *runtime = dlopen(getenv("CUDART"), RTLD_NOW), *stream, *memory;
+    CHECK(runtime);
+    int (*allocate)(void **, size_t) = dlsym(runtime, "cudaMalloc");
+    int (*create)(void **, unsigned) = dlsym(runtime, "cudaStreamCreateWithFlags");
+    int (*copy)(void *, const void *, size_t, int, void *) = dlsym(runtime, "cudaMemcpyAsync");
+    int (*await)(void *) = dlsym(runtime, "cudaStreamSynchronize");
+    int data[8] = {1, 2, 3, 4, 5, 6, 7, 8};
+    CHECK(!allocate(&memory, sizeof data) && !create(&stream, NON_BLOCKING));
+    CHECK(!copy(memory, data, sizeof data, TO_DEVICE, stream) && !await(stream));
+    MPI_Reduce_scatter_block(IN_PLACE, memory, 1, MPI_INT, MPI_SUM, WORLD);
+    MPI_Allreduce(IN_PLACE, memory, 1, MPI_INT, MPI_SUM, WORLD);
+    CHECK(!copy(data, memory, sizeof data, TO_HOST, stream) && !await(stream));
+    CHECK(data[0] == size * size * (size + 1) / 2);
+}
+
 static void absent(void)
 {
     int sum = 1;
@@ -313,7 +333,7 @@ static void run(const char *name)
         void (*run)(void);
     } scenarios[] = {S(routed),    S(unrouted), S(values), S(subsets),  S(many),
                      S(passed_on), S(bottom),   S(huge),   S(progress), S(errors),
-                     S(threads),   S(farewell), S(smooth), S(absent)};
+                     S(threads),   S(farewell), S(smooth), S(device), S(absent)};
     int i = 0;
     while (i < LENGTH(scenarios) && strcmp(name, scenarios[i].name) != 0)
         i++;

@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# --iccl-intercept, with programs that were not written for us.
+# shellcheck disable=SC2016,SC2154 # tasks expand their own variables, and bats sets $output
+
+load helpers
+
+PROGRAM=$ICCL_BUILD/tests/intercept/program
+
+setup_file() {
+    need_cluster
+    # The nodes claim more CPUs than there are, so Open MPI would spin.
+    export ICCL_TIMEOUT=60 OMPI_MCA_mpi_yield_when_idle=1
+    export ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    OURS=$MINICLUSTER_DIR/intercept
+}
+
+# count_calls FOLDER NAME: how many such calls libinfiniccl ran.
+count_calls() {
+    "$ICCL_BUILD/bin/iccl-report" "$1" >/dev/null
+    jq --arg name "$2" '[.traceEvents[] | select(.name == $name and .args.algorithm)] | length' \
+        "$1/trace.perfetto.json"
+}
+
+@test "only the task is preloaded, and the user's libraries stay" {
+    LD_PRELOAD='libm.so.6 libdl.so.2' run -0 srun --iccl-intercept=both \
+        sh -c 'echo "$LD_PRELOAD"; grep -c intercept_ /proc/$PPID/maps || true'
+    expect_lines "${OURS}_mpi.so:${OURS}_nccl.so:libm.so.6:libdl.so.2" 0
+    run -0 srun --export=NONE --iccl-intercept=NCCL "${SHOW[@]}" LD_PRELOAD
+    expect_lines "${OURS}_nccl.so"
+    run ! srun --iccl-intercept=gloo true
+    expect_text "use one of: none, mpi, nccl, both"
+}
+
+@test "a batch job's steps inherit it once, and can turn it off" {
+    run -0 batch --iccl-intercept=mpi <<'END'
+echo "script $LD_PRELOAD"
+srun sh -c 'echo "step $LD_PRELOAD"'
+srun --iccl-intercept=none sh -c 'echo "off ${LD_PRELOAD--}"'
+END
+    expect_lines "script ${OURS}_mpi.so" "step ${OURS}_mpi.so" "off -"
+}
+
+@test "the site's default MPI type stays" {
+    cp "$MINICLUSTER_DIR"/*.conf .
+    sed -i 's/^MpiDefault=.*/MpiDefault=pmi2/' slurm.conf
+    SLURM_CONF=$PWD/slurm.conf run -0 srun --iccl-log=warn --iccl-intercept=mpi "${SHOW[@]}" PMI_RANK PMIX_RANK
+    expect_lines "0 -"
+}
+
+@test "an Open MPI program behind a shell script, on uneven nodes" {
+    run -0 srun -N2 -n3 --iccl-intercept=mpi sh -c '"$0" "$@"' "${PROGRAM}_ompi" routed values subsets progress
+    expect_lines {routed,values,subsets,progress}": ok"
+}
+
+@test "an MPICH program needs pmi2, and is told so" {
+    run -0 srun -N2 --mpi=pmi2 --iccl-intercept=mpi "${PROGRAM}_mpich" routed progress
+    expect_lines {routed,progress}": ok"
+    run srun -N2 --iccl-intercept=mpi "${PROGRAM}_mpich"
+    expect_text "MPICH runs this one as a job of its own; add --mpi=pmi2 to srun"
+}
+
+@test "Debian's mpi4py" {
+    run -0 srun -N2 -n4 --iccl-intercept=mpi --iccl-profile=profile --iccl-deterministic=yes \
+        /usr/bin/python3 "$TOP/tests/intercept/with_mpi4py.py"
+    expect_lines "4 ranks: ok"
+    (($(count_calls profile AllReduce) == 8)) # on each rank, for the world and for its half
+}
+
+@test "Debian's hpcc" {
+    "$TOP/tests/intercept/hpcc.sh" 200 1 2
+    run -0 srun -N2 --iccl-intercept=mpi --iccl-profile=profile hpcc
+    grep -x Success=1 hpccoutf.txt
+    run -1 grep -E 'FAILED|\(failed\)|Errors=[1-9]|with error [1-9]' hpccoutf.txt
+    awk -F= '$1 == "MPIFFT_maxErr" && $2 >= 0 && $2 < 1e-12 { good = 1 } END { exit !good }' hpccoutf.txt
+    (($(count_calls profile AllToAll) > 0))
+}
+
+@test "--iccl-compress applies, within its bound" {
+    run -0 srun -N2 --iccl-intercept=mpi --iccl-compress=abs:1e-3 --iccl-compress-when=always \
+        "${PROGRAM}_ompi" smooth
+    awk '$1 == "errors" && $2 > 1e-5 && $2 <= 1e-3 && $3 > 1e-5 && $3 <= 1e-3 { good = 1 }
+        END { exit !good }' <<<"$output"
+}
+
+@test "iccl-status names the rank that the others wait for" {
+    JOB=$(sbatch --parsable --output=/dev/null -N2 -n3 --iccl-intercept=mpi --wrap="srun '${PROGRAM}_ompi' absent")
+    names_it() {
+        run "$ICCL_BUILD/bin/iccl-status" "$JOB"
+        [[ $output == "never entered: rank 2 on n2 has not entered AllReduce #1"* ]]
+    }
+    eventually names_it || expect_text "never entered"
+}
+
+teardown() {
+    [[ ${JOB-} ]] || return 0
+    scancel --signal=KILL "$JOB"
+    scancel "$JOB"
+    eventually job_is_over "$JOB"
+}
