@@ -2,8 +2,8 @@
 
 import torch.distributed
 
-from .group import BACKEND, ProcessGroupInfiniCCL
+from .group import BACKEND, DEVICES, ProcessGroupInfiniCCL
 
 __all__ = ["ProcessGroupInfiniCCL"]
 
-torch.distributed.Backend.register_backend(BACKEND, ProcessGroupInfiniCCL, devices=["cpu", "cuda"])
+torch.distributed.Backend.register_backend(BACKEND, ProcessGroupInfiniCCL, devices=DEVICES)

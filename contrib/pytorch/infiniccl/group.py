@@ -23,6 +23,7 @@ from .session import Session
 from .work import Work
 
 BACKEND = "infiniccl"
+DEVICES = ["cpu", "cuda"]
 
 _REDUCE = c10d.AllreduceOptions()
 _GATHER = c10d.AllgatherOptions()
@@ -207,3 +208,7 @@ class ProcessGroupInfiniCCL(dist.ProcessGroup):
 
     def _get_backend(self, device: torch.device) -> "ProcessGroupInfiniCCL":
         return self
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        return [torch.device(name) for name in DEVICES]

@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.distributed as dist
 import train
+from torch.distributed import checkpoint
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 from torch.nn.parallel import DistributedDataParallel
 
@@ -89,3 +90,12 @@ def test_backward_raises_the_librarys_message(group, rank):
     else:
         with pytest.raises(RuntimeError, match=r"rank 1 on \S+ aborted"):
             loss.backward()
+
+
+def test_a_sharded_checkpoint_is_saved_in_the_background(tmp_path):
+    folders = [tmp_path]
+    dist.broadcast_object_list(folders)
+    saved, loaded = (train.shard(new_model(seed), torch.device("cpu")) for seed in (0, 1))
+    checkpoint.async_save(saved.state_dict(), checkpoint_id=folders[0]).result()
+    checkpoint.load(loaded.state_dict(), checkpoint_id=folders[0])
+    assert torch.equal(loaded.places.full_tensor(), new_model().places)
