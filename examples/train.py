@@ -13,6 +13,7 @@ import infiniccl  # noqa: F401 (registers the backend)
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 CONTEXT = 64
 
@@ -78,7 +79,10 @@ def main() -> None:
     text = torch.frombuffer(bytearray(options.text.read_bytes()), dtype=torch.uint8)
     plain = Transformer(options.width, options.layers).to(device)
     weights = sum(parameter.numel() for parameter in plain.parameters())
-    model = shard(plain, device) if options.shard else nn.parallel.DistributedDataParallel(plain)
+    # Several buckets, so that the first travel while the backward pass makes the others.
+    model = (
+        shard(plain, device) if options.shard else DistributedDataParallel(plain, bucket_cap_mb=2)
+    )
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, fused=True)
 
     losses, seconds = [], []

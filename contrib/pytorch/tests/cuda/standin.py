@@ -76,6 +76,9 @@ class DeviceTensor(torch.Tensor):
     device = property(lambda self: self.where)
     __torch_function__ = torch._C._disabled_torch_function_impl
 
+    def __repr__(self):
+        return f"a tensor on {self.where}"
+
     def record_stream(self, user):
         self.users.append(user)
 
