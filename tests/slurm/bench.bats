@@ -32,3 +32,83 @@ step() {
         --sizes 1K --batches 1 --json
     holds '(.runs[0].places | length) == 2 and .geomean > 0'
 }
+
+# slow DEVICE FILTER...: limits to 20 Mbit/s what the bridge sends to a node and the filter matches.
+slow() {
+    SHAPED+=("$1")
+    tc qdisc add dev "$1" root handle 1: htb
+    tc class add dev "$1" parent 1: classid 1:1 htb rate 20mbit
+    tc filter add dev "$1" parent 1: protocol ip u32 match ip "${@:2}" flowid 1:1
+}
+
+teardown() {
+    for device in "${SHAPED[@]}"; do
+        tc qdisc delete dev "$device" root
+    done
+}
+
+need_namespaces() {
+    [[ $MINICLUSTER_MODE == namespaces ]] || skip "needs root, for nodes with their own links"
+}
+
+@test "pairs names a shaped link, and fails only below a given bandwidth" {
+    need_namespaces
+    command=(step -N 3 -n 4 "$BENCH" pairs --size 256K --batches 2)
+    slow n3 src 10.77.0.1
+    run -1 --separate-stderr "${command[@]}" --min-bandwidth 30Mbit --output "$BATS_TEST_TMPDIR/p.json"
+    [[ $(grep 'is slow' <<<"$output") =~ ^"The link from n1 to n3 is slow: 0.002"[0-9]*" GB/s"$ ]]
+    run -0 cat "$BATS_TEST_TMPDIR/p.json"
+    holds '[.ends[].name] == ["n1", "n2", "n3"] and .bandwidth[0][2] < 0.003 and
+        .bandwidth[2][0] > 0.003 and .bandwidth[1][1] == null and .slow_ends == [] and (.passed | not)'
+    run -0 --separate-stderr "${command[@]}" --json
+    holds '.passed and ([.slow_links[] | select(.from == "n1" and .to == "n3")] + .slow_ends | length) > 0'
+}
+
+@test "pairs names a node whose every link is slow" {
+    need_namespaces
+    slow n2 dst 10.77.0.2
+    run -1 --separate-stderr step -N 3 "$BENCH" pairs --size 256K --batches 2 --min-bandwidth 30Mbit --json
+    holds '[.slow_ends[] | [.name, .direction]] == [["n2", "receiving"]] and .slow_links == []'
+}
+
+@test "the file of --init runs as it is, in one allocation" {
+    cd "$BATS_TEST_TMPDIR"
+    "$BENCH" --init
+    run -0 timeout -k 5 240 "$BENCH" --config bench.yaml
+    [[ $(grep -c 'Granted job allocation' <<<"$output") == 1 ]]
+    run -0 cat bench-results/native-all_reduce.json
+    holds '([.places[].host] | unique | length) == 2 and .ranks == 4 and .wrong == 0 and
+        ([.rows[].codec] | unique) == ["none", "rel:1e-3"] and .profile == null'
+    traces=(bench-results/native-all_gather/*.iccltrace)
+    ((${#traces[@]} >= 4))
+    [[ -s bench-results/native-pairs.json ]]
+}
+
+@test "a sweep runs from its batch script, and under srun in that step's shape" {
+    no_leak_check
+    mkdir "$BATS_TEST_TMPDIR/it's \$here"
+    cd "$BATS_TEST_TMPDIR/it's \$here"
+    cat >bench.yaml <<'END'
+nodes: 2
+ranks_per_node: 1
+backends: [native, mpich]
+sizes: 8
+iterations: 1
+profile: no
+slurm: {comment: 'a "b" #c', output: job.out}
+END
+    job=$("$BENCH" --config bench.yaml --sbatch | sbatch --parsable)
+    [[ $(squeue -h -t all -j "$job" -o %k) == 'a "b" #c' ]]
+    for ((i = 0; i < 1200; i++)); do
+        [[ $(squeue -h -j "$job") ]] || break
+        sleep 0.1
+    done
+    grep '2 of 2 runs passed' job.out
+    run -0 cat bench-results/mpich-all_reduce.json
+    holds '.backend == "mpich" and ([.places[].host] | unique | length) == 2 and .wrong == 0'
+
+    run -0 step -N 3 -n 4 "$BENCH" --config bench.yaml
+    run -0 jq -s . bench-results.2/*.json
+    holds 'map([.ranks, ([.places[].host] | unique | length)]) == [[4, 3], [4, 3]]'
+    [[ ! -e bench-results.3 ]]
+}

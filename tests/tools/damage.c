@@ -6,8 +6,10 @@
  *   bit    flips its lowest bit
  *   nan    makes it a NaN
  *   stale  puts back what was there before the call
+ *   big    adds 1 to a Float32
  *   slow   leaves it alone, and sleeps for 20 ms
  *
+ * With DAMAGE=coarse, every rank instead clears the low 20 bits of each Float32 in block 0.
  * With DAMAGE=trace, that rank lists its broadcasts and barriers on standard error instead.
  */
 #include <dlfcn.h>
@@ -24,6 +26,8 @@ struct victim {
     unsigned char *element; /* NULL if this call is spared */
     size_t size;
     unsigned char before[8];
+    uint32_t *floats; /* to make coarse */
+    size_t count;
 };
 
 static bool mode_is(const char *mode)
@@ -44,6 +48,8 @@ static struct victim choose(void *recv, size_t count, infinicclDataType_t type,
                             infinicclComm_t comm)
 {
     struct victim victim = {.size = iccl_type_size(type)};
+    if (recv && type == infinicclFloat32 && mode_is("coarse"))
+        return (struct victim){.floats = recv, .count = count};
     if (recv && count > 1 && type != infinicclUInt8 && is_chosen(comm)) {
         victim.element = (unsigned char *)recv + (count - 1) * victim.size;
         memcpy(victim.before, victim.element, victim.size);
@@ -53,10 +59,14 @@ static struct victim choose(void *recv, size_t count, infinicclDataType_t type,
 
 static infinicclResult_t spoil(const struct victim *victim, infinicclResult_t result)
 {
+    for (size_t i = 0; i < victim->count; i++)
+        victim->floats[i] &= 0xfff00000;
     if (!victim->element)
         return result;
     if (mode_is("bit"))
         *victim->element ^= 1;
+    else if (mode_is("big"))
+        *(float *)(void *)victim->element += 1;
     else if (mode_is("nan"))
         memset(victim->element, 0xff, victim->size);
     else if (mode_is("stale"))
@@ -103,17 +113,28 @@ infinicclResult_t infinicclBarrier(infinicclComm_t comm, void *stream)
 
 /* In a group, the data arrives at its end. */
 static struct victim queued;
+static bool in_group;
+
+infinicclResult_t infinicclGroupStart(void)
+{
+    in_group = true;
+    return REAL(infinicclGroupStart)();
+}
 
 infinicclResult_t infinicclRecv(void *buffer, size_t count, infinicclDataType_t type, int peer,
                                 infinicclComm_t comm, void *stream)
 {
-    queued = choose(buffer, count, type, comm);
-    return REAL(infinicclRecv)(buffer, count, type, peer, comm, stream);
+    struct victim victim = choose(buffer, count, type, comm);
+    if (in_group)
+        queued = victim;
+    infinicclResult_t result = REAL(infinicclRecv)(buffer, count, type, peer, comm, stream);
+    return in_group ? result : spoil(&victim, result);
 }
 
 infinicclResult_t infinicclGroupEnd(void)
 {
     struct victim victim = queued;
-    queued.element = NULL;
+    queued = (struct victim){0};
+    in_group = false;
     return spoil(&victim, REAL(infinicclGroupEnd)());
 }

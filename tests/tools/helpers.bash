@@ -25,6 +25,11 @@ ranks() {
         --mca odls_base_sigkill_timeout 0 -n "$@" </dev/null
 }
 
+# here N COMMAND...: the same without MPI, which starts sooner.
+here() {
+    timeout -k 5 120 "$BUILD/bin/icclrun" --launcher none -n "$@" </dev/null
+}
+
 # damage HOW RANK: sets DAMAGED, a command prefix. See damage.c.
 damage() {
     local library=$BUILD/tests/tools/.libs/damage.so

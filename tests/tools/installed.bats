@@ -36,3 +36,30 @@ setup() {
     run -0 --separate-stderr "$bench" compare --collectives all_reduce --sizes 64 --batches 1 --json
     holds '.runs | length == 2'
 }
+
+@test "a metric and a wrapper plugin build against the installed headers, and serve a sweep" {
+    read -ra flags < <(PKG_CONFIG_LIBDIR=$STAGE$(configured libdir)/pkgconfig \
+        PKG_CONFIG_SYSROOT_DIR=$STAGE pkg-config --cflags infiniccl)
+    for plugin in metric wrapper; do
+        cc -std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC "${flags[@]}" \
+            "$SOURCE/examples/${plugin}_plugin.c" -o "$plugin.so" -ldl
+    done
+    cat >bench.yaml <<END
+launcher: local
+sizes: 400
+pattern: zeros
+iterations: 7
+warmups: 2
+profile: no
+metrics: metric.so
+preload: [wrapper.so, "$BUILD/tests/tools/.libs/damage.so"]
+env: {DAMAGE: big, DAMAGE_RANK: 1}
+END
+    # One of the 200 elements of both ranks is 1 too large.
+    run -1 "$STAGE$(configured bindir)/iccl-bench" --config bench.yaml
+    [[ $(grep -c '^wrapper: 10 AllReduce calls, 1000 elements$' <<<"$output") == 2 ]]
+    run -0 cat bench-results/auto-all_reduce.json
+    holds '.rows[0].out_of_place.error.bias == 0.005'
+    refuses "does not define infinicclMetric" all_reduce --metric wrapper.so
+    refuses "already a metric named bias" all_reduce --metric metric.so --metric metric.so
+}

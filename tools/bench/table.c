@@ -146,7 +146,7 @@ void iccl_table_head(const json_t *document, unsigned extras)
            iccl_json_get_number(document, "checks"));
     if (extras & ICCL_TABLE_ERRORS)
         printf("# Data: %s\n", iccl_json_get_text(document, "data"));
-    if (extras & ICCL_TABLE_VARIED)
+    if (extras & ICCL_TABLE_VARIED && iccl_json_get_number(document, "batches") > 1)
         printf("# Values of %s take turns for %.0f batches; speedup is over the first\n",
                iccl_json_get_text(document, "setting"), iccl_json_get_number(document, "batches"));
     puts("#");

@@ -151,6 +151,7 @@ static int run_all(struct driver *driver)
 {
     const char *output = driver->launch.campaign->output;
     driver->folder = driver->dry_run ? absolute(output) : claim_folder(output);
+    iccl_launch_settle(&driver->launch, driver->folder, driver->dry_run);
     driver->runs = run_phase(driver, false, true) + run_phase(driver, true, true);
     run_phase(driver, false, false);
     run_phase(driver, true, false);

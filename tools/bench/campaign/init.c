@@ -142,7 +142,7 @@ static void write_file(FILE *out, const struct site *site)
             iccl_launch_join(&site->backends), has_gpus ? "auto" : "native",
             nodes > 1 ? ", pairs" : "", nodes > 1 ? "" : "# ");
     fprintf(out,
-            "type: float\nop: sum\niterations: 20\nwarmups: 5\n"
+            "type: float\nop: sum\niterations: 10\nwarmups: 2\nbatches: 3\n"
             "memory: auto              # host or device\n"
             "overlap: no               # also measure computing beside the calls\n"
             "cpu_load: 0               # busy threads beside each rank\n"

@@ -156,18 +156,36 @@ static void add_rules(struct words *command, const struct iccl_campaign *campaig
              traces && campaign->monitors.count ? iccl_launch_join(&campaign->monitors) : "none");
 }
 
-static void add_local_launcher(struct words *command, const char *backend, int ranks)
+static bool is_mpi(const char *backend)
 {
-    bool is_mpi = strcmp(backend, "ompi") == 0 || strcmp(backend, "mpich") == 0;
-    /* For an MPI, icclrun would take the nodes from a cluster.yaml that lies about. */
-    if (is_mpi)
-        words_add_all(command, (char *[]){"env", "--unset=ICCL_CONFIG", "--chdir=/", NULL});
+    return strcmp(backend, "ompi") == 0 || strcmp(backend, "mpich") == 0;
+}
+
+void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry_run)
+{
+    launch->machine = text_of("%s/cluster.yaml", folder);
+    char **backend = launch->campaign->backends.items;
+    while (*backend && !is_mpi(*backend))
+        backend++;
+    if (!*backend || launch->slurm || dry_run)
+        return;
+    FILE *out = fopen(launch->machine, "wxe");
+    if (!out ||
+        fprintf(out, "nodes:\n- {ip: localhost, slots: %d}\n", launch->campaign->ranks_per_node) <
+            0 ||
+        fclose(out) != 0)
+        quit(EXIT_FAILURE, "cannot write %s: %m", launch->machine);
+}
+
+static void add_local_launcher(struct words *command, const struct iccl_launch *launch,
+                               const char *backend)
+{
     words_add(command, "%s", iccl_launch_program("icclrun"));
-    words_add(command, "--launcher=%s", is_mpi ? backend : "none");
-    words_add(command, "-n%d", ranks);
-    if (is_mpi)
-        words_add_all(command,
-                      (char *[]){"env", text_of("--chdir=%s", iccl_launch_folder()), NULL});
+    words_add(command, "--launcher=%s", is_mpi(backend) ? backend : "none");
+    if (is_mpi(backend))
+        words_add(command, "--config=%s", launch->machine);
+    else
+        words_add(command, "-n%d", launch->campaign->ranks_per_node);
 }
 
 struct words iccl_launch_command(const struct iccl_launch *launch, const char *backend,
@@ -183,7 +201,7 @@ struct words iccl_launch_command(const struct iccl_launch *launch, const char *b
             words_add(&command, "--cpus-per-task=%s", getenv("SLURM_CPUS_PER_TASK"));
         add_options(&command, launch, ICCL_SLURM_STEP, 0);
     } else {
-        add_local_launcher(&command, backend, launch->campaign->ranks_per_node);
+        add_local_launcher(&command, launch, backend);
     }
     words_add_all(&command,
                   (char *[]){icclrun, "--task", text_of("ICCL_BACKEND=%s", backend), NULL});

@@ -8,6 +8,7 @@ struct iccl_launch {
     const struct iccl_campaign *campaign;
     bool slurm;
     struct words layout; /* options of srun */
+    const char *machine; /* a cluster.yaml of this machine, which icclrun needs to start an MPI */
 };
 
 /* The absolute path of one of our commands. */
@@ -27,6 +28,9 @@ struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, boo
 
 /* The options that ask Slurm for the campaign's allocation. */
 struct words iccl_launch_request(const struct iccl_launch *launch, bool batch);
+
+/* Before the first command: leaves in the folder of results what the launcher needs. */
+void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry_run);
 
 /* Starts `arguments` of iccl-bench on all ranks. With a folder of `traces`, it is the second phase.
  */
