@@ -2,3 +2,8 @@
 check_PROGRAMS += tests/profile/job
 tests_profile_job_LDADD = libinfiniccl.la
 tests_profile_job_LDFLAGS = -no-install
+
+# A benchmark, built on request: see docs/profiling.md.
+EXTRA_PROGRAMS = tests/profile/overhead
+tests_profile_overhead_LDADD = libcore.la
+CLEANFILES += tests/profile/overhead
