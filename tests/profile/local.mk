@@ -2,6 +2,7 @@
 check_PROGRAMS += tests/profile/job
 tests_profile_job_LDADD = libinfiniccl.la
 tests_profile_job_LDFLAGS = -no-install
+EXTRA_DIST += tests/profile/format1-rank0.base64 tests/profile/format1-rank1.base64
 
 # A benchmark, built on request: see docs/profiling.md.
 EXTRA_PROGRAMS = tests/profile/overhead

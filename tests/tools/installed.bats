@@ -6,6 +6,15 @@ configured() {
     make -s --no-print-directory -C "$BUILD" --eval "print-it: ; @echo \$($1)" print-it
 }
 
+build_plugins() { # NAME...
+    read -ra flags < <(PKG_CONFIG_LIBDIR=$STAGE$(configured libdir)/pkgconfig \
+        PKG_CONFIG_SYSROOT_DIR=$STAGE pkg-config --cflags infiniccl)
+    for plugin; do
+        cc -std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC "${flags[@]}" \
+            "$SOURCE/examples/${plugin}_plugin.c" -o "$plugin.so" -ldl
+    done
+}
+
 setup_file() {
     export STAGE=$BATS_FILE_TMPDIR/stage
     make -s -C "$BUILD" install "DESTDIR=$STAGE"
@@ -38,12 +47,7 @@ setup() {
 }
 
 @test "a metric and a wrapper plugin build against the installed headers, and serve a sweep" {
-    read -ra flags < <(PKG_CONFIG_LIBDIR=$STAGE$(configured libdir)/pkgconfig \
-        PKG_CONFIG_SYSROOT_DIR=$STAGE pkg-config --cflags infiniccl)
-    for plugin in metric wrapper; do
-        cc -std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC "${flags[@]}" \
-            "$SOURCE/examples/${plugin}_plugin.c" -o "$plugin.so" -ldl
-    done
+    build_plugins metric wrapper
     cat >bench.yaml <<END
 launcher: local
 sizes: 400
@@ -62,4 +66,14 @@ END
     holds '.rows[0].out_of_place.error.bias == 0.005'
     refuses "does not define infinicclMetric" all_reduce --metric wrapper.so
     refuses "already a metric named bias" all_reduce --metric metric.so --metric metric.so
+}
+
+@test "a monitor and a codec plugin build against the installed headers, and serve a job" {
+    build_plugins monitor codec
+    ICCL_PROFILE=prof ICCL_MONITOR=plugin:monitor.so,plugin:./monitor.so:/absent \
+        ICCL_COMPRESS=plugin:./codec.so ICCL_COMPRESS_WHEN=everywhere \
+        here 2 "$BUILD/tests/profile/job" steps 0
+    run -0 "$STAGE$(configured bindir)/iccl-report" --json prof
+    holds '.runs[0] | any(.monitor[]; .name == "Disk: free" and .peak > 0) and
+        any(.notes[]; test("no such folder")) and all(.ranks[]; .codec_s > 0)'
 }

@@ -13,12 +13,13 @@
 #define PAIRS ICCL_BENCH_PAIRS
 #define CONFIG ICCL_BENCH_CONFIG
 #define CODECS ICCL_BENCH_CODECS
+#define TUNE ICCL_BENCH_TUNE
 #define VERSUS ICCL_BENCH_VERSUS
 #define SIZED (SWEEP | VERSUS)
 #define ANY (~0)
 
 static const struct iccl_flag flags[] = {
-    {FLAG_JSON, ~CONFIG, "json", NULL, "print JSON"},
+    {FLAG_JSON, ~(CONFIG | TUNE), "json", NULL, "print JSON"},
     {'h', ANY, "help", NULL, "print this text"},
     {FLAG_VERSION, ANY, "version", NULL, "print the version"},
     {'b', SIZED, "minbytes", "SIZE", "first size, in bytes or with K, M or G (32M)"},
@@ -79,6 +80,8 @@ static const struct iccl_flag flags[] = {
     {FLAG_DATA_ORDER, CODECS, "data-order", "ORDER", "as for a collective (little)"},
     {FLAG_BATCHES, CODECS, "batches", "N", "turns of each codec, whose median counts (11)"},
 
+    {FLAG_BATCHES, TUNE, "batches", "N", "turns of each value, whose median counts (11)"},
+
     {FLAG_MPI, VERSUS, "mpi", "MPI", "ompi or mpich, then :PREFIX for another installation"},
     {FLAG_COLLECTIVES, VERSUS, "collectives", "LIST",
      "some of the first five collectives (all five)"},
@@ -109,6 +112,7 @@ static _Noreturn void print_help(void)
          "       iccl-bench --init                  write a bench.yaml\n"
          "       iccl-bench --config FILE           run its sweep, here or through Slurm\n"
          "       iccl-bench codecs [FLAGS]          ratio, speed and error of each codec\n"
+         "       iccl-bench --tune [FILE] [FLAGS]   measure thresholds, under a launcher\n"
          "       iccl-bench compare [FLAGS]         compare with each MPI on this machine\n"
          "       iccl-bench grid --mpi MPI [FLAGS]  compare with one MPI, under its launcher\n"
          "       iccl-bench compare FILE...         merge results saved with --json\n\n"
@@ -121,6 +125,7 @@ static _Noreturn void print_help(void)
     print_flags("For pairs", PAIRS);
     print_flags("For bench.yaml", CONFIG);
     print_flags("For codecs", CODECS);
+    print_flags("For --tune", TUNE);
     print_flags("For grid and compare", VERSUS);
     print_flags("For compare", ICCL_BENCH_COMPARE);
     exit(EXIT_SUCCESS);

@@ -1,6 +1,5 @@
 #include <err.h>
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "lib/util/macros.h"
@@ -10,10 +9,8 @@
 #include "tools/bench/peer.h"
 #include "tools/bench/places.h"
 #include "tools/bench/ratios.h"
+#include "tools/bench/timing.h"
 #include "tools/bench/trial.h"
-
-/* Long enough that the skew after a barrier does not count. */
-#define BATCH_MICROSECONDS 15000.0
 
 enum { OURS, PEER, SIDES };
 
@@ -23,18 +20,6 @@ struct grid {
     struct iccl_buffers buffers; /* both sides use the same pages */
 };
 
-/* Calls in a batch. This also warms the side up. All ranks see the same times, and so agree. */
-static int calibrate(const struct iccl_trial *trial)
-{
-    /* Every rank is the root equally often. */
-    size_t unit = iccl_collective_has_root(trial->call.id) ? (size_t)trial->side->ranks : 2;
-    for (int calls = (int)unit;; calls *= 4) {
-        double time = iccl_trial_time(trial, 1, calls, true);
-        if (time * calls >= BATCH_MICROSECONDS / 4)
-            return (int)iccl_round_up((size_t)ceil(BATCH_MICROSECONDS / time), unit);
-    }
-}
-
 static bool is_right(struct iccl_trial trial)
 {
     int roots = iccl_collective_has_root(trial.call.id) ? trial.side->ranks : 1;
@@ -42,28 +27,6 @@ static bool is_right(struct iccl_trial trial)
         if (iccl_trial_check(&trial))
             return false;
     return true;
-}
-
-static void time_sides(const struct iccl_trial trials[SIDES], int batches, double medians[SIDES])
-{
-    int calls[SIDES];
-    double *times[SIDES];
-    iccl_trial_load(&trials[OURS]);
-    for (int side = 0; side < SIDES; side++) {
-        calls[side] = calibrate(&trials[side]);
-        times[side] = iccl_bench_calloc(batches, sizeof(double));
-    }
-    for (int batch = 0; batch < batches; batch++) {
-        for (int turn = 0; turn < SIDES; turn++) {
-            /* The sides take turns to go first, and each wins the caches back before its batch. */
-            int side = (batch + turn) % SIDES;
-            times[side][batch] = iccl_trial_time(&trials[side], calls[side] / 8, calls[side], true);
-        }
-    }
-    for (int side = 0; side < SIDES; side++) {
-        medians[side] = iccl_bench_median(times[side], batches);
-        free(times[side]);
-    }
 }
 
 /* NULL if a side gave a wrong value. */
@@ -79,7 +42,7 @@ static json_t *run_cell(const struct grid *grid, enum iccl_collective_id id, siz
     for (int side = 0; side < SIDES; side++)
         trials[side] = iccl_trial_make(&grid->sides[side], call, &grid->buffers);
     double times[SIDES];
-    time_sides(trials, grid->options->batches, times);
+    iccl_timing_duel(trials, grid->options->batches, times);
     if (!is_right(trials[OURS]) || !is_right(trials[PEER]))
         return NULL;
     return json_pack("{ss sI sf sf}", "collective", iccl_collectives[id].name, "size",

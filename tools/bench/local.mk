@@ -26,11 +26,12 @@ bin_iccl_bench_SOURCES = \
 	tools/bench/table.c tools/bench/table.h \
 	tools/bench/timing.c tools/bench/timing.h \
 	tools/bench/trial.c tools/bench/trial.h \
+	tools/bench/tune.c \
 	tools/bench/values.c tools/bench/values.h \
 	tools/bench/verdict.c tools/bench/verdict.h \
 	tools/bench/work.c tools/bench/work.h
 bin_iccl_bench_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-# In this order, so that only the codecs come from libcore.
+# In this order, so that only the codecs and the thresholds come from libcore.
 bin_iccl_bench_LDADD = libinfiniccl.la libcore.la $(JANSSON_LIBS) -lm
 # So that an installation can be moved.
 bin_iccl_bench_LDFLAGS = \

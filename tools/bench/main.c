@@ -19,6 +19,8 @@ static int run(const struct iccl_bench_options *options)
         return iccl_codecs_run(options);
     case ICCL_BENCH_PAIRS:
         return iccl_pairs_run(options);
+    case ICCL_BENCH_TUNE:
+        return iccl_tune_run(options);
     default:
 #ifdef HAVE_YAML
         return iccl_campaign_run(options);

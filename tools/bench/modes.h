@@ -25,4 +25,7 @@ int iccl_campaign_run(const struct iccl_bench_options *options);
 /* Each codec's ratio, speed and error, in this process alone. */
 int iccl_codecs_run(const struct iccl_bench_options *options);
 
+/* Measures the native backend's thresholds, and writes the file for --iccl-tuning. */
+int iccl_tune_run(const struct iccl_bench_options *options);
+
 #endif

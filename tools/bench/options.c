@@ -302,7 +302,8 @@ static void check_sweep(void)
 
 static void parse_mode(const char *word)
 {
-    options.mode = *word == '-' || !*word         ? ICCL_BENCH_CONFIG
+    options.mode = strcmp(word, "--tune") == 0    ? ICCL_BENCH_TUNE
+                   : *word == '-' || !*word       ? ICCL_BENCH_CONFIG
                    : strcmp(word, "pairs") == 0   ? ICCL_BENCH_PAIRS
                    : strcmp(word, "grid") == 0    ? ICCL_BENCH_GRID
                    : strcmp(word, "codecs") == 0  ? ICCL_BENCH_CODECS
@@ -327,6 +328,8 @@ const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv)
             "name a collective first, as in: iccl-bench all_reduce -b 8 -e 64M -f 2; see --help");
     if (options.init + options.sbatch + options.dry_run > 1)
         REFUSE("give only one of --init, --sbatch and --dry-run");
+    if (options.mode == ICCL_BENCH_TUNE)
+        add_item("tune", &options.outputs, *options.files ? *options.files++ : "iccl.tuning");
     if (*options.files && options.mode != ICCL_BENCH_COMPARE)
         REFUSE("'%s' is not a flag; see iccl-bench --help", *options.files);
     if (*options.files && flags_seen)
@@ -341,7 +344,7 @@ const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv)
                           : options.mode != SWEEP          ? 11
                           : options.values.count > 1       ? 5
                                                            : 1;
-    for (int i = 0; i < options.outputs.count; i++)
+    for (int i = 0; options.mode != ICCL_BENCH_TUNE && i < options.outputs.count; i++)
         accept("output", iccl_results_check_name(options.outputs.items[i], options.mode == SWEEP));
     check_sweep();
     expand_range();

@@ -18,6 +18,7 @@ enum iccl_bench_mode {
     ICCL_BENCH_PAIRS = 8,
     ICCL_BENCH_CONFIG = 16, /* the command line starts with a flag */
     ICCL_BENCH_CODECS = 32,
+    ICCL_BENCH_TUNE = 64,
 };
 
 enum iccl_bench_memory { ICCL_MEMORY_AUTO, ICCL_MEMORY_HOST, ICCL_MEMORY_DEVICE };

@@ -8,8 +8,8 @@
 
 #define PINGS 25
 #define BATCH_TIME (10 * ICCL_MILLISECOND)
-#define PATIENCE (500 * ICCL_MILLISECOND) /* with one link, so that a very slow one costs little \
-                                           */
+/* With one link, so that a very slow one costs little. */
+#define PATIENCE (500 * ICCL_MILLISECOND)
 
 /* The sender announces how many messages follow, and gets a number back after the last. */
 enum { PING = 0, END = -1 };

@@ -74,23 +74,25 @@ infinicclResult_t iccl_results_check_folders(const struct iccl_bench_options *op
     return infinicclSuccess;
 }
 
-static void print(FILE *out, const json_t *document, bool csv)
+static void print_csv(FILE *out, const void *document)
 {
-    if (csv) {
-        iccl_table_csv(out, document);
-    } else {
-        json_dumpf(document, out, JSON_REAL_PRECISION(9));
-        fputc('\n', out);
-    }
+    iccl_table_csv(out, document);
 }
 
-static infinicclResult_t save(const char *path, const json_t *document)
+static void print_json(FILE *out, const void *document)
+{
+    json_dumpf(document, out, JSON_REAL_PRECISION(9));
+    fputc('\n', out);
+}
+
+infinicclResult_t iccl_results_save(const char *path, void (*print)(FILE *, const void *),
+                                    const void *data)
 {
     const char *draft = iccl_bench_text("%s.%d.part", path, (int)getpid());
     FILE *out = fopen(draft, "wxe");
     if (!out)
         return iccl_fail(infinicclSystemError, "cannot write %s: %m", path);
-    print(out, document, ends_in(path, ".csv"));
+    print(out, data);
     bool written = !ferror(out);
     if (fclose(out) == 0 && written && rename(draft, path) == 0)
         return infinicclSuccess;
@@ -103,9 +105,11 @@ infinicclResult_t iccl_results_write(const struct iccl_bench_options *options,
                                      const json_t *document)
 {
     if (options->json || options->csv)
-        print(stdout, document, options->csv);
-    for (int i = 0; i < options->outputs.count; i++)
-        ICCL_TRY(save(options->outputs.items[i], document));
+        (options->csv ? print_csv : print_json)(stdout, document);
+    for (int i = 0; i < options->outputs.count; i++) {
+        const char *path = options->outputs.items[i];
+        ICCL_TRY(iccl_results_save(path, ends_in(path, ".csv") ? print_csv : print_json, document));
+    }
     return infinicclSuccess;
 }
 

@@ -24,7 +24,11 @@ json_t *iccl_results_begin(const struct iccl_side *side, const char *kind);
 infinicclResult_t iccl_results_check_name(const char *path, bool allow_csv);
 infinicclResult_t iccl_results_check_folders(const struct iccl_bench_options *options);
 
-/* Serves --json, --csv and --output. A file is replaced whole or not at all. */
+/* The file is replaced whole or not at all. */
+infinicclResult_t iccl_results_save(const char *path, void (*print)(FILE *, const void *),
+                                    const void *data);
+
+/* Serves --json, --csv and --output. */
 infinicclResult_t iccl_results_write(const struct iccl_bench_options *options,
                                      const json_t *document);
 

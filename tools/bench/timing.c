@@ -5,6 +5,9 @@
 
 #include "lib/util/clock.h"
 
+/* Long enough that the skew after a barrier does not count. */
+#define BATCH_MICROSECONDS 15000.0
+
 /* As iccl_trial_time, but it waits for each call and notes how long that took on this rank. */
 static double time_each(const struct iccl_trial *trial, int warmups, int calls, double *samples)
 {
@@ -57,4 +60,38 @@ void iccl_timing_take(const struct iccl_bench_options *options, const struct icc
                                samples + i * batches * kept, batches * kept);
     free(means);
     free(samples);
+}
+
+/* Calls in a batch. This also warms the side up. All ranks see the same times, and so agree. */
+static int calibrate(const struct iccl_trial *trial)
+{
+    /* Every rank is the root equally often. */
+    size_t unit = iccl_collective_has_root(trial->call.id) ? (size_t)trial->side->ranks : 2;
+    for (int calls = (int)unit;; calls *= 4) {
+        double time = iccl_trial_time(trial, 1, calls, true);
+        if (time * calls >= BATCH_MICROSECONDS / 4)
+            return (int)iccl_round_up((size_t)ceil(BATCH_MICROSECONDS / time), unit);
+    }
+}
+
+void iccl_timing_duel(const struct iccl_trial trials[2], int batches, double medians[2])
+{
+    int calls[2];
+    double *times[2];
+    iccl_trial_load(&trials[0]);
+    for (int side = 0; side < 2; side++) {
+        calls[side] = calibrate(&trials[side]);
+        times[side] = iccl_bench_calloc(batches, sizeof(double));
+    }
+    for (int batch = 0; batch < batches; batch++) {
+        for (int turn = 0; turn < 2; turn++) {
+            /* The sides take turns to go first, and each wins the caches back before its batch. */
+            int side = (batch + turn) % 2;
+            times[side][batch] = iccl_trial_time(&trials[side], calls[side] / 8, calls[side], true);
+        }
+    }
+    for (int side = 0; side < 2; side++) {
+        medians[side] = iccl_bench_median(times[side], batches);
+        free(times[side]);
+    }
 }

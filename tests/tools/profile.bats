@@ -1,0 +1,124 @@
+#!/usr/bin/env bats
+# Traces, monitors and iccl-report on one node.
+# shellcheck disable=SC2154 # bats sets stderr
+load helpers
+
+JOB=$BUILD/tests/profile/job
+
+setup() {
+    stay_on_loopback
+    cd "$BATS_TEST_TMPDIR" || return
+    export ICCL_PROFILE=prof
+}
+
+# Leaves the figures of the one run in $output.
+report() {
+    output=$("$BUILD/bin/iccl-report" --json "$@" prof | jq '.runs[0] + {left_out}')
+}
+
+@test "every call and range is in the report and in the Perfetto file" {
+    here 2 "$JOB" steps 1
+    report
+    holds '.late_ranks == [1] and [.ranks[] | [.calls, .exited]] == [[60, true], [60, true]]'
+    holds '[.operations[] | select(.name == "AllReduce").bytes] | add == 40 * (1048576 + 64)'
+    holds '[.operations[] | select(.kind == "range") | [.name, .calls]] | sort ==
+        [["step", 40], ["work", 40]]'
+    run -0 cat prof/trace.perfetto.json
+    holds '[.traceEvents[] | select(.name == "AllReduce" and .ph == "X")] | length == 80 and
+        all(.dur - (.args | .waiting_us + .moving_us + .reducing_us + .codec_us) | fabs < 0.01)'
+    run -1 grep -E '<script|(src|href)="(https?:)?//' prof/report.html
+}
+
+@test "a late sender and a late thread are named" {
+    here 2 "$JOB" pipeline 10
+    report
+    holds '.late_ranks == [0]'
+    rm -r prof
+    "$JOB" threads 2
+    report
+    holds '.late_ranks == [2] and (.ranks | length) == 3'
+}
+
+@test "a killed job keeps its calls, and the report says where it stood" {
+    export MASTER_ADDR=127.0.0.1 MASTER_PORT=$((20000 + RANDOM % 10000)) WORLD_SIZE=2
+    pids=()
+    for rank in 0 1; do
+        RANK=$rank "$JOB" hang 1 3>&- &
+        pids+=($!)
+    done
+    for _ in {1..300}; do
+        [[ $("$BUILD/bin/iccl-report" prof 2>&1) != *"rank 0 in AllReduce"*"rank 1 in no"* ]] || break
+        sleep 0.1
+    done
+    kill -KILL "${pids[@]}"
+    wait "${pids[@]}" || true
+    report
+    holds '[.ranks[] | [.exited, .unfinished.name]] == [[false, "AllReduce"], [false, null]] and
+        .ranks[1].calls == 3'
+}
+
+@test "memory does not grow with the calls, and a trace that cannot grow does not end the job" {
+    few=$("$JOB" calls 10000) many=$("$JOB" calls 1000000)
+    ((many - few < 2048))
+    rm -r prof
+    run -0 --separate-stderr prlimit --fsize=2000000 "$JOB" calls 1000000
+    [[ $stderr == *"ends here, and the job goes on"* ]]
+    report
+    holds '.ranks[0].calls | . > 1000 and . < 1000000'
+}
+
+@test "a full disk costs the trace and not the job" {
+    mkdir prof
+    # shellcheck disable=SC2016 # for the inner shell
+    run -0 --separate-stderr unshare -rm sh -ec 'mount -t tmpfs -o size=64k none prof; "$0" calls 100000' "$JOB"
+    [[ $stderr == *"the job goes on: No space left on device"* ]]
+}
+
+@test "the names of ranges stay text, however many and whatever is in them" {
+    "$JOB" ranges 600
+    report
+    holds '[.operations[] | select(.name == "<script>\"\\&").calls] == [1]'
+    run -0 cat prof/trace.perfetto.json
+    holds '[.traceEvents[] | select(.name | startswith("name "))] | length == 1200 and
+        all(.name == "name \(.args.bytes)")'
+    grep -qF '&lt;script&gt;' prof/report.html
+    run -1 grep -F '<script' prof/report.html
+}
+
+@test "a cut trace is read as far as it goes, and a damaged or newer one is named" {
+    "$JOB" calls 50000
+    whole=$(echo prof/*.iccltrace)
+    mv "$whole" trace
+    head -c $(($(stat -c %s trace) / 2)) trace >"$whole"
+    echo text >prof/other.iccltrace
+    { head -c 8 trace && printf '\143' && tail -c +10 trace; } >prof/newer.iccltrace
+    report
+    holds '(.ranks[0].calls | . > 0 and . < 50000) and (.left_out | length) == 2 and
+        (.left_out | map(select(test("newer.iccltrace.*99"))) | length) == 1'
+    RANDOM=1
+    for _ in {1..20}; do
+        head -c 4000 trace >"$whole"
+        for _ in 1 2 3; do
+            printf '%b' "\\0$(printf %o $((RANDOM % 256)))" |
+                dd of="$whole" bs=1 seek=$((RANDOM % 600)) conv=notrunc status=none
+        done
+        run timeout 60 "$BUILD/bin/iccl-report" prof
+        ((status <= 1))
+    done
+}
+
+@test "a stored trace of format 1 opens whole" {
+    mkdir prof
+    for rank in 0 1; do
+        base64 -d "$SOURCE/tests/profile/format1-rank$rank.base64" >"prof/$rank.iccltrace"
+    done
+    report
+    holds '.late_ranks == [0] and [.ranks[].calls] == [5, 5] and .left_out == [] and
+        any(.monitor[]; .name == "Memory: used")'
+}
+
+@test "a folder without traces is an error" {
+    mkdir prof
+    run -1 "$BUILD/bin/iccl-report" prof
+    [[ $output == *prof* && ! -e prof/report.html ]]
+}
