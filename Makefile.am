@@ -16,7 +16,7 @@ dist_man_MANS =
 TESTS =
 AM_TESTS_ENVIRONMENT =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy tests/aarch64 tests/lint tests/run \
+EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy ruff.toml tests/aarch64 tests/lint tests/run \
 	$(wildcard $(srcdir)/docs/*.md)
 
 include lib/local.mk

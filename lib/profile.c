@@ -54,7 +54,8 @@ static struct iccl_trace_header describe_process(void)
 static void start_over(void)
 {
     pthread_mutex_init(&lock, NULL);
-    started = settings_seen = false;
+    started = false;
+    settings_seen = false;
 }
 
 static void watch_forks(void)

@@ -50,7 +50,7 @@ static infinicclResult_t swap_cards(const struct iccl_team *team, const struct i
 {
     struct card card;
     memset(&card, 0, sizeof card);
-    if (status == infinicclSuccess)
+    if (mpi && status == infinicclSuccess)
         fill_card(mpi, &card);
     return iccl_boot_exchange(boot, status, (struct iccl_blob){&card, sizeof card},
                               team->settings.timeout, cards);

@@ -12,6 +12,7 @@
 /* Below this, a call's time goes to latency, which no codec shortens. */
 #define LEAST_BYTES (64 * ICCL_KIB)
 
+/* NOLINTNEXTLINE(misc-redundant-expression): they are equal today */
 _Static_assert(ICCL_PARCEL_BYTES <= ICCL_CODEC_BLOCK_MAX, "a parcel is one frame");
 
 static bool is_forced(const struct iccl_coder *coder)

@@ -63,7 +63,11 @@ def main() -> None:
     cases = [
         Case(nodes, per_node, collective, size)
         for nodes, per_node in [(1, 2), (2, 1), (4, 1), (4, 4)]
-        for collective, size in [("all_reduce", 1 << 18), ("all_gather", LARGE), ("broadcast", LARGE)]
+        for collective, size in [
+            ("all_reduce", 1 << 18),
+            ("all_gather", LARGE),
+            ("broadcast", LARGE),
+        ]
     ]
     cases += [
         Case(16, 1, collective, 256, tuning)
@@ -82,7 +86,9 @@ def main() -> None:
             f"| {predicted:.0f} | {predicted / measured:.2f} |"
         )
     typical, worst = math.exp(statistics.median(errors)), math.exp(max(errors))
-    print(f"\nThe model is off by a factor of {typical:.2f} in the median, and {worst:.2f} at most.")
+    print(
+        f"\nThe model is off by a factor of {typical:.2f} in the median, and {worst:.2f} at most."
+    )
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def panel(title: str, path: str, with_legend: bool) -> Iterator[str]:
     for size, x in across.items():
         yield text(x, TOP + HEIGHT + 20, size_name(size))
     names = dict.fromkeys(cell["collective"] for cell in result["cells"])
-    for i, (name, colour) in enumerate(zip(names, COLOURS, strict=False)):
+    for i, (name, colour) in enumerate(zip(names, COLOURS, strict=True)):
         points = " ".join(
             f"{across[cell['size']]:.0f},{height_of(cell['speedup']):.1f}"
             for cell in result["cells"]
@@ -59,7 +59,9 @@ def main(arguments: list[str]) -> None:
     )
     for i, argument in enumerate(arguments):
         title, path = argument.split("=", 1)
-        print(f'<g transform="translate({PANEL * i})">', *panel(title, path, i == 0), "</g>", sep="\n")
+        print(
+            f'<g transform="translate({PANEL * i})">', *panel(title, path, i == 0), "</g>", sep="\n"
+        )
     print("</svg>")
 
 

@@ -7,11 +7,11 @@
 #include "lib/codecs/sieve.h"
 #include "lib/util/error.h"
 
-#define FUNCTIONS(X)                                                                       \
-    X(stream_open)                                                                         \
-    X(stream_close)                                                                        \
-    X(zfp_stream_open) X(zfp_stream_close) X(zfp_stream_rewind) X(zfp_stream_set_accuracy) \
-        X(zfp_field_1d) X(zfp_field_free) X(zfp_compress) X(zfp_decompress)
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(stream_open) X(stream_close) X(zfp_stream_open) X(zfp_stream_close) X(zfp_stream_rewind) \
+    X(zfp_stream_set_accuracy) X(zfp_field_1d) X(zfp_field_free) X(zfp_compress) X(zfp_decompress)
+/* clang-format on */
 
 /* zfp checks no lengths. Four values take at most 140 bits as Float32, and 271 as Float64. */
 #define CODE_BYTES (3 * INFINICCL_CODEC_BLOCK_BYTES)

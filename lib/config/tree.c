@@ -158,6 +158,7 @@ static infinicclResult_t merge_one(struct reader *reader, struct iccl_tree *mapp
 static infinicclResult_t merge(struct reader *reader, struct iccl_tree *mapping)
 {
     struct iccl_tree_item **place = &mapping->first;
+    /* NOLINTNEXTLINE(*NonNullParamChecker): a mapping's items have keys */
     while (*place && strcmp((*place)->key, "<<") != 0)
         place = &(*place)->next;
     if (!*place)

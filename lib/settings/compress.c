@@ -38,7 +38,7 @@ bool iccl_compress_parse(const char *text, struct iccl_compress *compress)
     *compress = (struct iccl_compress){0};
     while (compress->id < ICCL_CODECS &&
            (strlen(iccl_codec_names[compress->id]) != length ||
-            strncasecmp(text, iccl_codec_names[compress->id], length)))
+            strncasecmp(text, iccl_codec_names[compress->id], length) != 0))
         compress->id++;
     switch (compress->id) {
     case ICCL_CODECS:

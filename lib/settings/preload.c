@@ -43,7 +43,8 @@ static char *find_entry(struct list list, const char *file)
 }
 
 /* Ours goes first, and hands calls on to the user's tools. One that is there keeps its place. */
-static infinicclResult_t settle(struct list *list, const char *const *folders, const char *file, bool wanted)
+static infinicclResult_t settle(struct list *list, const char *const *folders, const char *file,
+                                bool wanted)
 {
     char *entry = find_entry(*list, file), path[PATH_MAX];
     size_t place = entry ? (size_t)(entry - list->data) : 0;
@@ -76,9 +77,11 @@ infinicclResult_t iccl_preload_compose(const char *value, const char *own,
     ICCL_TRY(iccl_setting_parse(iccl_setting_find("intercept"), value, &settings));
     infinicclResult_t result = split(own ? own : "", &list);
     if (result == infinicclSuccess)
-        result = settle(&list, folders, "intercept_nccl.so", settings.intercept & ICCL_INTERCEPT_NCCL);
+        result =
+            settle(&list, folders, "intercept_nccl.so", settings.intercept & ICCL_INTERCEPT_NCCL);
     if (result == infinicclSuccess)
-        result = settle(&list, folders, "intercept_mpi.so", settings.intercept & ICCL_INTERCEPT_MPI);
+        result =
+            settle(&list, folders, "intercept_mpi.so", settings.intercept & ICCL_INTERCEPT_MPI);
     argz_stringify(list.data, list.bytes, ':');
     *preload = result == infinicclSuccess && list.bytes ? list.data : NULL;
     if (!*preload)

@@ -1,4 +1,5 @@
-/* What the setting `intercept` means for a task's environment. Launchers apply it, not the library. */
+/* What the setting `intercept` means for a task's environment. Launchers apply it, not the library.
+ */
 #ifndef ICCL_SETTINGS_PRELOAD_H
 #define ICCL_SETTINGS_PRELOAD_H
 

@@ -28,13 +28,21 @@ static void check_release(const char *choice, long version)
 TEST(the_installed_release_loads_and_answers)
 {
     check_release("auto", NCCL_VERSION_CODE);
-    char *list = strdup(getenv("NCCL_RELEASES") ? getenv("NCCL_RELEASES") : ""), *rest = list;
+    const char *releases = getenv("NCCL_RELEASES");
+    char *list = strdup(releases ? releases : ""), *rest = list;
     for (char *item, *prefix; (item = strsep(&rest, " ")) && *item;) {
         long version = strtol(item, &prefix, 10);
         assert_int_equal(*prefix, '=');
         check_release(prefix + 1, version);
     }
     free(list);
+}
+
+/* NCCL's leaks are not ours. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libnccl.so";
 }
 
 int main(void)

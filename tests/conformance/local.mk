@@ -28,6 +28,8 @@ TESTS += tests/conformance/many-nodes.sh tests/conformance/compressed.sh
 endif
 
 # UCX hooks mmap as the sanitizers do, and under TSan the two crash together.
+# GCC 12's leak check misreads the thread-local storage of a library that was loaded late.
 if SANITIZER
-AM_TESTS_ENVIRONMENT += export SANITIZED=yes UCX_MEM_EVENTS=no;
+AM_TESTS_ENVIRONMENT += export SANITIZED=yes UCX_MEM_EVENTS=no \
+	ASAN_OPTIONS=intercept_tls_get_addr=0;
 endif

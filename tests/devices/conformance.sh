@@ -18,6 +18,7 @@ suite() { # VENDOR OPTION...
     grep "^vendor=$1 to_device=[1-9].* to_host=[1-9]" "$STANDIN_REPORT"
 }
 
+[[ -z ${SANITIZED:-} ]] || STANDIN_VENDORS=(hygon)
 for vendor in "${STANDIN_VENDORS[@]}"; do
     suite "$vendor" --processes 2 --memory device roots sizes send_order group_mixed split
 done

@@ -196,7 +196,9 @@ class Job:
         self.expect_remote_error(number, rf"timed out after .*: {self.ranks[number].name} ", False)
 
     def expect_cut(self):
-        self.expect_remote_error(None, r"rank \d+ on \w+ (does not answer|.*cannot be reached)", False)
+        self.expect_remote_error(
+            None, r"rank \d+ on \w+ (does not answer|.*cannot be reached)", False
+        )
 
 
 def leftovers():
@@ -204,7 +206,9 @@ def leftovers():
     script = "ls -A /dev/shm; tail -n +2 /proc/sysvipc/shm; grep -o '@i[a-z]*ccl.*' /proc/net/unix"
     found = set()
     for i in range(int(os.environ["MINICLUSTER_NODES"])):
-        listing = subprocess.run(on(f"n{i + 1}", "sh", "-c", script), capture_output=True, check=False)
+        listing = subprocess.run(
+            on(f"n{i + 1}", "sh", "-c", script), capture_output=True, check=False
+        )
         found.update(listing.stdout.splitlines())
     ranks = subprocess.run(["pgrep", "-x", "rank|lt-rank"], capture_output=True, check=False)
     return found | set(ranks.stdout.splitlines())

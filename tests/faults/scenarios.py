@@ -170,7 +170,9 @@ def machine_with_more_ranks_than_cores():
     with Job((6,), rounds=rounds, hold=1) as job:
         job.start(prefix=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
         wait_until(lambda: all(rank.code is not None for rank in job.ranks), "results")
-        used = [int(Path(f"/proc/{r.process.pid}/schedstat").read_text().split()[0]) for r in job.ranks]
+        used = [
+            int(Path(f"/proc/{r.process.pid}/schedstat").read_text().split()[0]) for r in job.ranks
+        ]
         job.expect_success()
         check(max(used) < rounds * 250_000, f"a rank used {max(used)} ns of CPU time")
 

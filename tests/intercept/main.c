@@ -333,7 +333,7 @@ static void run(const char *name)
         void (*run)(void);
     } scenarios[] = {S(routed),    S(unrouted), S(values), S(subsets),  S(many),
                      S(passed_on), S(bottom),   S(huge),   S(progress), S(errors),
-                     S(threads),   S(farewell), S(smooth), S(device), S(absent)};
+                     S(threads),   S(farewell), S(smooth), S(device),   S(absent)};
     int i = 0;
     while (i < LENGTH(scenarios) && strcmp(name, scenarios[i].name) != 0)
         i++;
@@ -345,7 +345,7 @@ static void run(const char *name)
     MPI_Ibarrier(WORLD, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     if (rank == 0)
-        printf("%s: ok\n", name);
+        dprintf(STDOUT_FILENO, "%s: ok\n", name); /* in one piece; MPICH unbuffers stdout */
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 

@@ -4,12 +4,12 @@
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    puts("the tool sees MPI_Init_thread");
+    dprintf(1, "the tool sees MPI_Init_thread\n");
     return PMPI_Init_thread(argc, argv, required, provided);
 }
 
 int MPI_Finalize(void)
 {
-    puts("the tool sees MPI_Finalize");
+    dprintf(1, "the tool sees MPI_Finalize\n");
     return PMPI_Finalize();
 }

@@ -18,11 +18,15 @@ def check(comm):
     swapped = np.arange(size, dtype=np.int16) + 10 * rank
     comm.Alltoall(MPI.IN_PLACE, swapped)
     assert swapped.tolist() == [10 * peer + rank for peer in range(size)]
-    assert comm.bcast({"from": rank} if rank == size - 1 else None, root=size - 1) == {"from": size - 1}
+    assert comm.bcast({"from": rank} if rank == size - 1 else None, root=size - 1) == {
+        "from": size - 1
+    }
     assert comm.allgather("x" * rank) == ["x" * peer for peer in range(size)]
     assert comm.gather([rank] * rank) == (None if rank else [[peer] * peer for peer in range(size)])
     assert comm.scatter(None if rank else ["y" * peer for peer in range(size)]) == "y" * rank
-    assert comm.alltoall([(rank, peer) for peer in range(size)]) == [(peer, rank) for peer in range(size)]
+    assert comm.alltoall([(rank, peer) for peer in range(size)]) == [
+        (peer, rank) for peer in range(size)
+    ]
     assert comm.allreduce(rank) == sum(range(size))
     comm.Barrier()
 

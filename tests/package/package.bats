@@ -162,7 +162,7 @@ END
         'srun --iccl-ti' 'sbatch --iccl-backend=n' 'salloc --iccl-log=' 'srun --iccl-compress=l' \
         'srun --iccl-compress=a' 'srun --job-na'
     diff - <(echo "$output") <<'END'
-all_gather all_reduce all_to_all
+all_gather all_gather_v all_reduce all_to_all all_to_all_v
 grid
 --minbytes
 --dry-run

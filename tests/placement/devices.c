@@ -86,7 +86,7 @@ TEST(no_gpu_is_shared_that_need_not_be)
             }
         }
         for (const char *taken = assign(views); *taken; taken++)
-            used |= 1U << (*taken - 'a');
+            used |= 1U << ((unsigned)(*taken - 'a') % 32);
         if (__builtin_popcount(used) != most_in_use(masks, count))
             fail_msg("'%s' gave %s", views, assign(views));
     }
@@ -172,7 +172,7 @@ TEST(equally_near_adapters_are_dealt_out)
 TEST(a_card_is_small_and_only_a_whole_one_is_read)
 {
     team_of("abcdefgh", "x");
-    struct iccl_card sent = {members[0], true, "A=b\n"}, got;
+    struct iccl_card sent = {members[0], true, "A=b\n"}, got = {0};
     strcpy(sent.member.bus_id, "0000:07:00.0");
     sent.member.adapters = "mlx5_0:1";
     sent.member.numa = 3;

@@ -47,10 +47,6 @@ teardown() {
     done
 }
 
-need_namespaces() {
-    [[ $MINICLUSTER_MODE == namespaces ]] || skip "needs root, for nodes with their own links"
-}
-
 @test "pairs names a shaped link, and fails only below a given bandwidth" {
     need_namespaces
     command=(step -N 3 -n 4 "$BENCH" pairs --size 256K --batches 2)
@@ -76,12 +72,13 @@ need_namespaces() {
     "$BENCH" --init
     run -0 timeout -k 5 240 "$BENCH" --config bench.yaml
     [[ $(grep -c 'Granted job allocation' <<<"$output") == 1 ]]
-    run -0 cat bench-results/native-all_reduce.json
-    holds '([.places[].host] | unique | length) == 2 and .ranks == 4 and .wrong == 0 and
+    # The nodes have four GPUs each, as far as Slurm knows.
+    run -0 cat bench-results/auto-all_reduce.json
+    holds '([.places[].host] | unique | length) == 2 and .ranks == 8 and .wrong == 0 and
         ([.rows[].codec] | unique) == ["none", "rel:1e-3"] and .profile == null'
-    traces=(bench-results/native-all_gather/*.iccltrace)
-    ((${#traces[@]} >= 4))
-    [[ -s bench-results/native-pairs.json ]]
+    traces=(bench-results/auto-all_gather/*.iccltrace)
+    ((${#traces[@]} >= 8))
+    [[ -s bench-results/auto-pairs.json ]]
 }
 
 @test "a sweep runs from its batch script, and under srun in that step's shape" {

@@ -2,6 +2,7 @@
 # --iccl-intercept, with programs that were not written for us.
 # shellcheck disable=SC2016,SC2154 # tasks expand their own variables, and bats sets $output
 
+# shellcheck disable=SC2030,SC2031 # teardown runs in the shell of its test
 load helpers
 
 PROGRAM=$ICCL_BUILD/tests/intercept/program

@@ -29,7 +29,7 @@ def metrics(references):
     error, span = np.abs(y - x), np.ptp(x)
     windows = [
         ssim(a[at : at + WINDOW], b[at : at + WINDOW], span)
-        for a, b in zip(references, results)
+        for a, b in zip(references, results, strict=True)
         for at in range(0, len(a), WINDOW)
     ]
     shares = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p999": 0.999}
@@ -42,10 +42,7 @@ def metrics(references):
         "psnr": 10 * np.log10(span**2 / np.mean(error**2)),
         "ssim": np.mean(windows),
         "cosine": x @ y / np.linalg.norm(x) / np.linalg.norm(y),
-        **{
-            f"err_{n}": np.quantile(error, q, method="inverted_cdf")
-            for n, q in shares.items()
-        },
+        **{f"err_{n}": np.quantile(error, q, method="inverted_cdf") for n, q in shares.items()},
     }
 
 

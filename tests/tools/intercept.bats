@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Interception on one node, under each MPI's own launcher. tests/slurm/intercept.bats has the rest.
 # shellcheck disable=SC2154 # bats sets output and stderr
+# shellcheck disable=SC2030,SC2031 # a test and its helpers share $output
 load helpers
 load ../standins/standins
 
@@ -109,7 +110,7 @@ ctypes.CDLL("./late.so").main(2, (ctypes.c_char_p * 3)(b"late", b"routed"))'
 @test "a process without MPI or NCCL loads nothing more, and says nothing" {
     mapped() { awk '$6 ~ /\.so/ { print $6 }' | sort -u; }
     run -0 env "LD_PRELOAD=$MPI_LIBRARY:$NCCL_LIBRARY" ICCL_PROFILE=profile sh -c 'cat /proc/self/maps'
-    diff <(mapped <<<"$output") <({ cat /proc/self/maps | mapped && printf '%s\n' "$MPI_LIBRARY" "$NCCL_LIBRARY"; } | sort)
+    diff <(mapped <<<"$output") <({ mapped < <(cat /proc/self/maps) && printf '%s\n' "$MPI_LIBRARY" "$NCCL_LIBRARY"; } | sort)
     [[ ! -e profile && $output != *iccl:* ]]
     run -0 env "LD_PRELOAD=$MPI_LIBRARY" python3 -c 'import ctypes; print(ctypes.CDLL(None).MPI_Init(0, 0))'
     [[ $output == *"calls MPI_Init, but has loaded no MPI that has it"*1 ]]

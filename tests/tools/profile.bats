@@ -13,7 +13,7 @@ setup() {
 
 # Leaves the figures of the one run in $output.
 report() {
-    output=$("$BUILD/bin/iccl-report" --json "$@" prof | jq '.runs[0] + {left_out}')
+    output=$("$BUILD/bin/iccl-report" --json prof | jq '.runs[0] + {left_out}')
 }
 
 @test "every call and range is in the report and in the Perfetto file" {

@@ -119,6 +119,7 @@ static void reduce_piece(struct iccl_reference *reference, const struct iccl_dat
             reference->values[at + i] = (double)(running[i].real / divisor);
             reference->slack[at + i] = slack_of(&running[i], call, ranks);
         } else {
+            /* NOLINTNEXTLINE(*NonNullParamChecker): it has `slack` or `bits` */
             memcpy(reference->bits + (at + i) * size, &(uint64_t){running[i].integer / divisor},
                    size);
         }

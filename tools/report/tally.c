@@ -36,8 +36,8 @@ static void paint(const struct run *run, double *columns, double begin, double e
     double scale = COLUMNS / (run->to - run->from);
     double left = fmax(0, (begin - run->from) * scale);
     double right = fmin(COLUMNS, (end - run->from) * scale);
-    for (int column = (int)fmin(left, COLUMNS); left < right; left = ++column)
-        columns[column] += fmin(right, column + 1) - left;
+    for (int column = (int)fmin(left, COLUMNS); fmax(left, column) < right; column++)
+        columns[column] += fmin(right, column + 1) - fmax(left, column);
 }
 
 static void divide(const struct span *span, double late, double parts[PARTS])

@@ -89,7 +89,8 @@ static void export_preload(void)
         return;
     char *program = realpath("/proc/self/exe", NULL), *preload;
     const char *folder = dirname(program);
-    const char *folders[] = {text_of("%s/../.libs", folder), text_of("%s/" TO_PKGLIBDIR, folder), NULL};
+    const char *folders[] = {text_of("%s/../.libs", folder), text_of("%s/" TO_PKGLIBDIR, folder),
+                             NULL};
     must(iccl_preload_compose(value, getenv(ICCL_PRELOAD), folders, &preload));
     unsetenv(ICCL_PRELOAD);
     if (preload)

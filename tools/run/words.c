@@ -37,12 +37,6 @@ void quit(int status, const char *format, ...)
     exit(status);
 }
 
-void must(infinicclResult_t result)
-{
-    if (result != infinicclSuccess)
-        quit(EXIT_FAILURE, "%s", iccl_error_message());
-}
-
 static void *present(void *block)
 {
     if (!block)

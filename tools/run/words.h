@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "lib/util/error.h"
 
@@ -12,7 +13,11 @@ enum { EXIT_USAGE = 2, EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNA
 void notice(const char *format, ...) ICCL_PRINTF(1);
 _Noreturn void quit(int status, const char *format, ...) ICCL_PRINTF(2);
 /* Ends the program with the recorded message, unless `result` is Success. */
-void must(infinicclResult_t result);
+static inline void must(infinicclResult_t result)
+{
+    if (result != infinicclSuccess)
+        quit(EXIT_FAILURE, "%s", iccl_error_message());
+}
 
 void *take(size_t bytes);
 char *text_of(const char *format, ...) ICCL_PRINTF(1);

@@ -27,8 +27,8 @@ static size_t rounds_among(size_t members, size_t radix)
 /* Extends the latest copy where it can. */
 static void copy_on(struct iccl_plan *plan, const char *from, char *to, size_t bytes)
 {
-    struct iccl_step *last = plan->step_count ? &plan->steps[plan->step_count - 1] : NULL;
-    if (last && last->action == ICCL_STEP_COPY && last->from + last->count == from &&
+    struct iccl_step *last = &plan->steps[plan->step_count ? plan->step_count - 1 : 0];
+    if (plan->step_count && last->action == ICCL_STEP_COPY && last->from + last->count == from &&
         last->to + last->count == to)
         last->count += bytes;
     else
@@ -168,7 +168,8 @@ static struct grid make_grid(const struct iccl_plan *plan, size_t message)
                         .bytes = block_bytes(plan),
                         .blocks = plan->scratch,
                         .outgoing = plan->scratch + whole,
-                        .incoming = plan->scratch + 2 * whole};
+                        .incoming = plan->scratch + 2 * whole,
+                        .radix = 2};
     choose_radix(&grid, message);
     return grid;
 }
@@ -176,6 +177,7 @@ static struct grid make_grid(const struct iccl_plan *plan, size_t message)
 /* The rank so many rows and columns further on, around the ends. */
 static int rank_at(const struct iccl_plan *plan, const struct grid *grid, size_t down, size_t right)
 {
+    /* NOLINTNEXTLINE(*DivideZero): a grid has a rank */
     return plan->layout->order[(grid->row + down) % grid->height * grid->width +
                                (grid->column + right) % grid->width];
 }

@@ -91,6 +91,7 @@ static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree,
 
     for (int digit = 0, stride = 1; digit < digits && goes_on(tree); stride *= factors[digit++]) {
         int *members = tree->members[digit], owners = factors[digit], groups = hosts / owners;
+        /* NOLINTNEXTLINE(*DivideZero): `owners` is a factor of `hosts` */
         int node = layout->node < hosts ? layout->node : (layout->node - hosts) % groups * owners;
         int first = node - node / stride % owners * stride;
         struct iccl_level *level = add_level(tree);

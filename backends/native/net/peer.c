@@ -84,7 +84,7 @@ void iccl_peer_tell(struct iccl_peer *peer, struct iccl_wire_header header, cons
     ucs_status_ptr_t request = iccl_peer_send(peer, copy, copy + 1, bytes, &param);
     if (!UCS_PTR_IS_PTR(request))
         free(copy);
-}
+} /* NOLINT(*Malloc): otherwise free_copy does */
 
 ucs_status_t iccl_network_receive(void *argument, const void *raw, size_t header_bytes, void *body,
                                   size_t body_bytes, const ucp_am_recv_param_t *param)

@@ -13,6 +13,7 @@
 /* Compression works in smaller pieces, so that one is on its way while the next is encoded. */
 #define CODED_PIECE (ICCL_WIRE_FRAGMENT_BYTES / 2)
 
+/* NOLINTNEXTLINE(misc-redundant-expression): they are equal today */
 _Static_assert(ICCL_PARCEL_BYTES <= ICCL_WIRE_FRAGMENT_BYTES, "a parcel is one fragment");
 
 struct iccl_arrival {

@@ -47,7 +47,7 @@ def pack(tensors: Sequence[Tensor]) -> Tensor:
     """A copy of them, one after the other."""
     packed = blank(tensors[0], sum(tensor.numel() for tensor in tensors))
     with torch.inference_mode():
-        for tensor, part in zip(tensors, _parts(packed, tensors)):
+        for tensor, part in zip(tensors, _parts(packed, tensors), strict=True):
             part.copy_(tensor)
     return packed
 
@@ -55,13 +55,13 @@ def pack(tensors: Sequence[Tensor]) -> Tensor:
 def unpack(packed: Tensor, tensors: Sequence[Tensor]) -> None:
     # Inference mode may write to any tensor: a leaf that needs a gradient, an inference tensor.
     with torch.inference_mode():
-        for tensor, part in zip(tensors, _parts(packed, tensors)):
+        for tensor, part in zip(tensors, _parts(packed, tensors), strict=True):
             tensor.copy_(part)
 
 
 def _parts(packed: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
     parts = packed.split([tensor.numel() for tensor in tensors])
-    return [part.view(tensor.shape) for part, tensor in zip(parts, tensors)]
+    return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
 
 def source(tensors: Sequence[Tensor]) -> Tensor:

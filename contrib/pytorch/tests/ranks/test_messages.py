@@ -15,7 +15,7 @@ def filled(value, count=LARGE):
 def test_batch_equals_gloo(order, gloo, rank, size):
     def run(group):
         received, operations = [torch.empty(LARGE), torch.empty(LARGE)], []
-        for step, tensor in zip((1, -1), received):
+        for step, tensor in zip((1, -1), received, strict=True):
             operations.append(dist.P2POp(dist.isend, filled(rank), (rank + step) % size, group))
             operations.append(dist.P2POp(dist.irecv, tensor, (rank - step) % size, group))
         for work in dist.batch_isend_irecv(operations[::order]):

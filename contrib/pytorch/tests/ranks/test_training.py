@@ -33,7 +33,8 @@ def fit(model, rank, size):
 def single_process():
     weights = fit(new_model(), 0, 1)
     assert all(
-        (new - old).abs().max() > 1e-4 for new, old in zip(weights, new_model().parameters())
+        (new - old).abs().max() > 1e-4
+        for new, old in zip(weights, new_model().parameters(), strict=True)
     )
     return weights
 
