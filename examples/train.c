@@ -10,7 +10,7 @@
 
 #include "example.h"
 
-enum { INPUTS = 64, HIDDEN = 256, FEATURES = 8, BATCH = 32, STEPS = 600, TEST_SAMPLES = 8192 };
+enum { INPUTS = 64, HIDDEN = 256, FEATURES = 8, BATCH = 32, STEPS = 2400, TEST_SAMPLES = 8192 };
 
 struct network {
     float hidden[HIDDEN][INPUTS], bias[HIDDEN], output[HIDDEN];
@@ -88,7 +88,8 @@ int main(int argc, char **argv)
             learn(&net, &gradient, &own);
         CHECK(infinicclAllReduce(slopes, slopes, WEIGHTS, infinicclFloat32, infinicclAvg, job.comm,
                                  NULL));
-        float rate = 0.1f * (1 - (float)step / STEPS);
+        /* At higher rates even rounding errors move the final loss by a percent. */
+        float rate = 0.03f * (1 - (float)step / STEPS);
         for (size_t i = 0; i < WEIGHTS; i++) {
             velocity[i] = 0.9f * velocity[i] + slopes[i];
             weights[i] -= rate * velocity[i];

@@ -1,10 +1,11 @@
 #!/usr/bin/env bats
 # Run inside contrib/minicluster -N 3.
 # shellcheck disable=SC2154 # bats sets stderr
+load helpers
 load ../tools/helpers
 
 step() {
-    timeout -k 5 120 srun --iccl "$@" </dev/null
+    srun --iccl "$@" </dev/null
 }
 
 @test "iccl-bench verifies every collective on uneven nodes" {

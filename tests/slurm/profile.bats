@@ -16,7 +16,7 @@ holds() { # FILTER
 
 @test "a late rank is named with its node, and each node has one sampler" {
     srun -N 2 -n 4 --iccl-profile=prof --iccl-monitor=all --iccl-monitor-interval=50ms "$JOB" steps 3
-    holds '.late_ranks == [3] and all(.ranks[]; .wire_bytes > 0)'
+    holds '.late_ranks == [3] and (.ranks | group_by(.node) | all(map(.wire_bytes) | add > 20e6))'
     grep -qF 'The others wait for rank 3 on n2.' prof/report.html
     # Two samplers would give twice the samples.
     # shellcheck disable=SC2016 # jq's variable

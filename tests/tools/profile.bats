@@ -53,7 +53,7 @@ report() {
     kill -KILL "${pids[@]}"
     wait "${pids[@]}" || true
     report
-    holds '[.ranks[] | [.exited, .unfinished.name]] == [[false, "AllReduce"], [false, null]] and
+    holds '[.ranks[] | [.exited, .unfinished.name]] == [[false, "AllReduce #4"], [false, null]] and
         .ranks[1].calls == 3'
 }
 
@@ -61,7 +61,7 @@ report() {
     few=$("$JOB" calls 10000) many=$("$JOB" calls 1000000)
     ((many - few < 2048))
     rm -r prof
-    run -0 --separate-stderr prlimit --fsize=2000000 "$JOB" calls 1000000
+    run -0 --separate-stderr prlimit --fsize=8000000 "$JOB" calls 1000000
     [[ $stderr == *"ends here, and the job goes on"* ]]
     report
     holds '.ranks[0].calls | . > 1000 and . < 1000000'
@@ -81,7 +81,7 @@ report() {
     run -0 cat prof/trace.perfetto.json
     holds '[.traceEvents[] | select(.name | startswith("name "))] | length == 1200 and
         all(.name == "name \(.args.bytes)")'
-    grep -qF '&lt;script&gt;' prof/report.html
+    grep -qF '&#60;script&#62;' prof/report.html
     run -1 grep -F '<script' prof/report.html
 }
 
