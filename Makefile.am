@@ -17,7 +17,7 @@ TESTS =
 AM_TESTS_ENVIRONMENT =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy ruff.toml tests/aarch64 tests/lint tests/run \
-	$(wildcard $(srcdir)/docs/*.md)
+	tests/tsan.supp $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 
 include lib/local.mk
 include lib/kernels/local.mk

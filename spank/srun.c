@@ -103,7 +103,12 @@ infinicclResult_t iccl_srun_prepare_step(void)
         return iccl_fail(infinicclSystemError, "cannot make the step's secret: %m");
     for (size_t i = 0; i < sizeof random; i++)
         iccl_text_append(secret, sizeof secret, "%02x", random[i]);
-    if (setenv(ICCL_STEP_SECRET, secret, 1) || setenv(ICCL_PLUGIN_EXPECTED, "1", 1))
+    /*
+     * Among fewer nodes than TreeWidth, Slurm's tree fence waits only for its own node. That is the
+     * barrier in Open MPI's MPI_Init, which then crashes on a message that comes too early.
+     */
+    if (setenv(ICCL_STEP_SECRET, secret, 1) || setenv(ICCL_PLUGIN_EXPECTED, "1", 1) ||
+        setenv("SLURM_PMIX_FENCE", "ring", 0))
         return iccl_fail_memory();
     return infinicclSuccess;
 }

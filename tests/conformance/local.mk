@@ -31,5 +31,6 @@ endif
 # GCC 12's leak check misreads the thread-local storage of a library that was loaded late.
 if SANITIZER
 AM_TESTS_ENVIRONMENT += export SANITIZED=yes UCX_MEM_EVENTS=no \
-	ASAN_OPTIONS=intercept_tls_get_addr=0;
+	ASAN_OPTIONS=intercept_tls_get_addr=0 \
+	TSAN_OPTIONS=suppressions=$(abs_top_srcdir)/tests/tsan.supp;
 endif

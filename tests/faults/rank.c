@@ -202,6 +202,12 @@ static infinicclResult_t run_rounds(struct round *round, const infinicclComm_t c
     return infinicclSuccess;
 }
 
+/* A rendezvous closes its sockets in a thread of its own, after its last rank has. */
+static void settle(void)
+{
+    iccl_sleep(500 * ICCL_MILLISECOND);
+}
+
 static infinicclResult_t run_cycles(struct round *round, infinicclComm_t parent, uint64_t *began)
 {
     for (long cycle = 0, cycles = number("cycles", "0"); cycle < cycles; cycle++) {
@@ -223,6 +229,8 @@ static infinicclResult_t run_cycles(struct round *round, infinicclComm_t parent,
         if (result != infinicclSuccess)
             return result;
         require(infinicclCommDestroy(comm) == infinicclSuccess, "Destroy");
+        if (cycle == cycles / 10 || cycle == cycles - 1)
+            settle();
         if (cycle == cycles / 10)
             print_usage();
     }

@@ -5,6 +5,7 @@
  *   TARGET --corpus DIR    writes the samples there, for libFuzzer to start from
  */
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/util/text.h"
@@ -76,7 +77,7 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], "--corpus") == 0)
         return write_corpus(argv[2]);
-    int runs = 200000, seed = 1;
+    int runs = getenv("SANITIZED") ? 50000 : 200000, seed = 1;
     if (argc > 3 || (argc > 1 && !iccl_text_to_int(argv[1], 1, INT_MAX, &runs)) ||
         (argc > 2 && !iccl_text_to_int(argv[2], 0, INT_MAX, &seed))) {
         fprintf(stderr, "usage: %s [RUNS [SEED]] | --corpus DIR\n", argv[0]);

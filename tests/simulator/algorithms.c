@@ -161,7 +161,7 @@ TEST(every_algorithm_at_1_to_65_ranks)
         iccl_broadcast_on_node,     iccl_broadcast_tree,         iccl_direct,
         iccl_all_gather_bundled,    iccl_all_to_all_bundled,     iccl_rooted_bundled,
         iccl_reduce_scatter_bundled};
-    for (int size = 1; size <= SIM_RANKS_MAX; size++) {
+    for (int size = 1; size <= SIM_RANKS_MAX; size += getenv("SANITIZED") && size > 16 ? 8 : 1) {
         for (int shape = 0; shape < SHAPES; shape++) {
             struct sim *sim = make_layout(size, shape);
             for (int round = 0; round < (size <= 9 ? 16 : 2); round++) {

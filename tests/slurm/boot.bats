@@ -36,7 +36,7 @@ expect_two_by_two() {
     for order in "mpi-init open rounds mpi-use mpi-finalize rounds" \
         "open rounds mpi-init mpi-use rounds mpi-finalize"; do
         read -ra words <<<"$order"
-        run -0 srun --mpi=pmix "${TWO_BY_TWO[@]}" "$MPI_PROGRAM" "${words[@]}"
+        run -0 srun --iccl "${TWO_BY_TWO[@]}" "$MPI_PROGRAM" "${words[@]}"
         run -0 mpirun -n 3 "$MPI_PROGRAM" "${words[@]}"
         expect_text "PMIx: rank 2 of 3, local 2 on "
     done

@@ -18,6 +18,15 @@ address_of() {
     expect_lines "n1 0 3 0 2" "n1 1 3 1 2" "n2 2 3 0 1"
 }
 
+@test "our steps get the fence that waits for all nodes, unless the user chose one" {
+    run -0 srun --iccl --export=NONE "${SHOW[@]}" SLURM_PMIX_FENCE
+    expect_lines ring
+    SLURM_PMIX_FENCE=mixed run -0 srun --iccl "${SHOW[@]}" SLURM_PMIX_FENCE
+    expect_lines mixed
+    run -0 srun "${SHOW[@]}" SLURM_PMIX_FENCE
+    expect_lines -
+}
+
 @test "MASTER_ADDR is the address of rank 0's node" {
     for mpi in pmix pmi2 none; do
         run -0 srun -w n2,n3 --mpi=$mpi --iccl "${SHOW[@]}" MASTER_ADDR
