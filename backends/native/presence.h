@@ -17,7 +17,7 @@ struct iccl_presence {
         _Atomic uint64_t count;
     } calls[2];
     _Atomic int blocker;         /* a rank that it waits for, as of `stalled_at` */
-    _Atomic uint64_t stalled_at; /* on its node's clock; renewed all through a stall */
+    _Atomic uint64_t stalled_at; /* on its node's clock; renewed in a stall, 0 between calls */
     atomic_bool left;            /* it has destroyed the communicator */
 };
 

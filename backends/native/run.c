@@ -151,5 +151,8 @@ infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved)
         iccl_lending_end(lending);
     bool more = run->pending || native->points.pending || native->schedule.algorithm ||
                 native->next_call < native->end_call;
+    /* Or a rank that makes no further call would seem to wait still. */
+    if (!more && ICCL_UNLIKELY(native->presence->stalled_at))
+        native->presence->stalled_at = 0;
     return more ? infinicclInProgress : infinicclSuccess;
 }

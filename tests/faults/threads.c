@@ -1,6 +1,7 @@
 /* Threads and communicators in every relation: one to many, many to many, and Abort across. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/util/clock.h"
@@ -141,6 +142,34 @@ static void abort_ends_the_calls_of_other_threads(void **state)
     }
 }
 
+static void *shorten_timeout(void *argument)
+{
+    struct member *member = argument;
+    member->result = infinicclCommSetOption(member->round.comm, "timeout", "100ms");
+    return NULL;
+}
+
+static void a_wait_that_has_ended_does_not_hide_an_absent_rank(void **state)
+{
+    (void)state;
+    struct member members[RANKS];
+    make_ranks(members);
+    for (struct member *member = members; member < members + RANKS; member++) {
+        iccl_sleep(20 * ICCL_MILLISECOND); /* so rank 0 waits for the others */
+        assert_int_equal(pthread_create(&member->thread, NULL, shorten_timeout, member), 0);
+    }
+    for (int rank = 0; rank < RANKS; rank++) {
+        pthread_join(members[rank].thread, NULL);
+        assert_int_equal(members[rank].result, infinicclSuccess);
+    }
+    infinicclGroupStart();
+    round_run(&members[1].round);
+    round_run(&members[2].round);
+    assert_int_equal(infinicclGroupEnd(), infinicclRemoteError);
+    assert_non_null(strstr(infinicclGetLastError(members[1].round.comm), "has not entered it;"));
+    end_ranks(members, 0);
+}
+
 int main(void)
 {
     setenv("ICCL_NET", "lo", 1);
@@ -150,6 +179,7 @@ int main(void)
         cmocka_unit_test(one_thread_drives_all_ranks_of_two_communicators),
         cmocka_unit_test(a_mismatch_inside_one_group_is_found),
         cmocka_unit_test(two_communicators_work_from_different_threads),
-        cmocka_unit_test(abort_ends_the_calls_of_other_threads)};
+        cmocka_unit_test(abort_ends_the_calls_of_other_threads),
+        cmocka_unit_test(a_wait_that_has_ended_does_not_hide_an_absent_rank)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
