@@ -4,8 +4,12 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
+#include <time.h>
 
 #include "lib/util/types.h"
+
+#define SETTLE_NANOSECONDS 50000000
 
 #ifdef OPEN_MPI
 #define QUOTE(text) #text
@@ -46,11 +50,6 @@ static int init(void)
     return PMPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
 }
 
-static int finalize(void)
-{
-    return PMPI_Finalize();
-}
-
 static struct iccl_mpi_world world(void)
 {
     struct iccl_mpi_world world;
@@ -60,6 +59,28 @@ static struct iccl_mpi_world world(void)
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&largest, &found);
     world.largest_tag = *largest;
     return world;
+}
+
+/*
+ * Before 4.2, MPICH on UCX stops answering in MPI_Finalize while a peer may still want its sends
+ * confirmed. A pause keeps each rank from answering before it has asked for its own confirmations.
+ */
+static bool settle(void)
+{
+    char text[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(text, &length);
+    const char *number = text + strcspn(text, "0123456789");
+    if (world().size == 1 || !strstr(text, "ch4:ucx") || strverscmp(number, "4.2") >= 0)
+        return false;
+    PMPI_Barrier(MPI_COMM_WORLD);
+    nanosleep(&(struct timespec){.tv_nsec = SETTLE_NANOSECONDS}, NULL);
+    return true;
+}
+
+static int finalize(void)
+{
+    return PMPI_Finalize();
 }
 
 static void describe(int error, char *text, size_t capacity)
@@ -205,6 +226,6 @@ static void forget(iccl_mpi_handle *handle)
 }
 
 __attribute__((visibility("default"))) const struct iccl_mpi_module iccl_mpi_module = {
-    VERSION_TEXT, state,      init,          finalize,   world, describe, join,
-    leave,        send_bytes, receive_bytes, collective, test,  cancel,   forget,
+    VERSION_TEXT, state,      init,          settle,     finalize, world,  describe, join,
+    leave,        send_bytes, receive_bytes, collective, test,     cancel, forget,
 };

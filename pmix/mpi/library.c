@@ -14,10 +14,12 @@
 #include "pmix/common.h"
 #include "pmix/mpi/program.h"
 
+#define SETTLED_TIMEOUT (4 * ICCL_SECOND)
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct iccl_mpi_module *_Atomic module;
 static _Atomic pid_t starter;
-static atomic_bool abandoned;
+static atomic_bool abandoned, finalize_may_hang;
 static uint64_t exit_timeout;
 
 static const char *title(enum iccl_backend_id id)
@@ -132,24 +134,37 @@ infinicclResult_t iccl_mpi_check_start(enum iccl_backend_id id, int ranks)
     return infinicclSuccess;
 }
 
+static void *settle(void *unused)
+{
+    finalize_may_hang = module->settle();
+    return unused;
+}
+
 static void *finalize(void *unused)
 {
     module->finalize();
     return unused;
 }
 
-/* MPI_Finalize waits for every process. Only on another thread can that wait have an end. */
+/* These steps wait for every process. Only on another thread can that wait have an end. */
+static bool ends_within(void *(*step)(void *), uint64_t timeout)
+{
+    pthread_t thread;
+    struct timespec deadline = {time(NULL) + 1 + (time_t)iccl_divide_up(timeout, ICCL_SECOND), 0};
+    return pthread_create(&thread, NULL, step, NULL) == 0 &&
+           pthread_timedjoin_np(thread, NULL, timeout ? &deadline : NULL) == 0;
+}
+
 static void finalize_at_exit(int status, void *unused)
 {
     (void)unused;
-    pthread_t thread;
-    if (status || abandoned || starter != getpid() || module->state() != ICCL_MPI_RUNNING ||
-        pthread_create(&thread, NULL, finalize, NULL) != 0)
+    if (status || abandoned || starter != getpid() || module->state() != ICCL_MPI_RUNNING)
         return;
-    struct timespec deadline = {time(NULL) + 1 + (time_t)iccl_divide_up(exit_timeout, ICCL_SECOND),
-                                0};
-    if (pthread_timedjoin_np(thread, NULL, exit_timeout ? &deadline : NULL) != 0)
-        iccl_log(ICCL_LOG_WARN, "leaving without MPI_Finalize, which other ranks have not reached");
+    bool settled = ends_within(settle, exit_timeout);
+    if (!settled || !ends_within(finalize, finalize_may_hang ? SETTLED_TIMEOUT : exit_timeout))
+        iccl_log(ICCL_LOG_WARN, "leaving without MPI_Finalize, which %s",
+                 settled && finalize_may_hang ? "hangs now and then in MPICH before 4.2"
+                                              : "other ranks have not reached");
 }
 
 infinicclResult_t iccl_mpi_start(uint64_t timeout)

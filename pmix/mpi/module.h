@@ -37,6 +37,8 @@ struct iccl_mpi_module {
     const char *version; /* of its mpi.h */
     enum iccl_mpi_state (*state)(void);
     int (*init)(void);
+    /* True if `finalize` may hang. It has then waited for all processes, to make that rare. */
+    bool (*settle)(void);
     int (*finalize)(void);
     struct iccl_mpi_world (*world)(void);
     void (*describe)(int error, char *text, size_t capacity);

@@ -37,6 +37,19 @@ said() {
     said "through MPI, on the mpich backend"
 }
 
+@test "both backends conform on every vendor's device buffers" {
+    export ICCL_BUILD=$BUILD STANDIN_REPORT=$BATS_TEST_TMPDIR/report
+    load ../standins/standins
+    for mpi in ompi mpich; do
+        for vendor in "${STANDIN_VENDORS[@]}"; do
+            use_standin "$vendor" 2
+            : >"$STANDIN_REPORT"
+            ICCL_BACKEND=$mpi run -0 under $mpi 2 "$SUITE" --quick --memory device roots sizes group_mixed
+            grep "^vendor=$vendor to_device=[1-9].* to_host=[1-9]" "$STANDIN_REPORT"
+        done
+    done
+}
+
 @test "a program may initialise MPI before us, after us or not at all" {
     for mpi in ompi mpich; do
         for backend in native $mpi; do
