@@ -7,13 +7,12 @@
 #include "lib/util/clock.h"
 
 /* A writer stays within this of its reader, which bounds what the reader has to hold. */
-#define WINDOW (8 * ICCL_WIRE_FRAGMENT_BYTES)
+#define WINDOW (4 * ICCL_WIRE_FRAGMENT_BYTES)
 #define FRAGMENT_OVERHEAD 256
 
 /* Compression works in smaller pieces, so that one is on its way while the next is encoded. */
-#define CODED_PIECE (ICCL_WIRE_FRAGMENT_BYTES / 2)
+#define CODED_PIECE (256 * ICCL_KIB)
 
-/* NOLINTNEXTLINE(misc-redundant-expression): they are equal today */
 _Static_assert(ICCL_PARCEL_BYTES <= ICCL_WIRE_FRAGMENT_BYTES, "a parcel is one fragment");
 
 struct iccl_arrival {

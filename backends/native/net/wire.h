@@ -5,7 +5,8 @@
 #include "backends/native/link.h"
 #include "backends/native/presence.h"
 
-#define ICCL_WIRE_FRAGMENT_BYTES (512 * ICCL_KIB)
+/* Each costs a round trip, and over TCP a second copy of its first segment. */
+#define ICCL_WIRE_FRAGMENT_BYTES (2 * ICCL_MIB)
 #define ICCL_WIRE_LANES ICCL_LANE_CAST /* the lanes before this one cross the network */
 
 enum iccl_wire_type {
