@@ -52,9 +52,11 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     if (bundled)
         return bundled;
     bool flat = one_node || layout->nodes == layout->size || plan->deterministic;
-    /* Between two ranks, one exchange moves the same bytes as two of half the size. */
-    bool one_step =
-        (peers <= 1 && !plan->parcels) || (small_node && bytes <= tuning->replicate / peers);
+    /* Between two ranks, one exchange moves the same bytes as two of half the size. Over a network,
+     * a long AllReduce still gains from a pipeline in which each reduces only half. */
+    bool halves = !one_node && call->kind == ICCL_ALL_REDUCE && bytes > 4 * tuning->shard;
+    bool one_step = (peers <= 1 && !plan->parcels && !halves) ||
+                    (small_node && bytes <= tuning->replicate / peers);
     switch (call->kind) {
     case ICCL_ALL_REDUCE:
         return one_step ? iccl_reduce_everywhere : iccl_reduce_tree;

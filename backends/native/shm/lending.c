@@ -9,8 +9,8 @@ void iccl_lending_begin(struct iccl_lending *lending, size_t bytes)
 {
     struct iccl_lending_class *class = &lending->classes[__builtin_clzl(bytes)];
     unsigned call = class->calls++ % ROUND;
-    lending->lends = call < 4 ? call / 2 : class->costs[1] < class->costs[0];
-    if (call < 4 && call % 2) {
+    lending->lends = call < 4 ? call / 2 : lending->choice->lends[__builtin_clzl(bytes)];
+    if (lending->decides && call < 4 && call % 2) {
         lending->timed = &class->costs[lending->lends];
         lending->bytes = bytes;
         iccl_lending_restart(lending);
@@ -24,8 +24,12 @@ void iccl_lending_restart(struct iccl_lending *lending)
 
 void iccl_lending_end(struct iccl_lending *lending)
 {
-    if (lending->timed)
+    if (lending->timed) {
         *lending->timed = (double)(iccl_now() - lending->since) / (double)lending->bytes;
+        int class = __builtin_clzl(lending->bytes);
+        const double *costs = lending->classes[class].costs;
+        lending->choice->lends[class] = costs[1] < costs[0];
+    }
     lending->timed = NULL;
     lending->lends = false;
 }

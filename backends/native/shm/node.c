@@ -34,11 +34,16 @@ static struct iccl_ring_shape shape_of(int ranks, enum iccl_lane lane)
     return shape;
 }
 
-/* The alarm, the presences, then lane by lane each writer's rings. Lane ICCL_LANES is the end. */
+struct head {
+    struct iccl_alarm alarm;
+    struct iccl_lending_choice choice;
+    struct iccl_presence presences[];
+};
+
+/* The head, then lane by lane each writer's rings. Lane ICCL_LANES is the end. */
 static size_t ring_offset(int ranks, enum iccl_lane lane, int writer, int reader)
 {
-    size_t offset =
-        iccl_round_up(sizeof(struct iccl_alarm), 128) + ranks * sizeof(struct iccl_presence);
+    size_t offset = sizeof(struct head) + ranks * sizeof(struct iccl_presence);
     for (enum iccl_lane before = 0; before < ICCL_LANES; before++) {
         struct iccl_ring_shape shape = shape_of(ranks, before);
         size_t each = before == ICCL_LANE_CAST ? 1 : ranks;
@@ -148,9 +153,10 @@ infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_
     ICCL_TRY(
         self ? iccl_segment_join(&node->segment, segment_size(node), &cards->ticket, self, deadline)
              : serve_guests(node, deadline));
-    node->alarm = (struct iccl_alarm *)node->segment.memory;
-    node->presences =
-        (struct iccl_presence *)(node->segment.memory + iccl_round_up(sizeof *node->alarm, 128));
+    struct head *head = (struct head *)node->segment.memory;
+    node->alarm = &head->alarm;
+    node->presences = head->presences;
+    node->lending = (struct iccl_lending){.choice = &head->choice, .decides = self == 0};
     node->access = (can_read(node->pids[next], &cards[next]) ? ICCL_MAY_READ : 0) |
                    (can_map(node->pids[next], &cards[next]) ? ICCL_MAY_MAP : 0);
     return infinicclSuccess;
