@@ -11,15 +11,23 @@
 #include "lib/util/idle.h"
 
 #define SPINS 2000
+#define SPINS_BEFORE_NAP 8
 /* Up to here a waiting rank only yields. Later it sleeps, for a small share of what it has waited.
  */
 #define YIELD_TIME (5 * ICCL_MILLISECOND)
+/*
+ * A yield this long shows that the program computes on this CPU. A thread that yields then runs
+ * once a time slice, but one that wakes from a nap runs at once.
+ */
+#define LONG_YIELD (500 * ICCL_MICROSECOND)
+#define NAP (100 * ICCL_MICROSECOND)
 #define SLEEP_SHARE 64
 #define LONGEST_SLEEP ICCL_MILLISECOND
 #define FIRST_INSPECTION (200 * ICCL_MICROSECOND)
 #define LONGEST_INSPECTION_GAP (20 * ICCL_MILLISECOND)
 
 struct waiter {
+    bool naps; /* for the rest of the call */
     unsigned idle_polls;
     uint64_t since, next_inspection;
     uint64_t first_tick, last_tick; /* for a profile: after the first and the latest idle poll */
@@ -87,10 +95,14 @@ static void idle(struct waiter *waiter, struct iccl_backend *const *backends, in
                                  now);
         }
     } else if (!iccl_idle_serve()) {
-        if (waited < YIELD_TIME)
-            sched_yield();
-        else
+        if (waited >= YIELD_TIME) {
             iccl_sleep(iccl_min(waited / SLEEP_SHARE, LONGEST_SLEEP));
+        } else if (waiter->naps) {
+            iccl_sleep(NAP);
+        } else {
+            sched_yield();
+            waiter->naps = !backends[0]->team->crowded && iccl_now() - now > LONG_YIELD;
+        }
     }
 }
 
@@ -100,7 +112,7 @@ static void resume(struct waiter *waiter, struct iccl_backend *const *backends, 
         iccl_record_resume(backends[i]->record);
     if (ICCL_UNLIKELY(waiter->first_tick))
         iccl_meter_add(ICCL_PHASE_WAIT, waiter->last_tick - waiter->first_tick);
-    *waiter = (struct waiter){0};
+    *waiter = (struct waiter){.naps = waiter->naps};
 }
 
 /* Returns whether the batch is still running. */
@@ -136,7 +148,7 @@ infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int
         }
         if (!waiter.idle_polls)
             waiter.first_tick = iccl_meter_start();
-        if (waiter.idle_polls++ < spins)
+        if (waiter.idle_polls++ < (waiter.naps ? SPINS_BEFORE_NAP : spins))
             iccl_relax();
         else
             idle(&waiter, backends, count);
