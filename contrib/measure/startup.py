@@ -10,11 +10,12 @@ import sys
 import time
 
 TURNS = 11
+SRUN = ["srun", "-N4", "--ntasks-per-node=4"]
 
 
 def seconds(arguments: list[str]) -> float:
     start = time.monotonic()
-    subprocess.run(["srun", "-N4", "-n16", *arguments], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([*SRUN, *arguments], check=True, stdout=subprocess.DEVNULL)
     elapsed = time.monotonic() - start
     time.sleep(0.3)  # the nodes finish with one job before the next is timed
     return elapsed
