@@ -64,7 +64,7 @@ static infinicclResult_t read_line(char *line, struct iccl_tuning *tuning, unsig
     char *rest, names[160] = "format";
     line[strcspn(line, "#")] = '\0';
     const char *name = strtok_r(line, SPACE ":=", &rest);
-    if (!name)
+    if (!name || strcmp(name, "---") == 0)
         return infinicclSuccess;
     const char *value = strtok_r(NULL, SPACE ":=\"'", &rest);
     if (!value || strtok_r(NULL, SPACE "\"'", &rest))
@@ -110,8 +110,9 @@ infinicclResult_t iccl_tuning_read(const char *path, struct iccl_tuning *tuning)
 
     unsigned seen = 0;
     char *rest = text + (strncmp(text, mark, strlen(mark)) ? 0 : strlen(mark));
+    const char *line_end = strchr(text, '\n') ? "\n" : "\r";
     for (int number = 1; rest; number++)
-        if (read_line(strsep(&rest, "\n"), tuning, &seen) != infinicclSuccess)
+        if (read_line(strsep(&rest, line_end), tuning, &seen) != infinicclSuccess)
             return iccl_fail(infinicclInvalidArgument, "%s:%d: %s", path, number,
                              iccl_error_message());
     return infinicclSuccess;

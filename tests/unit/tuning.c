@@ -27,6 +27,7 @@ TEST(ordinary_variations_give_the_same_thresholds)
         "\xef\xbb\xbf"
         "Format: \"1\"\r\n\r\n  SHARD = '128k' # \xe6\xb3\xa8\r\nmessage:\t1K",
         "message 1024\n\n\nshard: 131072\n",
+        "---\r# a comment\rshard: 128K\rmessage: 1K\r",
     };
     struct iccl_tuning expected = iccl_default_tuning;
     expected.shard = 128 * ICCL_KIB;

@@ -50,7 +50,8 @@ static void put_trade_off(FILE *out, const json_t *sweeps)
     json_t *sweep, *row;
     size_t i, j;
     double least = 1e-4;
-    for (int exact = 0; exact < 2; exact++) {
+    /* The first pass finds the left edge. The second keeps the other charts' order of colours. */
+    for (int draws = 0; draws < 2; draws++) {
         json_array_foreach (sweeps, i, sweep) {
             double largest = largest_size(sweep);
             json_array_foreach (json_object_get(sweep, "rows"), j, row) {
@@ -58,12 +59,15 @@ static void put_trade_off(FILE *out, const json_t *sweeps)
                 const json_t *error = json_object_get(json_object_get(timing, "error"), "max_rel");
                 double x = json_number_value(error);
                 if (strcmp(text_of(sweep, "setting"), "compress") != 0 || !json_is_number(error) ||
-                    number_of(row, "size") < largest || (x == 0) != exact)
+                    number_of(row, "size") < largest)
+                    continue;
+                bool exact = x == 0;
+                least = exact ? least : fmin(least, x);
+                if (!draws)
                     continue;
                 struct words name = curve_name(sweep, row);
                 iccl_text_append(name.text, sizeof name.text, "%s",
                                  exact ? " (exact: drawn at the left)" : "");
-                least = exact ? least : fmin(least, x);
                 chart_add(&chart, name.text, exact ? pow(10, floor(log10(least)) - 2) : x,
                           number_of(timing, "speedup"));
             }
