@@ -5,11 +5,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
+#include "lib/util/clock.h"
 #include "lib/util/types.h"
 
-#define SETTLE_NANOSECONDS 50000000
+#define SETTLE_TIME (50 * ICCL_MILLISECOND)
 
 #ifdef OPEN_MPI
 #define QUOTE(text) #text
@@ -74,7 +74,7 @@ static bool settle(void)
     if (world().size == 1 || !strstr(text, "ch4:ucx") || strverscmp(number, "4.2") >= 0)
         return false;
     PMPI_Barrier(MPI_COMM_WORLD);
-    nanosleep(&(struct timespec){.tv_nsec = SETTLE_NANOSECONDS}, NULL);
+    iccl_sleep(SETTLE_TIME);
     return true;
 }
 

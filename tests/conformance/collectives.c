@@ -1,7 +1,7 @@
 /* Each collective over types, ops, counts, roots and sizes. */
 #include <stdlib.h>
-#include <time.h>
 
+#include "lib/util/clock.h"
 #include "tests/conformance/conformance.h"
 
 static void run_counts(struct rank *self, int collective, int type, int op, size_t turn)
@@ -87,13 +87,6 @@ void test_back_to_back(struct rank *self, int variant)
     free(calls);
 }
 
-static int64_t nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 /*
  * No rank may leave before a late one has come. Nodes share no clock, so each rank starts its own
  * before the late one can start to wait. A slow machine only lengthens what is measured.
@@ -101,17 +94,17 @@ static int64_t nanoseconds(void)
 void test_barrier(struct rank *self, int variant)
 {
     (void)variant;
-    const int64_t delay = 3000000, clock_drift = delay / 10;
+    const uint64_t delay = 3 * ICCL_MILLISECOND, clock_drift = delay / 10;
     for (int late = 0; late < self->size; late += options.quick ? 2 : 1) {
-        int64_t start = nanoseconds();
+        uint64_t start = iccl_now();
         int32_t token = 0;
         MUST(self,
              infinicclAllReduce(&token, &token, 1, infinicclInt32, infinicclSum, self->comm, NULL));
         if (self->rank == late)
-            nanosleep(&(struct timespec){.tv_nsec = delay}, NULL);
+            iccl_sleep(delay);
         MUST(self, infinicclBarrier(self->comm, NULL));
         MUST(self, infinicclStreamSynchronize(NULL));
-        if (nanoseconds() - start < delay - clock_drift)
+        if (iccl_now() - start < delay - clock_drift)
             fail(self, "left a Barrier before rank %d entered it", late);
     }
     for (int i = 0; i < 100; i++)

@@ -7,9 +7,9 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "lib/util/clock.h"
 #include "tests/conformance/conformance.h"
 
 /* A case that hangs ends by SIGALRM, even if the library's own time-out is what broke. */
@@ -19,13 +19,6 @@ static struct {
     pthread_barrier_t id_ready;
     infinicclUniqueId id;
 } * meeting;
-
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void run_cases(struct rank *self)
 {
@@ -37,14 +30,14 @@ static void run_cases(struct rank *self)
         if (!options.selected[test])
             continue;
         alarm(tests[test].opt_in ? OPT_IN_CASE_SECONDS : CASE_SECONDS);
-        double start = seconds();
+        uint64_t start = iccl_now();
         self->test = test;
         self->random = mix(options.seed, test);
         report_start(self);
         tests[test].run(self, tests[test].variant);
         report_finish(self);
         if (options.verbose && self->rank == 0)
-            printf("%-24s %.3f s\n", tests[test].name, seconds() - start);
+            printf("%-24s %.3f s\n", tests[test].name, (double)(iccl_now() - start) / ICCL_SECOND);
     }
     self->test = -1;
     report_start(self);

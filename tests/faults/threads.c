@@ -1,7 +1,6 @@
 /* Threads and communicators in every relation: one to many, many to many, and Abort across. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "lib/util/clock.h"
@@ -166,7 +165,7 @@ static void a_wait_that_has_ended_does_not_hide_an_absent_rank(void **state)
     round_run(&members[1].round);
     round_run(&members[2].round);
     assert_int_equal(infinicclGroupEnd(), infinicclRemoteError);
-    assert_non_null(strstr(infinicclGetLastError(members[1].round.comm), "has not entered it;"));
+    assert_contains(infinicclGetLastError(members[1].round.comm), "has not entered it;");
     end_ranks(members, 0);
 }
 

@@ -7,9 +7,10 @@
 
 void iccl_lending_begin(struct iccl_lending *lending, size_t bytes)
 {
-    struct iccl_lending_class *class = &lending->classes[__builtin_clzl(bytes)];
+    int index = __builtin_clzl(bytes);
+    struct iccl_lending_class *class = &lending->classes[index];
     unsigned call = class->calls++ % ROUND;
-    lending->lends = call < 4 ? call / 2 : lending->choice->lends[__builtin_clzl(bytes)];
+    lending->lends = call < 4 ? call / 2 : lending->choice->lends[index];
     if (lending->decides && call < 4 && call % 2) {
         lending->timed = &class->costs[lending->lends];
         lending->bytes = bytes;
