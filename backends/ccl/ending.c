@@ -39,10 +39,7 @@ void iccl_ending_begin(struct iccl_ending *ending, const struct iccl_team *team,
 
 bool iccl_ending_finish(struct iccl_ending *ending)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += PATIENCE_SECONDS;
-    if (!ending->under_way || pthread_timedjoin_np(ending->thread, NULL, &until) == 0)
+    if (!ending->under_way || iccl_thread_join(ending->thread, PATIENCE_SECONDS))
         return true;
     pthread_detach(ending->thread);
     return false;

@@ -72,11 +72,8 @@ static void stop(void)
 {
     if (!monitor.running)
         return;
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += EXIT_WAIT_SECONDS;
     eventfd_write(monitor.stop, 1);
-    pthread_timedjoin_np(monitor.thread, NULL, &limit);
+    iccl_thread_join(monitor.thread, EXIT_WAIT_SECONDS);
 }
 
 static void leave_office(void)

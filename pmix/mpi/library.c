@@ -11,6 +11,7 @@
 #include "lib/util/log.h"
 #include "lib/util/module.h"
 #include "lib/util/text.h"
+#include "lib/util/thread.h"
 #include "pmix/common.h"
 #include "pmix/mpi/program.h"
 
@@ -150,9 +151,8 @@ static void *finalize(void *unused)
 static bool ends_within(void *(*step)(void *), uint64_t timeout)
 {
     pthread_t thread;
-    struct timespec deadline = {time(NULL) + 1 + (time_t)iccl_divide_up(timeout, ICCL_SECOND), 0};
-    return pthread_create(&thread, NULL, step, NULL) == 0 &&
-           pthread_timedjoin_np(thread, NULL, timeout ? &deadline : NULL) == 0;
+    time_t seconds = timeout ? 1 + (time_t)iccl_divide_up(timeout, ICCL_SECOND) : 0;
+    return pthread_create(&thread, NULL, step, NULL) == 0 && iccl_thread_join(thread, seconds);
 }
 
 static void finalize_at_exit(int status, void *unused)
