@@ -96,8 +96,11 @@ static infinicclResult_t make_cliques(struct joiner *joiner)
     infinicclResult_t result = attempt->result;
     if (result != infinicclSuccess)
         return result == infinicclInProgress ? result : iccl_fail(result, "%s", attempt->message);
-    /* In a group, all collectives go before all Sends and Recvs. */
-    uint64_t order = iccl_hash(ICCL_HASH_SEED, joiner->ids, sizeof joiner->ids) >> 1;
+    /*
+     * In a group, all collectives go before all Sends and Recvs. The library's ids would not do for
+     * the order, as it may give one out again.
+     */
+    uint64_t order = joiner->team->id >> 1;
     for (int lane = 0; lane < LANES; lane++) {
         void *comm = attempt->comms[lane];
         attempt->comms[lane] = NULL;

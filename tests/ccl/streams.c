@@ -189,19 +189,21 @@ TEST(a_group_is_ordered_on_each_of_its_streams)
     }
 }
 
-/* The order of calls, or of handles, may differ from rank to rank; that of kernels must not. */
-TEST(two_communicators_launch_in_one_order_on_all_ranks)
+static void open_pair(infinicclComm_t pair[2])
 {
-    infinicclComm_t pairs[2][2] = {0};
-    infinicclUniqueId ids[2];
-    MUST(infinicclGetUniqueId(&ids[0]));
-    MUST(infinicclGetUniqueId(&ids[1]));
+    infinicclUniqueId id;
+    MUST(infinicclGetUniqueId(&id));
     MUST(infinicclGroupStart());
-    for (int i = 0; i < 4; i++) {
-        MUST(device->ops->select(device, i % 2));
-        MUST(infinicclCommInitRank(&pairs[i / 2][i % 2], 2, ids[i / 2], i % 2));
+    for (int r = 0; r < 2; r++) {
+        MUST(device->ops->select(device, r));
+        MUST(infinicclCommInitRank(&pair[r], 2, id, r));
     }
     MUST(infinicclGroupEnd());
+}
+
+/* The order of calls, or of handles, may differ from rank to rank; that of kernels must not. */
+static void call_in_opposite_orders(infinicclComm_t pairs[2][2])
+{
     for (int r = 0; r < 2; r++) {
         MUST(infinicclGroupStart());
         for (int c = r; c < r + 2; c++)
@@ -215,6 +217,28 @@ TEST(two_communicators_launch_in_one_order_on_all_ranks)
     assert_int_equal(view(0, 2)[5], input(1, 5));
     for (int i = 0; i < 4; i++)
         MUST(infinicclCommDestroy(pairs[i / 2][i % 2]));
+}
+
+TEST(two_communicators_launch_in_one_order_on_all_ranks)
+{
+    infinicclComm_t pairs[2][2] = {0};
+    MUST(infinicclGroupStart());
+    open_pair(pairs[0]);
+    open_pair(pairs[1]);
+    MUST(infinicclGroupEnd());
+    call_in_opposite_orders(pairs);
+}
+
+TEST(the_order_holds_when_the_library_repeats_an_id)
+{
+    infinicclComm_t pairs[2][2] = {0};
+    MUST(infinicclInit(NULL, NULL));
+    /* So that rank 1 has its handles in the other order. */
+    MUST(infinicclCommInitAll(&pairs[1][1], 1, (int[]){1}));
+    open_pair(pairs[0]);
+    open_pair(pairs[1]);
+    call_in_opposite_orders(pairs);
+    MUST(infinicclFinalize());
 }
 
 static void *receive_one_by_one(void *argument)
@@ -368,6 +392,7 @@ int main(void)
         WITH_RANKS(calls_on_device_memory_are_only_enqueued),
         WITH_RANKS(a_group_is_ordered_on_each_of_its_streams),
         WITH_RANKS(two_communicators_launch_in_one_order_on_all_ranks),
+        WITH_RANKS(the_order_holds_when_the_library_repeats_an_id),
         WITH_RANKS(a_small_send_does_not_queue_behind_a_large_one_of_its_group),
         cmocka_unit_test_setup_teardown(
             an_enqueued_call_times_out_while_its_caller_waits_for_the_stream, open_impatient_ranks,

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { RING_BYTES = 128 * 1024, GPU_NAME_BYTES = 160 };
+enum { RING_BYTES = 128 * 1024, GPU_NAME_BYTES = 160, FIRST_TICKET = 200 };
 
 struct ring {
     _Atomic size_t written, read;
@@ -41,7 +41,10 @@ static struct shared *map(int descriptor)
 
 bool fabric_make(struct ticket *ticket)
 {
-    *ticket = (struct ticket){getpid(), memfd_create("fabric", MFD_CLOEXEC)};
+    /* Above all other descriptors, so that an id comes again once its ranks have met. */
+    int memory = memfd_create("fabric", MFD_CLOEXEC);
+    *ticket = (struct ticket){getpid(), fcntl(memory, F_DUPFD_CLOEXEC, FIRST_TICKET)};
+    close(memory);
     struct shared *shared =
         ftruncate(ticket->descriptor, sizeof *shared) == 0 ? map(ticket->descriptor) : NULL;
     for (int rank = 0; shared && rank < MOST_RANKS; rank++)
