@@ -20,19 +20,19 @@ EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy ruff.toml tests/aarch64
 	tests/tsan.supp $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 
 include lib/local.mk
-include lib/kernels/local.mk
-include lib/codecs/local.mk
-include lib/topology/local.mk
-include lib/trace/local.mk
-include lib/monitor/local.mk
-include lib/config/local.mk
+include devices/cpu/kernels/local.mk
+include devices/cpu/codecs/local.mk
+include devices/topology/local.mk
+include common/trace/local.mk
+include common/monitor/local.mk
+include common/config/local.mk
 include pmix/local.mk
 include devices/local.mk
 include backends/local.mk
 include backends/native/local.mk
 include backends/stage/local.mk
 include backends/compose/local.mk
-include backends/ccl/local.mk
+include backends/vendor/local.mk
 include backends/hybrid/local.mk
 include backends/mpi/local.mk
 

@@ -6,9 +6,9 @@
 
 #include <stdio.h>
 
-#include "lib/trace/meter.h"
-#include "lib/util/clock.h"
-#include "lib/util/idle.h"
+#include "common/trace/meter.h"
+#include "common/util/clock.h"
+#include "common/util/idle.h"
 
 #define SPINS 2000
 #define SPINS_BEFORE_NAP 8

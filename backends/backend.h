@@ -7,7 +7,7 @@
 
 #include "backends/call.h"
 #include "backends/team.h"
-#include "lib/records/record.h"
+#include "common/records/record.h"
 
 struct iccl_backend;
 

@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
+#include "common/util/mark.h"
 #include "infiniccl/infiniccl.h"
-#include "lib/util/mark.h"
 
 /* A Send of this size returns before its Recv is posted. */
 #define ICCL_EAGER_BYTES (4 * ICCL_KIB)

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/topology/access.h"
-#include "lib/topology/machine.h"
-#include "lib/topology/numa.h"
-#include "lib/util/log.h"
-#include "lib/util/text.h"
+#include "common/util/log.h"
+#include "common/util/text.h"
+#include "devices/topology/access.h"
+#include "devices/topology/machine.h"
+#include "devices/topology/numa.h"
 
 static void identify(struct iccl_member *member, const char *node)
 {

@@ -1,4 +1,4 @@
-/* Where this rank is, and where it should be: lib/topology's rules applied to this process. */
+/* Where this rank is, and where it should be: devices/topology's rules applied to this process. */
 #ifndef ICCL_PLACE_H
 #define ICCL_PLACE_H
 

@@ -6,8 +6,8 @@
 #include "backends/card.h"
 #include "backends/neighbours.h"
 #include "backends/place.h"
-#include "lib/util/clock.h"
-#include "lib/util/text.h"
+#include "common/util/clock.h"
+#include "common/util/text.h"
 
 static void list_agreed_settings(const struct iccl_settings *settings, char *list, size_t capacity)
 {

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "devices/device.h"
-#include "lib/topology/adapters.h"
+#include "devices/topology/adapters.h"
 #include "pmix/boot.h"
 
 /* The card that each rank publishes at start. The pointers last as long as the team. */

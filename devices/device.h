@@ -6,7 +6,7 @@
 #ifndef ICCL_DEVICE_H
 #define ICCL_DEVICE_H
 
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 
 #define ICCL_BUS_ID_MAX 16 /* "0000:3b:00.0", in lower case, with its NUL */
 

@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/util/log.h"
-#include "lib/util/text.h"
+#include "common/util/log.h"
+#include "common/util/text.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 

@@ -1,7 +1,7 @@
 #include "lib/choice.h"
 
-#include "backends/ccl/vendors.h"
-#include "lib/util/log.h"
+#include "backends/vendor/vendors.h"
+#include "common/util/log.h"
 
 /* A rank whose vendor is not rank 0's, or 0. */
 static int find_stranger(const struct iccl_team *team)

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/codecs/codec.h"
+#include "common/trace/meter.h"
+#include "common/util/log.h"
+#include "common/util/text.h"
+#include "devices/cpu/codecs/codec.h"
 #include "lib/handles.h"
 #include "lib/registry.h"
-#include "lib/trace/meter.h"
-#include "lib/util/log.h"
-#include "lib/util/text.h"
 
 infinicclResult_t iccl_comm_settings(struct iccl_settings *settings)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/codecs/codec.h"
+#include "devices/cpu/codecs/codec.h"
 #include "lib/comm.h"
 #include "lib/group.h"
 #include "lib/handles.h"

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/util/idle.h"
 #include "lib/comm.h"
 #include "lib/handles.h"
 #include "lib/report.h"
-#include "lib/util/idle.h"
 
 struct entry {
     infinicclComm_t handle;

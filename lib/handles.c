@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/error.h"
+#include "common/util/clock.h"
+#include "common/util/error.h"
 
 /* A handle is a tag that no address has, a serial number, its slot, and a clear bit. */
 #define SLOTS 16384

@@ -3,11 +3,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "common/util/text.h"
 #include "lib/comm.h"
 #include "lib/handles.h"
 #include "lib/registry.h"
 #include "lib/report.h"
-#include "lib/util/text.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Kept after Finalize, since PMIx does not survive a second start. Set before `depth` rises. */

@@ -1,12 +1,12 @@
 /* Making, asking about and ending communicators. */
 #include <stdlib.h>
 
+#include "common/util/text.h"
 #include "lib/comm.h"
 #include "lib/group.h"
 #include "lib/handles.h"
 #include "lib/job.h"
 #include "lib/report.h"
-#include "lib/util/text.h"
 
 static infinicclResult_t check_not_repeated(infinicclComm_t handle, enum iccl_origin origin)
 {

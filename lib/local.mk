@@ -19,22 +19,22 @@ pkgconfig_DATA = lib/infiniccl.pc
 
 # What the SPANK plugin shares with the library. It needs nothing but libc.
 BASE_SOURCE_FILES = \
-	lib/settings/compress.c lib/settings/compress.h \
-	lib/settings/settings.c lib/settings/settings.h \
-	lib/util/clock.h \
-	lib/util/error.c lib/util/error.h \
-	lib/util/log.c lib/util/log.h \
-	lib/util/macros.h \
-	lib/util/text.c lib/util/text.h
+	common/settings/compress.c common/settings/compress.h \
+	common/settings/settings.c common/settings/settings.h \
+	common/util/clock.h \
+	common/util/error.c common/util/error.h \
+	common/util/log.c common/util/log.h \
+	common/util/macros.h \
+	common/util/text.c common/util/text.h
 
 noinst_LTLIBRARIES += libcore.la
 libcore_la_CPPFLAGS = $(AM_CPPFLAGS)
 libcore_la_LIBADD = -lm
 libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
-	lib/settings/tuning.c lib/settings/tuning.h \
-	lib/util/arena.c lib/util/arena.h \
-	lib/util/idle.c lib/util/idle.h \
-	lib/util/types.c lib/util/types.h
+	common/settings/tuning.c common/settings/tuning.h \
+	common/util/arena.c common/util/arena.h \
+	common/util/idle.c common/util/idle.h \
+	common/util/types.c common/util/types.h
 
 libcore_la_SOURCES += \
 	lib/choice.c lib/choice.h \
@@ -46,9 +46,9 @@ libcore_la_SOURCES += \
 	lib/job.c lib/job.h \
 	lib/lifecycle.c \
 	lib/memory.c \
-	lib/records/record.c lib/records/record.h \
+	common/records/record.c common/records/record.h \
 	lib/registry.c lib/registry.h \
 	lib/report.c lib/report.h \
 	lib/submit.c lib/submit.h \
-	lib/util/mark.c lib/util/mark.h \
+	common/util/mark.c common/util/mark.h \
 	pmix/subset.c pmix/subset.h

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/monitor/monitor.h"
+#include "common/util/log.h"
+#include "common/util/text.h"
+#include "common/util/types.h"
 #include "lib/comm.h"
-#include "lib/monitor/monitor.h"
 #include "lib/report.h"
-#include "lib/util/log.h"
-#include "lib/util/text.h"
-#include "lib/util/types.h"
 
 #define MONITOR_FOLDER "iccl-profile"
 

@@ -3,8 +3,8 @@
 #define ICCL_PROFILE_H
 
 #include "backends/call.h"
-#include "lib/settings/settings.h"
-#include "lib/trace/trace.h"
+#include "common/settings/settings.h"
+#include "common/trace/trace.h"
 
 struct iccl_comm;
 

@@ -6,12 +6,12 @@
 #include "backends/hybrid/hybrid.h"
 #include "backends/mpi/open.h"
 #include "backends/native/native.h"
-#include "backends/native/net/net.h"
+#include "backends/native/ucx/net.h"
 #include "backends/stage/stage.h"
+#include "common/util/log.h"
 #include "config.h"
 #include "devices/vendor.h"
 #include "lib/choice.h"
-#include "lib/util/log.h"
 #include "pmix/mpi/library.h"
 
 static const struct iccl_vendor *const vendors[] = {

@@ -1,6 +1,6 @@
 #include "lib/report.h"
 
-#include "lib/util/log.h"
+#include "common/util/log.h"
 #include "pmix/boot.h"
 
 void iccl_report_error(const char *function, int rank)

@@ -2,7 +2,7 @@
 #ifndef ICCL_REPORT_H
 #define ICCL_REPORT_H
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /*
  * Puts the function, the node and the rank (unless it is negative) before this thread's message,

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
+#include "common/util/text.h"
+#include "common/util/types.h"
 #include "lib/comm.h"
 #include "lib/group.h"
 #include "lib/handles.h"
 #include "lib/report.h"
-#include "lib/util/text.h"
-#include "lib/util/types.h"
 
 /* How many blocks of `count` a buffer holds. */
 enum extent { UNUSED, ONE, ALL };

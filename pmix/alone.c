@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "pmix/common.h"
 
 static infinicclResult_t allgather(struct iccl_boot *boot, struct iccl_blob mine, uint64_t timeout,

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 static size_t aligned(size_t bytes)
 {

@@ -8,8 +8,8 @@
 
 #include <stdint.h>
 
+#include "common/settings/settings.h"
 #include "infiniccl/infiniccl.h"
-#include "lib/settings/settings.h"
 
 #define ICCL_NODE_MAX 72                /* a node's name, with its NUL */
 #define ICCL_RANKS_MAX (1 << 20)        /* in one job or communicator */

@@ -2,7 +2,7 @@
 #ifndef ICCL_BOOT_COMMON_H
 #define ICCL_BOOT_COMMON_H
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "pmix/boot.h"
 
 /* An exchange adds one byte to the caller's blob. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 #define FIRST_PAUSE ICCL_MILLISECOND
 #define LONGEST_PAUSE (200 * ICCL_MILLISECOND)

@@ -8,8 +8,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "lib/util/log.h"
-#include "lib/util/text.h"
+#include "common/util/log.h"
+#include "common/util/text.h"
 #include "pmix/client.h"
 #include "pmix/net.h"
 #include "pmix/server.h"

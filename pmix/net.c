@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 uint64_t iccl_net_place(void)
 {

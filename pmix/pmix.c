@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/util/log.h"
+#include "common/util/log.h"
 #include "pmix/common.h"
 
 /*

@@ -12,8 +12,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/text.h"
+#include "common/util/clock.h"
+#include "common/util/text.h"
 
 #define FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 /* The last byte is the version of everything in this file. */
 static const unsigned char magic[4] = {0xcc, 'i', 'l', 1};

@@ -3,7 +3,7 @@
 #ifndef ICCL_SPANK_CLIENT_H
 #define ICCL_SPANK_CLIENT_H
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /* If a task started this command, drops what the plugin gave that task for its own step. */
 void iccl_client_forget_outer_step(void);

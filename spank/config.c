@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/util/macros.h"
-#include "lib/util/text.h"
+#include "common/util/macros.h"
+#include "common/util/text.h"
 #include "spank/options.h"
 #include "spank/request.h"
 #include "spank/restart.h"

@@ -2,8 +2,8 @@
 #ifndef ICCL_SPANK_CONFIG_H
 #define ICCL_SPANK_CONFIG_H
 
-#include "lib/config/protocol.h"
-#include "lib/util/error.h"
+#include "common/config/protocol.h"
+#include "common/util/error.h"
 
 /* Call before the options are read. Frees the steps of a job from the file's order of tasks. */
 void iccl_config_forget_order(void);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/config/protocol.h"
+#include "common/config/protocol.h"
 #include "spank/variables.h"
 
 /* NULL if the list has no such place. */

@@ -7,7 +7,7 @@
 
 #include <slurm/spank.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /* Over all components of a heterogeneous step, whose `job` is that of the first. */
 struct iccl_task {

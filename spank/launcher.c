@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "spank/cluster.h"
 #include "spank/first_rank.h"
 #include "spank/variables.h"

@@ -4,7 +4,7 @@
 
 #include <slurm/spank.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /* Call in each task. The values span all components of a heterogeneous step. */
 infinicclResult_t iccl_launcher_export(spank_t spank);

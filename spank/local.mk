@@ -4,8 +4,8 @@ if HAVE_SLURM
 slurmplugindir = $(libdir)/slurm
 slurmplugin_LTLIBRARIES = spank_iccl.la
 spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
-	lib/config/rules.c lib/config/rules.h \
-	lib/settings/preload.c lib/settings/preload.h \
+	common/config/rules.c common/config/rules.h \
+	common/settings/preload.c common/settings/preload.h \
 	spank/client.c spank/client.h \
 	spank/cluster.c spank/cluster.h \
 	spank/config.c spank/config.h \

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/config/hosts.h"
-#include "lib/config/rules.h"
-#include "lib/settings/preload.h"
+#include "common/config/hosts.h"
+#include "common/config/rules.h"
+#include "common/settings/preload.h"
 #include "spank/config.h"
 #include "spank/launcher.h"
 #include "spank/options.h"

@@ -4,7 +4,7 @@
 
 #include <slurm/spank.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /*
  * Runs as the user, in the task's process, with the arguments in plugstack.conf. Checks the

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "spank/variables.h"
 
 #define NAME_MAX_BYTES (SPANK_OPTION_MAXLEN + 1)

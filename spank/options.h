@@ -8,7 +8,7 @@
 #include <slurm/spank.h>
 #include <stdbool.h>
 
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 
 infinicclResult_t iccl_options_register(spank_t spank, spank_opt_cb_f callback);
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /* False if this Slurm gives a plugin no access; the rest must not be called then. */
 bool iccl_request_is_open(void);

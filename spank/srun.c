@@ -7,7 +7,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "spank/cluster.h"
 #include "spank/options.h"
 #include "spank/restart.h"

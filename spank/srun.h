@@ -2,7 +2,7 @@
 #ifndef ICCL_SPANK_SRUN_H
 #define ICCL_SPANK_SRUN_H
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /* Call before srun reads its options, with the arguments in plugstack.conf. */
 void iccl_srun_remember_start(int argc, char **argv);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 /* NAME:HASH of each lent variable, with commas between. A hash keeps the secret out of it. */
 #define LENT "SLURM_ICCL_LENT"

@@ -4,7 +4,7 @@
 
 #include <slurm/spank.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 /* Names that start with SLURM_ survive --export=NONE. */
 #define ICCL_STEP_SECRET "SLURM_ICCL_SECRET"              /* becomes ICCL_SECRET on the node */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 /* A slot should still be in the cache when it is reduced. */
 #define SLOT_MAX (512 * ICCL_KIB)

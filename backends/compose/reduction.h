@@ -4,7 +4,7 @@
 
 #include "backends/call.h"
 #include "backends/team.h"
-#include "lib/kernels/kernels.h"
+#include "devices/cpu/kernels/kernels.h"
 
 struct iccl_reduction {
     const struct iccl_team *team;

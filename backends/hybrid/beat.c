@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "lib/kernels/kernels.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/kernels.h"
 
 enum stage { COLLECT, CONVERGE, DIVERGE, DELIVER };
 

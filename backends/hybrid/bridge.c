@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "backends/ccl/aside.h"
-#include "backends/ccl/routes.h"
 #include "backends/hybrid/beat.h"
 #include "backends/parts.h"
 #include "backends/seat.h"
+#include "backends/vendor/aside.h"
+#include "backends/vendor/routes.h"
 #include "pmix/subset.h"
 
 /* The first can name the rank that holds a call up, so it is asked first. */

@@ -1,6 +1,6 @@
 #include "backends/hybrid/chart.h"
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 #define BYTES_PER_RANK (512 * ICCL_KIB)
 #define LARGEST_SLICE (16 * ICCL_MIB)

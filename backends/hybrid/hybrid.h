@@ -2,7 +2,7 @@
 #ifndef ICCL_HYBRID_H
 #define ICCL_HYBRID_H
 
-#include "backends/ccl/ccl.h"
+#include "backends/vendor/ccl.h"
 
 /* As iccl_ccl_open, for several vendors. `open_host` opens a backend for host memory alone. */
 infinicclResult_t iccl_hybrid_open(struct iccl_team *team, struct iccl_boot *boot,

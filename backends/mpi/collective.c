@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "backends/mpi/state.h"
-#include "lib/kernels/kernels.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/kernels.h"
 
 /* Up to here a message to every rank costs less than a handshake and any algorithm. */
 #define FEW_RANKS 4

@@ -5,7 +5,7 @@ libcore_la_SOURCES += \
 	backends/mpi/open.c backends/mpi/open.h \
 	backends/mpi/run.c \
 	backends/mpi/state.h \
-	lib/util/module.c lib/util/module.h \
+	common/util/module.c common/util/module.h \
 	pmix/mpi/library.c pmix/mpi/library.h \
 	pmix/mpi/module.h \
 	pmix/mpi/program.c pmix/mpi/program.h \

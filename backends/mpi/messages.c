@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "backends/mpi/state.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 /* What goes from one rank to another: `count` elements, at an offset in each rank's buffer. */
 struct route {

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/types.h"
+#include "common/util/clock.h"
+#include "common/util/types.h"
 
 #define SETTLE_TIME (50 * ICCL_MILLISECOND)
 

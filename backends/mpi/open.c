@@ -8,8 +8,8 @@
 
 #include "backends/compose/compose.h"
 #include "backends/mpi/state.h"
-#include "lib/util/clock.h"
-#include "lib/util/text.h"
+#include "common/util/clock.h"
+#include "common/util/text.h"
 
 #define PORTABLE_TAG_MAX 32767
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "backends/mpi/state.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 static infinicclResult_t post_point(struct iccl_mpi *mpi, const struct iccl_call *call)
 {

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/trace/meter.h"
-#include "lib/util/clock.h"
-#include "lib/util/log.h"
-#include "lib/util/types.h"
+#include "common/trace/meter.h"
+#include "common/util/clock.h"
+#include "common/util/log.h"
+#include "common/util/types.h"
 
 /* Below this, a call's time goes to latency, which no codec shortens. */
 #define LEAST_BYTES (64 * ICCL_KIB)

@@ -5,7 +5,7 @@
 #include "backends/native/algorithms/plan.h"
 #include "backends/native/governor.h"
 #include "backends/team.h"
-#include "lib/codecs/codec.h"
+#include "devices/cpu/codecs/codec.h"
 
 /* Starts as zeros but for `team`. */
 struct iccl_coder {

@@ -1,8 +1,8 @@
 /* Why a call makes no progress: a failure elsewhere, a different call, or a rank that is not there.
  */
 #include "backends/native/state.h"
-#include "lib/util/clock.h"
-#include "lib/util/text.h"
+#include "common/util/clock.h"
+#include "common/util/text.h"
 
 #define BLOCKERS_MAX 64
 #define ASK_INTERVAL (500 * ICCL_MILLISECOND)

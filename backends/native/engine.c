@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "lib/kernels/stream.h"
-#include "lib/trace/meter.h"
-#include "lib/util/types.h"
+#include "common/trace/meter.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/stream.h"
 
 infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team, const struct iccl_mark *mine,
                                      int peer, const struct iccl_mark *theirs)

@@ -5,7 +5,7 @@
 #include "backends/native/coder.h"
 #include "backends/native/link.h"
 #include "backends/team.h"
-#include "lib/kernels/kernels.h"
+#include "devices/cpu/kernels/kernels.h"
 
 struct iccl_engine {
     const struct iccl_team *team;

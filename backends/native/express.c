@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "backends/native/state.h"
-#include "lib/trace/meter.h"
-#include "lib/util/types.h"
+#include "common/trace/meter.h"
+#include "common/util/types.h"
 
 #define POLLS 256
 

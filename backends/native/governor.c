@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "lib/util/macros.h"
+#include "common/util/macros.h"
 
 #define LEAST_PROBE_BYTES (32 * ICCL_KIB)
 #define REST 100 /* times the duration of a probe or a trial, until the next */

@@ -25,19 +25,19 @@ libcore_la_SOURCES += \
 	backends/native/shm/ring.c backends/native/shm/ring.h \
 	backends/native/shm/route.c backends/native/shm/route.h \
 	backends/native/shm/segment.c backends/native/shm/segment.h \
-	backends/native/net/interfaces.c backends/native/net/interfaces.h \
-	backends/native/net/wire.c backends/native/net/wire.h \
-	backends/native/net/net.h
+	backends/native/ucx/interfaces.c backends/native/ucx/interfaces.h \
+	backends/native/ucx/wire.c backends/native/ucx/wire.h \
+	backends/native/ucx/net.h
 
 # UCX is loaded at run time, so only its headers are needed here.
 if HAVE_UCX
 libcore_la_CPPFLAGS += $(UCX_CFLAGS)
 libcore_la_SOURCES += \
-	backends/native/net/helper.c backends/native/net/helper.h \
-	backends/native/net/net.c \
-	backends/native/net/peer.c backends/native/net/peer.h \
-	backends/native/net/stream.c \
-	backends/native/net/ucx.c backends/native/net/ucx.h
+	backends/native/ucx/helper.c backends/native/ucx/helper.h \
+	backends/native/ucx/net.c \
+	backends/native/ucx/peer.c backends/native/ucx/peer.h \
+	backends/native/ucx/stream.c \
+	backends/native/ucx/ucx.c backends/native/ucx/ucx.h
 else
-libcore_la_SOURCES += backends/native/net/absent.c
+libcore_la_SOURCES += backends/native/ucx/absent.c
 endif

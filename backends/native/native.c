@@ -5,11 +5,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "backends/native/net/interfaces.h"
 #include "backends/native/state.h"
-#include "lib/kernels/stream.h"
-#include "lib/util/clock.h"
-#include "lib/util/log.h"
+#include "backends/native/ucx/interfaces.h"
+#include "common/util/clock.h"
+#include "common/util/log.h"
+#include "devices/cpu/kernels/stream.h"
 
 struct first_card {
     struct iccl_tuning tuning; /* rank 0's holds for all, as copies of a file might differ */

@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "lib/util/error.h"
-#include "lib/util/mark.h"
+#include "common/util/error.h"
+#include "common/util/mark.h"
 
 /* Where a rank is. Only that rank writes it; its node reads it, and other nodes ask for a copy. */
 struct iccl_presence {

@@ -1,8 +1,8 @@
 /* From calls to waves, and from waves to the engine. */
 #include "backends/native/algorithms/coding.h"
 #include "backends/native/state.h"
-#include "lib/trace/meter.h"
-#include "lib/util/types.h"
+#include "common/trace/meter.h"
+#include "common/util/types.h"
 
 static __attribute__((cold)) infinicclResult_t connect_peer(struct iccl_native *native, int peer)
 {

@@ -5,8 +5,8 @@
 #include "backends/backend.h"
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/engine.h"
-#include "backends/native/net/net.h"
 #include "backends/native/shm/node.h"
+#include "backends/native/ucx/net.h"
 
 struct iccl_native {
     struct iccl_backend backend;

@@ -1,6 +1,6 @@
 #include "backends/stage/cut.h"
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 #define PIECE (2 * ICCL_MIB)
 #define LEAST_BLOCK (4 * ICCL_KIB)

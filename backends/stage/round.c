@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 infinicclResult_t iccl_round_pin(struct iccl_round *round, const struct iccl_team *team)
 {

@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/util/log.h"
-#include "lib/util/module.h"
-#include "lib/util/text.h"
-#include "lib/util/thread.h"
+#include "common/util/log.h"
+#include "common/util/module.h"
+#include "common/util/text.h"
+#include "common/util/thread.h"
 #include "pmix/common.h"
 #include "pmix/mpi/program.h"
 

@@ -2,7 +2,7 @@
 #ifndef ICCL_MPI_LIBRARY_H
 #define ICCL_MPI_LIBRARY_H
 
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 #include "pmix/mpi/module.h"
 
 /* Which MPI is in this process: OMPI, MPICH, or AUTO for none. */

@@ -8,8 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/util/mark.h"
 #include "infiniccl/infiniccl.h"
-#include "lib/util/mark.h"
 
 #define ICCL_MPI_MODULE "iccl_mpi_module"
 #define ICCL_MPI_ANY_RANK (-1)

@@ -9,7 +9,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "lib/util/log.h"
+#include "common/util/log.h"
 #include "pmix/mpi/library.h"
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 
 /*
  * Fits MPI's counts, and lets a long message show progress. The last piece is always shorter, so

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/log.h"
+#include "common/util/log.h"
 #include "pmix/common.h"
 #include "pmix/mpi/transfers.h"
 

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/ccl/library.h"
+#include "backends/vendor/library.h"
+#include "common/util/clock.h"
 #include "lib/registry.h"
-#include "lib/util/clock.h"
 
 enum { OURS, PLAIN, SIDES, BATCHES = 11, CALLS = 20 };
 

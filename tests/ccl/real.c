@@ -5,7 +5,7 @@
 #include <nccl.h>
 #include <stdlib.h>
 
-#include "backends/ccl/library.h"
+#include "backends/vendor/library.h"
 #include "tests/unit/unit.h"
 
 static void check_release(const char *choice, long version)

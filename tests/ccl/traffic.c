@@ -1,7 +1,7 @@
 /* What hybrid's pipeline sends, for layouts far larger than a test can start. */
 #include "backends/hybrid/beat.h"
+#include "common/util/types.h"
 #include "devices/vendor.h"
-#include "lib/util/types.h"
 #include "tests/reference/reference.h"
 #include "tests/unit/unit.h"
 

@@ -1,7 +1,7 @@
 /* Each collective over types, ops, counts, roots and sizes. */
 #include <stdlib.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "tests/conformance/conformance.h"
 
 static void run_counts(struct rank *self, int collective, int type, int op, size_t turn)

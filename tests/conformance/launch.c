@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "tests/conformance/conformance.h"
 
 /* A case that hangs ends by SIGALRM, even if the library's own time-out is what broke. */

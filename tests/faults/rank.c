@@ -31,8 +31,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/macros.h"
+#include "common/util/clock.h"
+#include "common/util/macros.h"
 #include "tests/faults/round.h"
 
 static char **arguments;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "tests/faults/round.h"
 #include "tests/unit/unit.h"
 

@@ -1,8 +1,8 @@
 /* The reader of cluster.yaml, and the node's reader of the plan, which a user can forge. */
 #include <string.h>
 
-#include "lib/config/plan.h"
-#include "lib/config/rules.h"
+#include "common/config/plan.h"
+#include "common/config/rules.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char *const samples[] = {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "tests/fuzz/fuzz.h"
 
 static unsigned short generator[3];

@@ -4,10 +4,10 @@
  */
 #include <string.h>
 
+#include "common/util/types.h"
 #include "config.h"
-#include "lib/codecs/codec.h"
-#include "lib/codecs/frame.h"
-#include "lib/util/types.h"
+#include "devices/cpu/codecs/codec.h"
+#include "devices/cpu/codecs/frame.h"
 #include "tests/fuzz/fuzz.h"
 
 static const char *const settings[] = {

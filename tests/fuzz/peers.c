@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "backends/card.h"
-#include "backends/native/net/wire.h"
+#include "backends/native/ucx/wire.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/status/status.h"
 

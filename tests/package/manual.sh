@@ -13,7 +13,7 @@ lacks() { # PAGE WORDS
 entries=$(sed -n '/^\.SH OPTIONS/,/^\.SH/p' "$pages/iccl.7" |
     sed -E 's/^\.TP/\f/; s/^\.[A-Z]+ ?//; s/\\-/-/g; s/[",]//g' | tr '\n\f' ' \n' | tr -s ' ')
 table=$(tests/package/settings)
-diff -u --label lib/settings --label docs/man/iccl.7 <(cut -d'|' -f1 <<<"$table" | sort) \
+diff -u --label common/settings --label docs/man/iccl.7 <(cut -d'|' -f1 <<<"$table" | sort) \
     <(sed -nE 's/^ --iccl-([a-z-]+) .*/\1/p' <<<"$entries" | sort)
 while IFS='|' read -r name variable default per_comm choices; do
     entry=$(grep -- "^ --iccl-$name " <<<"$entries")

@@ -1,6 +1,6 @@
 /* Prints a line for each setting: name, variable, default, whether it is per communicator, choices.
  */
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 
 #include <stdio.h>
 

@@ -7,8 +7,8 @@
 
 #include "backends/card.h"
 #include "backends/neighbours.h"
-#include "lib/topology/access.h"
-#include "lib/topology/numa.h"
+#include "devices/topology/access.h"
+#include "devices/topology/numa.h"
 #include "tests/unit/unit.h"
 
 enum { MOST = 8 };

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lib/topology/machine.h"
+#include "devices/topology/machine.h"
 #include "tests/unit/unit.h"
 
 enum { GPUS = 8 };

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/macros.h"
+#include "common/util/clock.h"
+#include "common/util/macros.h"
 
 #define CHECK(call)               \
     do {                          \

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lib/trace/trace.h"
-#include "lib/util/text.h"
+#include "common/trace/trace.h"
+#include "common/util/text.h"
 
 #define ROUNDS 41
 #define CALLS 30000 /* enough to fill the buffer a few times, so that writing is counted */

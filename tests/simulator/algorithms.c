@@ -1,8 +1,8 @@
 /* Every algorithm of the native backend, at 1 to 65 ranks, on even and uneven nodes. */
 #include <stdlib.h>
 
-#include "lib/kernels/kernels.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/kernels.h"
 #include "tests/simulator/simulator.h"
 #include "tests/unit/unit.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "lib/kernels/kernels.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/kernels.h"
 
 typedef unsigned __int128 rank_set;
 

@@ -14,7 +14,7 @@
 #include <mpi.h>
 #endif
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "tests/unit/rounds.h"
 
 static struct iccl_settings settings;

@@ -17,8 +17,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/types.h"
+#include "common/util/clock.h"
+#include "common/util/types.h"
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 

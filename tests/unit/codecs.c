@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/util/types.h"
 #include "config.h"
-#include "lib/codecs/builtin.h"
-#include "lib/codecs/codec.h"
-#include "lib/codecs/loops.h"
-#include "lib/util/types.h"
+#include "devices/cpu/codecs/builtin.h"
+#include "devices/cpu/codecs/codec.h"
+#include "devices/cpu/codecs/loops.h"
 #include "tests/reference/reference.h"
 #include "tests/unit/unit.h"
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <sys/mman.h>
 
-#include "lib/kernels/kernels.h"
-#include "lib/util/macros.h"
+#include "common/util/macros.h"
+#include "devices/cpu/kernels/kernels.h"
 #include "tests/reference/reference.h"
 #include "tests/unit/unit.h"
 

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
-#include "lib/settings/settings.h"
-#include "lib/util/clock.h"
-#include "lib/util/log.h"
+#include "common/settings/settings.h"
+#include "common/util/clock.h"
+#include "common/util/log.h"
 #include "tests/unit/unit.h"
 
 static struct iccl_settings settings;

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lib/settings/tuning.h"
+#include "common/settings/tuning.h"
 #include "tests/unit/unit.h"
 
 static struct iccl_tuning tuning;

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/codecs/codec.h"
-#include "lib/util/clock.h"
-#include "lib/util/types.h"
+#include "common/util/clock.h"
+#include "common/util/types.h"
+#include "devices/cpu/codecs/codec.h"
 #include "tools/bench/modes.h"
 #include "tools/bench/reference.h"
 #include "tools/bench/results.h"

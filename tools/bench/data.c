@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 #define REFUSE(...) iccl_fail(infinicclInvalidArgument, __VA_ARGS__)
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 #define SWEEP ICCL_BENCH_SWEEP
 #define PAIRS ICCL_BENCH_PAIRS

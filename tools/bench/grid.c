@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "lib/util/macros.h"
-#include "lib/util/types.h"
+#include "common/util/macros.h"
+#include "common/util/types.h"
 #include "tools/bench/modes.h"
 #include "tools/bench/ours.h"
 #include "tools/bench/peer.h"

@@ -1,7 +1,7 @@
 if HAVE_JANSSON
 bin_PROGRAMS += bin/iccl-bench
 bin_iccl_bench_SOURCES = \
-	lib/util/error.c lib/util/module.c lib/util/text.c lib/util/types.c \
+	common/util/error.c common/util/module.c common/util/text.c common/util/types.c \
 	tools/bench/call.c tools/bench/call.h \
 	tools/bench/codecs.c \
 	tools/bench/compare.c \

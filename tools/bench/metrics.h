@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 #include "tools/bench/side.h"
 
 #define ICCL_METRICS_BUILT_IN 12

@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
+#include "common/util/error.h"
 #include "infiniccl/infiniccl.h"
-#include "lib/util/error.h"
 
 #define ICCL_NPY_HEADER_MAX 4096
 

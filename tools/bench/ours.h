@@ -2,7 +2,7 @@
 #ifndef ICCL_BENCH_OURS_H
 #define ICCL_BENCH_OURS_H
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 #include "tools/bench/side.h"
 
 /* Ends the process if a call of the library failed. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "tools/bench/modes.h"
 #include "tools/bench/ours.h"
 #include "tools/bench/probe.h"

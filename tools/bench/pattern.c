@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/util/macros.h"
-#include "lib/util/types.h"
+#include "common/util/macros.h"
+#include "common/util/types.h"
 
 /* Every whole number of this many bits is exact in the type. */
 static const int exact_bits[infinicclNumTypes] = {7, 15, 31, 63, 8, 16, 32, 63, 11, 8, 24, 53};

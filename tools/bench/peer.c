@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/util/module.h"
-#include "lib/util/text.h"
+#include "common/util/module.h"
+#include "common/util/text.h"
 #include "tools/bench/options.h"
 #include "tools/bench/trial.h"
 

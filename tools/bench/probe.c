@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "tools/bench/ours.h"
 
 #define PINGS 25

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 #define PIECE ((size_t)16384) /* elements reduced at a time */
 

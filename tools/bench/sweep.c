@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 #include "tools/bench/metrics.h"
 #include "tools/bench/modes.h"
 #include "tools/bench/ours.h"

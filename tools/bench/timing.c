@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 
 /* Long enough that the skew after a barrier does not count. */
 #define BATCH_MICROSECONDS 15000.0

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/macros.h"
-#include "lib/util/types.h"
+#include "common/util/clock.h"
+#include "common/util/macros.h"
+#include "common/util/types.h"
 #include "tools/bench/ours.h"
 #include "tools/bench/pattern.h"
 

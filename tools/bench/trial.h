@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "lib/util/macros.h"
+#include "common/util/macros.h"
 #include "tools/bench/side.h"
 
 struct iccl_buffers {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "lib/settings/tuning.h"
+#include "common/settings/tuning.h"
 #include "tools/bench/modes.h"
 #include "tools/bench/ours.h"
 #include "tools/bench/results.h"

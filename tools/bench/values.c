@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
-#include "lib/util/types.h"
+#include "common/util/text.h"
+#include "common/util/types.h"
 #include "tools/bench/call.h"
 #include "tools/bench/pattern.h"
 

@@ -2,7 +2,7 @@
 #ifndef ICCL_BENCH_VALUES_H
 #define ICCL_BENCH_VALUES_H
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 #define ICCL_BENCH_ALL (-1) /* every type, op or root in turn */
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 
 /* A fixed amount of arithmetic, so that a thread which loses its CPU takes longer. */
 static void compute(uint64_t steps)

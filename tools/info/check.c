@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util/clock.h"
 #include "lib/registry.h"
-#include "lib/util/clock.h"
 #include "tools/info/info.h"
 #include "tools/info/site.h"
 

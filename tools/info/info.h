@@ -3,7 +3,7 @@
 #ifndef ICCL_INFO_H
 #define ICCL_INFO_H
 
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 #include "tools/info/output.h"
 
 /* What was built, and what loads here. */

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "lib/util/macros.h"
+#include "common/util/macros.h"
 
 /* A JSON string. Text that is not UTF-8, as a path may be, has '?' for each byte beyond ASCII. */
 json_t *iccl_info_text(const char *format, ...) ICCL_PRINTF(1);

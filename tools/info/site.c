@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 #define RELEASE(major, minor, micro) (((major)*1000L + (minor)) * 1000 + (micro))
 #define REBUILD "configure --with-slurm=PREFIX against this Slurm, then make install"

@@ -1,6 +1,6 @@
 # The preloaded libraries. Never a sanitizer: they are loaded into programs that lack its runtime.
 noinst_LTLIBRARIES += tools/intercept/libshim.la
-tools_intercept_libshim_la_SOURCES = lib/util/log.c lib/util/module.c \
+tools_intercept_libshim_la_SOURCES = common/util/log.c common/util/module.c \
 	tools/intercept/shim.c tools/intercept/shim.h
 tools_intercept_libshim_la_CFLAGS = $(PLAIN_CFLAGS)
 
@@ -31,7 +31,7 @@ ROUTE_SOURCE_FILES = \
 	tools/intercept/route/start.c \
 	tools/intercept/route/types.c tools/intercept/route/types.h
 noinst_LTLIBRARIES += tools/intercept/libbase.la
-tools_intercept_libbase_la_SOURCES = $(BASE_SOURCE_FILES) lib/util/types.c
+tools_intercept_libbase_la_SOURCES = $(BASE_SOURCE_FILES) common/util/types.c
 tools_intercept_libbase_la_CFLAGS = $(AM_CFLAGS)
 # libinfiniccl is loaded before a router is. Named as a file, it spares libtool's relinking.
 ROUTE_LINK_FLAGS = -module -avoid-version -Wl,.libs/libinfiniccl.so

@@ -7,8 +7,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "lib/util/log.h"
-#include "lib/util/module.h"
+#include "common/util/log.h"
+#include "common/util/module.h"
 #include "tools/intercept/router.h"
 
 #define FAILED 1 /* MPI_SUCCESS is 0 everywhere */

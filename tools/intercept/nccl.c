@@ -2,8 +2,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "backends/ccl/library.h"
-#include "lib/util/log.h"
+#include "backends/vendor/library.h"
+#include "common/util/log.h"
 #include "tools/intercept/nccl_calls.h"
 #include "tools/intercept/shim.h"
 

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/util/module.h"
+#include "common/util/module.h"
 
 static infinicclResult_t begin_nothing(const char *name, size_t bytes)
 {

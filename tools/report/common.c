@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 #define BUCKETS_PER_DOUBLING 16
 

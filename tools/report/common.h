@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "lib/util/macros.h"
+#include "common/util/macros.h"
 
 void *zeroed(size_t count, size_t size);
 /* For an array that only this has grown: makes room for one more, and zeroes it. */

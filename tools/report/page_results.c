@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "tools/report/html.h"
 #include "tools/report/results.h"
 

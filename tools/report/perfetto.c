@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/util/types.h"
+#include "common/util/types.h"
 #include "tools/report/run.h"
 
 /* A browser takes this many in its stride. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 
 #define ROWS_MAX 64 /* of the time line and the matrix; beyond it, neighbours share a row */
 #define COLUMNS 440

@@ -2,8 +2,8 @@
 #ifndef ICCL_REPORT_TRACE_H
 #define ICCL_REPORT_TRACE_H
 
-#include "lib/trace/format.h"
-#include "lib/trace/meter.h"
+#include "common/trace/format.h"
+#include "common/trace/meter.h"
 #include "tools/report/common.h"
 
 struct trace {

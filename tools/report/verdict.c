@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "tools/report/parts.h"
 #include "tools/report/run.h"
 

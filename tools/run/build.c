@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-#include "lib/config/plan.h"
+#include "common/config/plan.h"
 #include "tools/run/job.h"
 
 /* These carry two paths through the expansion on the node. */

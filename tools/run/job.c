@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 
 static const char *resolve(const char *path, const char *what)
 {

@@ -2,7 +2,7 @@
 #ifndef ICCL_RUN_JOB_H
 #define ICCL_RUN_JOB_H
 
-#include "lib/config/config.h"
+#include "common/config/config.h"
 #include "tools/run/words.h"
 
 struct job {
@@ -71,7 +71,7 @@ int local_launch(const struct job *job, const struct iccl_profile *profile, int 
 /* local.c: a port that is free here, and ICCL_SECRET set to a new value. */
 int local_prepare_meeting(void);
 
-/* plugin.c: `icclrun --for-plugin`, which lib/config/protocol.h describes. */
+/* plugin.c: `icclrun --for-plugin`, which common/config/protocol.h describes. */
 int plugin_answer(struct job *job, char **arguments);
 
 #endif

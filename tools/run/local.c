@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/config/plan.h"
-#include "lib/util/clock.h"
+#include "common/config/plan.h"
+#include "common/util/clock.h"
 #include "tools/run/cores.h"
 #include "tools/run/job.h"
 

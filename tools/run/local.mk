@@ -1,7 +1,7 @@
 if HAVE_YAML
 bin_PROGRAMS += bin/icclrun
 bin_icclrun_SOURCES = \
-	lib/settings/preload.c \
+	common/settings/preload.c \
 	tools/run/build.c \
 	tools/run/cores.c tools/run/cores.h \
 	tools/run/job.c tools/run/job.h \

@@ -6,8 +6,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "common/util/text.h"
 #include "config.h"
-#include "lib/util/text.h"
 #include "tools/run/job.h"
 
 static const char usage[] =

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 #include "tools/run/job.h"
 
 /* Debian names each MPI's mpirun; a module's own folder comes earlier in PATH. */

@@ -8,8 +8,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "lib/config/hosts.h"
-#include "lib/util/text.h"
+#include "common/config/hosts.h"
+#include "common/util/text.h"
 #include "tools/run/job.h"
 
 enum { NAME, HOST_NAME, ADDRESS, SPELLINGS };

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/config/rules.h"
-#include "lib/config/slurm.h"
+#include "common/config/rules.h"
+#include "common/config/slurm.h"
 
 static bool applies(const struct iccl_slurm_option *option, enum request request)
 {

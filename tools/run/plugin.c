@@ -1,12 +1,13 @@
-/* Reads the file for the plugin in srun, sbatch and salloc. lib/config/protocol.h has the protocol.
+/* Reads the file for the plugin in srun, sbatch and salloc. common/config/protocol.h has the
+ * protocol.
  */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/config/plan.h"
-#include "lib/config/protocol.h"
-#include "lib/util/text.h"
+#include "common/config/plan.h"
+#include "common/config/protocol.h"
+#include "common/util/text.h"
 #include "tools/run/part.h"
 
 /* What the user told Slurm; 0 where nothing. */

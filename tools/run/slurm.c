@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/config/protocol.h"
-#include "lib/util/macros.h"
+#include "common/config/protocol.h"
+#include "common/util/macros.h"
 #include "tools/run/part.h"
 
 /* Where the commands will run. */

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/config/plan.h"
-#include "lib/config/rules.h"
-#include "lib/settings/preload.h"
+#include "common/config/plan.h"
+#include "common/config/rules.h"
+#include "common/settings/preload.h"
 #include "tools/run/job.h"
 
 /* Carries launcher_script's path through the expansion on the node. */

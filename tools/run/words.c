@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/config/pool.h"
+#include "common/config/pool.h"
 
 static struct iccl_pool *pool;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "tools/status/status.h"
 
 /* A wait counts from the first, and is stuck from the second if it is also unusually long. */

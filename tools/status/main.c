@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util/text.h"
 #include "config.h"
-#include "lib/util/text.h"
 #include "tools/status/status.h"
 
 enum { RUNS_WELL, IS_STUCK, NO_VERDICT };

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/text.h"
+#include "common/util/clock.h"
+#include "common/util/text.h"
 #include "tools/status/status.h"
 
 static void print(const struct view *view)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/util/text.h"
+#include "common/util/text.h"
 #include "tools/status/status.h"
 
 #define ACTIVITY_MAX (ICCL_RECORD_MESSAGE_MAX + 160)

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "tools/status/status.h"
 
 #define PATIENCE (15 * ICCL_SECOND)

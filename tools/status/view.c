@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 #include "pmix/boot.h"
 
 /* A waiting rank looks up every few milliseconds, unless it is frozen or traces a time-out. */

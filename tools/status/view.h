@@ -2,7 +2,7 @@
 #ifndef ICCL_STATUS_VIEW_H
 #define ICCL_STATUS_VIEW_H
 
-#include "lib/records/record.h"
+#include "common/records/record.h"
 
 enum view_kind { VIEW_NODE, VIEW_TASK, VIEW_RANK, VIEW_KINDS };
 

@@ -9,7 +9,7 @@
 #define ICCL_NATIVE_ALGORITHMS_H
 
 #include "backends/native/algorithms/plan.h"
-#include "lib/settings/tuning.h"
+#include "common/settings/tuning.h"
 
 /* The most bytes in the whole buffer of a bundled call. Scratch memory holds three such. */
 static inline size_t iccl_bundle_bytes(const struct iccl_tuning *tuning)

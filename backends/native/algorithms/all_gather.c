@@ -1,7 +1,7 @@
 /* AllGather: each block crosses the network once for each node, where its agent casts it. */
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 struct piece {
     const char *from; /* where this rank reads it */

@@ -3,7 +3,7 @@
 
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 bool iccl_broadcast_on_node(const struct iccl_schedule *schedule, struct iccl_plan *plan,
                             size_t wave)

@@ -5,7 +5,7 @@
  * turned so that a rank's own block is the first.
  */
 #include "backends/native/algorithms/algorithms.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 #define RADIX 8
 

@@ -1,5 +1,5 @@
 #include "backends/native/algorithms/algorithms.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 /* Up to this many ranks, an empty message between each idle pair is cheaper than a barrier. */
 #define FEW_RANKS 4

@@ -10,8 +10,8 @@
 #define ICCL_NATIVE_CODING_H
 
 #include "backends/native/algorithms/plan.h"
-#include "lib/kernels/kernels.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/kernels.h"
 
 /* Lets a send of elements be off by `share` of the bound. */
 static inline void iccl_code(struct iccl_step *send, double share)

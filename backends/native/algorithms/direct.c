@@ -5,7 +5,7 @@
  */
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
 
 static bool flows(const struct iccl_call *call, int from, int to)
 {

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 #define ICCL_RADIX_MAX 16
 #define ICCL_LEVELS_MAX 16

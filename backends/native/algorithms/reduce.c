@@ -5,8 +5,8 @@
  */
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
-#include "lib/kernels/kernels.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/kernels.h"
 
 #define SHARD_ALIGNMENT 64 /* elements, so that owners share no cache line */
 #define FEW_NEIGHBOURS 4

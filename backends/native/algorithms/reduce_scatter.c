@@ -1,8 +1,8 @@
 /* ReduceScatter: the owner of a block reduces all contributions, or one from each node. */
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
-#include "lib/kernels/kernels.h"
-#include "lib/util/types.h"
+#include "common/util/types.h"
+#include "devices/cpu/kernels/kernels.h"
 
 /* Slice `index` of the block that `rank` will own, as a range of the send buffer. */
 static struct iccl_range piece(const struct iccl_call *call, int rank, size_t length, size_t index)

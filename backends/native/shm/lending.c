@@ -1,6 +1,6 @@
 #include "backends/native/shm/lending.h"
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 
 /* Each round starts with two calls of each kind. The first of two only fills the caches. */
 #define ROUND 128

@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 
 /*
  * By the time that a ring of this size comes round, its lines have left both cores' own caches, so

@@ -15,7 +15,7 @@
 #include "backends/native/link.h"
 #include "backends/native/presence.h"
 #include "backends/native/shm/route.h"
-#include "lib/util/arena.h"
+#include "common/util/arena.h"
 
 #define ICCL_LEND_FROM (64 * ICCL_KIB)
 

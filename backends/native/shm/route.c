@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "lib/kernels/stream.h"
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
+#include "devices/cpu/kernels/stream.h"
 
 #define COPIES_BETWEEN_TRIALS 64
 

@@ -13,7 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "lib/util/clock.h"
+#include "common/util/clock.h"
 
 /* A message of one byte that carries one descriptor. */
 struct parcel {

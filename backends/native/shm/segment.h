@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "lib/util/error.h"
+#include "common/util/error.h"
 
 struct iccl_segment_ticket {
     uint64_t name, secret;

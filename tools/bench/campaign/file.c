@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/config/blocks.h"
-#include "lib/settings/settings.h"
+#include "common/config/blocks.h"
+#include "common/settings/settings.h"
 #include "tools/bench/options.h"
 
 #define REFUSE(...) iccl_fail(infinicclInvalidArgument, __VA_ARGS__)

@@ -2,7 +2,7 @@
 #ifndef ICCL_CAMPAIGN_FILE_H
 #define ICCL_CAMPAIGN_FILE_H
 
-#include "lib/config/config.h"
+#include "common/config/config.h"
 #include "tools/run/words.h"
 
 #define ICCL_CAMPAIGN_FORMAT 1

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/config/plan.h"
-#include "lib/config/slurm.h"
-#include "lib/util/text.h"
+#include "common/config/plan.h"
+#include "common/config/slurm.h"
+#include "common/util/text.h"
 
 char *iccl_launch_program(const char *name)
 {

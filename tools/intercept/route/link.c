@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/util/log.h"
+#include "common/util/log.h"
 
 /* Each has its own shared memory and, between nodes, a thread. */
 #define CONNECTED_MAX 64

@@ -9,7 +9,7 @@
 
 #include <mpi.h>
 
-#include "lib/settings/settings.h"
+#include "common/settings/settings.h"
 #include "tools/intercept/router.h"
 
 #ifdef MPICH

@@ -1,8 +1,8 @@
 /* The collectives that only move data. They travel as bytes, unless a codec needs to know more. */
 #include <stdlib.h>
 
-#include "lib/util/log.h"
-#include "lib/util/types.h"
+#include "common/util/log.h"
+#include "common/util/types.h"
 #include "tools/intercept/route/route.h"
 #include "tools/intercept/route/side.h"
 

@@ -2,9 +2,9 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "lib/util/clock.h"
-#include "lib/util/log.h"
-#include "lib/util/text.h"
+#include "common/util/clock.h"
+#include "common/util/log.h"
+#include "common/util/text.h"
 #include "tools/intercept/arity.h"
 #include "tools/intercept/route/route.h"
 #include "tools/intercept/route/types.h"

@@ -1,6 +1,6 @@
 #include "tools/intercept/route/types.h"
 
-#include "lib/util/macros.h"
+#include "common/util/macros.h"
 
 enum family { BYTES, SIGNED, UNSIGNED, REAL, COMPLEX };
 

@@ -1,0 +1,291 @@
+/* A lane to or from a rank on another node, as a link. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/native/ucx/peer.h"
+#include "common/trace/meter.h"
+#include "common/util/clock.h"
+
+/* A writer stays within this of its reader, which bounds what the reader has to hold. */
+#define WINDOW (4 * ICCL_WIRE_FRAGMENT_BYTES)
+#define FRAGMENT_OVERHEAD 256
+
+/* Compression works in smaller pieces, so that one is on its way while the next is encoded. */
+#define CODED_PIECE (256 * ICCL_KIB)
+
+_Static_assert(ICCL_PARCEL_BYTES <= ICCL_WIRE_FRAGMENT_BYTES, "a parcel is one fragment");
+
+struct iccl_arrival {
+    struct iccl_arrival *next;
+    struct iccl_wire_header header;
+    const char *body; /* NULL while it is with the sender */
+    size_t body_bytes;
+    void *held;       /* UCX's: the body, or the descriptor with which to fetch it */
+    char *landing;    /* where the fetch puts it */
+    char *buffers[2]; /* spare ones: for the body, and for what it decodes to */
+    uint64_t since;   /* when the fetch of a probe began */
+    ucs_status_ptr_t request;
+    char bytes[];
+};
+
+static char *take_buffer(struct iccl_network *network)
+{
+    void *buffer = network->spare_buffers;
+    if (!buffer)
+        return malloc(ICCL_WIRE_FRAGMENT_BYTES);
+    network->spare_buffers = *(void **)buffer;
+    return buffer;
+}
+
+static void give_back(struct iccl_network *network, char **buffer)
+{
+    if (!*buffer)
+        return;
+    *(void **)*buffer = network->spare_buffers;
+    network->spare_buffers = *buffer;
+    *buffer = NULL;
+}
+
+/* Returns whether a fragment has landed. */
+static bool land(struct iccl_outbound *out, struct iccl_step *step)
+{
+    uint64_t before = out->landed;
+    for (; out->landed < out->sent; out->landed++) {
+        struct iccl_flight *flight = &out->flights[out->landed % ICCL_FLIGHTS];
+        ucs_status_t status = iccl_ucx_test(&flight->request);
+        if (status != UCS_OK) {
+            /* The send then never ends, and the stall is traced to this peer. */
+            if (status != UCS_INPROGRESS) {
+                out->peer->trouble = status;
+                flight->request = UCS_STATUS_PTR(status);
+            }
+            break;
+        }
+        give_back(out->peer->network, &flight->frame);
+        step->done += flight->bytes;
+        step->ended = flight->header.last;
+    }
+    return out->landed != before;
+}
+
+/* Puts a frame in the body's place, if there is one. */
+static void compress(struct iccl_network *network, struct iccl_flight *flight,
+                     const struct iccl_step *step, struct iccl_blob *body)
+{
+    struct iccl_coder *coder = network->setup.coder;
+    struct iccl_blob frame = {0};
+    if (step->parcel) {
+        frame = (struct iccl_blob){step->parcel->frame, step->parcel->bytes};
+    } else if ((flight->frame = take_buffer(network))) {
+        size_t piece = iccl_min(body->bytes, CODED_PIECE);
+        frame = (struct iccl_blob){
+            flight->frame, iccl_coder_encode(coder, step, body->data, piece, flight->frame)};
+        flight->bytes = frame.bytes ? piece : body->bytes;
+    }
+    if (!frame.bytes) {
+        flight->header.probe = iccl_coder_probe(coder, body->bytes);
+        return;
+    }
+    flight->header.bytes = (uint32_t)flight->bytes;
+    flight->header.element = step->element;
+    *body = frame;
+}
+
+static bool stream_send(struct iccl_link *link, struct iccl_step *step,
+                        const struct iccl_mark *mark)
+{
+    struct iccl_outbound *out = (struct iccl_outbound *)link;
+    bool eager = out->lane == ICCL_LANE_POINT && step->count <= ICCL_EAGER_BYTES;
+    bool flying = out->landed < out->sent;
+    if ((flying && step->posted == step->count) || out->sent - out->landed == ICCL_FLIGHTS ||
+        (!eager && out->spent - out->credit >= WINDOW))
+        return land(out, step);
+
+    struct iccl_flight *flight = &out->flights[out->sent % ICCL_FLIGHTS];
+    flight->bytes = iccl_min(step->count - step->posted, ICCL_WIRE_FRAGMENT_BYTES);
+    flight->header = (struct iccl_wire_header){
+        .type = ICCL_WIRE_DATA, .lane = out->lane, .number = out->sent++, .mark = *mark};
+    struct iccl_blob body = {step->from + step->posted, flight->bytes};
+    if (step->coded || step->parcel)
+        compress(out->peer->network, flight, step, &body);
+    step->posted += flight->bytes;
+    flight->header.last = step->posted == step->count;
+    /* Only a fetch from the sender shows the receiver how long the bytes take. */
+    ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = eager                  ? UCP_AM_SEND_FLAG_EAGER
+                                          : flight->header.probe ? UCP_AM_SEND_FLAG_RNDV
+                                                                 : 0};
+    flight->request = iccl_peer_send(out->peer, &flight->header, body.data, body.bytes, &param);
+    iccl_meter_wire(body.bytes);
+    out->spent += body.bytes + FRAGMENT_OVERHEAD;
+    land(out, step);
+    return true;
+}
+
+static int stream_laggard(struct iccl_link *link)
+{
+    return ((struct iccl_outbound *)link)->peer->rank;
+}
+
+ucs_status_t iccl_stream_accept(struct iccl_inbound *in, const struct iccl_wire_header *header,
+                                void *body, size_t bytes, uint64_t attributes)
+{
+    bool remote = attributes & UCP_AM_RECV_ATTR_FLAG_RNDV;
+    /* Small ones are copied: there may be any number of them, and UCX's buffers are large. */
+    bool hold = remote || (attributes & UCP_AM_RECV_ATTR_FLAG_DATA && bytes > ICCL_EAGER_BYTES);
+    struct iccl_arrival *arrival = malloc(sizeof *arrival + (hold ? 0 : bytes));
+    if (!arrival) {
+        in->peer->trouble = UCS_ERR_NO_MEMORY;
+        return UCS_OK;
+    }
+    *arrival =
+        (struct iccl_arrival){.header = *header, .body = arrival->bytes, .body_bytes = bytes};
+    if (hold) {
+        arrival->held = body;
+        arrival->body = remote ? NULL : body;
+    } else if (bytes) {
+        memcpy(arrival->bytes, body, bytes);
+    }
+
+    struct iccl_arrival **place =
+        in->first && in->last->header.number < header->number ? &in->last->next : &in->first;
+    while (*place && (*place)->header.number <= header->number)
+        place = &(*place)->next;
+    arrival->next = *place;
+    *place = arrival;
+    if (!arrival->next)
+        in->last = arrival;
+    return hold ? UCS_INPROGRESS : UCS_OK;
+}
+
+static bool stream_peek(struct iccl_link *link)
+{
+    struct iccl_inbound *in = (struct iccl_inbound *)link;
+    if (!in->first || in->first->header.number != in->expected)
+        return false;
+    const struct iccl_arrival *arrival = in->first;
+    size_t decoded = arrival->header.bytes;
+    link->head = (struct iccl_fragment){decoded ? NULL : arrival->body,
+                                        decoded ? decoded : arrival->body_bytes,
+                                        arrival->header.last, arrival->header.mark};
+    return true;
+}
+
+/* Brings the body from the sender, if it is still there. Returns whether it is here. */
+static bool receive(struct iccl_inbound *in, struct iccl_arrival *arrival)
+{
+    if (arrival->body)
+        return true;
+    if (arrival->held) {
+        ucp_request_param_t param = {0};
+        arrival->since = arrival->header.probe ? iccl_now() : 0;
+        arrival->request =
+            iccl_ucx.ucp_am_recv_data_nbx(in->peer->network->ucx.worker, arrival->held,
+                                          arrival->landing, arrival->body_bytes, &param);
+        arrival->held = NULL;
+    }
+    ucs_status_t status = iccl_ucx_test(&arrival->request);
+    if (status != UCS_OK && status != UCS_INPROGRESS) {
+        in->peer->trouble = status;
+        arrival->request = UCS_STATUS_PTR(status);
+    }
+    if (status != UCS_OK)
+        return false;
+    arrival->body = arrival->landing;
+    if (arrival->since) {
+        struct iccl_wire_header pace = {.type = ICCL_WIRE_PACE,
+                                        .bytes = (uint32_t)arrival->body_bytes,
+                                        .number = iccl_now() - arrival->since};
+        iccl_peer_tell(in->peer, pace, NULL, 0);
+    }
+    return true;
+}
+
+static infinicclResult_t stream_fetch(struct iccl_link *link, char *to)
+{
+    struct iccl_inbound *in = (struct iccl_inbound *)link;
+    struct iccl_network *network = in->peer->network;
+    struct iccl_arrival *arrival = in->first;
+    bool coded = arrival->header.bytes;
+    if (!arrival->body && !arrival->landing) {
+        arrival->landing = to && !coded ? to : (arrival->buffers[0] = take_buffer(network));
+        if (!arrival->landing)
+            return iccl_fail_memory();
+    }
+    if (!receive(in, arrival))
+        return infinicclSuccess;
+    /* A writer that has failed has given its buffer back to its program. */
+    ICCL_TRY(iccl_alarm_check(network->setup.alarm));
+    if (!coded) {
+        link->head.data = arrival->body;
+        return infinicclSuccess;
+    }
+    if (!to && !(to = arrival->buffers[1] = take_buffer(network)))
+        return iccl_fail_memory();
+    ICCL_TRY(iccl_coder_decode(network->setup.coder, arrival->header.element, arrival->body,
+                               arrival->body_bytes, to, arrival->header.bytes));
+    if (link->keep) {
+        link->keep->bytes = arrival->body_bytes;
+        memcpy(link->keep->frame, arrival->body, arrival->body_bytes);
+    }
+    link->head.data = to;
+    return infinicclSuccess;
+}
+
+static void drop_first(struct iccl_inbound *in)
+{
+    struct iccl_network *network = in->peer->network;
+    struct iccl_arrival *arrival = in->first;
+    in->first = arrival->next;
+    if (arrival->held)
+        iccl_ucx.ucp_am_data_release(network->ucx.worker, arrival->held);
+    if (UCS_PTR_IS_PTR(arrival->request))
+        iccl_ucx.ucp_request_free(arrival->request);
+    give_back(network, &arrival->buffers[0]);
+    give_back(network, &arrival->buffers[1]);
+    free(arrival);
+}
+
+static infinicclResult_t stream_release(struct iccl_link *link)
+{
+    struct iccl_inbound *in = (struct iccl_inbound *)link;
+    in->consumed += in->first->body_bytes + FRAGMENT_OVERHEAD;
+    in->expected++;
+    drop_first(in);
+    if (in->consumed - in->reported < WINDOW / 2)
+        return infinicclSuccess;
+    in->reported = in->consumed;
+    struct iccl_wire_header credit = {
+        .type = ICCL_WIRE_CREDIT, .lane = in->lane, .number = in->consumed};
+    iccl_peer_tell(in->peer, credit, NULL, 0);
+    return infinicclSuccess;
+}
+
+void iccl_stream_init(struct iccl_peer *peer, enum iccl_lane lane)
+{
+    static const struct iccl_link_ops ops = {stream_send, stream_laggard, stream_peek, stream_fetch,
+                                             stream_release};
+    peer->out[lane] = (struct iccl_outbound){.link.ops = &ops, .peer = peer, .lane = lane};
+    peer->in[lane] = (struct iccl_inbound){.link.ops = &ops, .peer = peer, .lane = lane};
+}
+
+bool iccl_stream_busy(struct iccl_peer *peer, enum iccl_lane lane)
+{
+    bool busy =
+        peer->in[lane].first && iccl_ucx_test(&peer->in[lane].first->request) == UCS_INPROGRESS;
+    for (int i = 0; i < ICCL_FLIGHTS; i++)
+        busy |= iccl_ucx_test(&peer->out[lane].flights[i].request) == UCS_INPROGRESS;
+    return busy;
+}
+
+void iccl_stream_release(struct iccl_peer *peer, enum iccl_lane lane)
+{
+    while (peer->in[lane].first)
+        drop_first(&peer->in[lane]);
+    for (int i = 0; i < ICCL_FLIGHTS; i++) {
+        struct iccl_flight *flight = &peer->out[lane].flights[i];
+        if (UCS_PTR_IS_PTR(flight->request))
+            iccl_ucx.ucp_request_free(flight->request);
+        give_back(peer->network, &flight->frame);
+    }
+}

@@ -1,0 +1,59 @@
+#include "backends/native/ucx/wire.h"
+
+#include <string.h>
+
+#include "common/util/types.h"
+
+static bool is_fragment(const struct iccl_wire_message *message,
+                        const struct iccl_wire_header *header)
+{
+    size_t bytes = header->bytes ? header->bytes : message->body_bytes;
+    if (header->bytes && (message->body_bytes >= bytes || header->element >= infinicclNumTypes ||
+                          bytes % iccl_type_size(header->element)))
+        return false;
+    return bytes <= ICCL_WIRE_FRAGMENT_BYTES && (header->last || (bytes && bytes % 16 == 0));
+}
+
+static bool is_sighting(const struct iccl_wire_message *message, int size)
+{
+    struct iccl_sighting sighting;
+    if (!message->body || message->body_bytes != sizeof sighting)
+        return false;
+    memcpy(&sighting, message->body, sizeof sighting);
+    return sighting.blocker >= 0 && sighting.blocker < size && sighting.lost >= -1 &&
+           sighting.lost < size;
+}
+
+static bool is_alarm(const struct iccl_wire_message *message, uint64_t error)
+{
+    return error != infinicclSuccess && error != infinicclInProgress &&
+           error < infinicclNumResults && message->body && message->body_bytes &&
+           message->body_bytes <= ICCL_MESSAGE_MAX &&
+           !((const char *)message->body)[message->body_bytes - 1];
+}
+
+bool iccl_wire_read(const struct iccl_wire_message *message, uint64_t key, int rank, int size,
+                    struct iccl_wire_header *header)
+{
+    if (message->header_bytes != sizeof *header)
+        return false;
+    memcpy(header, message->header, sizeof *header);
+    if (header->key != key || header->source < 0 || header->source >= size ||
+        header->source == rank || header->lane >= ICCL_WIRE_LANES)
+        return false;
+    switch (header->type) {
+    case ICCL_WIRE_DATA:
+        return is_fragment(message, header);
+    case ICCL_WIRE_PACE:
+        return header->bytes && !message->body_bytes;
+    case ICCL_WIRE_CREDIT:
+    case ICCL_WIRE_ASK:
+        return !message->body_bytes;
+    case ICCL_WIRE_ANSWER:
+        return is_sighting(message, size);
+    case ICCL_WIRE_ALARM:
+        return is_alarm(message, header->number);
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,104 @@
+/*
+ * Each rank's recent calls, where iccl-status can read them without the rank's help.
+ *
+ * A process has one table, in a file without a name that is reached through /proc/PID/fd. So only
+ * its owner can open it, and it ends with the process. One thread at a time writes a record.
+ */
+#ifndef ICCL_RECORD_H
+#define ICCL_RECORD_H
+
+#include <stdatomic.h>
+
+#include "common/util/mark.h"
+
+#define ICCL_RECORDS_FILE "infiniccl-records"
+#define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000002) /* changes with the layout */
+#define ICCL_RECORDS_MAX 1024
+#define ICCL_RECORD_CALLS 8
+#define ICCL_RECORD_NODE_MAX 72
+#define ICCL_RECORD_MESSAGE_MAX 320
+
+enum iccl_record_state {
+    ICCL_RECORD_FREE,
+    ICCL_RECORD_STARTING, /* waits for the others to make a communicator */
+    ICCL_RECORD_READY,
+    ICCL_RECORD_FAILED,
+    ICCL_RECORD_STATES
+};
+
+/* What tells start-ups apart: these two, or the hash of a unique id. */
+enum { ICCL_RECORD_INIT = 1, ICCL_RECORD_INIT_ALL };
+
+struct iccl_wait {
+    uint64_t since;     /* 0 unless nothing has moved since then */
+    uint64_t looked_at; /* renewed all through a wait */
+    struct iccl_mark awaited;
+};
+
+/* One rank of one communicator. Times are on the node's monotonic clock. */
+struct iccl_record {
+    _Atomic uint64_t begun; /* calls; the latest is calls[(begun - 1) % CALLS] */
+    uint64_t ended;
+    uint32_t sequence; /* of the latest collective */
+    struct iccl_mark calls[ICCL_RECORD_CALLS];
+
+    /* Inside a call; and for an enqueued one, of which the router's own thread writes. */
+    struct iccl_wait wait, wait_on_stream;
+    uint64_t longest_wait, last_wait, last_wait_end; /* of the waits that have ended */
+
+    _Atomic uint32_t state;
+    int32_t rank, size, error;
+    uint64_t communicator;                /* the same on all its ranks */
+    char next_node[ICCL_RECORD_NODE_MAX]; /* of the next rank, which may not live to say it */
+    char message[ICCL_RECORD_MESSAGE_MAX];
+};
+
+struct iccl_records_header {
+    uint64_t magic;
+    int32_t pid;       /* a forked child holds the file too, but is no rank */
+    int32_t job, step; /* Slurm's, or -1 */
+    char node[ICCL_RECORD_NODE_MAX];
+};
+
+struct iccl_records {
+    struct iccl_records_header header;
+    struct iccl_record records[ICCL_RECORDS_MAX];
+};
+
+/*
+ * NULL if there is no room: a job does not fail for want of a record, and all that follows takes
+ * NULL. `next_node` is NULL at start-up. Opening and closing are thread-safe.
+ */
+struct iccl_record *iccl_record_open(uint64_t communicator, int rank, int size,
+                                     const char *next_node);
+void iccl_record_close(struct iccl_record *record);
+
+/* These two are on the path of every call. */
+static inline void iccl_record_begin(struct iccl_record *record, const struct iccl_mark *mark)
+{
+    if (!ICCL_WATCHED || !record)
+        return;
+    uint64_t begun = atomic_load_explicit(&record->begun, memory_order_relaxed);
+    record->calls[begun % ICCL_RECORD_CALLS] = *mark;
+    if (iccl_kind_is_collective(iccl_mark_kind(mark)))
+        record->sequence = mark->sequence;
+    atomic_store_explicit(&record->begun, begun + 1, memory_order_release);
+}
+
+static inline void iccl_record_end(struct iccl_record *record)
+{
+    if (ICCL_WATCHED && record)
+        record->ended = atomic_load_explicit(&record->begun, memory_order_relaxed);
+}
+
+/* `awaited` has not advanced from `since` to `now`. */
+void iccl_record_wait(struct iccl_record *record, const struct iccl_mark *awaited, uint64_t since,
+                      uint64_t now);
+/* The same for a call that has been enqueued on a stream. A NULL `awaited` ends that wait. */
+void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_mark *awaited,
+                                uint64_t since, uint64_t now);
+/* Ends the wait, if there is one. */
+void iccl_record_resume(struct iccl_record *record);
+void iccl_record_fail(struct iccl_record *record, infinicclResult_t error, const char *message);
+
+#endif

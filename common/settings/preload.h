@@ -1,0 +1,18 @@
+/* What the setting `intercept` means for a task's environment. Launchers apply it, not the library.
+ */
+#ifndef ICCL_SETTINGS_PRELOAD_H
+#define ICCL_SETTINGS_PRELOAD_H
+
+#include "common/util/error.h"
+
+#define ICCL_PRELOAD "LD_PRELOAD"
+
+/*
+ * `*preload`, which the caller frees, becomes `own` with just those of our libraries that `value`
+ * asks for, or NULL if that is nothing. The user's entries stay, in their order. `own` may be NULL.
+ * `folders` ends with NULL, and the first that has a library serves.
+ */
+infinicclResult_t iccl_preload_compose(const char *value, const char *own,
+                                       const char *const *folders, char **preload);
+
+#endif

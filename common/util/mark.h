@@ -1,0 +1,92 @@
+/* A call's fingerprint: all that ranks must agree on, in 16 bytes that travel with each message. */
+#ifndef ICCL_UTIL_MARK_H
+#define ICCL_UTIL_MARK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/util/macros.h"
+#include "infiniccl/infiniccl.h"
+
+/* 0 leaves out fingerprints and call records. It serves only to measure what they cost. */
+#ifndef ICCL_WATCHED
+#define ICCL_WATCHED 1
+#endif
+
+enum iccl_kind {
+    ICCL_BARRIER,
+    ICCL_ALL_REDUCE,
+    ICCL_REDUCE,
+    ICCL_BROADCAST,
+    ICCL_REDUCE_SCATTER,
+    ICCL_ALL_GATHER,
+    ICCL_GATHER,
+    ICCL_SCATTER,
+    ICCL_ALL_TO_ALL,
+    ICCL_SEND,
+    ICCL_RECV,
+    ICCL_KINDS
+};
+
+static inline bool iccl_kind_is_collective(enum iccl_kind kind)
+{
+    return kind < ICCL_SEND;
+}
+
+static inline bool iccl_kind_reduces(enum iccl_kind kind)
+{
+    return kind == ICCL_ALL_REDUCE || kind == ICCL_REDUCE || kind == ICCL_REDUCE_SCATTER;
+}
+
+static inline bool iccl_kind_has_root(enum iccl_kind kind)
+{
+    return kind == ICCL_REDUCE || kind == ICCL_BROADCAST || kind == ICCL_GATHER ||
+           kind == ICCL_SCATTER;
+}
+
+struct iccl_mark {
+    uint32_t sequence; /* counts a communicator's collectives from 1, and wraps; 0 in Send, Recv */
+    uint32_t what;     /* see iccl_mark_what */
+    uint64_t count;    /* a hash of the counts if they vary */
+};
+
+static inline uint32_t iccl_mark_what(enum iccl_kind kind, bool varies, infinicclDataType_t type,
+                                      infinicclRedOp_t op, int root)
+{
+    return (uint32_t)kind | (uint32_t)varies << 4 | (uint32_t)type << 5 | (uint32_t)op << 9 |
+           (uint32_t)root << 12;
+}
+
+static inline enum iccl_kind iccl_mark_kind(const struct iccl_mark *mark)
+{
+    return (enum iccl_kind)(mark->what & 15);
+}
+
+static inline int iccl_mark_root(const struct iccl_mark *mark)
+{
+    return (int)(mark->what >> 12);
+}
+
+static inline bool iccl_mark_equal(const struct iccl_mark *a, const struct iccl_mark *b)
+{
+    return !ICCL_WATCHED ||
+           (a->sequence == b->sequence && a->what == b->what && a->count == b->count);
+}
+
+/* Whether collective `a` comes before `b`. */
+static inline bool iccl_sequence_before(uint32_t a, uint32_t b)
+{
+    return (int32_t)(a - b) < 0;
+}
+
+/* Returned by value, so that `iccl_mark_text(&mark).text` can be an argument of printf. */
+struct iccl_mark_text {
+    char text[112];
+};
+
+/* "AllReduce #7". Both take any bits, since a mark may come from another process. */
+struct iccl_mark_text iccl_mark_name(const struct iccl_mark *mark);
+/* "AllReduce #7 (1024 x Float32, Sum)" */
+struct iccl_mark_text iccl_mark_text(const struct iccl_mark *mark);
+
+#endif

@@ -1,0 +1,15 @@
+#include "common/util/types.h"
+
+const char *iccl_type_name(infinicclDataType_t type)
+{
+    static const char *const names[infinicclNumTypes] = {
+        "Int8",   "Int16",  "Int32",   "Int64",    "UInt8",   "UInt16",
+        "UInt32", "UInt64", "Float16", "BFloat16", "Float32", "Float64"};
+    return names[type];
+}
+
+const char *iccl_op_name(infinicclRedOp_t op)
+{
+    static const char *const names[infinicclNumOps] = {"Sum", "Prod", "Max", "Min", "Avg"};
+    return names[op];
+}

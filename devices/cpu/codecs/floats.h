@@ -1,0 +1,34 @@
+/* The four float types, as the lossy codecs see them. */
+#ifndef ICCL_CODECS_FLOATS_H
+#define ICCL_CODECS_FLOATS_H
+
+#include "common/util/types.h"
+
+/* From here on a value is taken for a fill value, such as -1e34 or netCDF's 9.97e36. */
+#define ICCL_FLOATS_HUGE 1e30
+
+/* Between Float16 or BFloat16 and Float32. */
+void iccl_floats_widen(infinicclDataType_t type, const void *from, size_t count, void *to);
+void iccl_floats_narrow(infinicclDataType_t type, const void *from, size_t count, void *to);
+
+static inline bool iccl_floats_are_half(infinicclDataType_t type)
+{
+    return iccl_type_size(type) == 2;
+}
+
+/*
+ * How far a value may be off in Float32 and still be within `bound` once it is narrowed. Narrowing
+ * picks the nearest value of the type, which is no farther away than the original.
+ */
+static inline double iccl_floats_wide_bound(infinicclDataType_t type, double bound)
+{
+    return iccl_floats_are_half(type) ? bound / 2 : bound;
+}
+
+/* The largest finite value. */
+double iccl_floats_largest(infinicclDataType_t type);
+
+/* The range of a sample of the values below ICCL_FLOATS_HUGE. */
+double iccl_floats_range(infinicclDataType_t type, const void *data, size_t count);
+
+#endif

@@ -1,0 +1,36 @@
+#include "devices/topology/numa.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool holds_all(const char *node, const cpu_set_t *cpus)
+{
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (!CPU_ISSET(cpu, cpus))
+            continue;
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/cpu%d", node, cpu);
+        if (access(path, F_OK) != 0)
+            return false;
+    }
+    return true;
+}
+
+int iccl_numa_find(const char *folder, const cpu_set_t *cpus)
+{
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/node[0-9]*", folder);
+    glob_t nodes = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &nodes);
+    int found = -1;
+    for (size_t i = 0; i < nodes.gl_pathc && found < 0; i++)
+        if (holds_all(nodes.gl_pathv[i], cpus))
+            found = (int)strtol(nodes.gl_pathv[i] + strlen(folder) + strlen("/node"), NULL, 10);
+    globfree(&nodes);
+    return found;
+}

@@ -1,0 +1,33 @@
+/* The ranks of one node, as far as placement cares. Nothing here touches the machine. */
+#ifndef ICCL_TOPOLOGY_SEATS_H
+#define ICCL_TOPOLOGY_SEATS_H
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/util/error.h"
+
+/* A PCI address as one number: domain, then 8 bits of bus, 5 of device and 3 of function. */
+typedef uint64_t iccl_pci;
+
+/* Reads "0000:3b:00.0". */
+bool iccl_pci_parse(const char *text, iccl_pci *address);
+
+/* Writes "0-3,8", and ends with "..." what does not fit. */
+void iccl_cpus_format(const cpu_set_t *cpus, char *text, size_t capacity);
+
+struct iccl_seat {
+    const cpu_set_t *cpus;
+    const iccl_pci *visible; /* in the order of the rank's runtime; none for a CPU rank */
+    int visible_count;
+    int index; /* into `visible`; -1 for a CPU rank, and for one that has yet to get a device */
+};
+
+/*
+ * Gives a device to each seat that sees one and has none. Two seats share only if no assignment
+ * avoids it. Seats that see the same devices take them in turn.
+ */
+infinicclResult_t iccl_seats_assign(struct iccl_seat *seats, int count);
+
+#endif
