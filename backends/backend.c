@@ -51,7 +51,7 @@ void iccl_backend_start(struct iccl_backend *backend, const struct iccl_call *ca
     backend->running = true;
     backend->awaited = calls;
     for (int i = 0; i < count; i++)
-        iccl_record_begin(backend->record, &calls[i].mark);
+        iccl_record_begin(backend->record, &calls[i].signature);
     infinicclResult_t result = backend->ops->start(backend, calls, count);
     if (ICCL_UNLIKELY(result != infinicclSuccess))
         iccl_backend_fail(backend, result);
@@ -91,7 +91,7 @@ static void idle(struct waiter *waiter, struct iccl_backend *const *backends, in
             if (backends[i]->running)
                 iccl_backend_inspect(backends[i], &stall);
             if (backends[i]->running)
-                iccl_record_wait(backends[i]->record, &backends[i]->awaited->mark, stall.since,
+                iccl_record_wait(backends[i]->record, &backends[i]->awaited->signature, stall.since,
                                  now);
         }
     } else if (!iccl_idle_serve()) {
@@ -101,7 +101,7 @@ static void idle(struct waiter *waiter, struct iccl_backend *const *backends, in
             iccl_sleep(NAP);
         } else {
             sched_yield();
-            waiter->naps = !backends[0]->team->crowded && iccl_now() - now > LONG_YIELD;
+            waiter->naps = !backends[0]->team->oversubscribed && iccl_now() - now > LONG_YIELD;
         }
     }
 }
@@ -134,7 +134,7 @@ static bool poll_once(struct iccl_backend *backend, bool *moved)
 
 infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int count)
 {
-    const unsigned spins = backends[0]->team->crowded ? 0 : SPINS;
+    const unsigned spins = backends[0]->team->oversubscribed ? 0 : SPINS;
     struct waiter waiter = {0};
     for (;;) {
         bool running = false, moved = false;

@@ -41,19 +41,21 @@ struct iccl_backend_ops {
 };
 
 /* For a backend that stands beside a vendor's library, which does not tell who is late. */
-struct iccl_witness {
+struct iccl_late_diagnosis {
     /* This rank has entered a collective that runs in the library. */
-    void (*note)(struct iccl_witness *witness, const struct iccl_mark *mark);
+    void (*note)(struct iccl_late_diagnosis *diagnosis, const struct iccl_signature *signature);
     /* Such a call has timed out. Fails if it can name the rank at fault; may block for 2 s. */
-    infinicclResult_t (*blame)(struct iccl_witness *witness, const struct iccl_mark *mark);
+    infinicclResult_t (*find_late_rank)(struct iccl_late_diagnosis *diagnosis,
+                                        const struct iccl_signature *signature);
 };
 
 /* The first member of each backend's own structure. */
 struct iccl_backend {
     const struct iccl_backend_ops *ops;
     struct iccl_team *team;
-    struct iccl_record *record;   /* set by the API; NULL in a backend that serves another */
-    struct iccl_witness *witness; /* may be NULL; a wrapper passes on the inner backend's */
+    struct iccl_record *record; /* set by the API; NULL in a backend that serves another */
+    struct iccl_late_diagnosis
+        *diagnosis; /* may be NULL; a wrapper passes on the inner backend's */
     /* The batch's first call. `inspect` may put the one here that holds the batch up. */
     const struct iccl_call *awaited;
     bool running;

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "common/util/mark.h"
+#include "common/util/signature.h"
 #include "infiniccl/infiniccl.h"
 
 /* A Send of this size returns before its Recv is posted. */
@@ -39,7 +39,7 @@ struct iccl_call {
     struct iccl_blocks send_blocks, recv_blocks;
     void *stream;
     const struct iccl_part *part; /* NULL if the call stands by itself */
-    struct iccl_mark mark;
+    struct iccl_signature signature;
 };
 
 struct iccl_range {

@@ -1,4 +1,4 @@
-/* What a team's cards say of ranks that share a node. */
+/* What a team's infos say of ranks that share a node. */
 #include "backends/neighbours.h"
 
 #include <stdlib.h>
@@ -21,7 +21,7 @@ bool iccl_team_same_node(const struct iccl_team *team, int a, int b)
 }
 
 /* Counts the ranks that may run on one of our CPUs, against all the CPUs that those ranks have. */
-static bool is_crowded(const struct iccl_team *team)
+static bool is_oversubscribed(const struct iccl_team *team)
 {
     const struct iccl_member *self = &team->members[team->rank];
     cpu_set_t all = self->cpus;
@@ -81,7 +81,7 @@ static int compare_ranks(const void *a, const void *b, void *argument)
 
 infinicclResult_t iccl_neighbours_study(struct iccl_team *team)
 {
-    team->crowded = is_crowded(team);
+    team->oversubscribed = is_oversubscribed(team);
     int *ranks = malloc(team->size * sizeof *ranks), count = 0;
     if (!ranks)
         return iccl_fail_memory();

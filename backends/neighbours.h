@@ -3,7 +3,7 @@
 
 #include "backends/team.h"
 
-/* Sets `crowded`, `sharing` and `hidden` from the members. */
+/* Sets `oversubscribed`, `sharing` and `hidden` from the members. */
 infinicclResult_t iccl_neighbours_study(struct iccl_team *team);
 
 #endif

@@ -55,13 +55,13 @@ infinicclResult_t iccl_place_survey(struct iccl_place *place, const struct iccl_
     return infinicclSuccess;
 }
 
-static struct iccl_seat seat_of(const struct iccl_member *member)
+static struct iccl_gpu_assignment assignment_of(const struct iccl_member *member)
 {
-    return (struct iccl_seat){&member->cpus, member->visible, member->visible_count,
-                              member->device_index};
+    return (struct iccl_gpu_assignment){&member->cpus, member->visible, member->visible_count,
+                                        member->device_index};
 }
 
-/* Completes the card of a rank that has its device and its CPUs. */
+/* Completes the info of a rank that has its device and its CPUs. */
 static infinicclResult_t locate(struct iccl_place *place, const struct iccl_team *team)
 {
     struct iccl_member *member = &place->member;
@@ -69,8 +69,8 @@ static infinicclResult_t locate(struct iccl_place *place, const struct iccl_team
     if (!iccl_settings_net_is_explicit(&team->settings))
         iccl_adapters_list("/sys/class/infiniband", &team->settings, &adapters);
     struct iccl_machine *machine = adapters.count > 1 ? iccl_machine_get() : NULL;
-    struct iccl_seat seat = seat_of(member);
-    iccl_machine_near_adapters(machine, &seat, &adapters, place->adapters);
+    struct iccl_gpu_assignment assignment = assignment_of(member);
+    iccl_machine_near_adapters(machine, &assignment, &adapters, place->adapters);
     member->numa = iccl_numa_find("/sys/devices/system/node", &member->cpus);
     if (member->device_index < 0)
         return infinicclSuccess;
@@ -105,11 +105,11 @@ infinicclResult_t iccl_place_ask(struct iccl_place *place, const int *index)
 }
 
 /* The calling thread only: the program may have put its other threads somewhere on purpose. */
-static void bind_thread(struct iccl_place *place, const struct iccl_seat *seats, int count,
-                        int self)
+static void bind_thread(struct iccl_place *place, const struct iccl_gpu_assignment *assignments,
+                        int count, int self)
 {
     cpu_set_t cpus;
-    place->why_cpus = iccl_machine_near_cpus(iccl_machine_get(), seats, count, self, &cpus);
+    place->why_cpus = iccl_machine_near_cpus(iccl_machine_get(), assignments, count, self, &cpus);
     if (CPU_EQUAL(&cpus, &place->member.cpus))
         return;
     if (sched_setaffinity(0, sizeof cpus, &cpus) == 0)
@@ -120,23 +120,23 @@ static void bind_thread(struct iccl_place *place, const struct iccl_seat *seats,
 
 infinicclResult_t iccl_place_move(struct iccl_place *place, const struct iccl_team *team)
 {
-    struct iccl_seat *seats = calloc(team->size, sizeof *seats);
-    if (!seats)
+    struct iccl_gpu_assignment *assignments = calloc(team->size, sizeof *assignments);
+    if (!assignments)
         return iccl_fail_memory();
     int count = 0, self = 0;
     for (int rank = 0; rank < team->size; rank++) {
         if (rank == team->rank)
             self = count;
         if (iccl_team_same_machine(team, rank, team->rank))
-            seats[count++] = seat_of(&team->members[rank]);
+            assignments[count++] = assignment_of(&team->members[rank]);
     }
-    infinicclResult_t result = iccl_seats_assign(seats, count);
-    place->member.device_index = seats[self].index;
+    infinicclResult_t result = iccl_gpus_assign(assignments, count);
+    place->member.device_index = assignments[self].index;
     place->why_cpus = "as granted, since --iccl-bind is none";
     /* First, so that the threads and memory that come with the device start out near it. */
     if (result == infinicclSuccess && team->settings.bind)
-        bind_thread(place, seats, count, self);
-    free(seats);
+        bind_thread(place, assignments, count, self);
+    free(assignments);
     ICCL_TRY(result);
     ICCL_TRY(team->device->ops->select(team->device, place->member.device_index));
     return locate(place, team);

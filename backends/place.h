@@ -4,7 +4,7 @@
 
 #include "backends/team.h"
 
-/* This rank's card in the making. Start from zeros. */
+/* This rank's info in the making. Start from zeros. */
 struct iccl_place {
     struct iccl_member member;
     iccl_pci *visible; /* the caller frees it */
@@ -19,10 +19,10 @@ infinicclResult_t iccl_place_survey(struct iccl_place *place, const struct iccl_
 /* For a rank that stays as it is, on the thread's current device if it has a GPU. */
 infinicclResult_t iccl_place_stay(struct iccl_place *place, const struct iccl_team *team);
 
-/* Asks for device `*index`, or with NULL for any, before the first cards go out. */
+/* Asks for device `*index`, or with NULL for any, before the first infos go out. */
 infinicclResult_t iccl_place_ask(struct iccl_place *place, const int *index);
 
-/* From the team's first cards: takes a device, and moves the thread near it. */
+/* From the team's first infos: takes a device, and moves the thread near it. */
 infinicclResult_t iccl_place_move(struct iccl_place *place, const struct iccl_team *team);
 
 /* Says what was chosen and why, once the team has formed. */

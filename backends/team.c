@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/card.h"
 #include "backends/neighbours.h"
+#include "backends/peer_info.h"
 #include "backends/place.h"
 #include "common/util/clock.h"
 #include "common/util/text.h"
@@ -37,26 +37,26 @@ static infinicclResult_t compare_settings(const struct iccl_team *team, const ch
     return infinicclSuccess;
 }
 
-static infinicclResult_t read_cards(struct iccl_team *team, bool *unplaced)
+static infinicclResult_t read_infos(struct iccl_team *team, bool *unplaced)
 {
     const char *first = NULL;
     for (int rank = 0; rank < team->size; rank++) {
-        struct iccl_card card;
-        if (!iccl_card_read(team->cards[rank], &card))
+        struct iccl_peer_info info;
+        if (!iccl_peer_info_read(team->infos[rank], &info))
             return iccl_fail(infinicclInvalidUsage,
                              "rank %d runs another release of libinfiniccl than this one "
                              "(%d.%d.%d); use one release on all nodes",
                              rank, INFINICCL_MAJOR, INFINICCL_MINOR, INFINICCL_PATCH);
-        team->members[rank] = card.member;
-        *unplaced |= card.unplaced;
-        first = first ? first : card.settings;
-        ICCL_TRY(compare_settings(team, first, card.settings, rank));
+        team->members[rank] = info.member;
+        *unplaced |= info.unplaced;
+        first = first ? first : info.settings;
+        ICCL_TRY(compare_settings(team, first, info.settings, rank));
     }
     return infinicclSuccess;
 }
 
 /* `*unplaced` tells of this rank on the way in, and of any rank on the way out. */
-static infinicclResult_t exchange_cards(struct iccl_team *team, struct iccl_boot *boot,
+static infinicclResult_t exchange_infos(struct iccl_team *team, struct iccl_boot *boot,
                                         infinicclResult_t status, const struct iccl_member *member,
                                         bool *unplaced)
 {
@@ -64,11 +64,12 @@ static infinicclResult_t exchange_cards(struct iccl_team *team, struct iccl_boot
     list_agreed_settings(&team->settings, settings, sizeof settings);
     struct iccl_blob mine = {0};
     if (status == infinicclSuccess)
-        status = iccl_card_write(&(struct iccl_card){*member, *unplaced, settings}, &mine);
-    free(team->cards);
-    status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &team->cards);
+        status =
+            iccl_peer_info_write(&(struct iccl_peer_info){*member, *unplaced, settings}, &mine);
+    free(team->infos);
+    status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &team->infos);
     free((void *)mine.data);
-    return status == infinicclSuccess ? read_cards(team, unplaced) : status;
+    return status == infinicclSuccess ? read_infos(team, unplaced) : status;
 }
 
 static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
@@ -86,13 +87,13 @@ static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
     if (status == infinicclSuccess)
         status = moves ? iccl_place_ask(&place, index) : iccl_place_stay(&place, team);
     place.member.nonce = iccl_now() ^ (uintptr_t)team;
-    status = exchange_cards(team, boot, status, &place.member, &unplaced);
+    status = exchange_infos(team, boot, status, &place.member, &unplaced);
     for (int rank = 0; status == infinicclSuccess && rank < team->size; rank++)
         team->id = iccl_hash(team->id, &team->members[rank].nonce, sizeof(uint64_t));
     if (status == infinicclSuccess && unplaced) {
         if (moves)
             status = iccl_place_move(&place, team);
-        status = exchange_cards(team, boot, status, &place.member, &(bool){false});
+        status = exchange_infos(team, boot, status, &place.member, &(bool){false});
     }
     if (status == infinicclSuccess)
         status = iccl_neighbours_study(team);
@@ -117,7 +118,7 @@ infinicclResult_t iccl_team_place(struct iccl_team *team, struct iccl_boot *boot
 void iccl_team_release(struct iccl_team *team)
 {
     free(team->members);
-    free(team->cards);
+    free(team->infos);
     team->members = NULL;
-    team->cards = NULL;
+    team->infos = NULL;
 }

@@ -9,7 +9,7 @@
 #include "devices/topology/adapters.h"
 #include "pmix/boot.h"
 
-/* The card that each rank publishes at start. The pointers last as long as the team. */
+/* The info that each rank publishes at start. The pointers last as long as the team. */
 struct iccl_member {
     char node[ICCL_NODE_MAX];
     uint64_t kernel;  /* the same for ranks that share CPUs, as test nodes do */
@@ -30,16 +30,16 @@ struct iccl_team {
     int rank, size;
     uint64_t id; /* the same on all ranks, and on no other communicator */
     struct iccl_member *members;
-    struct iccl_blob *cards; /* what the members point into */
+    struct iccl_blob *infos; /* what the members point into */
     struct iccl_settings settings;
     const struct iccl_device *device;                      /* this rank's runtime */
     int sharing[ICCL_DEVICES][2], hidden[ICCL_DEVICES][2]; /* see iccl_team_find_sharing */
-    bool crowded;        /* ranks outnumber their CPUs here, so spinning would only delay them */
+    bool oversubscribed; /* ranks outnumber their CPUs here, so spinning would only delay them */
     atomic_bool aborted; /* set from any thread; ends the call that is waiting */
 };
 
 /*
- * Collective: exchanges cards, and checks that all ranks have the same release and agree on the
+ * Collective: exchanges infos, and checks that all ranks have the same release and agree on the
  * settings that they must. `status` is this rank's failure so far, which the others then learn.
  * The caller has set `settings` and `device`; the rank takes the thread's current device.
  */

@@ -156,6 +156,6 @@ void iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count)
 {
     for (int i = 0; i < count; i++)
         if (iccl_kind_is_collective(calls[i].kind))
-            calls[i].mark.sequence = ++comm->sequence;
+            calls[i].signature.sequence = ++comm->sequence;
     iccl_backend_start(comm->backend, calls, count);
 }

@@ -50,5 +50,5 @@ libcore_la_SOURCES += \
 	lib/registry.c lib/registry.h \
 	lib/report.c lib/report.h \
 	lib/submit.c lib/submit.h \
-	common/util/mark.c common/util/mark.h \
+	common/util/signature.c common/util/signature.h \
 	pmix/subset.c pmix/subset.h

@@ -117,10 +117,10 @@ void iccl_profile_calls(const struct iccl_comm *comm, const struct iccl_call *ca
 {
     uint32_t sequence = comm->sequence;
     for (int i = 0; i < count; i++) {
-        struct iccl_mark mark = calls[i].mark;
+        struct iccl_signature signature = calls[i].signature;
         if (iccl_kind_is_collective(calls[i].kind))
-            mark.sequence = ++sequence;
-        iccl_trace_call(comm->trace_number, &mark, bytes_of(comm, &calls[i]));
+            signature.sequence = ++sequence;
+        iccl_trace_call(comm->trace_number, &signature, bytes_of(comm, &calls[i]));
     }
 }
 

@@ -64,8 +64,8 @@ static inline infinicclResult_t prepare(struct iccl_call *call, int rank, int si
         return iccl_fail(infinicclInvalidArgument,
                          "a count of %zu is more than memory can hold; is it negative?",
                          call->count);
-    call->mark = (struct iccl_mark){
-        0, iccl_mark_what(call->kind, false, call->type, call->op, call->root), call->count};
+    call->signature = (struct iccl_signature){
+        0, iccl_signature_what(call->kind, false, call->type, call->op, call->root), call->count};
     return settle_buffers(
         call, call->count && (is_root ? extents[call->kind].root_send : extents[call->kind].send),
         call->count && (is_root ? extents[call->kind].root_recv : extents[call->kind].recv));
@@ -115,8 +115,8 @@ static infinicclResult_t prepare_varying(struct iccl_call *call, int rank, int s
                                          size_t *storage)
 {
     ICCL_TRY(check_enumerations(call, size));
-    call->mark = (struct iccl_mark){
-        0, iccl_mark_what(call->kind, true, call->type, call->op, call->root), 0};
+    call->signature = (struct iccl_signature){
+        0, iccl_signature_what(call->kind, true, call->type, call->op, call->root), 0};
     if (call->kind == ICCL_ALL_TO_ALL)
         return prepare_all_to_all(call, rank, size, storage);
 
@@ -126,7 +126,7 @@ static infinicclResult_t prepare_varying(struct iccl_call *call, int rank, int s
     if (!has_all)
         blocks->offsets = NULL;
     ICCL_TRY(adopt_blocks(blocks, storage, size, iccl_type_size(call->type), &call->count));
-    call->mark.count = iccl_hash(ICCL_HASH_SEED, blocks->counts, size * sizeof(size_t));
+    call->signature.count = iccl_hash(ICCL_HASH_SEED, blocks->counts, size * sizeof(size_t));
     bool uses_all = has_all && call->count, uses_own = blocks->counts[rank];
     return settle_buffers(call, scatters ? uses_all : uses_own, scatters ? uses_own : uses_all);
 }

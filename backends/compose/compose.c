@@ -12,8 +12,8 @@ struct compose {
     struct iccl_reduction reduction;
 
     const struct iccl_call *next, *end; /* the calls that have not begun */
-    bool reducing, inner_busy, points_busy;
-    struct iccl_call *points; /* the batch's Sends and Recvs */
+    bool reducing, inner_busy, p2p_busy;
+    struct iccl_call *p2p; /* the batch's Sends and Recvs */
     int point_capacity;
 };
 
@@ -30,28 +30,28 @@ static infinicclResult_t start_inner(struct compose *compose, const struct iccl_
     return compose->parts.inner->ops->start(compose->parts.inner, calls, count);
 }
 
-static infinicclResult_t start_points(struct compose *compose, const struct iccl_call *calls,
-                                      int count)
+static infinicclResult_t start_p2p(struct compose *compose, const struct iccl_call *calls,
+                                   int count)
 {
-    int points = 0;
+    int p2p = 0;
     for (int i = 0; i < count; i++) {
         if (iccl_kind_is_collective(calls[i].kind))
             continue;
         if (compose->point_capacity < count) {
-            struct iccl_call *larger = reallocarray(compose->points, count, sizeof *larger);
+            struct iccl_call *larger = reallocarray(compose->p2p, count, sizeof *larger);
             if (!larger)
                 return iccl_fail_memory();
-            compose->points = larger;
+            compose->p2p = larger;
             compose->point_capacity = count;
         }
-        compose->points[points++] = calls[i];
+        compose->p2p[p2p++] = calls[i];
     }
-    if (!points)
+    if (!p2p)
         return infinicclSuccess;
-    if (!compose->parts.points)
-        return start_inner(compose, compose->points, points);
-    compose->points_busy = true;
-    return compose->parts.points->ops->start(compose->parts.points, compose->points, points);
+    if (!compose->parts.p2p)
+        return start_inner(compose, compose->p2p, p2p);
+    compose->p2p_busy = true;
+    return compose->parts.p2p->ops->start(compose->parts.p2p, compose->p2p, p2p);
 }
 
 /* What the inner backend does next, or NULL if nothing is left. */
@@ -90,7 +90,7 @@ static infinicclResult_t compose_start(struct iccl_backend *backend, const struc
     compose->next = any ? calls : compose->end;
     if (!any)
         return start_inner(compose, calls, count);
-    ICCL_TRY(start_points(compose, calls, count));
+    ICCL_TRY(start_p2p(compose, calls, count));
     return advance(compose);
 }
 
@@ -107,10 +107,10 @@ static infinicclResult_t poll_part(struct iccl_backend *part, bool *busy, bool *
 static infinicclResult_t compose_poll(struct iccl_backend *backend, bool *moved)
 {
     struct compose *compose = (struct compose *)backend;
-    ICCL_TRY(poll_part(compose->parts.points, &compose->points_busy, moved));
+    ICCL_TRY(poll_part(compose->parts.p2p, &compose->p2p_busy, moved));
     ICCL_TRY(poll_part(compose->parts.inner, &compose->inner_busy, moved));
     ICCL_TRY(advance(compose));
-    return compose->inner_busy || compose->points_busy ? infinicclInProgress : infinicclSuccess;
+    return compose->inner_busy || compose->p2p_busy ? infinicclInProgress : infinicclSuccess;
 }
 
 static infinicclResult_t compose_inspect(struct iccl_backend *backend,
@@ -128,7 +128,7 @@ static void compose_fail(struct iccl_backend *backend, infinicclResult_t error, 
 static void release(struct compose *compose)
 {
     iccl_reduction_release(&compose->reduction);
-    free(compose->points);
+    free(compose->p2p);
     free(compose);
 }
 

@@ -11,14 +11,14 @@
 struct iccl_compose_parts {
     /*
      * Must take host memory, and have the result there when a batch ends. The calls made for it
-     * carry the mark of the call that they serve. Their send blocks may overlap.
+     * carry the signature of the call that they serve. Their send blocks may overlap.
      */
     struct iccl_backend *inner;
     /*
      * Runs the Sends and Recvs of a batch that has a composed call, beside it and in order with
      * those that `inner` runs. If NULL, `inner` runs them to their end before the collectives.
      */
-    struct iccl_backend *points;
+    struct iccl_backend *p2p;
     /*
      * Whether to compose an AllReduce, Reduce or ReduceScatter, whose buffers must then be host
      * memory. All ranks must give the same answer. In deterministic mode nobody asks.
@@ -28,7 +28,7 @@ struct iccl_compose_parts {
 
 /*
  * Not collective. The result has the name of `inner`, hands it every other call as it is, and fails
- * and closes it; `points` is only started and polled. After a failure `inner` is still the
+ * and closes it; `p2p` is only started and polled. After a failure `inner` is still the
  * caller's.
  */
 infinicclResult_t iccl_compose_wrap(struct iccl_compose_parts parts, struct iccl_backend **backend);

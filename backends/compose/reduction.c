@@ -73,7 +73,7 @@ static struct iccl_call *begin_step(struct iccl_reduction *reduction, enum iccl_
 {
     const struct iccl_call *call = reduction->call;
     reduction->step = (struct iccl_call){
-        .kind = kind, .type = call->type, .stream = call->stream, .mark = call->mark};
+        .kind = kind, .type = call->type, .stream = call->stream, .signature = call->signature};
     return &reduction->step;
 }
 

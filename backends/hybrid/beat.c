@@ -86,7 +86,7 @@ static infinicclResult_t copy(const struct slice *slice, char *ours, struct iccl
     return infinicclSuccess;
 }
 
-/* Inner calls bear the user's mark, so that a mismatch is told in the user's terms. */
+/* Inner calls bear the user's signature, so that a mismatch is told in the user's terms. */
 static struct iccl_call inner(const struct slice *slice, enum iccl_kind kind, const char *send,
                               char *recv)
 {
@@ -97,7 +97,7 @@ static struct iccl_call inner(const struct slice *slice, enum iccl_kind kind, co
                               .send = send,
                               .recv = recv,
                               .stream = slice->beat->stream,
-                              .mark = call->mark};
+                              .signature = call->signature};
 }
 
 /* A Reduce to each shard's proxy, or a Broadcast from it. */

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "backends/device_guard.h"
 #include "backends/hybrid/beat.h"
 #include "backends/parts.h"
-#include "backends/seat.h"
-#include "backends/vendor/aside.h"
 #include "backends/vendor/routes.h"
+#include "backends/vendor/side_stream.h"
 #include "pmix/subset.h"
 
 /* The first can name the rank that holds a call up, so it is asked first. */
@@ -17,7 +17,7 @@ struct bridge {
     struct iccl_backend *parts[PARTS];
     struct iccl_team cpus; /* on a CPU rank: the team of its island */
     struct iccl_beat beat;
-    struct iccl_aside aside;
+    struct iccl_side_stream side;
 
     const struct iccl_call *call, *end;
     size_t index; /* of the beat in the call */
@@ -44,8 +44,8 @@ static infinicclResult_t bridge_start(struct iccl_backend *backend, const struct
     bridge->call = calls;
     bridge->end = calls + count;
     bridge->index = 0;
-    ICCL_TRY(iccl_aside_follow(&bridge->aside, backend->team, calls, count));
-    bridge->beat.stream = bridge->aside.stream;
+    ICCL_TRY(iccl_side_stream_follow(&bridge->side, backend->team, calls, count));
+    bridge->beat.stream = bridge->side.stream;
     return infinicclSuccess;
 }
 
@@ -70,10 +70,11 @@ static infinicclResult_t begin_beat(struct bridge *bridge)
     /* Nothing crosses yet, and a rank that waits for its island must not look absent to the rest.
      */
     if (!bridge->index && !iccl_kind_is_pairwise(bridge->call->kind))
-        beat->cross_calls[beat->cross_count++] = (struct iccl_call){.kind = ICCL_BARRIER,
-                                                                    .send = beat->memory,
-                                                                    .recv = beat->memory,
-                                                                    .mark = bridge->call->mark};
+        beat->cross_calls[beat->cross_count++] =
+            (struct iccl_call){.kind = ICCL_BARRIER,
+                               .send = beat->memory,
+                               .recv = beat->memory,
+                               .signature = bridge->call->signature};
     const struct iccl_chart *chart = &beat->chart;
     for (int i = 0; i < beat->island_count && is_on_cpu(bridge); i++)
         beat->island_calls[i].root =
@@ -110,7 +111,7 @@ static infinicclResult_t bridge_poll(struct iccl_backend *backend, bool *moved)
 {
     struct bridge *bridge = (struct bridge *)backend;
     bridge->moved = false;
-    infinicclResult_t result = iccl_seated(backend->team, advance, bridge);
+    infinicclResult_t result = iccl_device_guard(backend->team, advance, bridge);
     *moved |= bridge->moved;
     return result;
 }
@@ -130,7 +131,8 @@ static infinicclResult_t bridge_inspect(struct iccl_backend *backend,
                      "%s timed out on the stream of " ICCL_RANK_FORMAT
                      ": earlier work there, or a rank of its vendor, is late; if one is only slow, "
                      "raise --iccl-timeout",
-                     iccl_mark_name(&bridge->call->mark).text, ICCL_RANK(team, team->rank));
+                     iccl_signature_name(&bridge->call->signature).text,
+                     ICCL_RANK(team, team->rank));
 }
 
 static void bridge_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
@@ -144,7 +146,7 @@ static infinicclResult_t release(void *argument)
     const struct iccl_device *device = bridge->backend.team->device;
     if (bridge->under_way)
         device->ops->stream_synchronize(device, bridge->beat.stream);
-    iccl_aside_release(&bridge->aside, bridge->backend.team);
+    iccl_side_stream_release(&bridge->side, bridge->backend.team);
     iccl_beat_release(&bridge->beat);
     return infinicclSuccess;
 }
@@ -153,7 +155,7 @@ static void bridge_close(struct iccl_backend *backend)
 {
     struct bridge *bridge = (struct bridge *)backend;
     iccl_parts_close(bridge->parts, PARTS);
-    iccl_seated(backend->team, release, bridge);
+    iccl_device_guard(backend->team, release, bridge);
     iccl_team_release(&bridge->cpus);
     free(bridge);
 }
@@ -180,7 +182,7 @@ static infinicclResult_t open_cpu_island(struct bridge *bridge, struct iccl_boot
         follow_settings(bridge);
         bridge->cpus.device = team->device;
         result = iccl_team_form(&bridge->cpus, subset, infinicclSuccess);
-        bridge->cpus.crowded = team->crowded;
+        bridge->cpus.oversubscribed = team->oversubscribed;
         if (result == infinicclSuccess)
             result = open_host(&bridge->cpus, subset, &bridge->parts[ISLAND]);
     }
@@ -189,7 +191,7 @@ static infinicclResult_t open_cpu_island(struct bridge *bridge, struct iccl_boot
 }
 
 infinicclResult_t iccl_bridge_open(struct iccl_team *team, struct iccl_boot *boot,
-                                   iccl_backend_open *open_host, struct iccl_backend *clique,
+                                   iccl_backend_open *open_host, struct iccl_backend *vendor_comm,
                                    struct iccl_backend **out)
 {
     static const struct iccl_backend_ops ops = {.name = "bridge",
@@ -203,18 +205,18 @@ infinicclResult_t iccl_bridge_open(struct iccl_team *team, struct iccl_boot *boo
         iccl_boot_exchange(boot, bridge ? infinicclSuccess : iccl_fail_memory(),
                            (struct iccl_blob){0}, team->settings.timeout, NULL);
     if (result != infinicclSuccess || !bridge) {
-        iccl_parts_discard(&clique, 1, result);
+        iccl_parts_discard(&vendor_comm, 1, result);
         free(bridge);
         return result;
     }
     bridge->backend.ops = &ops;
     bridge->backend.team = team;
-    bridge->parts[ISLAND] = clique;
+    bridge->parts[ISLAND] = vendor_comm;
     result = open_host(team, boot, &bridge->parts[CROSS]);
     if (result == infinicclSuccess)
         result = open_cpu_island(bridge, boot, open_host);
     if (result == infinicclSuccess)
-        result = iccl_seated(team, equip, bridge);
+        result = iccl_device_guard(team, equip, bridge);
     if (result == infinicclSuccess)
         *out = &bridge->backend;
     else

@@ -1,6 +1,7 @@
 /*
- * Runs collectives across islands, and ends each when its result is ready. It takes what a clique
- * takes: of Gather, Scatter and AllToAll it too runs only the part that a library moves.
+ * Runs collectives across islands, and ends each when its result is ready. It takes what a
+ * vendor_comm takes: of Gather, Scatter and AllToAll it too runs only the part that a library
+ * moves.
  */
 #ifndef ICCL_HYBRID_BRIDGE_H
 #define ICCL_HYBRID_BRIDGE_H
@@ -8,11 +9,12 @@
 #include "backends/backend.h"
 
 /*
- * Collective, but may fail on this rank alone. Takes over `clique`, which is NULL on a CPU rank.
- * `open_host` opens backends for host memory: one between the islands, and one among the CPU ranks.
+ * Collective, but may fail on this rank alone. Takes over `vendor_comm`, which is NULL on a CPU
+ * rank. `open_host` opens backends for host memory: one between the islands, and one among the CPU
+ * ranks.
  */
 infinicclResult_t iccl_bridge_open(struct iccl_team *team, struct iccl_boot *boot,
-                                   iccl_backend_open *open_host, struct iccl_backend *clique,
+                                   iccl_backend_open *open_host, struct iccl_backend *vendor_comm,
                                    struct iccl_backend **bridge);
 
 #endif

@@ -13,7 +13,7 @@
 /* Up to here a message to every rank costs less than a handshake and any algorithm. */
 #define FEW_RANKS 4
 /* A blocking call spins, which costs a time slice when the rank that it waits for needs the CPU. */
-#define CROWDED_BLOCKING_MIN (256 * ICCL_KIB)
+#define OVERSUBSCRIBED_BLOCKING_MIN (256 * ICCL_KIB)
 /* MPI lets each rank add a short vector in its own order, and a NaN's bits depend on the order. */
 #define SHORT_SUM_MAX (64 * ICCL_KIB)
 #define SPARE_KEPT_MAX (16 * ICCL_MIB)
@@ -71,8 +71,8 @@ infinicclResult_t iccl_mpi_collective_begin(struct iccl_mpi *mpi, const struct i
         mpi->phase = ICCL_MPI_MESSAGES;
         return iccl_mpi_messages_post(mpi);
     }
-    if (!offered &&
-        (!team->crowded || call->count * iccl_type_size(call->type) >= CROWDED_BLOCKING_MIN))
+    if (!offered && (!team->oversubscribed ||
+                     call->count * iccl_type_size(call->type) >= OVERSUBSCRIBED_BLOCKING_MIN))
         offered = mpi;
     mpi->phase = ICCL_MPI_HANDSHAKE;
     mpi->flags = (offered == mpi ? 0 : CANNOT_BLOCK) | (call->send == call->recv ? IN_PLACE : 0);

@@ -34,9 +34,10 @@ static struct route route_of(const struct iccl_call *call, int source, int targe
 
 int iccl_mpi_call_tag(const struct iccl_mpi *mpi, size_t bytes)
 {
-    const struct iccl_mark *mark = &mpi->call->mark;
-    uint64_t key = ((uint64_t)mark->sequence << 32 | mark->what) * UINT64_C(0xff51afd7ed558ccd);
-    key = (key ^ key >> 32 ^ mark->count) * UINT64_C(0xc4ceb9fe1a85ec53);
+    const struct iccl_signature *signature = &mpi->call->signature;
+    uint64_t key =
+        ((uint64_t)signature->sequence << 32 | signature->what) * UINT64_C(0xff51afd7ed558ccd);
+    key = (key ^ key >> 32 ^ signature->count) * UINT64_C(0xc4ceb9fe1a85ec53);
     return iccl_mpi_tag(mpi, ICCL_MPI_COLLECTIVES, (key ^ key >> 32) + bytes);
 }
 

@@ -80,7 +80,7 @@ void iccl_mpi_notes_alarm(struct iccl_mpi *mpi, infinicclResult_t error, const c
 static infinicclResult_t find_awaited(struct iccl_mpi *mpi)
 {
     memset(mpi->awaited, 0, mpi->backend.team->size * sizeof *mpi->awaited);
-    return iccl_transfers_awaited(mpi->phase == ICCL_MPI_IDLE ? &mpi->points : &mpi->messages,
+    return iccl_transfers_awaited(mpi->phase == ICCL_MPI_IDLE ? &mpi->p2p : &mpi->messages,
                                   mpi->awaited);
 }
 
@@ -97,35 +97,36 @@ static infinicclResult_t tell_of_stall(struct iccl_mpi *mpi, const struct iccl_s
     *told = stall->since;
     ICCL_TRY(find_awaited(mpi));
     mpi->awaited[(team->rank + 1) % team->size] = true;
-    struct iccl_mpi_note note = {infinicclSuccess, team->rank, mpi->call->mark, ""};
+    struct iccl_mpi_note note = {infinicclSuccess, team->rank, mpi->call->signature, ""};
     return tell(mpi, &note, all ? NULL : mpi->awaited);
 }
 
 static infinicclResult_t check_calls(const struct iccl_mpi *mpi)
 {
     const struct iccl_team *team = mpi->backend.team;
-    const struct iccl_mark *mine = &mpi->call->mark;
+    const struct iccl_signature *mine = &mpi->call->signature;
     for (int rank = 0; rank < team->size; rank++) {
-        const struct iccl_mark *theirs = &mpi->waiting_in[rank];
-        if (mine->sequence && theirs->sequence == mine->sequence && !iccl_mark_equal(theirs, mine))
+        const struct iccl_signature *theirs = &mpi->waiting_in[rank];
+        if (mine->sequence && theirs->sequence == mine->sequence &&
+            !iccl_signature_equal(theirs, mine))
             return iccl_fail(infinicclInvalidUsage,
                              ICCL_RANK_FORMAT " called %s, but " ICCL_RANK_FORMAT
                                               " called %s; all ranks must make the same call",
-                             ICCL_RANK(team, team->rank), iccl_mark_text(mine).text,
-                             ICCL_RANK(team, rank), iccl_mark_text(theirs).text);
+                             ICCL_RANK(team, team->rank), iccl_signature_text(mine).text,
+                             ICCL_RANK(team, rank), iccl_signature_text(theirs).text);
     }
     return infinicclSuccess;
 }
 
 /* Prefers a rank that is not known to be waiting itself, then one that this rank waits for. */
-static int blame(const struct iccl_mpi *mpi)
+static int find_late_rank(const struct iccl_mpi *mpi)
 {
     const struct iccl_team *team = mpi->backend.team;
     int suspect = team->rank, most = -1;
     for (int rank = 0; rank < team->size; rank++) {
         bool silent =
             mpi->phase != ICCL_MPI_IDLE &&
-            iccl_sequence_before(mpi->waiting_in[rank].sequence, mpi->call->mark.sequence);
+            iccl_sequence_before(mpi->waiting_in[rank].sequence, mpi->call->signature.sequence);
         int weight = 2 * silent + mpi->awaited[rank];
         if (weight > most && (rank != team->rank || mpi->awaited[rank])) {
             suspect = rank;
@@ -140,13 +141,14 @@ static infinicclResult_t fail_late(struct iccl_mpi *mpi)
     const struct iccl_team *team = mpi->backend.team;
     char who[ICCL_RANK_LIST_MAX];
     ICCL_TRY(find_awaited(mpi));
-    int suspect = blame(mpi);
+    int suspect = find_late_rank(mpi);
     snprintf(who, sizeof who, ICCL_RANK_FORMAT, ICCL_RANK(team, suspect));
     iccl_boot_fail_late(who, team->settings.timeout);
-    return iccl_fail(
-        infinicclRemoteError, "in %s, %s",
-        iccl_mark_name(mpi->phase == ICCL_MPI_IDLE ? &mpi->point_mark : &mpi->call->mark).text,
-        iccl_error_message());
+    return iccl_fail(infinicclRemoteError, "in %s, %s",
+                     iccl_signature_name(mpi->phase == ICCL_MPI_IDLE ? &mpi->p2p_signature
+                                                                     : &mpi->call->signature)
+                         .text,
+                     iccl_error_message());
 }
 
 infinicclResult_t iccl_mpi_inspect(struct iccl_backend *backend, const struct iccl_stall *stall)

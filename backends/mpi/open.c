@@ -13,7 +13,7 @@
 
 #define PORTABLE_TAG_MAX 32767
 
-struct card {
+struct info {
     uint64_t process, job; /* the same for threads; the same for the processes of one PMIx job */
     uint64_t random;
     int running;
@@ -30,48 +30,48 @@ static uint64_t hash_variables(const char *const *names)
     return hash;
 }
 
-static void fill_card(const struct iccl_mpi *mpi, struct card *card)
+static void fill_info(const struct iccl_mpi *mpi, struct info *info)
 {
     static const char *const job[] = {"PMIX_NAMESPACE", NULL};
     static const char *const process[] = {"PMIX_RANK", "PMI_RANK", NULL};
     const struct iccl_team *team = mpi->backend.team;
-    card->job = hash_variables(job);
-    card->process = hash_variables(process) ^ team->members[team->rank].network ^ getpid();
-    card->random = iccl_hash(card->process ^ iccl_now(), (const void *)&mpi, sizeof(void *));
-    card->running = mpi->module->state() == ICCL_MPI_RUNNING;
-    if (card->running)
-        card->world = mpi->module->world();
+    info->job = hash_variables(job);
+    info->process = hash_variables(process) ^ team->members[team->rank].network ^ getpid();
+    info->random = iccl_hash(info->process ^ iccl_now(), (const void *)&mpi, sizeof(void *));
+    info->running = mpi->module->state() == ICCL_MPI_RUNNING;
+    if (info->running)
+        info->world = mpi->module->world();
 }
 
 /* `mpi` may be NULL only after a failure. */
-static infinicclResult_t swap_cards(const struct iccl_team *team, const struct iccl_mpi *mpi,
+static infinicclResult_t swap_infos(const struct iccl_team *team, const struct iccl_mpi *mpi,
                                     struct iccl_boot *boot, infinicclResult_t status,
-                                    struct iccl_blob **cards)
+                                    struct iccl_blob **infos)
 {
-    struct card card;
-    memset(&card, 0, sizeof card);
+    struct info info;
+    memset(&info, 0, sizeof info);
     if (mpi && status == infinicclSuccess)
-        fill_card(mpi, &card);
-    return iccl_boot_exchange(boot, status, (struct iccl_blob){&card, sizeof card},
-                              team->settings.timeout, cards);
+        fill_info(mpi, &info);
+    return iccl_boot_exchange(boot, status, (struct iccl_blob){&info, sizeof info},
+                              team->settings.timeout, infos);
 }
 
 /* Whether each rank can be in one MPI_COMM_WORLD with this one. */
-static infinicclResult_t check_cards(const struct iccl_team *team, const struct iccl_blob *cards)
+static infinicclResult_t check_infos(const struct iccl_team *team, const struct iccl_blob *infos)
 {
-    const struct card *mine = cards[team->rank].data;
+    const struct info *mine = infos[team->rank].data;
     for (int rank = 0; rank < team->size; rank++) {
-        const struct card *card = cards[rank].data;
+        const struct info *info = infos[rank].data;
         if (rank == team->rank)
             continue;
-        if (card->process == mine->process)
+        if (info->process == mine->process)
             return iccl_fail(infinicclInvalidUsage,
                              "ranks %d and %d are threads of one process, which has only one rank "
                              "in MPI; choose the native backend",
                              team->rank, rank);
-        if (card->job != mine->job ||
-            (card->running && mine->running &&
-             (card->world.size != mine->world.size || card->world.rank == mine->world.rank)))
+        if (info->job != mine->job ||
+            (info->running && mine->running &&
+             (info->world.size != mine->world.size || info->world.rank == mine->world.rank)))
             return iccl_fail(
                 infinicclInvalidUsage,
                 ICCL_RANK_FORMAT
@@ -90,7 +90,7 @@ static infinicclResult_t allocate(struct iccl_team *team, struct iccl_mpi **out)
     struct iccl_mpi *mpi = *out = calloc(1, sizeof *mpi);
     if (!mpi)
         return iccl_fail_memory();
-    mpi->backend.team = mpi->point_lane.team = team;
+    mpi->backend.team = mpi->p2p_lane.team = team;
     mpi->module = module;
     iccl_mpi_set_ops(mpi);
     mpi->note = calloc(1, sizeof *mpi->note);
@@ -105,35 +105,35 @@ static infinicclResult_t agree(const struct iccl_team *team, struct iccl_boot *b
     return iccl_boot_exchange(boot, status, (struct iccl_blob){0}, team->settings.timeout, NULL);
 }
 
-/* Leaves MPI running, and `*cards` from after its start, on all ranks or on none. */
+/* Leaves MPI running, and `*infos` from after its start, on all ranks or on none. */
 static infinicclResult_t meet(const struct iccl_team *team, const struct iccl_mpi *mpi,
                               struct iccl_boot *boot, infinicclResult_t status,
-                              struct iccl_blob **cards)
+                              struct iccl_blob **infos)
 {
     for (;;) {
-        ICCL_TRY(swap_cards(team, mpi, boot, status, cards));
-        status = check_cards(team, *cards);
+        ICCL_TRY(swap_infos(team, mpi, boot, status, infos));
+        status = check_infos(team, *infos);
         if (status == infinicclSuccess)
             status = iccl_mpi_check_start(team->settings.backend, team->size);
         ICCL_TRY(agree(team, boot, status));
         bool all_running = true;
         for (int rank = 0; rank < team->size; rank++)
-            all_running &= ((const struct card *)(*cards)[rank].data)->running;
+            all_running &= ((const struct info *)(*infos)[rank].data)->running;
         if (all_running)
             return infinicclSuccess;
-        free(*cards);
+        free(*infos);
         status = iccl_mpi_start(team->settings.timeout);
     }
 }
 
-static infinicclResult_t join(struct iccl_mpi *mpi, const struct iccl_blob *cards)
+static infinicclResult_t join(struct iccl_mpi *mpi, const struct iccl_blob *infos)
 {
-    const struct card *first = cards[0].data;
+    const struct info *first = infos[0].data;
     int size = mpi->backend.team->size, *ranks = calloc(size, sizeof *ranks);
     if (!ranks)
         return iccl_fail_memory();
     for (int rank = 0; rank < size; rank++)
-        ranks[rank] = ((const struct card *)cards[rank].data)->world.rank;
+        ranks[rank] = ((const struct info *)infos[rank].data)->world.rank;
     mpi->salt = first->random;
     mpi->tag_mask = (1u << (31 - __builtin_clz((unsigned)first->world.largest_tag + 1))) - 1;
     /* The tag keeps apart the communicators that other threads are making. */
@@ -141,7 +141,7 @@ static infinicclResult_t join(struct iccl_mpi *mpi, const struct iccl_blob *card
     free(ranks);
     ICCL_TRY(iccl_mpi_check(error));
     mpi->joined = true;
-    mpi->messages = mpi->points = mpi->loose =
+    mpi->messages = mpi->p2p = mpi->loose =
         (struct iccl_transfers){.mpi = mpi->module, .comm = mpi->comm};
     return iccl_mpi_notes_listen(mpi);
 }
@@ -155,18 +155,18 @@ infinicclResult_t iccl_mpi_open(struct iccl_team *team, struct iccl_boot *boot,
                                 struct iccl_backend **backend)
 {
     struct iccl_mpi *mpi = NULL;
-    struct iccl_blob *cards = NULL;
+    struct iccl_blob *infos = NULL;
     infinicclResult_t result = allocate(team, &mpi);
     struct iccl_backend *made = mpi ? &mpi->backend : NULL;
-    result = meet(team, mpi, boot, result, &cards);
+    result = meet(team, mpi, boot, result, &infos);
     if (result == infinicclSuccess) {
-        result = join(mpi, cards);
+        result = join(mpi, infos);
         if (result == infinicclSuccess)
             result = iccl_compose_wrap(
-                (struct iccl_compose_parts){made, &mpi->point_lane, needs_composing}, &made);
+                (struct iccl_compose_parts){made, &mpi->p2p_lane, needs_composing}, &made);
         result = agree(team, boot, result);
     }
-    free(cards);
+    free(infos);
     if (result == infinicclSuccess)
         *backend = made;
     else if (made)

@@ -4,15 +4,15 @@
 #include "backends/mpi/state.h"
 #include "common/util/types.h"
 
-static infinicclResult_t post_point(struct iccl_mpi *mpi, const struct iccl_call *call)
+static infinicclResult_t post_p2p(struct iccl_mpi *mpi, const struct iccl_call *call)
 {
     size_t bytes = call->count * iccl_type_size(call->type);
-    int tag = iccl_mpi_tag(mpi, ICCL_MPI_POINTS, 0);
-    mpi->point_mark = call->mark;
+    int tag = iccl_mpi_tag(mpi, ICCL_MPI_P2P, 0);
+    mpi->p2p_signature = call->signature;
     if (call->kind == ICCL_RECV)
-        return iccl_transfers_receive(&mpi->points, call->recv, bytes, call->root, tag);
+        return iccl_transfers_receive(&mpi->p2p, call->recv, bytes, call->root, tag);
     if (bytes > ICCL_EAGER_BYTES)
-        return iccl_transfers_send(&mpi->points, call->send, bytes, call->root, tag);
+        return iccl_transfers_send(&mpi->p2p, call->send, bytes, call->root, tag);
     bool moved;
     ICCL_TRY(iccl_transfers_send_copy(&mpi->loose, call->send, bytes, call->root, tag));
     infinicclResult_t result = iccl_transfers_poll(&mpi->loose, &moved);
@@ -35,11 +35,11 @@ static infinicclResult_t mpi_start(struct iccl_backend *backend, const struct ic
     ICCL_TRY(check_running(mpi));
     mpi->next = calls;
     mpi->end = calls + count;
-    mpi->batch_has_points = false;
+    mpi->batch_has_p2p = false;
     for (int i = 0; i < count; i++) {
         if (!iccl_kind_is_collective(calls[i].kind)) {
-            mpi->batch_has_points = true;
-            ICCL_TRY(post_point(mpi, &calls[i]));
+            mpi->batch_has_p2p = true;
+            ICCL_TRY(post_p2p(mpi, &calls[i]));
         }
     }
     return infinicclSuccess;
@@ -60,19 +60,19 @@ static infinicclResult_t poll_collectives(struct iccl_mpi *mpi, bool *moved)
 static infinicclResult_t mpi_poll(struct iccl_backend *backend, bool *moved)
 {
     struct iccl_mpi *mpi = (struct iccl_mpi *)backend;
-    infinicclResult_t points =
-        mpi->batch_has_points ? iccl_transfers_poll(&mpi->points, moved) : infinicclSuccess;
-    if (points != infinicclInProgress)
-        ICCL_TRY(points);
+    infinicclResult_t p2p =
+        mpi->batch_has_p2p ? iccl_transfers_poll(&mpi->p2p, moved) : infinicclSuccess;
+    if (p2p != infinicclInProgress)
+        ICCL_TRY(p2p);
     ICCL_TRY(poll_collectives(mpi, moved));
-    ICCL_TRY(points);
+    ICCL_TRY(p2p);
     /* What came from a rank that had already given up may be anything. */
     return iccl_mpi_notes_glance(mpi);
 }
 
-static struct iccl_mpi *owner_of(struct iccl_backend *point_lane)
+static struct iccl_mpi *owner_of(struct iccl_backend *p2p_lane)
 {
-    return (struct iccl_mpi *)((char *)point_lane - offsetof(struct iccl_mpi, point_lane));
+    return (struct iccl_mpi *)((char *)p2p_lane - offsetof(struct iccl_mpi, p2p_lane));
 }
 
 static infinicclResult_t lane_start(struct iccl_backend *lane, const struct iccl_call *calls,
@@ -80,13 +80,13 @@ static infinicclResult_t lane_start(struct iccl_backend *lane, const struct iccl
 {
     ICCL_TRY(check_running(owner_of(lane)));
     for (int i = 0; i < count; i++)
-        ICCL_TRY(post_point(owner_of(lane), &calls[i]));
+        ICCL_TRY(post_p2p(owner_of(lane), &calls[i]));
     return infinicclSuccess;
 }
 
 static infinicclResult_t lane_poll(struct iccl_backend *lane, bool *moved)
 {
-    ICCL_TRY(iccl_transfers_poll(&owner_of(lane)->points, moved));
+    ICCL_TRY(iccl_transfers_poll(&owner_of(lane)->p2p, moved));
     return iccl_mpi_notes_glance(owner_of(lane));
 }
 
@@ -97,7 +97,7 @@ static void mpi_fail(struct iccl_backend *backend, infinicclResult_t error, cons
     if (mpi->module->state() == ICCL_MPI_RUNNING)
         iccl_mpi_notes_alarm(mpi, error, message);
     iccl_mpi_collective_drop(mpi);
-    iccl_transfers_drop(&mpi->points);
+    iccl_transfers_drop(&mpi->p2p);
     iccl_transfers_drop(&mpi->loose);
 }
 
@@ -105,7 +105,7 @@ static void mpi_close(struct iccl_backend *backend)
 {
     struct iccl_mpi *mpi = (struct iccl_mpi *)backend;
     iccl_mpi_collective_drop(mpi);
-    iccl_transfers_drop(&mpi->points);
+    iccl_transfers_drop(&mpi->p2p);
     iccl_transfers_drop(&mpi->loose);
     iccl_mpi_notes_close(mpi);
     /* After a failure MPI may hold a collective on it that will never end. */
@@ -128,5 +128,5 @@ void iccl_mpi_set_ops(struct iccl_mpi *mpi)
     static const struct iccl_backend_ops ompi = OPS("ompi"), mpich = OPS("mpich");
     static const struct iccl_backend_ops lane = {.start = lane_start, .poll = lane_poll};
     mpi->backend.ops = mpi->backend.team->settings.backend == ICCL_BACKEND_OMPI ? &ompi : &mpich;
-    mpi->point_lane.ops = &lane;
+    mpi->p2p_lane.ops = &lane;
 }

@@ -9,7 +9,7 @@
 struct iccl_mpi_note {
     infinicclResult_t error; /* Success: the sender has been waiting in `call` for some time */
     int rank;
-    struct iccl_mark call;
+    struct iccl_signature call;
     char message[ICCL_MESSAGE_MAX];
 };
 
@@ -22,7 +22,7 @@ enum iccl_mpi_phase {
 
 struct iccl_mpi {
     struct iccl_backend backend;
-    struct iccl_backend point_lane; /* for Sends and Recvs beside a composed call */
+    struct iccl_backend p2p_lane; /* for Sends and Recvs beside a composed call */
     const struct iccl_mpi_module *module;
     iccl_mpi_handle comm;
     bool joined;
@@ -30,10 +30,10 @@ struct iccl_mpi {
     unsigned tag_mask;
 
     const struct iccl_call *next, *end; /* the batch's calls that have not begun */
-    bool batch_has_points;
-    struct iccl_transfers points;
-    struct iccl_transfers loose; /* small Sends and notes, for which nobody waits */
-    struct iccl_mark point_mark; /* of the latest Send or Recv */
+    bool batch_has_p2p;
+    struct iccl_transfers p2p;
+    struct iccl_transfers loose;         /* small Sends and notes, for which nobody waits */
+    struct iccl_signature p2p_signature; /* of the latest Send or Recv */
 
     /* The collective that is running. */
     const struct iccl_call *call;
@@ -49,12 +49,12 @@ struct iccl_mpi {
     iccl_mpi_handle note_request;
     bool listening, alarmed; /* for a note; by another rank's failure */
     uint64_t last_look;
-    uint64_t told_some, told_all; /* the start of the stall that they were told of */
-    struct iccl_mark *waiting_in; /* each rank's latest note */
+    uint64_t told_some, told_all;      /* the start of the stall that they were told of */
+    struct iccl_signature *waiting_in; /* each rank's latest note */
     bool *awaited;
 };
 
-enum iccl_mpi_lane { ICCL_MPI_COLLECTIVES, ICCL_MPI_POINTS, ICCL_MPI_NOTES };
+enum iccl_mpi_lane { ICCL_MPI_COLLECTIVES, ICCL_MPI_P2P, ICCL_MPI_NOTES };
 
 static inline int iccl_mpi_tag(const struct iccl_mpi *mpi, enum iccl_mpi_lane lane, uint64_t key)
 {

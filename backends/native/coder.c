@@ -135,17 +135,17 @@ void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan)
 
 static void announce(struct iccl_coder *coder)
 {
-    const struct iccl_governor *governor = &coder->governor;
-    bool pays = iccl_governor_pays(governor);
-    double link = iccl_governor_link_cost(governor);
-    if (!link || !governor->codec_cost || coder->announced[pays])
+    const struct iccl_compression_policy *policy = &coder->policy;
+    bool pays = iccl_compression_policy_pays(policy);
+    double link = iccl_compression_policy_link_cost(policy);
+    if (!link || !policy->codec_cost || coder->announced[pays])
         return;
     coder->announced[pays] = true;
     iccl_log(news(coder),
              "rank %d %s compressing: the link carries %.0f MB/s, and %s encodes %.0f MB/s to "
              "%.0f%% of the size",
              coder->team->rank, pays ? "gains from" : "stops", 1000 / link, coder->setting,
-             1000 / governor->codec_cost, 100 * governor->wire_share);
+             1000 / policy->codec_cost, 100 * policy->wire_share);
 }
 
 size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step, const char *from,
@@ -153,13 +153,15 @@ size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step,
 {
     uint64_t start = iccl_now();
     announce(coder);
-    if (!bytes || !(is_forced(coder) || iccl_governor_wants_codec(&coder->governor, bytes, start)))
+    if (!bytes ||
+        !(is_forced(coder) || iccl_compression_policy_wants_codec(&coder->policy, bytes, start)))
         return 0;
     uint64_t since = iccl_meter_start();
     size_t length = iccl_codec_encode(coder->codec, step->element, from,
                                       bytes / iccl_type_size(step->element), step->bound, frame);
     iccl_meter_stop(ICCL_PHASE_CODEC, since);
-    iccl_governor_codec_timed(&coder->governor, bytes, length ? length : bytes, start, iccl_now());
+    iccl_compression_policy_codec_timed(&coder->policy, bytes, length ? length : bytes, start,
+                                        iccl_now());
     coder->bytes += bytes;
     coder->wire_bytes += length ? length : bytes;
     return length;
@@ -195,8 +197,8 @@ infinicclResult_t iccl_coder_seal(struct iccl_coder *coder, const struct iccl_st
 bool iccl_coder_probe(struct iccl_coder *coder, size_t bytes)
 {
     uint64_t now = iccl_now();
-    if (is_forced(coder) || !iccl_governor_wants_probe(&coder->governor, bytes, now))
+    if (is_forced(coder) || !iccl_compression_policy_wants_probe(&coder->policy, bytes, now))
         return false;
-    iccl_governor_probe_sent(&coder->governor, bytes, now);
+    iccl_compression_policy_probe_sent(&coder->policy, bytes, now);
     return true;
 }

@@ -3,7 +3,7 @@
 #define ICCL_NATIVE_CODER_H
 
 #include "backends/native/algorithms/plan.h"
-#include "backends/native/governor.h"
+#include "backends/native/compression_policy.h"
 #include "backends/team.h"
 #include "devices/cpu/codecs/codec.h"
 
@@ -12,7 +12,7 @@ struct iccl_coder {
     const struct iccl_team *team;
     struct iccl_codec *codec; /* NULL for none */
     struct iccl_parcel *parcels;
-    struct iccl_governor governor;
+    struct iccl_compression_policy policy;
     double bound;      /* on the result of the running collective; negative: for each message */
     bool announced[2]; /* that it does not pay, and that it does */
     uint64_t bytes, wire_bytes; /* offered for compression, and what they came to */

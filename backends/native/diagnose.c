@@ -35,7 +35,7 @@ static int local_index(const struct iccl_native *native, int rank)
 
 static const struct iccl_call *stalled_call(const struct iccl_native *native)
 {
-    const struct iccl_run *run = native->collective.pending ? &native->collective : &native->points;
+    const struct iccl_run *run = native->collective.pending ? &native->collective : &native->p2p;
     return run->plan.steps[run->first].call;
 }
 
@@ -48,25 +48,25 @@ static const char *gone(const struct iccl_native *native, int rank)
 
 /* Where a rank was at some time after `since`. For another node, that takes a question first. */
 static bool sight(const struct iccl_native *native, int rank, uint64_t since,
-                  struct iccl_sighting *sighting)
+                  struct iccl_status_report *report)
 {
     int local = local_index(native, rank);
     if (local >= 0) {
-        *sighting = iccl_presence_read(&native->node.presences[local], iccl_now());
+        *report = iccl_rank_status_read(&native->node.rank_statuses[local], iccl_now());
         return true;
     }
-    const struct iccl_sighting *answer = native->net->ops->answer(native->net, rank, since);
+    const struct iccl_status_report *answer = native->net->ops->answer(native->net, rank, since);
     if (answer)
-        *sighting = *answer;
+        *report = *answer;
     return answer;
 }
 
 static infinicclResult_t compare_calls(const struct iccl_native *native, int rank, uint64_t since)
 {
-    const struct iccl_mark *mine = &stalled_call(native)->mark;
-    struct iccl_sighting theirs;
+    const struct iccl_signature *mine = &stalled_call(native)->signature;
+    struct iccl_status_report theirs;
     if (native->collective.pending && sight(native, rank, since, &theirs) &&
-        theirs.call.sequence == mine->sequence && !iccl_mark_equal(&theirs.call, mine))
+        theirs.call.sequence == mine->sequence && !iccl_signature_equal(&theirs.call, mine))
         return iccl_fail_mismatch(team_of(native), mine, rank, &theirs.call);
     return infinicclSuccess;
 }
@@ -88,16 +88,16 @@ static infinicclResult_t fail_gone(const struct iccl_native *native, int rank, c
                                       " waits for it in %s; see that rank's own output",
                      ICCL_RANK(team_of(native), rank), fate,
                      ICCL_RANK(team_of(native), native->layout.rank),
-                     iccl_mark_name(&stalled_call(native)->mark).text);
+                     iccl_signature_name(&stalled_call(native)->signature).text);
 }
 
 static bool one_is_late(const struct iccl_native *native, const int *ranks, int count,
                         uint64_t since)
 {
-    struct iccl_sighting theirs;
+    struct iccl_status_report theirs;
     for (int i = 0; i < count; i++)
         if (sight(native, ranks[i], since, &theirs) &&
-            iccl_sequence_before(theirs.call.sequence, stalled_call(native)->mark.sequence))
+            iccl_sequence_before(theirs.call.sequence, stalled_call(native)->signature.sequence))
             return true;
     return false;
 }
@@ -128,7 +128,7 @@ static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *b
         ICCL_TRY(compare_calls(native, rank, stall->since));
         int lost = rank;
         const char *fate = gone(native, rank);
-        struct iccl_sighting theirs;
+        struct iccl_status_report theirs;
         if (!fate && sight(native, rank, stall->since, &theirs) && theirs.lost >= 0) {
             lost = theirs.lost;
             fate = "has left or died";
@@ -155,11 +155,11 @@ static infinicclResult_t check_alive(struct iccl_native *native, const int *bloc
     return watch_the_rest(native, blockers, count, stall);
 }
 
-/* Blocks for a sighting from after `since`. False at the deadline, or if the rank is gone. */
-static bool await_sighting(const struct iccl_native *native, int rank, uint64_t since,
-                           uint64_t deadline, struct iccl_sighting *sighting)
+/* Blocks for a report from after `since`. False at the deadline, or if the rank is gone. */
+static bool await_report(const struct iccl_native *native, int rank, uint64_t since,
+                         uint64_t deadline, struct iccl_status_report *report)
 {
-    while (!sight(native, rank, since, sighting)) {
+    while (!sight(native, rank, since, report)) {
         if (iccl_now() >= deadline || gone(native, rank) || native->node.alarm->error)
             return false;
         native->net->ops->ask(native->net, rank, since);
@@ -172,20 +172,20 @@ static bool await_sighting(const struct iccl_native *native, int rank, uint64_t 
 /* Follows the ranks that wait for each other from `*rank` on, and says what the last one does. */
 static void trace(const struct iccl_native *native, int *rank, char *verdict, size_t room)
 {
-    const struct iccl_mark *mine = &stalled_call(native)->mark;
+    const struct iccl_signature *mine = &stalled_call(native)->signature;
     uint64_t deadline = iccl_now() + TRACE_TIME;
     for (int hop = 0; hop < native->layout.size; hop++) {
-        struct iccl_sighting sighting;
-        bool seen = await_sighting(native, *rank, iccl_now(), deadline, &sighting);
+        struct iccl_status_report report;
+        bool seen = await_report(native, *rank, iccl_now(), deadline, &report);
         const char *fate = gone(native, *rank);
         if (fate || !seen) {
             iccl_text_append(verdict, room, "%s", fate ? fate : SILENT);
             return;
         }
-        bool waits = sighting.stall_age < STOPPED_AFTER;
+        bool waits = report.stall_age < STOPPED_AFTER;
         if (native->collective.pending &&
-            iccl_sequence_before(sighting.call.sequence, mine->sequence) &&
-            (!waits || sighting.blocker == native->layout.rank)) {
+            iccl_sequence_before(report.call.sequence, mine->sequence) &&
+            (!waits || report.blocker == native->layout.rank)) {
             iccl_text_append(verdict, room, "has not entered it%s",
                              waits ? ", and waits for this rank in another call" : "");
             return;
@@ -196,22 +196,23 @@ static void trace(const struct iccl_native *native, int *rank, char *verdict, si
                                                         : "is not in the matching call");
             return;
         }
-        if (sighting.blocker == native->layout.rank)
+        if (report.blocker == native->layout.rank)
             break;
-        *rank = sighting.blocker;
+        *rank = report.blocker;
     }
     iccl_text_append(verdict, room, "is waiting too, so the ranks wait for each other in a circle");
 }
 
-static infinicclResult_t fail_late(const struct iccl_team *team, const struct iccl_mark *mark,
-                                   int rank, const char *verdict)
+static infinicclResult_t fail_late(const struct iccl_team *team,
+                                   const struct iccl_signature *signature, int rank,
+                                   const char *verdict)
 {
     char timeout[ICCL_SETTING_VALUE_MAX];
     iccl_setting_format(iccl_setting_find("timeout"), &team->settings, timeout);
     return iccl_fail(infinicclRemoteError,
                      "%s timed out after %s: " ICCL_RANK_FORMAT
                      " %s; if that rank is only slow, raise --iccl-timeout",
-                     iccl_mark_name(mark).text, timeout, ICCL_RANK(team, rank), verdict);
+                     iccl_signature_name(signature).text, timeout, ICCL_RANK(team, rank), verdict);
 }
 
 static infinicclResult_t time_out(const struct iccl_native *native, int rank)
@@ -220,20 +221,20 @@ static infinicclResult_t time_out(const struct iccl_native *native, int rank)
     trace(native, &rank, verdict, sizeof verdict);
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
     ICCL_TRY(compare_calls(native, rank, 0));
-    return fail_late(team_of(native), &stalled_call(native)->mark, rank, verdict);
+    return fail_late(team_of(native), &stalled_call(native)->signature, rank, verdict);
 }
 
 static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_stall *stall)
 {
     int blockers[BLOCKERS_MAX];
     int count = iccl_engine_blockers(&native->collective, blockers, 0, BLOCKERS_MAX);
-    count = iccl_engine_blockers(&native->points, blockers, count, BLOCKERS_MAX);
+    count = iccl_engine_blockers(&native->p2p, blockers, count, BLOCKERS_MAX);
     if (!count)
         return stall->expired ? iccl_fail(infinicclInternalError, "a call waits for no rank")
                               : infinicclSuccess;
     native->backend.awaited = stalled_call(native);
-    native->presence->blocker = blockers[0];
-    native->presence->stalled_at = stall->now;
+    native->rank_status->blocker = blockers[0];
+    native->rank_status->stalled_at = stall->now;
 
     for (int i = 0; i < count; i++) {
         if (local_index(native, blockers[i]) < 0 && stall->now - stall->since >= ASK_INTERVAL)
@@ -258,17 +259,18 @@ infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct
     return result;
 }
 
-static const struct iccl_native *owner_of(const struct iccl_witness *witness)
+static const struct iccl_native *owner_of(const struct iccl_late_diagnosis *diagnosis)
 {
-    return (const void *)((const char *)witness - offsetof(struct iccl_native, witness));
+    return (const void *)((const char *)diagnosis - offsetof(struct iccl_native, diagnosis));
 }
 
-static void note(struct iccl_witness *witness, const struct iccl_mark *mark)
+static void note(struct iccl_late_diagnosis *diagnosis, const struct iccl_signature *signature)
 {
-    iccl_presence_enter(owner_of(witness)->presence, mark);
+    iccl_rank_status_enter(owner_of(diagnosis)->rank_status, signature);
 }
 
-static infinicclResult_t call_roll(const struct iccl_native *native, const struct iccl_mark *mark)
+static infinicclResult_t call_roll(const struct iccl_native *native,
+                                   const struct iccl_signature *signature)
 {
     const struct iccl_team *team = team_of(native);
     const bool everyone = team->size <= WATCHED_RANKS_MAX;
@@ -279,31 +281,33 @@ static infinicclResult_t call_roll(const struct iccl_native *native, const struc
     for (int rank = 0; rank < team->size; rank++) {
         if (rank == team->rank || (!everyone && local_index(native, rank) < 0))
             continue;
-        struct iccl_sighting theirs;
-        bool seen = await_sighting(native, rank, since, since + TRACE_TIME, &theirs);
+        struct iccl_status_report theirs;
+        bool seen = await_report(native, rank, since, since + TRACE_TIME, &theirs);
         const char *fate = gone(native, rank);
         ICCL_TRY(iccl_alarm_check(native->node.alarm));
         if (fate || !seen)
-            return fail_late(team, mark, rank, fate ? fate : SILENT);
-        if (iccl_sequence_before(theirs.call.sequence, mark->sequence))
-            return fail_late(team, mark, rank, "has not entered it");
-        if (theirs.call.sequence == mark->sequence && !iccl_mark_equal(&theirs.call, mark))
-            return iccl_fail_mismatch(team, mark, rank, &theirs.call);
+            return fail_late(team, signature, rank, fate ? fate : SILENT);
+        if (iccl_sequence_before(theirs.call.sequence, signature->sequence))
+            return fail_late(team, signature, rank, "has not entered it");
+        if (theirs.call.sequence == signature->sequence &&
+            !iccl_signature_equal(&theirs.call, signature))
+            return iccl_fail_mismatch(team, signature, rank, &theirs.call);
     }
     return infinicclSuccess;
 }
 
-static infinicclResult_t blame(struct iccl_witness *witness, const struct iccl_mark *mark)
+static infinicclResult_t find_late_rank(struct iccl_late_diagnosis *diagnosis,
+                                        const struct iccl_signature *signature)
 {
-    const struct iccl_native *native = owner_of(witness);
+    const struct iccl_native *native = owner_of(diagnosis);
     iccl_native_lock(native);
-    infinicclResult_t result = call_roll(native, mark);
+    infinicclResult_t result = call_roll(native, signature);
     iccl_native_unlock(native);
     return result;
 }
 
-void iccl_native_offer_witness(struct iccl_native *native)
+void iccl_native_offer_late_diagnosis(struct iccl_native *native)
 {
-    native->witness = (struct iccl_witness){note, blame};
-    native->backend.witness = &native->witness;
+    native->diagnosis = (struct iccl_late_diagnosis){note, find_late_rank};
+    native->backend.diagnosis = &native->diagnosis;
 }

@@ -6,24 +6,26 @@
 #include "common/util/types.h"
 #include "devices/cpu/kernels/stream.h"
 
-infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team, const struct iccl_mark *mine,
-                                     int peer, const struct iccl_mark *theirs)
+infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team,
+                                     const struct iccl_signature *mine, int peer,
+                                     const struct iccl_signature *theirs)
 {
     return iccl_fail(infinicclInvalidUsage,
                      "the calls do not match: " ICCL_RANK_FORMAT " called %s, but " ICCL_RANK_FORMAT
                      " called %s; make the same calls, in the same order, on each rank",
-                     ICCL_RANK(team, team->rank), iccl_mark_text(mine).text, ICCL_RANK(team, peer),
-                     iccl_mark_text(theirs).text);
+                     ICCL_RANK(team, team->rank), iccl_signature_text(mine).text,
+                     ICCL_RANK(team, peer), iccl_signature_text(theirs).text);
 }
 
-/* A Recv expects the mark of the Send to this rank. */
-static inline struct iccl_mark expected_mark(const struct iccl_engine *engine,
-                                             const struct iccl_call *call)
+/* A Recv expects the signature of the Send to this rank. */
+static inline struct iccl_signature expected_signature(const struct iccl_engine *engine,
+                                                       const struct iccl_call *call)
 {
-    struct iccl_mark mark = call->mark;
+    struct iccl_signature signature = call->signature;
     if (call->kind == ICCL_RECV)
-        mark.what = iccl_mark_what(ICCL_SEND, false, call->type, call->op, engine->team->rank);
-    return mark;
+        signature.what =
+            iccl_signature_what(ICCL_SEND, false, call->type, call->op, engine->team->rank);
+    return signature;
 }
 
 static __attribute__((cold)) infinicclResult_t fail_head(const struct iccl_engine *engine,
@@ -31,14 +33,15 @@ static __attribute__((cold)) infinicclResult_t fail_head(const struct iccl_engin
                                                          const struct iccl_port *port)
 {
     const struct iccl_team *team = engine->team;
-    struct iccl_mark mark = expected_mark(engine, step->call);
-    if (!iccl_mark_equal(&mark, &port->link->head.mark))
-        return iccl_fail_mismatch(team, &step->call->mark, port->peer, &port->link->head.mark);
+    struct iccl_signature signature = expected_signature(engine, step->call);
+    if (!iccl_signature_equal(&signature, &port->link->head.signature))
+        return iccl_fail_mismatch(team, &step->call->signature, port->peer,
+                                  &port->link->head.signature);
     return iccl_fail(infinicclInvalidUsage,
                      "the calls do not match: in %s, " ICCL_RANK_FORMAT
                      " sends another count than the %zu that " ICCL_RANK_FORMAT
                      " expects from it; each send count must equal its receive count",
-                     iccl_mark_text(&mark).text, ICCL_RANK(team, port->peer),
+                     iccl_signature_text(&signature).text, ICCL_RANK(team, port->peer),
                      step->count / iccl_type_size(step->call->type), ICCL_RANK(team, team->rank));
 }
 
@@ -54,9 +57,9 @@ static inline infinicclResult_t await_head(const struct iccl_engine *engine,
         return infinicclSuccess;
     if (!link->ops->peek(link))
         return infinicclInProgress;
-    struct iccl_mark mark = expected_mark(engine, step->call);
+    struct iccl_signature signature = expected_signature(engine, step->call);
     const struct iccl_fragment *head = &link->head;
-    if (ICCL_UNLIKELY(!iccl_mark_equal(&mark, &head->mark) ||
+    if (ICCL_UNLIKELY(!iccl_signature_equal(&signature, &head->signature) ||
                       (head->last ? head->bytes != left : head->bytes >= left)))
         return fail_head(engine, step, port);
     link->has_head = true;
@@ -99,7 +102,7 @@ static inline void store(const struct iccl_engine *engine, const struct iccl_ste
 static inline void advance_send(struct iccl_step *step, bool *moved)
 {
     struct iccl_link *link = step->ports->link;
-    if (link->turn != step->ports->turn || !link->ops->send(link, step, &step->call->mark))
+    if (link->turn != step->ports->turn || !link->ops->send(link, step, &step->call->signature))
         return;
     *moved = true;
     link->turn += step->ended;

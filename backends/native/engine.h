@@ -29,7 +29,8 @@ static inline void iccl_port_attach(struct iccl_port *port, struct iccl_link *li
     port->turn = link->next_turn++;
 }
 
-/* Gives each pending step one chance. A message with another mark or length is InvalidUsage. */
+/* Gives each pending step one chance. A message with another signature or length is InvalidUsage.
+ */
 infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct iccl_run *run,
                                       bool *moved);
 
@@ -37,7 +38,8 @@ infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct i
 int iccl_engine_blockers(const struct iccl_run *run, int *ranks, int count, int capacity);
 
 /* Records that two ranks made different calls. */
-infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team, const struct iccl_mark *mine,
-                                     int peer, const struct iccl_mark *theirs);
+infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team,
+                                     const struct iccl_signature *mine, int peer,
+                                     const struct iccl_signature *theirs);
 
 #endif

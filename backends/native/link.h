@@ -13,7 +13,7 @@ struct iccl_fragment {
     const char *data; /* NULL while the bytes are still with the sender */
     size_t bytes;
     bool last;
-    struct iccl_mark mark;
+    struct iccl_signature signature;
 };
 
 struct iccl_link_ops {
@@ -21,7 +21,8 @@ struct iccl_link_ops {
      * Advances a send. It counts in step->posted what it has handed on, in step->done what the
      * user may overwrite, and sets step->ended. Returns whether anything advanced.
      */
-    bool (*send)(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark);
+    bool (*send)(struct iccl_link *link, struct iccl_step *step,
+                 const struct iccl_signature *signature);
     /* The rank that a send waits for. */
     int (*laggard)(struct iccl_link *link);
 
@@ -29,7 +30,7 @@ struct iccl_link_ops {
     bool (*peek)(struct iccl_link *link);
     /*
      * Works on bringing the head's bytes to `to`, or if that is NULL to a place of the link's own,
-     * and sets head.data when they are here. A link that lends may instead wait for a `to`.
+     * and sets head.data when they are here. A link that uses_cma may instead wait for a `to`.
      */
     infinicclResult_t (*fetch)(struct iccl_link *link, char *to);
     /* Drops the head. Fails if its bytes cannot be trusted after all. */

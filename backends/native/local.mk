@@ -1,18 +1,18 @@
 libcore_la_SOURCES += \
 	backends/native/coder.c backends/native/coder.h \
-	backends/native/governor.c backends/native/governor.h \
+	backends/native/compression_policy.c backends/native/compression_policy.h \
 	backends/native/algorithms/coding.h \
 	backends/native/diagnose.c \
 	backends/native/engine.c backends/native/engine.h \
-	backends/native/express.c \
+	backends/native/fast_path.c \
 	backends/native/native.c backends/native/native.h \
 	backends/native/run.c \
 	backends/native/link.h \
-	backends/native/presence.h \
+	backends/native/rank_status.h \
 	backends/native/state.h \
 	backends/native/algorithms/all_gather.c \
 	backends/native/algorithms/broadcast.c \
-	backends/native/algorithms/bundle.c \
+	backends/native/algorithms/bruck.c \
 	backends/native/algorithms/choose.c \
 	backends/native/algorithms/direct.c \
 	backends/native/algorithms/layout.c backends/native/algorithms/layout.h \
@@ -20,10 +20,10 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/reduce.c \
 	backends/native/algorithms/reduce_scatter.c \
 	backends/native/algorithms/algorithms.h \
-	backends/native/shm/lending.c backends/native/shm/lending.h \
+	backends/native/shm/cma.c backends/native/shm/cma.h \
 	backends/native/shm/node.c backends/native/shm/node.h \
 	backends/native/shm/ring.c backends/native/shm/ring.h \
-	backends/native/shm/route.c backends/native/shm/route.h \
+	backends/native/shm/nontemporal.c backends/native/shm/nontemporal.h \
 	backends/native/shm/segment.c backends/native/shm/segment.h \
 	backends/native/ucx/interfaces.c backends/native/ucx/interfaces.h \
 	backends/native/ucx/wire.c backends/native/ucx/wire.h \

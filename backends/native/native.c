@@ -11,14 +11,14 @@
 #include "common/util/log.h"
 #include "devices/cpu/kernels/stream.h"
 
-struct first_card {
+struct first_info {
     struct iccl_tuning tuning; /* rank 0's holds for all, as copies of a file might differ */
-    struct iccl_node_card node;
-    struct iccl_interface_card interfaces; /* cut to what it holds */
+    struct iccl_node_info node;
+    struct iccl_interface_info interfaces; /* cut to what it holds */
 };
 
 /* The rank's network address follows. */
-struct second_card {
+struct second_info {
     _Alignas(16) unsigned access;
 };
 
@@ -58,7 +58,7 @@ static infinicclResult_t allocate(struct iccl_native *native)
     struct iccl_team *team = native->backend.team;
     ICCL_TRY(lay_out(&native->layout, team));
     struct iccl_plan *plan = &native->collective.plan;
-    plan->layout = native->points.plan.layout = &native->layout;
+    plan->layout = native->p2p.plan.layout = &native->layout;
     native->schedule.tuning = &native->tuning;
     native->engine = (struct iccl_engine){
         team, iccl_kernel_set(0), NULL, iccl_stream_threshold(), native->piece, &native->coder};
@@ -73,44 +73,44 @@ static infinicclResult_t allocate(struct iccl_native *native)
     return iccl_plan_reserve(plan, iccl_plan_bound(&native->layout));
 }
 
-static infinicclResult_t check_sizes(const struct iccl_team *team, const struct iccl_blob *cards,
+static infinicclResult_t check_sizes(const struct iccl_team *team, const struct iccl_blob *infos,
                                      size_t least)
 {
     for (int rank = 0; rank < team->size; rank++)
-        if (cards[rank].bytes < least)
-            return iccl_fail(infinicclInternalError, ICCL_RANK_FORMAT " sent a damaged card",
+        if (infos[rank].bytes < least)
+            return iccl_fail(infinicclInternalError, ICCL_RANK_FORMAT " sent a damaged info",
                              ICCL_RANK(team, rank));
     return infinicclSuccess;
 }
 
-static infinicclResult_t join_node(struct iccl_native *native, const struct iccl_blob *cards)
+static infinicclResult_t join_node(struct iccl_native *native, const struct iccl_blob *infos)
 {
     const struct iccl_layout *layout = &native->layout;
-    struct iccl_node_card *local = malloc(layout->local_count * sizeof *local);
+    struct iccl_node_info *local = malloc(layout->local_count * sizeof *local);
     if (!local)
         return iccl_fail_memory();
     for (int i = 0; i < layout->local_count; i++)
         local[i] =
-            ((const struct first_card *)cards[iccl_layout_rank(layout, layout->node, i)].data)
+            ((const struct first_info *)infos[iccl_layout_rank(layout, layout->node, i)].data)
                 ->node;
     infinicclResult_t result =
         iccl_node_join(&native->node, local, iccl_deadline(native->backend.team->settings.timeout));
     free(local);
     if (result == infinicclSuccess)
-        native->presence = &native->node.presences[layout->local];
+        native->rank_status = &native->node.rank_statuses[layout->local];
     return result;
 }
 
 static infinicclResult_t open_net(struct iccl_native *native,
                                   const struct iccl_interfaces *interfaces,
-                                  const struct first_card *rank_0)
+                                  const struct first_info *rank_0)
 {
     const struct iccl_team *team = native->backend.team;
     char devices[ICCL_DEVICE_LIST_MAX];
     struct iccl_net_setup setup = {team,
                                    devices,
                                    rank_0->node.ticket.secret,
-                                   native->presence,
+                                   native->rank_status,
                                    native->node.alarm,
                                    &native->coder,
                                    &native->node};
@@ -128,34 +128,34 @@ static infinicclResult_t meet(struct iccl_native *native, struct iccl_boot *boot
                               infinicclResult_t *own)
 {
     const struct iccl_team *team = native->backend.team;
-    const size_t skip = offsetof(struct first_card, interfaces);
+    const size_t skip = offsetof(struct first_info, interfaces);
     struct iccl_interfaces interfaces = {.listener = -1};
-    struct first_card card;
-    memset(&card, 0, sizeof card);
-    struct iccl_blob mine = {&card, skip}, *cards;
+    struct first_info info;
+    memset(&info, 0, sizeof info);
+    struct iccl_blob mine = {&info, skip}, *infos;
     infinicclResult_t status = allocate(native);
-    card.tuning = iccl_default_tuning;
+    info.tuning = iccl_default_tuning;
     if (status == infinicclSuccess && !team->rank && strcmp(team->settings.tuning, "none") != 0)
-        status = iccl_tuning_read(team->settings.tuning, &card.tuning);
+        status = iccl_tuning_read(team->settings.tuning, &info.tuning);
     if (status == infinicclSuccess)
-        status = iccl_node_prepare(&native->node, &native->layout, &card.node);
+        status = iccl_node_prepare(&native->node, &native->layout, &info.node);
     if (status == infinicclSuccess) {
         mine.bytes += iccl_interfaces_survey(&interfaces, team, &native->layout);
-        card.interfaces = interfaces.card;
+        info.interfaces = interfaces.info;
     }
-    status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &cards);
+    status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &infos);
     if (status == infinicclSuccess)
-        status = check_sizes(team, cards, skip);
+        status = check_sizes(team, infos, skip);
     if (status == infinicclSuccess)
-        status = iccl_interfaces_try(&interfaces, team, &native->layout, boot, cards, skip);
+        status = iccl_interfaces_try(&interfaces, team, &native->layout, boot, infos, skip);
     if (status == infinicclSuccess) {
-        memcpy(&native->tuning, cards[0].data, sizeof native->tuning);
-        *own = join_node(native, cards);
+        memcpy(&native->tuning, infos[0].data, sizeof native->tuning);
+        *own = join_node(native, infos);
         if (*own == infinicclSuccess && native->layout.nodes > 1)
-            *own = open_net(native, &interfaces, cards[0].data);
+            *own = open_net(native, &interfaces, infos[0].data);
     }
     iccl_interfaces_release(&interfaces);
-    free(cards);
+    free(infos);
     return status;
 }
 
@@ -165,36 +165,36 @@ static infinicclResult_t connect_all(struct iccl_native *native, struct iccl_boo
     const struct iccl_team *team = native->backend.team;
     const struct iccl_layout *layout = &native->layout;
     struct iccl_blob address = native->net ? native->net->address : (struct iccl_blob){0};
-    struct second_card *card = calloc(1, sizeof *card + address.bytes);
-    struct iccl_blob mine = {card, card ? sizeof *card + address.bytes : 0}, *cards;
-    if (!card)
+    struct second_info *info = calloc(1, sizeof *info + address.bytes);
+    struct iccl_blob mine = {info, info ? sizeof *info + address.bytes : 0}, *infos;
+    if (!info)
         status = iccl_fail_memory();
     else
-        card->access = native->node.access;
-    if (card && address.bytes)
-        memcpy(card + 1, address.data, address.bytes);
-    status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &cards);
-    free(card);
+        info->access = native->node.access;
+    if (info && address.bytes)
+        memcpy(info + 1, address.data, address.bytes);
+    status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &infos);
+    free(info);
     if (status == infinicclSuccess)
-        status = check_sizes(team, cards, sizeof *card);
+        status = check_sizes(team, infos, sizeof *info);
     if (status != infinicclSuccess) {
-        free(cards);
+        free(infos);
         return status;
     }
 
     unsigned access = native->node.access;
     for (int i = 0; i < layout->local_count; i++) {
-        const struct second_card *theirs = cards[iccl_layout_rank(layout, layout->node, i)].data;
+        const struct second_info *theirs = infos[iccl_layout_rank(layout, layout->node, i)].data;
         access &= theirs->access;
     }
-    iccl_node_connect(&native->node, access, team->crowded, native->links);
+    iccl_node_connect(&native->node, access, team->oversubscribed, native->links);
     iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO,
              "native backend on %d node%s: %s kernels; process_vm_readv is %s on %s", layout->nodes,
              layout->nodes == 1 ? "" : "s", native->engine.kernels->name,
              access & ICCL_MAY_READ ? "allowed" : "denied", team->members[team->rank].node);
     if (native->net)
-        return native->net->start(native->net, cards, sizeof *card);
-    free(cards);
+        return native->net->start(native->net, infos, sizeof *info);
+    free(infos);
     return infinicclSuccess;
 }
 
@@ -217,7 +217,7 @@ static void native_close(struct iccl_backend *backend)
     if (native->collective.plan.scratch)
         munmap(native->collective.plan.scratch, ICCL_SCRATCH_BYTES);
     iccl_plan_release(&native->collective.plan);
-    iccl_plan_release(&native->points.plan);
+    iccl_plan_release(&native->p2p.plan);
     iccl_layout_release(&native->layout);
     free(native->engine.sources);
     free(native->links);
@@ -236,7 +236,7 @@ infinicclResult_t iccl_native_open(struct iccl_team *team, struct iccl_boot *boo
                                   team->settings.timeout, NULL);
     native->backend.ops = &ops;
     native->backend.team = team;
-    iccl_native_offer_witness(native);
+    iccl_native_offer_late_diagnosis(native);
     infinicclResult_t own = infinicclSuccess, result = meet(native, boot, &own);
     if (result == infinicclSuccess)
         result = connect_all(native, boot, own);

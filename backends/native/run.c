@@ -36,10 +36,10 @@ static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_r
     return infinicclSuccess;
 }
 
-static infinicclResult_t plan_points(struct iccl_native *native, const struct iccl_call *calls,
-                                     int count)
+static infinicclResult_t plan_p2p(struct iccl_native *native, const struct iccl_call *calls,
+                                  int count)
 {
-    struct iccl_plan *plan = &native->points.plan;
+    struct iccl_plan *plan = &native->p2p.plan;
     ICCL_TRY(iccl_plan_reserve(plan, count));
     iccl_plan_clear(plan);
     for (plan->call = calls; plan->call < calls + count; plan->call++) {
@@ -47,17 +47,17 @@ static infinicclResult_t plan_points(struct iccl_native *native, const struct ic
         size_t bytes = call->count * iccl_type_size(call->type);
         if (call->kind == ICCL_SEND) {
             struct iccl_step *send =
-                iccl_plan_send(plan, call->root, ICCL_LANE_POINT, call->send, bytes);
-            send->lend = true;
+                iccl_plan_send(plan, call->root, ICCL_LANE_P2P, call->send, bytes);
+            send->may_cma = true;
             if (native->coder.codec)
                 iccl_code(send, 1);
         } else if (call->kind == ICCL_RECV) {
-            iccl_plan_recv(plan, call->root, ICCL_LANE_POINT, call->recv, bytes);
+            iccl_plan_recv(plan, call->root, ICCL_LANE_P2P, call->recv, bytes);
         }
     }
     if (native->coder.codec)
         iccl_coder_prepare(&native->coder, plan);
-    return attach(native, &native->points, 0);
+    return attach(native, &native->p2p, 0);
 }
 
 static inline void begin(struct iccl_native *native, const struct iccl_call *call)
@@ -70,12 +70,12 @@ static inline void begin(struct iccl_native *native, const struct iccl_call *cal
     iccl_schedule_begin(&native->schedule, plan);
     if (iccl_tracing())
         iccl_meter_name_algorithm(iccl_schedule_name(&native->schedule));
-    iccl_presence_enter(native->presence, &call->mark);
+    iccl_rank_status_enter(native->rank_status, &call->signature);
     size_t bytes = call->count * iccl_type_size(call->type);
-    if (bytes >= ICCL_LEND_FROM && !native->net &&
+    if (bytes >= ICCL_CMA_FROM && !native->net &&
         (call->kind == ICCL_ALL_GATHER ||
          (call->kind == ICCL_ALL_TO_ALL && call->send != call->recv)))
-        iccl_lending_begin(&native->node.lending, bytes);
+        iccl_cma_begin(&native->node.cma, bytes);
 }
 
 static inline bool begin_next_collective(struct iccl_native *native)
@@ -104,7 +104,7 @@ infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct i
     }
     if (count == 1 && iccl_kind_is_collective(calls->kind)) {
         begin(native, native->next_call++);
-        if (iccl_native_express(native, calls)) {
+        if (iccl_native_fast_path(native, calls)) {
             native->schedule.algorithm = NULL;
             native->sent_early = 0;
             backend->running = false;
@@ -114,7 +114,7 @@ infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct i
     /* A small Send never stalls, so it would not otherwise learn that the communicator is broken.
      */
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
-    return plan_points(native, calls, count);
+    return plan_p2p(native, calls, count);
 }
 
 static inline infinicclResult_t advance(struct iccl_native *native, bool *moved)
@@ -123,9 +123,9 @@ static inline infinicclResult_t advance(struct iccl_native *native, bool *moved)
     iccl_native_lock(native);
     if (native->collective.pending)
         result = iccl_engine_advance(&native->engine, &native->collective, moved);
-    if (native->points.pending && result == infinicclSuccess)
-        result = iccl_engine_advance(&native->engine, &native->points, moved);
-    if (native->net && (native->collective.pending || native->points.pending))
+    if (native->p2p.pending && result == infinicclSuccess)
+        result = iccl_engine_advance(&native->engine, &native->p2p, moved);
+    if (native->net && (native->collective.pending || native->p2p.pending))
         native->net->ops->progress(native->net);
     iccl_native_unlock(native);
     return result;
@@ -142,17 +142,17 @@ infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved)
         ICCL_TRY(attach(native, run, native->sent_early));
         native->sent_early = 0;
     }
-    struct iccl_lending *lending = &native->node.lending;
-    if (ICCL_UNLIKELY(lending->timed) &&
-        !iccl_node_all_entered(&native->node, run->plan.call->mark.sequence))
-        iccl_lending_restart(lending);
+    struct iccl_cma *cma = &native->node.cma;
+    if (ICCL_UNLIKELY(cma->timed) &&
+        !iccl_node_all_entered(&native->node, run->plan.call->signature.sequence))
+        iccl_cma_restart(cma);
     ICCL_TRY(advance(native, moved));
-    if (ICCL_UNLIKELY(lending->timed || lending->lends) && !run->pending)
-        iccl_lending_end(lending);
-    bool more = run->pending || native->points.pending || native->schedule.algorithm ||
+    if (ICCL_UNLIKELY(cma->timed || cma->uses_cma) && !run->pending)
+        iccl_cma_end(cma);
+    bool more = run->pending || native->p2p.pending || native->schedule.algorithm ||
                 native->next_call < native->end_call;
     /* Or a rank that makes no further call would seem to wait still. */
-    if (!more && ICCL_UNLIKELY(native->presence->stalled_at))
-        native->presence->stalled_at = 0;
+    if (!more && ICCL_UNLIKELY(native->rank_status->stalled_at))
+        native->rank_status->stalled_at = 0;
     return more ? infinicclInProgress : infinicclSuccess;
 }

@@ -13,17 +13,17 @@ struct iccl_native {
     struct iccl_engine engine;
     struct iccl_links *links; /* by rank; those to other nodes are filled in on first use */
     struct iccl_net *net;     /* NULL on one node */
-    struct iccl_presence *presence;
+    struct iccl_rank_status *rank_status;
 
     const struct iccl_call *next_call, *end_call; /* where the batch's next collective is sought */
     struct iccl_schedule schedule;
-    int sent_early; /* the first steps of the first wave that the express has already done */
-    struct iccl_run collective, points; /* one wave; all Sends and Recvs of the batch */
+    int sent_early; /* the first steps of the first wave that the fast path has already done */
+    struct iccl_run collective, p2p; /* one wave; all Sends and Recvs of the batch */
 
     /* A rank seen to be gone, whose last messages get a moment to arrive. */
     uint64_t suspected_at;
     int suspect;
-    struct iccl_witness witness;
+    struct iccl_late_diagnosis diagnosis;
 
     struct iccl_coder coder;
     struct iccl_tuning tuning;
@@ -37,12 +37,12 @@ infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct i
                                     int count);
 infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved);
 
-/* express.c: whether it has ended the collective that native->schedule has just begun. */
-bool iccl_native_express(struct iccl_native *native, const struct iccl_call *call);
+/* fast_path.c: whether it has ended the collective that native->schedule has just begun. */
+bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *call);
 
 /* diagnose.c */
 infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct iccl_stall *stall);
-void iccl_native_offer_witness(struct iccl_native *native);
+void iccl_native_offer_late_diagnosis(struct iccl_native *native);
 
 static inline void iccl_native_lock(const struct iccl_native *native)
 {

@@ -209,7 +209,8 @@ static infinicclResult_t stage_inspect(struct iccl_backend *backend, const struc
                      "%s timed out after %s: the stream of " ICCL_RANK_FORMAT
                      " has not finished the work that comes before it; if that work is only slow, "
                      "raise --iccl-timeout",
-                     iccl_mark_name(&call->mark).text, timeout, ICCL_RANK(team, team->rank));
+                     iccl_signature_name(&call->signature).text, timeout,
+                     ICCL_RANK(team, team->rank));
 }
 
 static void stage_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
@@ -267,7 +268,7 @@ infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backen
                                            .close = stage_close};
     stage->backend.ops = &stage->ops;
     stage->backend.team = inner->team;
-    stage->backend.witness = inner->witness;
+    stage->backend.diagnosis = inner->diagnosis;
     stage->inner = inner;
     const size_t capacity = iccl_round_capacity(inner->team);
     for (struct iccl_round *round = stage->rounds; round < stage->rounds + ROUNDS; round++) {

@@ -6,7 +6,8 @@
 
 /*
  * Takes over `inner`, and closes it on failure. All ranks of its team must wrap it, those without a
- * device too, since large calls reach it in pieces. Each piece bears the mark of the whole call.
+ * device too, since large calls reach it in pieces. Each piece bears the signature of the whole
+ * call.
  *
  * A batch ends only when its results are on the device. Copies go on each call's own stream.
  */

@@ -95,7 +95,7 @@ void iccl_record_close(struct iccl_record *record)
         record->state = ICCL_RECORD_FREE;
 }
 
-static void renew(struct iccl_wait *wait, const struct iccl_mark *awaited, uint64_t since,
+static void renew(struct iccl_wait *wait, const struct iccl_signature *awaited, uint64_t since,
                   uint64_t now)
 {
     wait->awaited = *awaited;
@@ -104,14 +104,14 @@ static void renew(struct iccl_wait *wait, const struct iccl_mark *awaited, uint6
     wait->since = since;
 }
 
-void iccl_record_wait(struct iccl_record *record, const struct iccl_mark *awaited, uint64_t since,
-                      uint64_t now)
+void iccl_record_wait(struct iccl_record *record, const struct iccl_signature *awaited,
+                      uint64_t since, uint64_t now)
 {
     if (record)
         renew(&record->wait, awaited, since, now);
 }
 
-void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_mark *awaited,
+void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_signature *awaited,
                                 uint64_t since, uint64_t now)
 {
     if (record && awaited)

@@ -9,7 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "common/util/mark.h"
+#include "common/util/signature.h"
 
 #define ICCL_RECORDS_FILE "infiniccl-records"
 #define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000002) /* changes with the layout */
@@ -32,7 +32,7 @@ enum { ICCL_RECORD_INIT = 1, ICCL_RECORD_INIT_ALL };
 struct iccl_wait {
     uint64_t since;     /* 0 unless nothing has moved since then */
     uint64_t looked_at; /* renewed all through a wait */
-    struct iccl_mark awaited;
+    struct iccl_signature awaited;
 };
 
 /* One rank of one communicator. Times are on the node's monotonic clock. */
@@ -40,7 +40,7 @@ struct iccl_record {
     _Atomic uint64_t begun; /* calls; the latest is calls[(begun - 1) % CALLS] */
     uint64_t ended;
     uint32_t sequence; /* of the latest collective */
-    struct iccl_mark calls[ICCL_RECORD_CALLS];
+    struct iccl_signature calls[ICCL_RECORD_CALLS];
 
     /* Inside a call; and for an enqueued one, of which the router's own thread writes. */
     struct iccl_wait wait, wait_on_stream;
@@ -74,14 +74,15 @@ struct iccl_record *iccl_record_open(uint64_t communicator, int rank, int size,
 void iccl_record_close(struct iccl_record *record);
 
 /* These two are on the path of every call. */
-static inline void iccl_record_begin(struct iccl_record *record, const struct iccl_mark *mark)
+static inline void iccl_record_begin(struct iccl_record *record,
+                                     const struct iccl_signature *signature)
 {
     if (!ICCL_WATCHED || !record)
         return;
     uint64_t begun = atomic_load_explicit(&record->begun, memory_order_relaxed);
-    record->calls[begun % ICCL_RECORD_CALLS] = *mark;
-    if (iccl_kind_is_collective(iccl_mark_kind(mark)))
-        record->sequence = mark->sequence;
+    record->calls[begun % ICCL_RECORD_CALLS] = *signature;
+    if (iccl_kind_is_collective(iccl_signature_kind(signature)))
+        record->sequence = signature->sequence;
     atomic_store_explicit(&record->begun, begun + 1, memory_order_release);
 }
 
@@ -92,10 +93,10 @@ static inline void iccl_record_end(struct iccl_record *record)
 }
 
 /* `awaited` has not advanced from `since` to `now`. */
-void iccl_record_wait(struct iccl_record *record, const struct iccl_mark *awaited, uint64_t since,
-                      uint64_t now);
+void iccl_record_wait(struct iccl_record *record, const struct iccl_signature *awaited,
+                      uint64_t since, uint64_t now);
 /* The same for a call that has been enqueued on a stream. A NULL `awaited` ends that wait. */
-void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_mark *awaited,
+void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_signature *awaited,
                                 uint64_t since, uint64_t now);
 /* Ends the wait, if there is one. */
 void iccl_record_resume(struct iccl_record *record);

@@ -123,13 +123,13 @@ void iccl_trace_range_end(void)
     end_event(lane, begin_timed(lane, ICCL_EVENT_RANGE_END, iccl_ticks()));
 }
 
-void iccl_trace_call(uint32_t comm, const struct iccl_mark *mark, size_t bytes)
+void iccl_trace_call(uint32_t comm, const struct iccl_signature *signature, size_t bytes)
 {
     struct iccl_lane_buffer *lane = own_lane();
     if (!lane)
         return;
     unsigned char *at = put(begin_timed(lane, ICCL_EVENT_CALL, iccl_ticks()), comm);
-    end_event(lane, put(put(put(at, mark->what), mark->sequence), bytes));
+    end_event(lane, put(put(put(at, signature->what), signature->sequence), bytes));
 }
 
 void iccl_trace_call_end(infinicclResult_t result)

@@ -62,7 +62,8 @@ enum iccl_event {
     ICCL_EVENT_NAME,      /* slot, length, and that many bytes */
     ICCL_EVENT_RANGE,     /* time, name, bytes */
     ICCL_EVENT_RANGE_END, /* time */
-    /* time, communicator, mark.what, mark.sequence, bytes. Several before one end are a group. */
+    /* time, communicator, signature.what, signature.sequence, bytes. Several before one end are a
+       group. */
     ICCL_EVENT_CALL,
     /* time, the algorithm's name, result, ticks waiting, reducing, in the codec, bytes on the wire
      */

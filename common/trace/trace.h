@@ -10,7 +10,7 @@
 
 #include "common/trace/format.h"
 #include "common/util/clock.h"
-#include "common/util/mark.h"
+#include "common/util/signature.h"
 
 #pragma GCC visibility push(hidden) /* so that the test of a flag is one load */
 extern atomic_bool iccl_trace_calls, iccl_trace_uses_counter;
@@ -47,7 +47,7 @@ void iccl_trace_note(const char *format, ...) ICCL_PRINTF(1);
 
 void iccl_trace_range(const char *name, size_t bytes);
 void iccl_trace_range_end(void);
-void iccl_trace_call(uint32_t comm, const struct iccl_mark *mark, size_t bytes);
+void iccl_trace_call(uint32_t comm, const struct iccl_signature *signature, size_t bytes);
 /* Ends all of this thread's calls, with what common/trace/meter.h has gathered. */
 void iccl_trace_call_end(infinicclResult_t result);
 void iccl_trace_sample(uint64_t ticks, const char *name, const char *unit, double value);

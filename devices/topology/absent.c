@@ -7,20 +7,22 @@ struct iccl_machine *iccl_machine_get(void)
     return NULL;
 }
 
-void iccl_machine_near_adapters(struct iccl_machine *machine, const struct iccl_seat *seat,
+void iccl_machine_near_adapters(struct iccl_machine *machine,
+                                const struct iccl_gpu_assignment *assignment,
                                 const struct iccl_adapters *adapters,
                                 char near[ICCL_ADAPTER_LIST_MAX])
 {
-    (void)machine, (void)seat;
+    (void)machine, (void)assignment;
     *near = '\0';
     for (int i = 0; i < adapters->count; i++)
         iccl_text_append(near, ICCL_ADAPTER_LIST_MAX, "%s%s", i ? "," : "", adapters->list[i].name);
 }
 
-const char *iccl_machine_near_cpus(struct iccl_machine *machine, const struct iccl_seat *seats,
-                                   int count, int self, cpu_set_t *cpus)
+const char *iccl_machine_near_cpus(struct iccl_machine *machine,
+                                   const struct iccl_gpu_assignment *assignments, int count,
+                                   int self, cpu_set_t *cpus)
 {
     (void)machine, (void)count;
-    *cpus = *seats[self].cpus;
+    *cpus = *assignments[self].cpus;
     return "this build has no hwloc";
 }

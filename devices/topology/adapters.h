@@ -3,7 +3,7 @@
 #define ICCL_TOPOLOGY_ADAPTERS_H
 
 #include "common/settings/settings.h"
-#include "devices/topology/seats.h"
+#include "devices/topology/gpu_assignment.h"
 
 #define ICCL_ADAPTERS_MAX 32
 #define ICCL_ADAPTER_NAME_MAX 72

@@ -3,7 +3,7 @@ libcore_la_SOURCES += \
 	devices/topology/adapters.c devices/topology/adapters.h \
 	devices/topology/machine.h \
 	devices/topology/numa.c devices/topology/numa.h \
-	devices/topology/seats.c devices/topology/seats.h
+	devices/topology/gpu_assignment.c devices/topology/gpu_assignment.h
 
 if HAVE_HWLOC
 libcore_la_SOURCES += devices/topology/machine.c

@@ -66,9 +66,11 @@ static hwloc_obj_t find_pci(hwloc_topology_t topology, iccl_pci address)
                                      address >> 3 & 0x1f, address & 7);
 }
 
-static hwloc_obj_t find_device(hwloc_topology_t topology, const struct iccl_seat *seat)
+static hwloc_obj_t find_device(hwloc_topology_t topology,
+                               const struct iccl_gpu_assignment *assignment)
 {
-    return seat->index < 0 ? NULL : find_pci(topology, seat->visible[seat->index]);
+    return assignment->index < 0 ? NULL
+                                 : find_pci(topology, assignment->visible[assignment->index]);
 }
 
 /* The smallest part of the machine that holds them all. */
@@ -92,14 +94,15 @@ static bool lies_in(hwloc_obj_t object, hwloc_obj_t part)
     return object;
 }
 
-void iccl_machine_near_adapters(struct iccl_machine *machine, const struct iccl_seat *seat,
+void iccl_machine_near_adapters(struct iccl_machine *machine,
+                                const struct iccl_gpu_assignment *assignment,
                                 const struct iccl_adapters *adapters,
                                 char near[ICCL_ADAPTER_LIST_MAX])
 {
     hwloc_topology_t topology = topology_of(machine);
-    hwloc_obj_t part = machine ? find_device(topology, seat) : NULL;
+    hwloc_obj_t part = machine ? find_device(topology, assignment) : NULL;
     if (machine && !part)
-        part = find_cpus(topology, seat->cpus);
+        part = find_cpus(topology, assignment->cpus);
     /* Past the root, where hwloc knows none of them, all are equally near. */
     for (*near = '\0';; part = part->parent) {
         for (int i = 0; i < adapters->count; i++)
@@ -111,29 +114,33 @@ void iccl_machine_near_adapters(struct iccl_machine *machine, const struct iccl_
     }
 }
 
-/* The seats that may run on one of `cpus`; with `part`, only those whose device is in there. */
-static int count_rivals(hwloc_topology_t topology, const struct iccl_seat *seats, int count,
-                        const cpu_set_t *cpus, hwloc_obj_t part)
+/* The assignments that may run on one of `cpus`; with `part`, only those whose device is in there.
+ */
+static int count_rivals(hwloc_topology_t topology, const struct iccl_gpu_assignment *assignments,
+                        int count, const cpu_set_t *cpus, hwloc_obj_t part)
 {
     int rivals = 0;
     for (int i = 0; i < count; i++) {
         cpu_set_t shared;
-        CPU_AND(&shared, cpus, seats[i].cpus);
-        rivals += CPU_COUNT(&shared) && (!part || lies_in(find_device(topology, &seats[i]), part));
+        CPU_AND(&shared, cpus, assignments[i].cpus);
+        rivals +=
+            CPU_COUNT(&shared) && (!part || lies_in(find_device(topology, &assignments[i]), part));
     }
     return rivals;
 }
 
-const char *iccl_machine_near_cpus(struct iccl_machine *machine, const struct iccl_seat *seats,
-                                   int count, int self, cpu_set_t *cpus)
+const char *iccl_machine_near_cpus(struct iccl_machine *machine,
+                                   const struct iccl_gpu_assignment *assignments, int count,
+                                   int self, cpu_set_t *cpus)
 {
     hwloc_topology_t topology = topology_of(machine);
-    const cpu_set_t *granted = seats[self].cpus;
-    hwloc_obj_t part = machine ? find_device(topology, &seats[self]) : NULL;
+    const cpu_set_t *granted = assignments[self].cpus;
+    hwloc_obj_t part = machine ? find_device(topology, &assignments[self]) : NULL;
     *cpus = *granted;
     if (!part)
         return "hwloc does not know where the device is";
-    double share = (double)CPU_COUNT(granted) / count_rivals(topology, seats, count, granted, NULL);
+    double share =
+        (double)CPU_COUNT(granted) / count_rivals(topology, assignments, count, granted, NULL);
     double least = share > 2 ? share / 2 : share > 1 ? 1 : share;
     const char *reason = "all that were granted are near the device";
     for (part = hwloc_get_non_io_ancestor_obj(topology, part); part; part = part->parent) {
@@ -144,7 +151,8 @@ const char *iccl_machine_near_cpus(struct iccl_machine *machine, const struct ic
             break;
         if (!CPU_COUNT(&near)) {
             reason = "none that were granted is nearer to the device";
-        } else if ((double)CPU_COUNT(&near) / count_rivals(topology, seats, count, &near, part) <
+        } else if ((double)CPU_COUNT(&near) /
+                       count_rivals(topology, assignments, count, &near, part) <
                    least) {
             reason = "too few of those granted are nearer to the device";
         } else {

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/util/mark.h"
+#include "common/util/signature.h"
 #include "infiniccl/infiniccl.h"
 
 #define ICCL_MPI_MODULE "iccl_mpi_module"

@@ -1,15 +1,15 @@
 /*
- * What a rank or iccl-status reads from other processes: messages between nodes, cards, call
+ * What a rank or iccl-status reads from other processes: messages between nodes, infos, call
  * records and the probes' lines. The first byte picks one. What is accepted must be in range.
  */
 #include <string.h>
 
-#include "backends/card.h"
 #include "backends/native/ucx/wire.h"
+#include "backends/peer_info.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/status/status.h"
 
-enum { WIRE, CARD, RECORD, LINE, PARSERS };
+enum { WIRE, PEER_INFO, RECORD, LINE, PARSERS };
 enum { KEY = 77, SELF = 1, RANKS = 3, NOW = 1 << 30 };
 
 static void check_wire(const char *data, size_t size)
@@ -22,29 +22,30 @@ static void check_wire(const char *data, size_t size)
         return;
     FUZZ_REQUIRE(header.key == KEY && header.lane < ICCL_WIRE_LANES);
     FUZZ_REQUIRE(header.source >= 0 && header.source < RANKS && header.source != SELF);
-    FUZZ_REQUIRE(*iccl_mark_text(&header.mark).text);
+    FUZZ_REQUIRE(*iccl_signature_text(&header.signature).text);
     if (header.type == ICCL_WIRE_ALARM)
         FUZZ_REQUIRE(header.number < infinicclNumResults && message.body &&
                      memchr(message.body, '\0', message.body_bytes));
     if (header.type != ICCL_WIRE_ANSWER)
         return;
-    struct iccl_sighting sighting;
-    FUZZ_REQUIRE(message.body && message.body_bytes == sizeof sighting);
-    memcpy(&sighting, message.body, sizeof sighting);
-    FUZZ_REQUIRE(sighting.blocker >= 0 && sighting.blocker < RANKS);
-    FUZZ_REQUIRE(sighting.lost >= -1 && sighting.lost < RANKS);
+    struct iccl_status_report report;
+    FUZZ_REQUIRE(message.body && message.body_bytes == sizeof report);
+    memcpy(&report, message.body, sizeof report);
+    FUZZ_REQUIRE(report.blocker >= 0 && report.blocker < RANKS);
+    FUZZ_REQUIRE(report.lost >= -1 && report.lost < RANKS);
 }
 
-static void check_card(const char *data, size_t size)
+static void check_info(const char *data, size_t size)
 {
-    struct iccl_card card, again;
+    struct iccl_peer_info info, again;
     struct iccl_blob blob;
-    if (!iccl_card_read((struct iccl_blob){data, size}, &card))
+    if (!iccl_peer_info_read((struct iccl_blob){data, size}, &info))
         return;
-    FUZZ_REQUIRE(card.member.device_index < card.member.visible_count);
-    FUZZ_REQUIRE(iccl_card_write(&card, &blob) == infinicclSuccess && blob.bytes <= size);
-    FUZZ_REQUIRE(iccl_card_read(blob, &again) && strcmp(card.member.node, again.member.node) == 0 &&
-                 strcmp(card.settings, again.settings) == 0);
+    FUZZ_REQUIRE(info.member.device_index < info.member.visible_count);
+    FUZZ_REQUIRE(iccl_peer_info_write(&info, &blob) == infinicclSuccess && blob.bytes <= size);
+    FUZZ_REQUIRE(iccl_peer_info_read(blob, &again) &&
+                 strcmp(info.member.node, again.member.node) == 0 &&
+                 strcmp(info.settings, again.settings) == 0);
     free((void *)blob.data);
 }
 
@@ -75,8 +76,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int parser = *data % PARSERS;
     if (parser == WIRE)
         check_wire(aligned, size);
-    else if (parser == CARD)
-        check_card(aligned, size);
+    else if (parser == PEER_INFO)
+        check_info(aligned, size);
     else if (parser == LINE ? view_parse(&view, aligned, size)
                             : size >= sizeof(struct iccl_record) &&
                                   view_of_record(&view, (struct iccl_record *)aligned, NOW))
@@ -94,22 +95,22 @@ static size_t put(uint8_t *data, int parser, const void *bytes, size_t size)
 
 static size_t sample_wire(uint8_t *data, enum iccl_wire_type type)
 {
-    static const size_t bodies[] = {32, 0, 0, sizeof(struct iccl_sighting), 9};
+    static const size_t bodies[] = {32, 0, 0, sizeof(struct iccl_status_report), 9};
     struct iccl_wire_header header = {KEY, 2, type, .number = infinicclRemoteError};
     size_t size = put(data, WIRE, &header, sizeof header);
     memset(data + size, 0, bodies[type]);
     return size + bodies[type];
 }
 
-static size_t sample_card(uint8_t *data)
+static size_t sample_info(uint8_t *data)
 {
-    struct iccl_card card = {
+    struct iccl_peer_info info = {
         {.node = "n1", .vendor = ICCL_DEVICE_CPU, .device_index = -1, .adapters = "mlx5_0:1"},
         false,
         "A=1\n"};
     struct iccl_blob blob;
-    FUZZ_REQUIRE(iccl_card_write(&card, &blob) == infinicclSuccess);
-    size_t size = put(data, CARD, blob.data, blob.bytes);
+    FUZZ_REQUIRE(iccl_peer_info_write(&info, &blob) == infinicclSuccess);
+    size_t size = put(data, PEER_INFO, blob.data, blob.bytes);
     free((void *)blob.data);
     return size;
 }
@@ -117,7 +118,7 @@ static size_t sample_card(uint8_t *data)
 static size_t sample_record(uint8_t *data, int parser, enum iccl_record_state state)
 {
     struct iccl_record record = {.begun = 9, .state = state, .size = RANKS, .message = "why"};
-    iccl_record_wait(&record, &(struct iccl_mark){9, ICCL_ALL_REDUCE, 4}, 1, NOW);
+    iccl_record_wait(&record, &(struct iccl_signature){9, ICCL_ALL_REDUCE, 4}, 1, NOW);
     struct view view = {.node = "n1"};
     FUZZ_REQUIRE(view_of_record(&view, &record, NOW));
     char *line = view_format(&view);
@@ -134,5 +135,5 @@ size_t fuzz_sample(size_t index, uint8_t *data)
     index -= ICCL_WIRE_ALARM + 1;
     if (index < 6)
         return sample_record(data, index % 2 ? LINE : RECORD, ICCL_RECORD_STARTING + index / 2);
-    return index == 6 ? sample_card(data) : 0;
+    return index == 6 ? sample_info(data) : 0;
 }

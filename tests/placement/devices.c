@@ -1,12 +1,12 @@
-/* Who gets which device and adapter, and what the cards then tell. */
+/* Who gets which device and adapter, and what the infos then tell. */
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backends/card.h"
 #include "backends/neighbours.h"
+#include "backends/peer_info.h"
 #include "devices/topology/access.h"
 #include "devices/topology/numa.h"
 #include "tests/unit/unit.h"
@@ -14,18 +14,18 @@
 enum { MOST = 8 };
 
 /* A word for each rank, with a letter for each GPU that it sees; '-' is a CPU rank. */
-static int read_seats(const char *views, struct iccl_seat *seats)
+static int read_assignments(const char *views, struct iccl_gpu_assignment *assignments)
 {
     static iccl_pci visible[MOST][MOST];
     int count = 0;
     for (; *views; views += *views == ' ', count++) {
-        struct iccl_seat *seat = &seats[count];
-        *seat = (struct iccl_seat){.visible = visible[count], .index = -1};
+        struct iccl_gpu_assignment *assignment = &assignments[count];
+        *assignment = (struct iccl_gpu_assignment){.visible = visible[count], .index = -1};
         for (; *views && *views != ' '; views++) {
             if (*views == '!') /* `devlist` names the GPU before it */
-                seat->index = seat->visible_count - 1;
+                assignment->index = assignment->visible_count - 1;
             else if (*views != '-')
-                visible[count][seat->visible_count++] = (unsigned char)*views;
+                visible[count][assignment->visible_count++] = (unsigned char)*views;
         }
     }
     return count;
@@ -34,12 +34,13 @@ static int read_seats(const char *views, struct iccl_seat *seats)
 static const char *assign(const char *views)
 {
     static char taken[MOST + 1];
-    struct iccl_seat seats[MOST];
-    int count = read_seats(views, seats);
-    assert_int_equal(iccl_seats_assign(seats, count), infinicclSuccess);
+    struct iccl_gpu_assignment assignments[MOST];
+    int count = read_assignments(views, assignments);
+    assert_int_equal(iccl_gpus_assign(assignments, count), infinicclSuccess);
     memset(taken, 0, sizeof taken);
     for (int i = 0; i < count; i++)
-        taken[i] = (char)(seats[i].index < 0 ? '-' : seats[i].visible[seats[i].index]);
+        taken[i] =
+            (char)(assignments[i].index < 0 ? '-' : assignments[i].visible[assignments[i].index]);
     return taken;
 }
 
@@ -98,17 +99,17 @@ static struct iccl_member members[MOST];
 static struct iccl_team *team_of(const char *views, const char *nodes)
 {
     static struct iccl_team team;
-    struct iccl_seat seats[MOST];
-    team = (struct iccl_team){.size = read_seats(views, seats), .members = members};
-    iccl_seats_assign(seats, team.size);
+    struct iccl_gpu_assignment assignments[MOST];
+    team = (struct iccl_team){.size = read_assignments(views, assignments), .members = members};
+    iccl_gpus_assign(assignments, team.size);
     for (int i = 0; i < team.size; i++)
-        members[i] = (struct iccl_member){.node = {nodes[i]},
-                                          .vendor = seats[i].visible_count ? ICCL_DEVICE_NVIDIA
-                                                                           : ICCL_DEVICE_CPU,
-                                          .device_index = seats[i].index,
-                                          .visible_count = seats[i].visible_count,
-                                          .visible = seats[i].visible,
-                                          .adapters = ""};
+        members[i] = (struct iccl_member){
+            .node = {nodes[i]},
+            .vendor = assignments[i].visible_count ? ICCL_DEVICE_NVIDIA : ICCL_DEVICE_CPU,
+            .device_index = assignments[i].index,
+            .visible_count = assignments[i].visible_count,
+            .visible = assignments[i].visible,
+            .adapters = ""};
     return &team;
 }
 
@@ -169,26 +170,26 @@ TEST(equally_near_adapters_are_dealt_out)
         assert_string_equal(share_of(team, i), shares[i]);
 }
 
-TEST(a_card_is_small_and_only_a_whole_one_is_read)
+TEST(a_info_is_small_and_only_a_whole_one_is_read)
 {
     team_of("abcdefgh", "x");
-    struct iccl_card sent = {members[0], true, "A=b\n"}, got = {0};
+    struct iccl_peer_info sent = {members[0], true, "A=b\n"}, got = {0};
     strcpy(sent.member.bus_id, "0000:07:00.0");
     sent.member.adapters = "mlx5_0:1";
     sent.member.numa = 3;
     CPU_SET(255, &sent.member.cpus);
     struct iccl_blob blob;
-    assert_int_equal(iccl_card_write(&sent, &blob), infinicclSuccess);
-    assert_true(blob.bytes < 200 && iccl_card_read(blob, &got));
+    assert_int_equal(iccl_peer_info_write(&sent, &blob), infinicclSuccess);
+    assert_true(blob.bytes < 200 && iccl_peer_info_read(blob, &got));
     assert_true(got.unplaced && got.member.numa == 3 && got.member.visible[7] == 'h');
     assert_true(CPU_EQUAL(&got.member.cpus, &sent.member.cpus));
     assert_string_equal(got.member.bus_id, sent.member.bus_id);
     assert_string_equal(got.member.adapters, sent.member.adapters);
     assert_string_equal(got.settings, sent.settings);
     for (size_t bytes = 0; bytes < blob.bytes; bytes++)
-        assert_false(iccl_card_read((struct iccl_blob){blob.data, bytes}, &got));
+        assert_false(iccl_peer_info_read((struct iccl_blob){blob.data, bytes}, &got));
     ++*(uint32_t *)blob.data;
-    assert_false(iccl_card_read(blob, &got));
+    assert_false(iccl_peer_info_read(blob, &got));
     free((void *)blob.data);
 }
 
@@ -295,7 +296,7 @@ int main(void)
         cmocka_unit_test(sharing_needs_one_node_and_one_vendor),
         cmocka_unit_test(a_cgroup_hides_a_gpu_and_a_variable_does_not),
         cmocka_unit_test(equally_near_adapters_are_dealt_out),
-        cmocka_unit_test(a_card_is_small_and_only_a_whole_one_is_read),
+        cmocka_unit_test(a_info_is_small_and_only_a_whole_one_is_read),
         cmocka_unit_test(only_active_ports_of_the_best_kind_count),
         cmocka_unit_test(device_files_count_if_they_can_be_used),
         cmocka_unit_test(a_numa_node_holds_all_of_a_ranks_cpus),

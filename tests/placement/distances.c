@@ -14,7 +14,7 @@ static struct node {
 } a100, h100;
 
 static cpu_set_t granted[GPUS];
-static struct iccl_seat seats[GPUS];
+static struct iccl_gpu_assignment assignments[GPUS];
 
 static void describe(struct node *node, int i, iccl_pci gpu_bus, iccl_pci adapter_bus)
 {
@@ -57,14 +57,15 @@ static const cpu_set_t *span(cpu_set_t *cpus, int first, int last)
 static void grant(const struct node *node, int first, int last)
 {
     for (int i = 0; i < GPUS; i++)
-        seats[i] = (struct iccl_seat){span(&granted[i], first, last), node->gpus, GPUS, i};
+        assignments[i] =
+            (struct iccl_gpu_assignment){span(&granted[i], first, last), node->gpus, GPUS, i};
 }
 
 static const char *cpus_of(const struct node *node, int ranks, int rank)
 {
     static char text[64];
     cpu_set_t cpus;
-    iccl_machine_near_cpus(node->machine, seats, ranks, rank, &cpus);
+    iccl_machine_near_cpus(node->machine, assignments, ranks, rank, &cpus);
     iccl_cpus_format(&cpus, text, sizeof text);
     return text;
 }
@@ -72,7 +73,7 @@ static const char *cpus_of(const struct node *node, int ranks, int rank)
 static const char *adapters_of(const struct node *node, int rank)
 {
     static char near[ICCL_ADAPTER_LIST_MAX];
-    iccl_machine_near_adapters(node->machine, &seats[rank], &node->adapters, near);
+    iccl_machine_near_adapters(node->machine, &assignments[rank], &node->adapters, near);
     return near;
 }
 
@@ -119,7 +120,7 @@ TEST(binding_never_widens)
         grant(&a100, first, first + rand_r(&seed) % (256 - first));
         for (int i = 0; i < ranks; i++) {
             cpu_set_t cpus, inside;
-            iccl_machine_near_cpus(a100.machine, seats, ranks, i, &cpus);
+            iccl_machine_near_cpus(a100.machine, assignments, ranks, i, &cpus);
             CPU_AND(&inside, &cpus, &granted[i]);
             assert_true(CPU_COUNT(&cpus) && CPU_EQUAL(&inside, &cpus));
             narrowed += !CPU_EQUAL(&cpus, &granted[i]);
@@ -171,7 +172,8 @@ TEST(a_cpu_rank_goes_by_its_cpus)
                  {0, 63, "ib0,ib1,ib2,ib3"},
                  {0, 255, "ib0,ib1,ib2,ib3,ib4,ib5,ib6,ib7"}};
     for (size_t i = 0; i < ICCL_LENGTH(cases); i++) {
-        seats[0] = (struct iccl_seat){span(granted, cases[i].first, cases[i].last), NULL, 0, -1};
+        assignments[0] =
+            (struct iccl_gpu_assignment){span(granted, cases[i].first, cases[i].last), NULL, 0, -1};
         assert_string_equal(adapters_of(&a100, 0), cases[i].adapters);
     }
 }

@@ -156,11 +156,11 @@ static struct sim *make_layout(int size, int shape)
 TEST(every_algorithm_at_1_to_65_ranks)
 {
     iccl_algorithm *unused[] = {
-        iccl_barrier_tree,          iccl_reduce_everywhere,      iccl_reduce_tree,
-        iccl_reduce_scatter_flat,   iccl_reduce_scatter_by_node, iccl_all_gather_by_node,
-        iccl_broadcast_on_node,     iccl_broadcast_tree,         iccl_direct,
-        iccl_all_gather_bundled,    iccl_all_to_all_bundled,     iccl_rooted_bundled,
-        iccl_reduce_scatter_bundled};
+        iccl_barrier_tree,        iccl_reduce_everywhere,      iccl_reduce_tree,
+        iccl_reduce_scatter_flat, iccl_reduce_scatter_by_node, iccl_all_gather_by_node,
+        iccl_broadcast_on_node,   iccl_broadcast_tree,         iccl_direct,
+        iccl_all_gather_bruck,    iccl_all_to_all_bruck,       iccl_rooted_bruck,
+        iccl_reduce_scatter_bruck};
     for (int size = 1; size <= SIM_RANKS_MAX; size += getenv("SANITIZED") && size > 16 ? 8 : 1) {
         for (int shape = 0; shape < SHAPES; shape++) {
             struct sim *sim = make_layout(size, shape);

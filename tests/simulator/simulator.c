@@ -61,7 +61,7 @@ static void check_hazards(struct sim *sim, const struct iccl_plan *plan,
         bool guard =
             writer->guards && i >= writer->first_guard && i < writer->first_guard + writer->guards;
         if (guard)
-            require(sim, step->action == ICCL_STEP_SEND && !step->lend, "a guard is lent");
+            require(sim, step->action == ICCL_STEP_SEND && !step->may_cma, "a guard is lent");
         if (overlaps(writer, step->from, read))
             require(sim, guard && step->from == writer->to, "a step overwrites what another reads");
         if (step != writer)
@@ -80,7 +80,8 @@ static void post_send(struct sim *sim, struct rank *rank, int index)
     struct iccl_step *step = &rank->plan.steps[index];
     struct iccl_port *port = step->ports;
     port->turn = rank->sent[port->lane][port->peer]++;
-    step->posted = port->lane == ICCL_LANE_CAST ? layout->local_count - 1 : 1; /* readers left */
+    step->posted =
+        port->lane == ICCL_LANE_NODE_BCAST ? layout->local_count - 1 : 1; /* readers left */
     rank->copies[index] = memcpy(malloc(step->count + 1), step->from, step->count);
     if (layout->node_of[port->peer] != layout->node)
         sim->outcome.bytes_leaving[layout->node] += step->count;
@@ -119,8 +120,8 @@ static void begin_wave(struct sim *sim, struct rank *rank)
 static int find_send(struct sim *sim, const struct rank *rank, const struct iccl_port *port)
 {
     const struct rank *peer = &sim->ranks[port->peer];
-    int target = port->lane == ICCL_LANE_CAST ? port->peer : rank->layout.rank;
-    require(sim, port->lane != ICCL_LANE_CAST || peer->layout.node == rank->layout.node,
+    int target = port->lane == ICCL_LANE_NODE_BCAST ? port->peer : rank->layout.rank;
+    require(sim, port->lane != ICCL_LANE_NODE_BCAST || peer->layout.node == rank->layout.node,
             "a cast leaves its node");
     if (rank->received[port->lane][port->peer] != port->turn ||
         peer->sent[port->lane][target] <= port->turn)
@@ -164,7 +165,7 @@ static bool try_step(struct sim *sim, struct rank *rank, struct iccl_step *step)
         require(sim, send->count == bytes_of(step, ICCL_KERNEL_FROM_PARTIAL), "lengths differ");
         require(sim, sim->ranks[port->peer].wave == rank->wave,
                 "the ends of a message are in different waves");
-        require(sim, !send->lend || !send->count || step->action == ICCL_STEP_RECV,
+        require(sim, !send->may_cma || !send->count || step->action == ICCL_STEP_RECV,
                 "a reduction's source is lent");
         sources[i] = sim->ranks[port->peer].copies[sends[i]];
     }

@@ -34,12 +34,12 @@ static void write_all(struct iccl_ring *ring)
 {
     static char data[LONGEST];
     for (uint32_t message = 0; message < MESSAGES; message++) {
-        struct iccl_mark mark = {.sequence = message};
+        struct iccl_signature signature = {.sequence = message};
         struct iccl_step step = {.from = data, .count = length_of(message)};
         for (size_t i = 0; i < step.count; i++)
             data[i] = byte_of(message, i);
         while (!step.ended)
-            if (!ring->link.ops->send(&ring->link, &step, &mark))
+            if (!ring->link.ops->send(&ring->link, &step, &signature))
                 sched_yield();
     }
 }
@@ -52,7 +52,7 @@ static void *read_all(void *argument)
     for (uint32_t message = 0; message < MESSAGES;) {
         while (!link->ops->peek(link))
             sched_yield();
-        end->wrong += link->head.mark.sequence != message;
+        end->wrong += link->head.signature.sequence != message;
         for (size_t i = 0; i < link->head.bytes; i++)
             end->wrong += link->head.data[i] != byte_of(message, done++);
         if (link->head.last) {
@@ -87,10 +87,10 @@ TEST(every_reader_gets_every_byte_in_order)
 }
 
 /* The rank that claimed the alarm may be slow to write it, while the lender has already failed. */
-TEST(lent_bytes_are_not_trusted_once_the_alarm_is_claimed)
+TEST(cma_bytes_are_not_trusted_once_the_alarm_is_claimed)
 {
-    static char data[ICCL_LEND_FROM];
-    static const bool lends = true;
+    static char data[ICCL_CMA_FROM];
+    static const bool uses_cma = true;
     const struct iccl_ring_shape shape = {16, 4 * ICCL_EAGER_BYTES, 1};
     char *memory = aligned_alloc(128, iccl_ring_size(&shape));
     memset(memory, 0, iccl_ring_size(&shape));
@@ -98,11 +98,11 @@ TEST(lent_bytes_are_not_trusted_once_the_alarm_is_claimed)
     struct iccl_ring writer, reader;
     iccl_ring_attach(&writer, memory, &shape, -1);
     iccl_ring_attach(&reader, memory, &shape, 0);
-    writer.lends = &lends;
+    writer.uses_cma = &uses_cma;
     reader.alarm = &alarm;
     for (int claimed = 0; claimed < 2; claimed++) {
-        struct iccl_step step = {.from = data, .count = sizeof data, .lend = true};
-        assert_true(writer.link.ops->send(&writer.link, &step, &(struct iccl_mark){0}));
+        struct iccl_step step = {.from = data, .count = sizeof data, .may_cma = true};
+        assert_true(writer.link.ops->send(&writer.link, &step, &(struct iccl_signature){0}));
         assert_true(reader.link.ops->peek(&reader.link));
         alarm.claimed = claimed;
         assert_int_equal(reader.link.ops->release(&reader.link),
@@ -115,7 +115,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_reader_gets_every_byte_in_order),
-        cmocka_unit_test(lent_bytes_are_not_trusted_once_the_alarm_is_claimed),
+        cmocka_unit_test(cma_bytes_are_not_trusted_once_the_alarm_is_claimed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,28 +22,28 @@ struct iccl_mpi_kind {
     const char *prefix, *libdir; /* from configure */
     const char *libraries[3];    /* file names to try */
     const char *launchers[3];
-    /* Appends the launcher's flags. `crowded` means more ranks than CPUs. */
-    const char **(*flags)(const char **word, const char *host, bool crowded);
+    /* Appends the launcher's flags. `oversubscribed` means more ranks than CPUs. */
+    const char **(*flags)(const char **word, const char *host, bool oversubscribed);
 };
 
 __attribute__((unused)) static const char **ompi_flags(const char **word, const char *host,
-                                                       bool crowded)
+                                                       bool oversubscribed)
 {
     if (geteuid() == 0)
         *word++ = "--allow-run-as-root";
     *word++ = "--host";
     *word++ = host;
     *word++ = "--map-by";
-    *word++ = crowded ? "slot" : "core";
+    *word++ = oversubscribed ? "slot" : "core";
     *word++ = "--bind-to";
-    *word++ = crowded ? "none" : "core:overload-allowed";
-    if (crowded)
+    *word++ = oversubscribed ? "none" : "core:overload-allowed";
+    if (oversubscribed)
         setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
     return word;
 }
 
 __attribute__((unused)) static const char **mpich_flags(const char **word, const char *host,
-                                                        bool crowded)
+                                                        bool oversubscribed)
 {
     (void)host;
     *word++ = "-launcher";
@@ -51,7 +51,7 @@ __attribute__((unused)) static const char **mpich_flags(const char **word, const
     *word++ = "-hosts";
     *word++ = "localhost"; /* Intel's launcher takes no count here */
     *word++ = "-bind-to";
-    *word++ = crowded ? "none" : "core";
+    *word++ = oversubscribed ? "none" : "core";
     return word;
 }
 
@@ -147,7 +147,7 @@ void iccl_peer_exec(const struct iccl_peer *peer, int ranks, char *const *comman
         prepend_path("PATH", peer->prefix, "bin");
     }
     cpu_set_t cpus;
-    bool crowded = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && ranks > CPU_COUNT(&cpus);
+    bool oversubscribed = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && ranks > CPU_COUNT(&cpus);
     snprintf(count, sizeof count, "%d", ranks);
     snprintf(host, sizeof host, "localhost:%d", ranks);
 
@@ -156,7 +156,7 @@ void iccl_peer_exec(const struct iccl_peer *peer, int ranks, char *const *comman
         length++;
     const char **words = iccl_bench_calloc(LAUNCHER_WORDS_MAX + length, sizeof *words);
     words[0] = launcher;
-    const char **word = peer->kind->flags(words + 1, host, crowded);
+    const char **word = peer->kind->flags(words + 1, host, oversubscribed);
     *word++ = "-n";
     *word++ = count;
     memcpy(word, command, length * sizeof *word);

@@ -1,7 +1,7 @@
 if HAVE_JANSSON
 bin_PROGRAMS += bin/iccl-report
 bin_iccl_report_SOURCES = \
-	common/util/mark.c common/util/text.c common/util/types.c \
+	common/util/signature.c common/util/text.c common/util/types.c \
 	tools/report/chart.c \
 	tools/report/clocks.c \
 	tools/report/common.c tools/report/common.h \

@@ -41,15 +41,16 @@ static uint64_t next_key(struct matcher *matcher, uint64_t series, uint64_t own)
 static struct meeting meeting_of(struct matcher *matcher, const struct member *member)
 {
     const struct iccl_trace_comm *comm = member->comm;
-    const struct iccl_mark *mark = &member->mark;
-    enum iccl_kind kind = iccl_mark_kind(mark);
+    const struct iccl_signature *signature = &member->signature;
+    enum iccl_kind kind = iccl_signature_kind(signature);
     if (iccl_kind_is_collective(kind)) {
-        bool varies = mark->what != (mark->what & ~iccl_mark_what(0, true, 0, 0, 0));
+        bool varies = signature->what != (signature->what & ~iccl_signature_what(0, true, 0, 0, 0));
         bool all_hear = strcmp(comm->backend, "native") == 0 || kind == ICCL_BARRIER ||
-                        (!iccl_kind_has_root(kind) && mark->count && !varies);
-        return (struct meeting){mix(comm->id, mark->sequence), all_hear && !comm->on_device, false};
+                        (!iccl_kind_has_root(kind) && signature->count && !varies);
+        return (struct meeting){mix(comm->id, signature->sequence), all_hear && !comm->on_device,
+                                false};
     }
-    uint64_t self = (uint64_t)comm->rank, peer = (uint64_t)iccl_mark_root(mark);
+    uint64_t self = (uint64_t)comm->rank, peer = (uint64_t)iccl_signature_root(signature);
     uint64_t pair = kind == ICCL_SEND ? self << 20 | peer : peer << 20 | self;
     return (struct meeting){.key = next_key(matcher, mix(~comm->id, pair), kind)};
 }

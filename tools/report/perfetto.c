@@ -53,13 +53,13 @@ static size_t thread_of(struct writer *writer, const struct span *span)
 
 static void put_member(FILE *out, const struct member *member)
 {
-    const struct iccl_mark *mark = &member->mark;
-    enum iccl_kind kind = iccl_mark_kind(mark);
+    const struct iccl_signature *signature = &member->signature;
+    enum iccl_kind kind = iccl_signature_kind(signature);
     if (iccl_kind_is_collective(kind))
-        fprintf(out, ",\"number\":%" PRIu32, mark->sequence);
+        fprintf(out, ",\"number\":%" PRIu32, signature->sequence);
     if (!iccl_kind_is_collective(kind) || iccl_kind_has_root(kind))
         fprintf(out, ",\"%s\":%d", iccl_kind_has_root(kind) ? "root" : "peer",
-                iccl_mark_root(mark));
+                iccl_signature_root(signature));
     if (member->comm)
         fprintf(out, ",\"communicator\":\"%08" PRIx32 "\",\"ranks\":%d", (uint32_t)member->comm->id,
                 member->comm->size);

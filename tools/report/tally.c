@@ -16,7 +16,7 @@ struct rank {
     double calls, wire, parts[PARTS];
     double waited, caused, times_last, meetings;
     bool traced, cut_short;
-    struct iccl_mark_text stuck_in;
+    struct iccl_signature_text stuck_in;
     double stuck_for;
 };
 
@@ -58,7 +58,7 @@ static void divide(const struct span *span, double late, double parts[PARTS])
 static void note_stuck(struct rank *rank, const struct span *span)
 {
     if (span->member_count == 1)
-        rank->stuck_in = iccl_mark_name(&span->members->mark);
+        rank->stuck_in = iccl_signature_name(&span->members->signature);
     else
         snprintf(rank->stuck_in.text, sizeof rank->stuck_in.text, "%s", span->name);
     rank->stuck_for = span->end - span->begin;

@@ -28,7 +28,7 @@ struct trace {
 /* A call, alone or of a group. */
 struct member {
     const struct iccl_trace_comm *comm; /* NULL if it is older than the trace */
-    struct iccl_mark mark;              /* its count is in bytes */
+    struct iccl_signature signature;    /* its count is in bytes */
 };
 
 enum span_kind { SPAN_CALL, SPAN_RANGE, SPAN_SAMPLE };

@@ -33,7 +33,7 @@ struct walker {
     uint64_t last_tick; /* of the trace: no event is later */
     const unsigned char *at, *end;
     bool bad;
-    char kind_names[32][16]; /* by the low bits of mark.what */
+    char kind_names[32][16]; /* by the low bits of signature.what */
     unsigned char chunk[ICCL_TRACE_CHUNK_MAX];
 };
 
@@ -133,9 +133,9 @@ static void begin_call(struct walker *walker, struct lane *lane)
     struct trace *trace = walker->trace;
     uint64_t time = take_time(walker, lane), comm = take_up_to(walker, trace->comm_count);
     struct member member = {comm ? &trace->comms[comm - 1] : NULL, {0}};
-    member.mark.what = (uint32_t)take(walker);
-    member.mark.sequence = (uint32_t)take(walker);
-    member.mark.count = take(walker);
+    member.signature.what = (uint32_t)take(walker);
+    member.signature.sequence = (uint32_t)take(walker);
+    member.signature.count = take(walker);
     if (!lane->member_count)
         lane->call_begin = time;
     if (trace->lane_ranks[walker->lane] < 0 && member.comm)
@@ -146,11 +146,11 @@ static void begin_call(struct walker *walker, struct lane *lane)
         lane->members[lane->member_count++] = member;
 }
 
-static const char *name_kind(struct walker *walker, const struct iccl_mark *mark)
+static const char *name_kind(struct walker *walker, const struct iccl_signature *signature)
 {
-    char *name = walker->kind_names[mark->what % ICCL_LENGTH(walker->kind_names)];
+    char *name = walker->kind_names[signature->what % ICCL_LENGTH(walker->kind_names)];
     if (!*name) {
-        struct iccl_mark_text text = iccl_mark_name(mark);
+        struct iccl_signature_text text = iccl_signature_name(signature);
         memcpy(name, text.text, iccl_min(strcspn(text.text, " "), sizeof *walker->kind_names - 1));
     }
     return name;
@@ -179,11 +179,11 @@ static void end_call(struct walker *walker, struct lane *lane, uint64_t time, bo
     if ((walker->bad |= !lane->member_count))
         return;
     struct span span = make_span(walker, SPAN_CALL, lane->call_begin, time);
-    span.name = lane->member_count > 1 ? "Group" : name_kind(walker, &lane->members->mark);
+    span.name = lane->member_count > 1 ? "Group" : name_kind(walker, &lane->members->signature);
     span.members = lane->members;
     span.member_count = lane->member_count;
     for (size_t i = 0; i < lane->member_count; i++)
-        span.bytes += lane->members[i].mark.count;
+        span.bytes += lane->members[i].signature.count;
     span.unfinished = unfinished;
     span.communicates = true;
     span.outermost = !lane->communicating;

@@ -174,7 +174,7 @@ static void judge_start(struct court *court, const struct view *waiter, int rank
 static bool judge_rank(struct court *court, const struct view *waiter, int rank, const char *waits)
 {
     const struct view *other = member(court, rank);
-    enum iccl_kind kind = iccl_mark_kind(&waiter->awaited);
+    enum iccl_kind kind = iccl_signature_kind(&waiter->awaited);
     if (!other) {
         if (is_starting(waiter))
             judge_start(court, waiter, rank, waits);
@@ -182,7 +182,7 @@ static bool judge_rank(struct court *court, const struct view *waiter, int rank,
             judge_missing(court, rank, waits);
         return true;
     }
-    struct iccl_mark_text call = iccl_mark_name(&waiter->awaited);
+    struct iccl_signature_text call = iccl_signature_name(&waiter->awaited);
     if (is_starting(waiter))
         return false;
     if (!iccl_kind_is_collective(kind))
@@ -203,8 +203,8 @@ static bool judge_rank(struct court *court, const struct view *waiter, int rank,
 
 static void judge_wait(struct court *court, const struct view *waiter, const char *waits)
 {
-    if (!is_starting(waiter) && !iccl_kind_is_collective(iccl_mark_kind(&waiter->awaited))) {
-        judge_rank(court, waiter, iccl_mark_root(&waiter->awaited), waits);
+    if (!is_starting(waiter) && !iccl_kind_is_collective(iccl_signature_kind(&waiter->awaited))) {
+        judge_rank(court, waiter, iccl_signature_root(&waiter->awaited), waits);
         return;
     }
     bool explained = false;
@@ -212,25 +212,26 @@ static void judge_wait(struct court *court, const struct view *waiter, const cha
         explained |= judge_rank(court, waiter, rank, waits);
     if (!explained && is_stuck(waiter))
         rule(court, UNREACHABLE, -1, "", "all ranks have entered %s, but no data moves; %s",
-             is_starting(waiter) ? "start-up" : iccl_mark_name(&waiter->awaited).text, waits);
+             is_starting(waiter) ? "start-up" : iccl_signature_name(&waiter->awaited).text, waits);
 }
 
 static bool holds_call(const struct view *view)
 {
     return view->in_call && view->waited >= 0 &&
-           iccl_kind_is_collective(iccl_mark_kind(&view->awaited));
+           iccl_kind_is_collective(iccl_signature_kind(&view->awaited));
 }
 
 /* For backends that do not find a mismatch themselves. */
 static void compare_calls(struct court *court, const struct view *waiter, const struct view *other)
 {
     for (int i = 0; holds_call(waiter) && i < other->call_count; i++) {
-        const struct iccl_mark *call = &other->calls[i];
-        if (iccl_kind_is_collective(iccl_mark_kind(call)) &&
-            call->sequence == waiter->awaited.sequence && !iccl_mark_equal(call, &waiter->awaited))
+        const struct iccl_signature *call = &other->calls[i];
+        if (iccl_kind_is_collective(iccl_signature_kind(call)) &&
+            call->sequence == waiter->awaited.sequence &&
+            !iccl_signature_equal(call, &waiter->awaited))
             rule(court, MISMATCHED, other->rank, other->node,
-                 "called %s, but rank %d on %s called %s", iccl_mark_text(call).text, waiter->rank,
-                 waiter->node, iccl_mark_text(&waiter->awaited).text);
+                 "called %s, but rank %d on %s called %s", iccl_signature_text(call).text,
+                 waiter->rank, waiter->node, iccl_signature_text(&waiter->awaited).text);
     }
 }
 
@@ -267,7 +268,7 @@ static void judge_communicator(struct court *court)
             compare_calls(court, longest, it);
         /* Ranks in one collective all wait for the same ones. */
         if (delay(it) >= SLOW_MS && (!judged || is_stuck(it) > is_stuck(judged) ||
-                                     !iccl_mark_equal(&it->awaited, &judged->awaited))) {
+                                     !iccl_signature_equal(&it->awaited, &judged->awaited))) {
             judged = it;
             judge_wait(court, it, waits);
         }

@@ -1,7 +1,7 @@
 if HAVE_JANSSON
 bin_PROGRAMS += bin/iccl-status
 bin_iccl_status_SOURCES = \
-	common/util/mark.c common/util/text.c common/util/types.c \
+	common/util/signature.c common/util/text.c common/util/types.c \
 	tools/status/judge.c \
 	tools/status/main.c tools/status/status.h \
 	tools/status/probe.c \

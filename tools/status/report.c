@@ -34,10 +34,10 @@ static void describe(const struct view *view, char text[ACTIVITY_MAX])
     if (view->state == ICCL_RECORD_FAILED)
         iccl_text_append(text, ACTIVITY_MAX, ": %s", view->message);
     else if (view->in_call && view->waited >= 0)
-        iccl_text_append(text, ACTIVITY_MAX, " in %s", iccl_mark_text(&view->awaited).text);
+        iccl_text_append(text, ACTIVITY_MAX, " in %s", iccl_signature_text(&view->awaited).text);
     else if (has_call(view, 0))
         iccl_text_append(text, ACTIVITY_MAX, " %s %s", view->in_call ? "in" : "after",
-                         iccl_mark_text(&view->calls[0]).text);
+                         iccl_signature_text(&view->calls[0]).text);
 }
 
 /* Neighbours that do the same share a line. */
@@ -86,7 +86,7 @@ static json_t *rank_json(const struct view *view)
 {
     json_t *calls = json_array();
     for (int i = 0; has_call(view, i); i++)
-        json_array_append_new(calls, json_string(iccl_mark_text(&view->calls[i]).text));
+        json_array_append_new(calls, json_string(iccl_signature_text(&view->calls[i]).text));
     return json_pack("{si ss si si ss sf so ss}", "rank", view->rank, "node", view->node, "step",
                      view->step, "pid", view->pid, "state", state_name(view), "waited_s",
                      view->waited < 0 ? 0 : (double)view->waited / 1000, "calls", calls, "error",

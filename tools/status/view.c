@@ -69,30 +69,32 @@ bool view_of_record(struct view *view, const struct iccl_record *record, uint64_
 
 char *view_format(const struct view *v)
 {
-    json_t *marks = json_array();
+    json_t *signatures = json_array();
     for (int i = -1; i < v->call_count; i++) {
-        const struct iccl_mark *mark = i < 0 ? &v->awaited : &v->calls[i];
-        json_array_append_new(marks, json_pack("[III]", (json_int_t)mark->sequence,
-                                               (json_int_t)mark->what, (json_int_t)mark->count));
+        const struct iccl_signature *signature = i < 0 ? &v->awaited : &v->calls[i];
+        json_array_append_new(signatures,
+                              json_pack("[III]", (json_int_t)signature->sequence,
+                                        (json_int_t)signature->what, (json_int_t)signature->count));
     }
-    json_t *json = json_pack(
-        FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state, v->size, v->error,
-        v->in_call, (json_int_t)v->communicator, (json_int_t)v->sequence, (json_int_t)v->waited,
-        (json_int_t)v->just_waited, (json_int_t)v->longest_wait, v->next_node, v->message, marks);
+    json_t *json =
+        json_pack(FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state, v->size,
+                  v->error, v->in_call, (json_int_t)v->communicator, (json_int_t)v->sequence,
+                  (json_int_t)v->waited, (json_int_t)v->just_waited, (json_int_t)v->longest_wait,
+                  v->next_node, v->message, signatures);
     char *line = json ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return line;
 }
 
-static bool parse_marks(struct view *view, json_t *marks)
+static bool parse_signatures(struct view *view, json_t *signatures)
 {
-    view->call_count = (int)iccl_min(json_array_size(marks), ICCL_RECORD_CALLS + 1) - 1;
+    view->call_count = (int)iccl_min(json_array_size(signatures), ICCL_RECORD_CALLS + 1) - 1;
     for (int i = -1; i < view->call_count; i++) {
         json_int_t sequence, what, count;
-        if (json_unpack(json_array_get(marks, i + 1), "[III]", &sequence, &what, &count) != 0)
+        if (json_unpack(json_array_get(signatures, i + 1), "[III]", &sequence, &what, &count) != 0)
             return false;
         *(i < 0 ? &view->awaited : &view->calls[i]) =
-            (struct iccl_mark){(uint32_t)sequence, (uint32_t)what, (uint64_t)count};
+            (struct iccl_signature){(uint32_t)sequence, (uint32_t)what, (uint64_t)count};
     }
     return view->call_count >= 0;
 }
@@ -100,13 +102,13 @@ static bool parse_marks(struct view *view, json_t *marks)
 bool view_parse(struct view *v, const char *line, size_t bytes)
 {
     memset(v, 0, sizeof *v);
-    json_t *json = json_loadb(line, bytes, 0, NULL), *marks;
+    json_t *json = json_loadb(line, bytes, 0, NULL), *signatures;
     json_int_t communicator, sequence, waited, just_waited, longest_wait;
     const char *node, *next_node, *message;
     bool whole = json && json_unpack(json, FORMAT, &v->kind, &node, &v->step, &v->pid, &v->rank,
                                      &v->stopped, &v->state, &v->size, &v->error, &v->in_call,
                                      &communicator, &sequence, &waited, &just_waited, &longest_wait,
-                                     &next_node, &message, &marks) == 0;
+                                     &next_node, &message, &signatures) == 0;
     if (whole) {
         v->communicator = (uint64_t)communicator;
         v->sequence = (uint32_t)sequence;
@@ -116,7 +118,7 @@ bool view_parse(struct view *v, const char *line, size_t bytes)
         view_copy_text(v->node, sizeof v->node, node);
         view_copy_text(v->next_node, sizeof v->next_node, next_node);
         view_copy_text(v->message, sizeof v->message, message);
-        whole = parse_marks(v, marks) && is_sound(v);
+        whole = parse_signatures(v, signatures) && is_sound(v);
     }
     json_decref(json);
     return whole;

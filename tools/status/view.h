@@ -19,9 +19,9 @@ struct view {
     int64_t waited;      /* in the present wait, or -1 */
     int64_t just_waited; /* in one that ended a moment ago */
     int64_t longest_wait;
-    struct iccl_mark awaited;
+    struct iccl_signature awaited;
     int call_count;
-    struct iccl_mark calls[ICCL_RECORD_CALLS]; /* the latest first */
+    struct iccl_signature calls[ICCL_RECORD_CALLS]; /* the latest first */
     char next_node[ICCL_RECORD_NODE_MAX], message[ICCL_RECORD_MESSAGE_MAX];
 };
 

@@ -1,9 +1,10 @@
 /*
  * The algorithms, and the choice among them. The choice rests only on what all ranks share: the
- * layout, the call's mark and the settings.
+ * layout, the call's signature and the settings.
  *
  * No rank ends a collective before it has heard, directly or through others, from every rank.
- * Messages carry the mark, so no rank returns Success from a call that another made differently.
+ * Messages carry the signature, so no rank returns Success from a call that another made
+ * differently.
  */
 #ifndef ICCL_NATIVE_ALGORITHMS_H
 #define ICCL_NATIVE_ALGORITHMS_H
@@ -12,7 +13,7 @@
 #include "common/settings/tuning.h"
 
 /* The most bytes in the whole buffer of a bundled call. Scratch memory holds three such. */
-static inline size_t iccl_bundle_bytes(const struct iccl_tuning *tuning)
+static inline size_t iccl_bruck_bytes(const struct iccl_tuning *tuning)
 {
     return 4 * tuning->wave;
 }
@@ -51,9 +52,9 @@ iccl_algorithm iccl_broadcast_on_node;
 iccl_algorithm iccl_broadcast_tree;
 iccl_algorithm iccl_direct;        /* each block straight from its rank to its rank */
 iccl_algorithm iccl_direct_sealed; /* a compressed AllToAllV whose part is replicated */
-iccl_algorithm iccl_all_gather_bundled;
-iccl_algorithm iccl_all_to_all_bundled;
-iccl_algorithm iccl_rooted_bundled; /* Gather and Scatter */
-iccl_algorithm iccl_reduce_scatter_bundled;
+iccl_algorithm iccl_all_gather_bruck;
+iccl_algorithm iccl_all_to_all_bruck;
+iccl_algorithm iccl_rooted_bruck; /* Gather and Scatter */
+iccl_algorithm iccl_reduce_scatter_bruck;
 
 #endif

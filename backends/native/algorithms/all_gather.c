@@ -51,9 +51,10 @@ static void on_node(struct iccl_plan *plan, size_t length, size_t slice)
                 continue;
             struct piece part = piece(plan, rank, length, slice);
             if (casting)
-                iccl_plan_cast(plan, plan->parcels ? part.to : part.from, part.bytes)->lend = true;
+                iccl_plan_node_bcast(plan, plan->parcels ? part.to : part.from, part.bytes)
+                    ->may_cma = true;
             else
-                iccl_plan_recv(plan, agent, ICCL_LANE_CAST, part.to, part.bytes);
+                iccl_plan_recv(plan, agent, ICCL_LANE_NODE_BCAST, part.to, part.bytes);
         }
     }
 }

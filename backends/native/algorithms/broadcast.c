@@ -15,10 +15,11 @@ bool iccl_broadcast_on_node(const struct iccl_schedule *schedule, struct iccl_pl
     bool is_root = layout->rank == call->root;
     /* The others' empty casts travel while the root's data does. */
     if (layout->size > 1)
-        iccl_plan_cast(plan, call->send, is_root ? bytes : 0)->lend = true;
+        iccl_plan_node_bcast(plan, call->send, is_root ? bytes : 0)->may_cma = true;
     for (int rank = 0; rank < layout->size; rank++)
         if (rank != layout->rank)
-            iccl_plan_recv(plan, rank, ICCL_LANE_CAST, call->recv, rank == call->root ? bytes : 0);
+            iccl_plan_recv(plan, rank, ICCL_LANE_NODE_BCAST, call->recv,
+                           rank == call->root ? bytes : 0);
     if (is_root)
         iccl_plan_copy(plan, call->send, call->recv, bytes);
     return false;
@@ -85,8 +86,8 @@ bool iccl_broadcast_tree(const struct iccl_schedule *schedule, struct iccl_plan 
 
     if (layout->rank != speaker(plan, place)) {
         if (wave >= lag)
-            iccl_plan_recv(plan, speaker(plan, place), ICCL_LANE_CAST, call->recv + out.offset,
-                           out.count);
+            iccl_plan_recv(plan, speaker(plan, place), ICCL_LANE_NODE_BCAST,
+                           call->recv + out.offset, out.count);
         return wave + 1 < slices + lag;
     }
     if (wave >= lag) {
@@ -98,7 +99,7 @@ bool iccl_broadcast_tree(const struct iccl_schedule *schedule, struct iccl_plan 
         for (int i = 1; i <= fan_out && place * fan_out + i < layout->nodes; i++)
             iccl_plan_deliver(plan, speaker(plan, place * fan_out + i), from, out.count, parcel);
         if (layout->local_count > 1)
-            iccl_plan_cast(plan, from, out.count)->lend = true;
+            iccl_plan_node_bcast(plan, from, out.count)->may_cma = true;
         iccl_plan_copy(plan, from, call->recv + out.offset, out.count);
     }
     if (place && wave + 1 >= lag && wave + 1 - lag < slices) {

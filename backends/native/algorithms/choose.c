@@ -8,14 +8,14 @@
 #define FEW_PEERS 8
 
 /* NULL unless the call's blocks are so small and so many that they should travel in bundles. */
-static iccl_algorithm *choose_bundled(const struct iccl_tuning *tuning,
-                                      const struct iccl_plan *plan, size_t bytes)
+static iccl_algorithm *choose_bruck(const struct iccl_tuning *tuning, const struct iccl_plan *plan,
+                                    size_t bytes)
 {
     const struct iccl_layout *layout = plan->layout;
     if (plan->parcels || iccl_call_varies(plan->call))
         return NULL;
     /* Bundles repeat the bytes of an AllToAll or a ReduceScatter, so those gain for less long. */
-    bool small = bytes <= iccl_min(tuning->message / 4, iccl_bundle_bytes(tuning) / layout->size);
+    bool small = bytes <= iccl_min(tuning->message / 4, iccl_bruck_bytes(tuning) / layout->size);
     bool tiny = small && bytes <= tuning->message / 8;
     /* Unbundled, AllGather and ReduceScatter send one message to each node, not to each rank. */
     bool many_nodes = layout->nodes > FEW_PEERS;
@@ -24,16 +24,16 @@ static iccl_algorithm *choose_bundled(const struct iccl_tuning *tuning,
         tuning->wave / iccl_divide_up(layout->size, layout->fewest) < tuning->message / 2;
     switch (plan->call->kind) {
     case ICCL_ALL_GATHER:
-        return small && many_nodes ? iccl_all_gather_bundled : NULL;
+        return small && many_nodes ? iccl_all_gather_bruck : NULL;
     case ICCL_REDUCE_SCATTER:
         return (tiny || splintered) && many_nodes && !plan->deterministic
-                   ? iccl_reduce_scatter_bundled
+                   ? iccl_reduce_scatter_bruck
                    : NULL;
     case ICCL_ALL_TO_ALL:
-        return tiny ? iccl_all_to_all_bundled : NULL;
+        return tiny ? iccl_all_to_all_bruck : NULL;
     case ICCL_GATHER:
     case ICCL_SCATTER:
-        return small ? iccl_rooted_bundled : NULL;
+        return small ? iccl_rooted_bruck : NULL;
     default:
         return NULL;
     }
@@ -47,10 +47,10 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     bool one_node = layout->nodes == 1, small_node = one_node && layout->size <= ICCL_LARGE_NODE;
     if (!bytes && !iccl_call_varies(call))
         return small_node ? iccl_reduce_everywhere : iccl_barrier_tree;
-    iccl_algorithm *bundled =
-        layout->size - layout->fewest > FEW_PEERS ? choose_bundled(tuning, plan, bytes) : NULL;
-    if (bundled)
-        return bundled;
+    iccl_algorithm *bruck =
+        layout->size - layout->fewest > FEW_PEERS ? choose_bruck(tuning, plan, bytes) : NULL;
+    if (bruck)
+        return bruck;
     bool flat = one_node || layout->nodes == layout->size || plan->deterministic;
     /* Between two ranks, one exchange moves the same bytes as two of half the size. Over a network,
      * a long AllReduce still gains from a pipeline in which each reduces only half. */
@@ -84,7 +84,7 @@ void iccl_schedule_begin(struct iccl_schedule *schedule, const struct iccl_plan 
     schedule->wave = 0;
     schedule->algorithm = choose(schedule->tuning, plan);
     schedule->then_barrier =
-        schedule->algorithm == iccl_broadcast_tree || schedule->algorithm == iccl_rooted_bundled ||
+        schedule->algorithm == iccl_broadcast_tree || schedule->algorithm == iccl_rooted_bruck ||
         (schedule->algorithm == iccl_direct && plan->call->kind != ICCL_ALL_TO_ALL &&
          plan->layout->size > FEW_RANKS);
 }
@@ -105,10 +105,10 @@ const char *iccl_schedule_name(const struct iccl_schedule *schedule)
         {iccl_reduce_tree, "reduce tree"},
         {iccl_reduce_scatter_flat, "scatter flat"},
         {iccl_reduce_scatter_by_node, "scatter by node"},
-        {iccl_reduce_scatter_bundled, "bundled"},
-        {iccl_all_gather_bundled, "bundled"},
-        {iccl_all_to_all_bundled, "bundled"},
-        {iccl_rooted_bundled, "bundled"},
+        {iccl_reduce_scatter_bruck, "bundled"},
+        {iccl_all_gather_bruck, "bundled"},
+        {iccl_all_to_all_bruck, "bundled"},
+        {iccl_rooted_bruck, "bundled"},
     };
     for (size_t i = 0; i < ICCL_LENGTH(names); i++)
         if (names[i].algorithm == schedule->algorithm)

@@ -55,7 +55,7 @@ static inline void iccl_plan_deliver(struct iccl_plan *plan, int peer, const cha
                                      size_t bytes, struct iccl_parcel *parcel)
 {
     struct iccl_step *step = iccl_plan_send(plan, peer, ICCL_LANE_PAIR, from, bytes);
-    step->lend = true;
+    step->may_cma = true;
     step->element = plan->call->type;
     step->parcel = parcel;
 }

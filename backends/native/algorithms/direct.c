@@ -54,7 +54,7 @@ bool iccl_direct(const struct iccl_schedule *schedule, struct iccl_plan *plan, s
             continue;
         struct iccl_step *send =
             iccl_plan_send(plan, peer, ICCL_LANE_PAIR, call->send + out.offset, out.count);
-        send->lend = !swaps && call->kind != ICCL_REDUCE;
+        send->may_cma = !swaps && call->kind != ICCL_REDUCE;
         if (plan->parcels)
             iccl_code(send, 1);
     }

@@ -14,9 +14,9 @@
 #include "backends/native/algorithms/layout.h"
 
 enum iccl_lane {
-    ICCL_LANE_PAIR,  /* collectives, to one rank */
-    ICCL_LANE_POINT, /* Send and Recv */
-    ICCL_LANE_CAST,  /* collectives: written once, and read by every other rank of the node */
+    ICCL_LANE_PAIR,       /* collectives, to one rank */
+    ICCL_LANE_P2P,        /* Send and Recv */
+    ICCL_LANE_NODE_BCAST, /* collectives: written once, and read by every other rank of the node */
     ICCL_LANES
 };
 
@@ -50,8 +50,8 @@ struct iccl_port {
 
 struct iccl_step {
     enum iccl_action action;
-    int form;  /* of a reduction: enum iccl_kernel_form */
-    bool lend; /* the receiver of this send only copies, so it may read our buffer itself */
+    int form;     /* of a reduction: enum iccl_kernel_form */
+    bool may_cma; /* the receiver of this send only copies, so it may read our buffer itself */
     /* This step overwrites what these sends read, so it stays behind each of them. */
     int first_guard, guards;
     bool is_guard;           /* the engine's: such a send has to copy, or both ends would wait */
@@ -106,7 +106,7 @@ static inline struct iccl_step *iccl_plan_step(struct iccl_plan *plan, enum iccl
 {
     struct iccl_step *step = &plan->steps[plan->step_count++];
     step->action = action;
-    step->lend = step->is_guard = step->coded = step->ended = false;
+    step->may_cma = step->is_guard = step->coded = step->ended = false;
     step->parcel = NULL;
     step->guards = step->port_count = 0;
     step->ports = &plan->ports[plan->port_count];
@@ -135,10 +135,10 @@ static inline struct iccl_step *iccl_plan_send(struct iccl_plan *plan, int peer,
     return step;
 }
 
-static inline struct iccl_step *iccl_plan_cast(struct iccl_plan *plan, const char *from,
-                                               size_t bytes)
+static inline struct iccl_step *iccl_plan_node_bcast(struct iccl_plan *plan, const char *from,
+                                                     size_t bytes)
 {
-    return iccl_plan_send(plan, plan->layout->rank, ICCL_LANE_CAST, from, bytes);
+    return iccl_plan_send(plan, plan->layout->rank, ICCL_LANE_NODE_BCAST, from, bytes);
 }
 
 static inline struct iccl_step *iccl_plan_recv(struct iccl_plan *plan, int peer,

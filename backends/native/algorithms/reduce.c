@@ -161,7 +161,7 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
         if (parcel)
             iccl_plan_seal(plan, from, from, mine.count * walk->size, 0.5, parcel);
         if (cast && level->count > 1)
-            iccl_plan_cast(plan, from, mine.count * walk->size)->lend = true;
+            iccl_plan_node_bcast(plan, from, mine.count * walk->size)->may_cma = true;
         for (int i = 1; !cast && i < level->count; i++) {
             int member = (level->index + i) % level->count, peer = iccl_level_member(level, member);
             size_t bytes = wants_result(walk, depth, peer) ? mine.count * walk->size : 0;
@@ -174,7 +174,7 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
         struct iccl_range part = shard(walk, depth, range, owner);
         if (serves(walk, depth, owner, level->index))
             iccl_plan_recv(plan, iccl_level_member(level, owner),
-                           cast ? ICCL_LANE_CAST : ICCL_LANE_PAIR,
+                           cast ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR,
                            wanted ? result(walk, slice, part.offset) : plan->scratch,
                            wanted || cast ? part.count * walk->size : 0);
     }
@@ -252,15 +252,15 @@ bool iccl_reduce_tree(const struct iccl_schedule *schedule, struct iccl_plan *pl
 }
 
 /* AllReduces into scratch memory, part by part: twice the bytes, in far fewer messages. */
-bool iccl_reduce_scatter_bundled(const struct iccl_schedule *schedule, struct iccl_plan *plan,
-                                 size_t wave)
+bool iccl_reduce_scatter_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan,
+                               size_t wave)
 {
     const struct iccl_call *call = plan->call;
     const size_t size = iccl_type_size(call->type);
     const struct iccl_range all = {0, call->count * plan->layout->size};
-    const size_t parts = iccl_divide_up(all.count * size, iccl_bundle_bytes(schedule->tuning));
+    const size_t parts = iccl_divide_up(all.count * size, iccl_bruck_bytes(schedule->tuning));
     const size_t length = iccl_divide_up(all.count, parts);
-    char *sums = plan->scratch + ICCL_SCRATCH_BYTES - iccl_bundle_bytes(schedule->tuning);
+    char *sums = plan->scratch + ICCL_SCRATCH_BYTES - iccl_bruck_bytes(schedule->tuning);
     /* One more wave than the walk's takes this rank's block out. */
     const size_t period = walk_tree(schedule, plan, SIZE_MAX, length, call->send, sums) + 1;
     struct iccl_range part = iccl_range_slice(all, length, wave / period);
@@ -286,7 +286,7 @@ bool iccl_reduce_everywhere(const struct iccl_schedule *schedule, struct iccl_pl
     (void)schedule, (void)wave;
     const struct iccl_call *call = plan->call;
     const struct iccl_layout *layout = plan->layout;
-    enum iccl_lane lane = layout->nodes == 1 ? ICCL_LANE_CAST : ICCL_LANE_PAIR;
+    enum iccl_lane lane = layout->nodes == 1 ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR;
     int sends = layout->size > 1;
     if (sends)
         iccl_plan_send(plan, layout->nodes == 1 ? layout->rank : !layout->rank, lane, call->send,

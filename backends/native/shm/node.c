@@ -25,8 +25,8 @@ enum { OUT, IN };
 
 static struct iccl_ring_shape shape_of(int ranks, enum iccl_lane lane)
 {
-    struct iccl_ring_shape shape = {64, RING_BYTES, lane == ICCL_LANE_CAST ? ranks - 1 : 1};
-    while (lane != ICCL_LANE_CAST && shape.bytes > LEAST_RING_BYTES &&
+    struct iccl_ring_shape shape = {64, RING_BYTES, lane == ICCL_LANE_NODE_BCAST ? ranks - 1 : 1};
+    while (lane != ICCL_LANE_NODE_BCAST && shape.bytes > LEAST_RING_BYTES &&
            shape.bytes * (ranks - 1) > LANE_BUDGET)
         shape.bytes /= 2;
     if (shape.bytes <= 4 * LEAST_RING_BYTES)
@@ -36,17 +36,17 @@ static struct iccl_ring_shape shape_of(int ranks, enum iccl_lane lane)
 
 struct head {
     struct iccl_alarm alarm;
-    struct iccl_lending_choice choice;
-    struct iccl_presence presences[];
+    struct iccl_cma_choice choice;
+    struct iccl_rank_status rank_statuses[];
 };
 
 /* The head, then lane by lane each writer's rings. Lane ICCL_LANES is the end. */
 static size_t ring_offset(int ranks, enum iccl_lane lane, int writer, int reader)
 {
-    size_t offset = sizeof(struct head) + ranks * sizeof(struct iccl_presence);
+    size_t offset = sizeof(struct head) + ranks * sizeof(struct iccl_rank_status);
     for (enum iccl_lane before = 0; before < ICCL_LANES; before++) {
         struct iccl_ring_shape shape = shape_of(ranks, before);
-        size_t each = before == ICCL_LANE_CAST ? 1 : ranks;
+        size_t each = before == ICCL_LANE_NODE_BCAST ? 1 : ranks;
         if (before == lane)
             return offset + (writer * each + reader % each) * iccl_ring_size(&shape);
         offset += ranks * each * iccl_ring_size(&shape);
@@ -60,7 +60,7 @@ static size_t segment_size(const struct iccl_node *node)
 }
 
 infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_layout *layout,
-                                    struct iccl_node_card *card)
+                                    struct iccl_node_info *info)
 {
     node->layout = layout;
     node->segment = ICCL_SEGMENT_INIT;
@@ -74,30 +74,30 @@ infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_la
     struct stat space = {0};
     stat("/proc/self/ns/pid", &space);
     node->probe_value = iccl_now();
-    card->ticket = node->segment.ticket;
-    card->pid_space = space.st_ino;
-    card->probe = &node->probe_value;
-    card->probe_value = node->probe_value;
-    card->pid = getpid();
+    info->ticket = node->segment.ticket;
+    info->pid_space = space.st_ino;
+    info->probe = &node->probe_value;
+    info->probe_value = node->probe_value;
+    info->pid = getpid();
     return infinicclSuccess;
 }
 
 /* Containers and Yama often deny it, so each rank tries its neighbour. */
-static bool can_read(pid_t pid, const struct iccl_node_card *card)
+static bool can_read(pid_t pid, const struct iccl_node_info *info)
 {
     uint64_t value = 0;
-    struct iovec local = {&value, sizeof value}, remote = {(void *)card->probe, sizeof value};
+    struct iovec local = {&value, sizeof value}, remote = {(void *)info->probe, sizeof value};
     return pid && process_vm_readv(pid, &local, 1, &remote, 1, 0) == sizeof value &&
-           value == card->probe_value;
+           value == info->probe_value;
 }
 
 /* This link is guarded like those to its descriptors, and shows that /proc has our numbering. */
-static bool can_map(pid_t pid, const struct iccl_node_card *card)
+static bool can_map(pid_t pid, const struct iccl_node_info *info)
 {
     char path[64];
     struct stat space;
     snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)pid);
-    return pid && stat(path, &space) == 0 && space.st_ino == card->pid_space;
+    return pid && stat(path, &space) == 0 && space.st_ino == info->pid_space;
 }
 
 /* Unlike kill, a pidfd also tells of a process that its parent has not reaped. */
@@ -143,27 +143,27 @@ static infinicclResult_t serve_guests(struct iccl_node *node, uint64_t deadline)
     return result;
 }
 
-infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_card *cards,
+infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_info *infos,
                                  uint64_t deadline)
 {
     int ranks = node->layout->local_count, self = node->layout->local, next = (self + 1) % ranks;
     for (int i = 0; i < ranks; i++)
-        if (cards[i].pid_space && cards[i].pid_space == cards[self].pid_space)
-            node->pids[i] = cards[i].pid;
+        if (infos[i].pid_space && infos[i].pid_space == infos[self].pid_space)
+            node->pids[i] = infos[i].pid;
     ICCL_TRY(
-        self ? iccl_segment_join(&node->segment, segment_size(node), &cards->ticket, self, deadline)
+        self ? iccl_segment_join(&node->segment, segment_size(node), &infos->ticket, self, deadline)
              : serve_guests(node, deadline));
     struct head *head = (struct head *)node->segment.memory;
     node->alarm = &head->alarm;
-    node->presences = head->presences;
-    node->lending = (struct iccl_lending){.choice = &head->choice, .decides = self == 0};
-    node->access = (can_read(node->pids[next], &cards[next]) ? ICCL_MAY_READ : 0) |
-                   (can_map(node->pids[next], &cards[next]) ? ICCL_MAY_MAP : 0);
+    node->rank_statuses = head->rank_statuses;
+    node->cma = (struct iccl_cma){.choice = &head->choice, .decides = self == 0};
+    node->access = (can_read(node->pids[next], &infos[next]) ? ICCL_MAY_READ : 0) |
+                   (can_map(node->pids[next], &infos[next]) ? ICCL_MAY_MAP : 0);
     return infinicclSuccess;
 }
 
 static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane lane, int peer,
-                                       unsigned access, bool crowded)
+                                       unsigned access, bool oversubscribed)
 {
     const struct iccl_layout *layout = node->layout;
     struct iccl_ring_shape shape = shape_of(layout->local_count, lane);
@@ -172,14 +172,15 @@ static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane la
     iccl_ring_attach(ring, node->segment.memory + offset, &shape, -1);
     /* One copy wins where CPUs are short. Many readers would queue for the writer's page tables. */
     static const bool always = true;
-    if (access & ICCL_MAY_READ && shape.readers == 1 && (crowded || shape.bytes < RING_BYTES / 2))
-        ring->lends = &always;
-    else if (access & ICCL_MAY_READ && shape.readers == 1 && lane != ICCL_LANE_POINT)
-        ring->lends = &node->lending.lends;
-    ring->may_show = access & ICCL_MAY_MAP;
+    if (access & ICCL_MAY_READ && shape.readers == 1 &&
+        (oversubscribed || shape.bytes < RING_BYTES / 2))
+        ring->uses_cma = &always;
+    else if (access & ICCL_MAY_READ && shape.readers == 1 && lane != ICCL_LANE_P2P)
+        ring->uses_cma = &node->cma.uses_cma;
+    ring->may_map = access & ICCL_MAY_MAP;
     ring->reader_ranks =
-        layout->order + layout->start[layout->node] + (lane == ICCL_LANE_CAST ? 0 : peer);
-    ring->self = lane == ICCL_LANE_CAST ? layout->local : 1;
+        layout->order + layout->start[layout->node] + (lane == ICCL_LANE_NODE_BCAST ? 0 : peer);
+    ring->self = lane == ICCL_LANE_NODE_BCAST ? layout->local : 1;
     return &ring->link;
 }
 
@@ -189,7 +190,7 @@ static struct iccl_link *attach_reader(struct iccl_node *node, enum iccl_lane la
     struct iccl_ring_shape shape = shape_of(layout->local_count, lane);
     struct iccl_ring *ring = &node->rings[peer][IN][lane];
     size_t offset = ring_offset(layout->local_count, lane, peer, layout->local);
-    int reader = lane == ICCL_LANE_CAST ? layout->local - (layout->local > peer) : 0;
+    int reader = lane == ICCL_LANE_NODE_BCAST ? layout->local - (layout->local > peer) : 0;
     iccl_ring_attach(ring, node->segment.memory + offset, &shape, reader);
     ring->writer_rank = iccl_layout_rank(layout, layout->node, peer);
     ring->writer = node->pids[peer];
@@ -197,16 +198,16 @@ static struct iccl_link *attach_reader(struct iccl_node *node, enum iccl_lane la
     return &ring->link;
 }
 
-void iccl_node_connect(struct iccl_node *node, unsigned access, bool crowded,
+void iccl_node_connect(struct iccl_node *node, unsigned access, bool oversubscribed,
                        struct iccl_links *links)
 {
     const struct iccl_layout *layout = node->layout;
     for (int peer = 0; peer < layout->local_count; peer++) {
         struct iccl_links *entry = &links[iccl_layout_rank(layout, layout->node, peer)];
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++) {
-            if (lane != ICCL_LANE_CAST || peer == layout->local)
-                entry->out[lane] = attach_writer(node, lane, peer, access, crowded);
-            if (lane != ICCL_LANE_CAST || peer != layout->local)
+            if (lane != ICCL_LANE_NODE_BCAST || peer == layout->local)
+                entry->out[lane] = attach_writer(node, lane, peer, access, oversubscribed);
+            if (lane != ICCL_LANE_NODE_BCAST || peer != layout->local)
                 entry->in[lane] = attach_reader(node, lane, peer);
         }
     }
@@ -214,7 +215,7 @@ void iccl_node_connect(struct iccl_node *node, unsigned access, bool crowded,
 
 const char *iccl_node_gone(const struct iccl_node *node, int local)
 {
-    if (node->presences[local].left)
+    if (node->rank_statuses[local].left)
         return "has destroyed its communicator";
     return node->pids[local] && has_exited(node->pids[local]) ? "has exited or died" : NULL;
 }
@@ -230,7 +231,7 @@ int iccl_node_first_gone(const struct iccl_node *node)
 bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence)
 {
     for (int local = 0; local < node->layout->local_count; local++)
-        if (iccl_sequence_before(node->presences[local].entered, sequence))
+        if (iccl_sequence_before(node->rank_statuses[local].entered, sequence))
             return false;
     return true;
 }
@@ -238,15 +239,15 @@ bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence)
 void iccl_node_make_room(struct iccl_node *node)
 {
     for (int peer = 0; peer < node->layout->local_count; peer++)
-        iccl_ring_make_room(&node->rings[peer][IN][ICCL_LANE_POINT]);
+        iccl_ring_make_room(&node->rings[peer][IN][ICCL_LANE_P2P]);
 }
 
 void iccl_node_release(struct iccl_node *node)
 {
     if (!node->layout)
         return;
-    if (node->presences)
-        node->presences[node->layout->local].left = true;
+    if (node->rank_statuses)
+        node->rank_statuses[node->layout->local].left = true;
     for (int peer = 0; node->rings && peer < node->layout->local_count; peer++)
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++)
             iccl_ring_detach(&node->rings[peer][IN][lane]);

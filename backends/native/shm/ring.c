@@ -9,21 +9,21 @@
 #define INLINE_BYTES 104
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
 #define POPULATE_AFTER (32 * ICCL_KIB)
-#define LENT_FRAGMENT_BYTES (4 * ICCL_MIB)
+#define CMA_FRAGMENT_BYTES (4 * ICCL_MIB)
 
-#define SHOW_FROM (32 * ICCL_KIB)
+#define MAP_FROM (32 * ICCL_KIB)
 
-enum { LAST = 1 << 28, LENT = 1 << 29, SHOWN = 1 << 30, LENGTH = LAST - 1 };
+enum { LAST = 1 << 28, CMA = 1 << 29, MAPPED = 1 << 30, LENGTH = LAST - 1 };
 
 struct iccl_ring_cell {
     _Alignas(
         128) _Atomic uint32_t stamp; /* the cell's number in the stream, from 1; written last */
-    uint32_t length;                 /* with LAST, LENT and SHOWN */
-    struct iccl_mark mark;
+    uint32_t length;                 /* with LAST, CMA and MAPPED */
+    struct iccl_signature signature;
     union {
         char bytes[INLINE_BYTES];
-        const char *lent;
-        struct iccl_arena_place shown;
+        const char *address;
+        struct iccl_arena_place mapped;
     };
 };
 
@@ -91,16 +91,18 @@ static inline bool has_room(struct iccl_ring *ring, uint64_t byte_end)
     return ring->cell < ring->cell_limit && byte_end <= ring->byte_limit;
 }
 
-static inline void publish(struct iccl_ring *ring, const struct iccl_mark *mark, uint32_t length)
+static inline void publish(struct iccl_ring *ring, const struct iccl_signature *signature,
+                           uint32_t length)
 {
     struct iccl_ring_cell *cell = current_cell(ring);
     cell->length = length;
     if (ICCL_WATCHED)
-        cell->mark = *mark;
+        cell->signature = *signature;
     atomic_store_explicit(&cell->stamp, (uint32_t)++ring->cell, memory_order_release);
 }
 
-static bool lend(struct iccl_ring *ring, struct iccl_step *step, const struct iccl_mark *mark)
+static bool send_address(struct iccl_ring *ring, struct iccl_step *step,
+                         const struct iccl_signature *signature)
 {
     if (step->posted == step->count) {
         look_at_readers(ring);
@@ -109,15 +111,16 @@ static bool lend(struct iccl_ring *ring, struct iccl_step *step, const struct ic
     }
     if (!has_room(ring, 0))
         return false;
-    size_t bytes = iccl_min(step->count - step->posted, LENT_FRAGMENT_BYTES);
+    size_t bytes = iccl_min(step->count - step->posted, CMA_FRAGMENT_BYTES);
     struct iccl_ring_cell *cell = current_cell(ring);
-    if (ring->way == SHOWN)
-        cell->shown =
+    if (ring->way == MAPPED)
+        cell->mapped =
             (struct iccl_arena_place){ring->place.offset + step->posted, ring->place.file};
     else
-        cell->lent = step->from + step->posted;
+        cell->address = step->from + step->posted;
     step->posted += bytes;
-    publish(ring, mark, (uint32_t)bytes | ring->way | (step->posted == step->count ? LAST : 0));
+    publish(ring, signature,
+            (uint32_t)bytes | ring->way | (step->posted == step->count ? LAST : 0));
     return true;
 }
 
@@ -135,13 +138,13 @@ static inline void claim_ahead(const struct iccl_ring *ring, size_t bytes)
 {
     claim(current_cell(ring));
     claim((const char *)current_cell(ring) + LINE);
-    for (size_t i = 0; bytes > INLINE_BYTES && bytes < ICCL_ROUTE_LEAST_BYTES && i < bytes;
+    for (size_t i = 0; bytes > INLINE_BYTES && bytes < ICCL_NONTEMPORAL_FROM && i < bytes;
          i += LINE)
         claim(at(ring, ring->byte + i));
 }
 
-static inline bool put(struct iccl_ring *ring, const struct iccl_mark *mark, const char *from,
-                       size_t bytes, uint32_t flags)
+static inline bool put(struct iccl_ring *ring, const struct iccl_signature *signature,
+                       const char *from, size_t bytes, uint32_t flags)
 {
     char *to = current_cell(ring)->bytes;
     uint64_t end = ring->byte;
@@ -152,41 +155,43 @@ static inline bool put(struct iccl_ring *ring, const struct iccl_mark *mark, con
     }
     if (!has_room(ring, end))
         return false;
-    if (bytes < ICCL_ROUTE_LEAST_BYTES)
+    if (bytes < ICCL_NONTEMPORAL_FROM)
         memcpy(to, from, bytes);
     else
-        iccl_route_copy(&ring->route, to, from, bytes);
+        iccl_nontemporal_copy(&ring->stores, to, from, bytes);
     ring->byte = end;
-    publish(ring, mark, (uint32_t)bytes | flags);
+    publish(ring, signature, (uint32_t)bytes | flags);
     claim_ahead(ring, bytes);
     return true;
 }
 
-bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_mark *mark, const char *from,
+bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_signature *signature, const char *from,
                    size_t bytes)
 {
-    return put(ring, mark, from, bytes, LAST);
+    return put(ring, signature, from, bytes, LAST);
 }
 
 static inline uint32_t choose_way(struct iccl_ring *ring, const struct iccl_step *step)
 {
-    if (step->count < SHOW_FROM || step->is_guard)
+    if (step->count < MAP_FROM || step->is_guard)
         return 0;
-    if (ring->may_show && iccl_arena_find(step->from, step->count, &ring->place))
-        return SHOWN;
-    return step->count >= ICCL_LEND_FROM && step->lend && ring->lends && *ring->lends ? LENT : 0;
+    if (ring->may_map && iccl_arena_find(step->from, step->count, &ring->place))
+        return MAPPED;
+    return step->count >= ICCL_CMA_FROM && step->may_cma && ring->uses_cma && *ring->uses_cma ? CMA
+                                                                                              : 0;
 }
 
-static bool ring_send(struct iccl_link *link, struct iccl_step *step, const struct iccl_mark *mark)
+static bool ring_send(struct iccl_link *link, struct iccl_step *step,
+                      const struct iccl_signature *signature)
 {
     struct iccl_ring *ring = (struct iccl_ring *)link;
     if (!step->posted)
         ring->way = choose_way(ring, step);
     if (ring->way)
-        return lend(ring, step, mark);
+        return send_address(ring, step, signature);
     size_t left = step->count - step->posted;
     size_t bytes = iccl_min(left, iccl_min(ICCL_PIECE_BYTES, ring->shape.bytes / 4));
-    if (!put(ring, mark, step->from + step->posted, bytes, bytes == left ? LAST : 0))
+    if (!put(ring, signature, step->from + step->posted, bytes, bytes == left ? LAST : 0))
         return false;
     step->done = step->posted += bytes;
     step->ended = bytes == left;
@@ -208,9 +213,9 @@ static inline bool read_cell(struct iccl_ring *ring, struct iccl_fragment *fragm
     if (atomic_load_explicit(&cell->stamp, memory_order_acquire) != (uint32_t)(ring->cell + 1))
         return false;
     size_t bytes = cell->length & LENGTH;
-    *fragment = (struct iccl_fragment){cell->bytes, bytes, cell->length & LAST, cell->mark};
+    *fragment = (struct iccl_fragment){cell->bytes, bytes, cell->length & LAST, cell->signature};
     ring->head_end = ring->byte;
-    if (cell->length & (LENT | SHOWN)) {
+    if (cell->length & (CMA | MAPPED)) {
         fragment->data = NULL;
     } else if (bytes > INLINE_BYTES) {
         uint64_t start = place(ring, bytes);
@@ -220,8 +225,8 @@ static inline bool read_cell(struct iccl_ring *ring, struct iccl_fragment *fragm
     return true;
 }
 
-const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_mark *mark, size_t bytes,
-                          unsigned polls)
+const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_signature *signature,
+                          size_t bytes, unsigned polls)
 {
     struct iccl_fragment fragment;
     while (!read_cell(ring, &fragment)) {
@@ -229,7 +234,8 @@ const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_mark *mark, 
             return NULL;
         iccl_relax();
     }
-    return fragment.last && fragment.bytes == bytes && iccl_mark_equal(&fragment.mark, mark)
+    return fragment.last && fragment.bytes == bytes &&
+                   iccl_signature_equal(&fragment.signature, signature)
                ? fragment.data
                : NULL;
 }
@@ -254,7 +260,7 @@ static infinicclResult_t look(struct iccl_ring *ring)
 {
     struct iccl_fragment *head = &ring->link.head;
     head->data =
-        iccl_arena_look(&ring->view, ring->writer, &current_cell(ring)->shown, head->bytes);
+        iccl_arena_look(&ring->view, ring->writer, &current_cell(ring)->mapped, head->bytes);
     if (!head->data)
         return iccl_fail(infinicclRemoteError,
                          "cannot map the buffer of rank %d on this node: %m; it has died, or "
@@ -266,12 +272,12 @@ static infinicclResult_t look(struct iccl_ring *ring)
 static infinicclResult_t ring_fetch(struct iccl_link *link, char *to)
 {
     struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (current_cell(ring)->length & SHOWN)
+    if (current_cell(ring)->length & MAPPED)
         return look(ring);
     if (!to)
         return infinicclSuccess;
     struct iovec local = {to, link->head.bytes};
-    struct iovec remote = {(void *)current_cell(ring)->lent, link->head.bytes};
+    struct iovec remote = {(void *)current_cell(ring)->address, link->head.bytes};
     bool whole = process_vm_readv(ring->writer, &local, 1, &remote, 1, 0) == (ssize_t)local.iov_len;
     if (!whole)
         ICCL_TRY(iccl_alarm_check(ring->alarm));
@@ -302,7 +308,7 @@ static infinicclResult_t ring_release(struct iccl_link *link)
         return infinicclSuccess;
     }
     /* A writer that has failed has given its buffer back to its program, perhaps as we read it. */
-    if (current_cell(ring)->length & (LENT | SHOWN)) {
+    if (current_cell(ring)->length & (CMA | MAPPED)) {
         atomic_fetch_add(&ring->cursors->cell,
                          0); /* orders our reads before the look at the alarm */
         ICCL_TRY(iccl_alarm_check(ring->alarm));

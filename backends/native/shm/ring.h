@@ -13,11 +13,11 @@
 #include <sys/types.h>
 
 #include "backends/native/link.h"
-#include "backends/native/presence.h"
-#include "backends/native/shm/route.h"
+#include "backends/native/rank_status.h"
+#include "backends/native/shm/nontemporal.h"
 #include "common/util/arena.h"
 
-#define ICCL_LEND_FROM (64 * ICCL_KIB)
+#define ICCL_CMA_FROM (64 * ICCL_KIB)
 
 struct iccl_ring_shape {
     unsigned cells; /* a power of two, like `bytes` */
@@ -41,9 +41,9 @@ struct iccl_ring {
 
     /* The writer's. */
     uint64_t cell_limit, byte_limit; /* how far it may go without looking at the readers */
-    struct iccl_route route;
-    const bool *lends; /* whether to lend at present; NULL if it cannot */
-    bool may_show;
+    struct iccl_nontemporal stores;
+    const bool *uses_cma; /* whether to lend at present; NULL if it cannot */
+    bool may_map;
     uint32_t way; /* of the message that is going out: lent, shown, or 0 for the ring */
     struct iccl_arena_place place;
     const int *reader_ranks; /* a cast skips entry `self` */
@@ -71,10 +71,10 @@ void iccl_ring_detach(struct iccl_ring *ring);
  * the ring is full. `get` gives NULL unless the next message comes within `polls` and is the one
  * described; the message stays until it is dropped.
  */
-bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_mark *mark, const char *from,
+bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_signature *signature, const char *from,
                    size_t bytes);
-const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_mark *mark, size_t bytes,
-                          unsigned polls);
+const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_signature *signature,
+                          size_t bytes, unsigned polls);
 void iccl_ring_drop(struct iccl_ring *ring);
 
 /* Moves small messages that no step waits for to the heap, so that their writer can go on. */

@@ -21,18 +21,18 @@ union socket_address {
     struct sockaddr_in6 v6;
 };
 
-static int find(const struct iccl_interface_card *card, const char *name)
+static int find(const struct iccl_interface_info *info, const char *name)
 {
-    for (int i = 0; i < card->count; i++)
-        if (strncmp(card->list[i].name, name, IF_NAMESIZE) == 0)
+    for (int i = 0; i < info->count; i++)
+        if (strncmp(info->list[i].name, name, IF_NAMESIZE) == 0)
             return i;
     return -1;
 }
 
-static void add(struct iccl_interface_card *card, const struct ifaddrs *entry)
+static void add(struct iccl_interface_info *info, const struct ifaddrs *entry)
 {
     const union socket_address *address = (const union socket_address *)entry->ifa_addr;
-    struct iccl_interface *interface = &card->list[card->count];
+    struct iccl_interface *interface = &info->list[info->count];
     if (address->any.sa_family == AF_INET) {
         memset(interface->address.s6_addr + 10, 0xff, 2);
         memcpy(interface->address.s6_addr + 12, &address->v4.sin_addr, 4);
@@ -42,11 +42,11 @@ static void add(struct iccl_interface_card *card, const struct ifaddrs *entry)
         interface->address = address->v6.sin6_addr;
     }
     snprintf(interface->name, sizeof interface->name, "%s", entry->ifa_name);
-    card->count++;
+    info->count++;
 }
 
 /* As UCX does, an interface goes by its first IPv4 address, or else its first IPv6 one. */
-static void list_interfaces(struct iccl_interface_card *card, const struct iccl_settings *settings,
+static void list_interfaces(struct iccl_interface_info *info, const struct iccl_settings *settings,
                             bool loopback)
 {
     struct ifaddrs *all;
@@ -54,13 +54,13 @@ static void list_interfaces(struct iccl_interface_card *card, const struct iccl_
         return;
     static const int families[] = {AF_INET, AF_INET6};
     for (size_t i = 0; i < ICCL_LENGTH(families); i++)
-        for (struct ifaddrs *it = all; it && card->count < ICCL_INTERFACES_MAX; it = it->ifa_next)
+        for (struct ifaddrs *it = all; it && info->count < ICCL_INTERFACES_MAX; it = it->ifa_next)
             if (it->ifa_addr && it->ifa_addr->sa_family == families[i] &&
-                it->ifa_flags & IFF_RUNNING && find(card, it->ifa_name) < 0 &&
+                it->ifa_flags & IFF_RUNNING && find(info, it->ifa_name) < 0 &&
                 iccl_settings_allow_net(settings, it->ifa_name) &&
                 (iccl_settings_net_is_explicit(settings) ||
                  loopback == !!(it->ifa_flags & IFF_LOOPBACK)))
-                add(card, it);
+                add(info, it);
     freeifaddrs(all);
 }
 
@@ -80,34 +80,34 @@ static socklen_t to_socket_address(const struct in6_addr *ip, uint16_t port,
 /* Nothing is ever accepted: the kernel's handshake is the whole answer. */
 static void listen_for_trial(struct iccl_interfaces *interfaces)
 {
-    struct iccl_interface_card *card = &interfaces->card;
-    bool v4_only = IN6_IS_ADDR_V4MAPPED(&card->list[card->count - 1].address);
+    struct iccl_interface_info *info = &interfaces->info;
+    bool v4_only = IN6_IS_ADDR_V4MAPPED(&info->list[info->count - 1].address);
     interfaces->listener = socket(v4_only ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
     union socket_address address = {0};
     socklen_t length = sizeof address;
     if (listen(interfaces->listener, 2 * ICCL_INTERFACES_MAX) == 0 &&
         getsockname(interfaces->listener, &address.any, &length) == 0)
-        card->port = address.v4.sin_port;
+        info->port = address.v4.sin_port;
 }
 
 size_t iccl_interfaces_survey(struct iccl_interfaces *interfaces, const struct iccl_team *team,
                               const struct iccl_layout *layout)
 {
-    struct iccl_interface_card *card = &interfaces->card;
+    struct iccl_interface_info *info = &interfaces->info;
     *interfaces = (struct iccl_interfaces){.listener = -1};
     if (layout->nodes == 1)
-        return offsetof(struct iccl_interface_card, list);
+        return offsetof(struct iccl_interface_info, list);
     bool one_host = iccl_settings_allow_net(&team->settings, "lo");
     for (int rank = 1; rank < team->size; rank++)
         one_host &= team->members[rank].network == team->members[0].network;
-    list_interfaces(card, &team->settings, one_host);
-    if (layout->local == 0 && card->count > 1 && !iccl_settings_net_is_explicit(&team->settings))
+    list_interfaces(info, &team->settings, one_host);
+    if (layout->local == 0 && info->count > 1 && !iccl_settings_net_is_explicit(&team->settings))
         listen_for_trial(interfaces);
-    return offsetof(struct iccl_interface_card, list) +
-           (card->port ? card->count * sizeof card->list[0] : 0);
+    return offsetof(struct iccl_interface_info, list) +
+           (info->port ? info->count * sizeof info->list[0] : 0);
 }
 
-static int start_trial(const struct iccl_interface_card *own, const struct iccl_interface *target,
+static int start_trial(const struct iccl_interface_info *own, const struct iccl_interface *target,
                        uint16_t port)
 {
     /* An address that we have too, as with docker0, would lead back to us. */
@@ -124,8 +124,8 @@ static int start_trial(const struct iccl_interface_card *own, const struct iccl_
 }
 
 /* Returns a bit for each of the target's interfaces that answers. */
-static uint32_t reach(const struct iccl_interface_card *own,
-                      const struct iccl_interface_card *target)
+static uint32_t reach(const struct iccl_interface_info *own,
+                      const struct iccl_interface_info *target)
 {
     struct pollfd trials[ICCL_INTERFACES_MAX];
     int open = 0;
@@ -152,17 +152,17 @@ static uint32_t reach(const struct iccl_interface_card *own,
     return reached;
 }
 
-static struct iccl_interface_card card_of_node(const struct iccl_layout *layout, int node,
-                                               const struct iccl_blob *cards, size_t skip)
+static struct iccl_interface_info info_of_node(const struct iccl_layout *layout, int node,
+                                               const struct iccl_blob *infos, size_t skip)
 {
-    const struct iccl_blob *blob = &cards[iccl_layout_rank(layout, node % layout->nodes, 0)];
-    struct iccl_interface_card card = {0};
-    memcpy(&card, (const char *)blob->data + skip, iccl_min(blob->bytes - skip, sizeof card));
-    card.count = card.port ? iccl_min(card.count, ICCL_INTERFACES_MAX) : 0;
-    return card;
+    const struct iccl_blob *blob = &infos[iccl_layout_rank(layout, node % layout->nodes, 0)];
+    struct iccl_interface_info info = {0};
+    memcpy(&info, (const char *)blob->data + skip, iccl_min(blob->bytes - skip, sizeof info));
+    info.count = info.port ? iccl_min(info.count, ICCL_INTERFACES_MAX) : 0;
+    return info;
 }
 
-static void keep_reached(struct iccl_interface_card *own, const struct iccl_interface_card *tried,
+static void keep_reached(struct iccl_interface_info *own, const struct iccl_interface_info *tried,
                          uint32_t reached)
 {
     for (int i = 0; i < tried->count; i++) {
@@ -175,16 +175,16 @@ static void keep_reached(struct iccl_interface_card *own, const struct iccl_inte
 infinicclResult_t iccl_interfaces_try(struct iccl_interfaces *interfaces,
                                       const struct iccl_team *team,
                                       const struct iccl_layout *layout, struct iccl_boot *boot,
-                                      const struct iccl_blob *cards, size_t skip)
+                                      const struct iccl_blob *infos, size_t skip)
 {
     bool wanted = false;
     for (int node = 0; node < layout->nodes; node++)
-        wanted |= card_of_node(layout, node, cards, skip).port != 0;
+        wanted |= info_of_node(layout, node, infos, skip).port != 0;
     if (!wanted)
         return infinicclSuccess;
 
-    struct iccl_interface_card card = card_of_node(layout, layout->node + 1, cards, skip);
-    uint32_t reached = layout->local == 0 ? reach(&interfaces->card, &card) : 0;
+    struct iccl_interface_info info = info_of_node(layout, layout->node + 1, infos, skip);
+    uint32_t reached = layout->local == 0 ? reach(&interfaces->info, &info) : 0;
     struct iccl_blob *verdicts;
     ICCL_TRY(iccl_boot_exchange(boot, infinicclSuccess,
                                 (struct iccl_blob){&reached, sizeof reached},
@@ -194,10 +194,10 @@ infinicclResult_t iccl_interfaces_try(struct iccl_interfaces *interfaces,
     free(verdicts);
     iccl_interfaces_release(interfaces);
 
-    card = card_of_node(layout, layout->node, cards, skip);
+    info = info_of_node(layout, layout->node, infos, skip);
     if (reached && !iccl_settings_net_is_explicit(&team->settings))
-        keep_reached(&interfaces->card, &card, reached);
-    else if (card.port && layout->local == 0)
+        keep_reached(&interfaces->info, &info, reached);
+    else if (info.port && layout->local == 0)
         iccl_log(ICCL_LOG_WARN,
                  "%s reached none of the IP interfaces of %s; if the job does not start, name "
                  "the right one with --iccl-net",
@@ -231,9 +231,9 @@ infinicclResult_t iccl_interfaces_list(const struct iccl_interfaces *interfaces,
             iccl_text_append(list, ICCL_DEVICE_LIST_MAX, "%s%s", *list ? "," : "", name);
     }
     globfree(&ports);
-    for (int i = 0; i < interfaces->card.count; i++)
+    for (int i = 0; i < interfaces->info.count; i++)
         iccl_text_append(list, ICCL_DEVICE_LIST_MAX, "%s%s", *list ? "," : "",
-                         interfaces->card.list[i].name);
+                         interfaces->info.list[i].name);
     if (!*list)
         return iccl_fail(infinicclSystemError,
                          "no running interface or adapter of this node matches --iccl-net=%.200s; "

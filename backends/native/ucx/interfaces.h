@@ -14,7 +14,7 @@
 #define ICCL_INTERFACES_MAX 32
 #define ICCL_DEVICE_LIST_MAX 2048
 
-struct iccl_interface_card {
+struct iccl_interface_info {
     uint16_t port; /* that answers a trial; 0 if this rank wants none */
     uint16_t count;
     struct iccl_interface {
@@ -24,22 +24,22 @@ struct iccl_interface_card {
 };
 
 struct iccl_interfaces {
-    struct iccl_interface_card card;
+    struct iccl_interface_info info;
     int listener;
 };
 
-/* Lists what the settings allow. Returns how many bytes of the card to publish. */
+/* Lists what the settings allow. Returns how many bytes of the info to publish. */
 size_t iccl_interfaces_survey(struct iccl_interfaces *interfaces, const struct iccl_team *team,
                               const struct iccl_layout *layout);
 
 /*
- * Collective, and ends the survey. Each blob has its rank's card after `skip` bytes. Fails only if
+ * Collective, and ends the survey. Each blob has its rank's info after `skip` bytes. Fails only if
  * the bootstrap does.
  */
 infinicclResult_t iccl_interfaces_try(struct iccl_interfaces *interfaces,
                                       const struct iccl_team *team,
                                       const struct iccl_layout *layout, struct iccl_boot *boot,
-                                      const struct iccl_blob *cards, size_t skip);
+                                      const struct iccl_blob *infos, size_t skip);
 void iccl_interfaces_release(struct iccl_interfaces *interfaces);
 
 /*

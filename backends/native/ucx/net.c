@@ -53,10 +53,10 @@ static void net_ask(struct iccl_net *net, int rank, uint64_t not_since)
     iccl_peer_tell(peer, (struct iccl_wire_header){.type = ICCL_WIRE_ASK}, NULL, 0);
 }
 
-static const struct iccl_sighting *net_answer(struct iccl_net *net, int rank, uint64_t since)
+static const struct iccl_status_report *net_answer(struct iccl_net *net, int rank, uint64_t since)
 {
     const struct iccl_peer *peer = network_of(net)->by_rank[rank];
-    return peer && peer->answered_at > since ? &peer->sighting : NULL;
+    return peer && peer->answered_at > since ? &peer->report : NULL;
 }
 
 static const char *net_gone(struct iccl_net *net, int rank)

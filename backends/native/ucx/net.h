@@ -9,7 +9,7 @@
 
 #include "backends/native/coder.h"
 #include "backends/native/link.h"
-#include "backends/native/presence.h"
+#include "backends/native/rank_status.h"
 #include "backends/team.h"
 
 struct iccl_net;
@@ -26,7 +26,7 @@ struct iccl_net_ops {
     /* Asks a rank where it is, unless it was asked after `not_since`. */
     void (*ask)(struct iccl_net *net, int rank, uint64_t not_since);
     /* Its latest answer, if one came after `since`. */
-    const struct iccl_sighting *(*answer)(struct iccl_net *net, int rank, uint64_t since);
+    const struct iccl_status_report *(*answer)(struct iccl_net *net, int rank, uint64_t since);
     /* How a rank went away, as the end of a sentence; NULL if it has not been seen to. */
     const char *(*gone)(struct iccl_net *net, int rank);
 
@@ -49,9 +49,9 @@ struct iccl_net_setup {
     const struct iccl_team *team;
     const char *devices; /* in UCX's spelling; NULL leaves the choice to UCX */
     uint64_t key;        /* the communicator's; a message without it is dropped */
-    const struct iccl_presence *presence;
+    const struct iccl_rank_status *rank_status;
     struct iccl_alarm *alarm;
-    struct iccl_coder *coder; /* its governor is touched only under the lock */
+    struct iccl_coder *coder; /* its policy is touched only under the lock */
     const struct iccl_node *node;
 };
 

@@ -116,13 +116,14 @@ ucs_status_t iccl_network_receive(void *argument, const void *raw, size_t header
         peer->out[header.lane].credit = iccl_max(peer->out[header.lane].credit, header.number);
         break;
     case ICCL_WIRE_PACE:
-        iccl_governor_link_timed(&network->setup.coder->governor, header.bytes, header.number);
+        iccl_compression_policy_link_timed(&network->setup.coder->policy, header.bytes,
+                                           header.number);
         break;
     case ICCL_WIRE_ASK:
         peer->has_asked = true;
         break;
     case ICCL_WIRE_ANSWER:
-        memcpy(&peer->sighting, body, sizeof peer->sighting);
+        memcpy(&peer->report, body, sizeof peer->report);
         peer->answered_at = iccl_now();
         break;
     default:
@@ -147,7 +148,8 @@ bool iccl_network_progress(struct iccl_network *network)
         network->owed = peer->next_owed;
         peer->owed = false;
         if (connect_peer(peer) && peer->has_asked) {
-            struct iccl_sighting here = iccl_presence_read(network->setup.presence, iccl_now());
+            struct iccl_status_report here =
+                iccl_rank_status_read(network->setup.rank_status, iccl_now());
             here.lost = iccl_node_first_gone(network->setup.node);
             peer->has_asked = false;
             /* This rank may be computing, and would not pass it on for a long time. */

@@ -47,7 +47,7 @@ struct iccl_peer {
     bool heard;           /* a message has come, so the handshake is over */
     bool owed, has_asked; /* it is in network->owed; it waits for an answer */
     uint64_t asked_at, answered_at;
-    struct iccl_sighting sighting;
+    struct iccl_status_report report;
     struct iccl_outbound out[ICCL_WIRE_LANES];
     struct iccl_inbound in[ICCL_WIRE_LANES];
     char fate[96];

@@ -92,10 +92,10 @@ static void compress(struct iccl_network *network, struct iccl_flight *flight,
 }
 
 static bool stream_send(struct iccl_link *link, struct iccl_step *step,
-                        const struct iccl_mark *mark)
+                        const struct iccl_signature *signature)
 {
     struct iccl_outbound *out = (struct iccl_outbound *)link;
-    bool eager = out->lane == ICCL_LANE_POINT && step->count <= ICCL_EAGER_BYTES;
+    bool eager = out->lane == ICCL_LANE_P2P && step->count <= ICCL_EAGER_BYTES;
     bool flying = out->landed < out->sent;
     if ((flying && step->posted == step->count) || out->sent - out->landed == ICCL_FLIGHTS ||
         (!eager && out->spent - out->credit >= WINDOW))
@@ -104,7 +104,7 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
     struct iccl_flight *flight = &out->flights[out->sent % ICCL_FLIGHTS];
     flight->bytes = iccl_min(step->count - step->posted, ICCL_WIRE_FRAGMENT_BYTES);
     flight->header = (struct iccl_wire_header){
-        .type = ICCL_WIRE_DATA, .lane = out->lane, .number = out->sent++, .mark = *mark};
+        .type = ICCL_WIRE_DATA, .lane = out->lane, .number = out->sent++, .signature = *signature};
     struct iccl_blob body = {step->from + step->posted, flight->bytes};
     if (step->coded || step->parcel)
         compress(out->peer->network, flight, step, &body);
@@ -167,7 +167,7 @@ static bool stream_peek(struct iccl_link *link)
     size_t decoded = arrival->header.bytes;
     link->head = (struct iccl_fragment){decoded ? NULL : arrival->body,
                                         decoded ? decoded : arrival->body_bytes,
-                                        arrival->header.last, arrival->header.mark};
+                                        arrival->header.last, arrival->header.signature};
     return true;
 }
 

@@ -14,14 +14,13 @@ static bool is_fragment(const struct iccl_wire_message *message,
     return bytes <= ICCL_WIRE_FRAGMENT_BYTES && (header->last || (bytes && bytes % 16 == 0));
 }
 
-static bool is_sighting(const struct iccl_wire_message *message, int size)
+static bool is_report(const struct iccl_wire_message *message, int size)
 {
-    struct iccl_sighting sighting;
-    if (!message->body || message->body_bytes != sizeof sighting)
+    struct iccl_status_report report;
+    if (!message->body || message->body_bytes != sizeof report)
         return false;
-    memcpy(&sighting, message->body, sizeof sighting);
-    return sighting.blocker >= 0 && sighting.blocker < size && sighting.lost >= -1 &&
-           sighting.lost < size;
+    memcpy(&report, message->body, sizeof report);
+    return report.blocker >= 0 && report.blocker < size && report.lost >= -1 && report.lost < size;
 }
 
 static bool is_alarm(const struct iccl_wire_message *message, uint64_t error)
@@ -50,7 +49,7 @@ bool iccl_wire_read(const struct iccl_wire_message *message, uint64_t key, int r
     case ICCL_WIRE_ASK:
         return !message->body_bytes;
     case ICCL_WIRE_ANSWER:
-        return is_sighting(message, size);
+        return is_report(message, size);
     case ICCL_WIRE_ALARM:
         return is_alarm(message, header->number);
     default:

@@ -3,17 +3,17 @@
 #define ICCL_NATIVE_WIRE_H
 
 #include "backends/native/link.h"
-#include "backends/native/presence.h"
+#include "backends/native/rank_status.h"
 
 /* Each costs a round trip, and over TCP a second copy of its first segment. */
 #define ICCL_WIRE_FRAGMENT_BYTES (2 * ICCL_MIB)
-#define ICCL_WIRE_LANES ICCL_LANE_CAST /* the lanes before this one cross the network */
+#define ICCL_WIRE_LANES ICCL_LANE_NODE_BCAST /* the lanes before this one cross the network */
 
 enum iccl_wire_type {
     ICCL_WIRE_DATA,   /* `number` is the fragment's place in its lane */
     ICCL_WIRE_CREDIT, /* `number` is all that the lane's reader has consumed */
     ICCL_WIRE_ASK,
-    ICCL_WIRE_ANSWER, /* carries a struct iccl_sighting */
+    ICCL_WIRE_ANSWER, /* carries a struct iccl_status_report */
     ICCL_WIRE_ALARM,  /* `number` is the error; carries its message, with the NUL */
     ICCL_WIRE_PACE,   /* a probe of `bytes` took `number` nanoseconds to fetch */
 };
@@ -25,7 +25,7 @@ struct iccl_wire_header {
     uint32_t bytes;   /* of the data, if the body is a compressed frame; else 0 */
     uint32_t element; /* the infinicclDataType_t in that frame */
     uint64_t number;
-    struct iccl_mark mark;
+    struct iccl_signature signature;
 };
 
 struct iccl_wire_message {

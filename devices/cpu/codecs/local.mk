@@ -10,7 +10,7 @@ libcore_la_SOURCES += \
 	devices/cpu/codecs/grid.c devices/cpu/codecs/grid_loops.h \
 	devices/cpu/codecs/loops.h \
 	devices/cpu/codecs/portable.c \
-	devices/cpu/codecs/sieve.c devices/cpu/codecs/sieve.h \
+	devices/cpu/codecs/outlier_filter.c devices/cpu/codecs/outlier_filter.h \
 	devices/cpu/codecs/sz3.c \
 	devices/cpu/codecs/tiles.c devices/cpu/codecs/tile_loops.h
 

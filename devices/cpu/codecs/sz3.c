@@ -4,7 +4,7 @@
 
 #include "common/util/error.h"
 #include "devices/cpu/codecs/builtin.h"
-#include "devices/cpu/codecs/sieve.h"
+#include "devices/cpu/codecs/outlier_filter.h"
 
 /* As in sz3c.h, where the types Float32 and Float64 are 0 and 1, and unused dimensions 0. */
 enum { ABSOLUTE = 0 };
@@ -20,32 +20,34 @@ typedef void *decompress_function(int type, unsigned char *code, size_t bytes, s
 #define LEAST_COUNT 256
 
 struct sz3 {
-    struct iccl_sieve sieve;
+    struct iccl_outlier_filter filter;
     compress_function *compress;
     decompress_function *decompress;
     unsigned char signature[SIGNATURE_BYTES];
 };
 
-static unsigned char *compress(struct sz3 *sz3, struct iccl_sieved block, size_t *bytes)
+static unsigned char *compress(struct sz3 *sz3, struct iccl_filtered block, size_t *bytes)
 {
     return sz3->compress(block.doubles, block.values, bytes, ABSOLUTE, block.bound, 0, 0, 0, 0, 0,
                          0, block.count);
 }
 
-static bool encode(struct iccl_sieve *sieve, struct iccl_sieved block, struct iccl_writer *out)
+static bool encode(struct iccl_outlier_filter *filter, struct iccl_filtered block,
+                   struct iccl_writer *out)
 {
     size_t bytes;
     unsigned char *code =
-        block.count < LEAST_COUNT ? NULL : compress((struct sz3 *)sieve, block, &bytes);
+        block.count < LEAST_COUNT ? NULL : compress((struct sz3 *)filter, block, &bytes);
     bool fits = code && iccl_write(out, code, bytes);
     free(code);
     return fits;
 }
 
 /* SZ3 throws an exception at another release's code, which would end the program. */
-static bool decode(struct iccl_sieve *sieve, struct iccl_reader in, struct iccl_sieved block)
+static bool decode(struct iccl_outlier_filter *filter, struct iccl_reader in,
+                   struct iccl_filtered block)
 {
-    struct sz3 *sz3 = (struct sz3 *)sieve;
+    struct sz3 *sz3 = (struct sz3 *)filter;
     if (in.left < SIGNATURE_BYTES || memcmp(in.at, sz3->signature, SIGNATURE_BYTES) != 0)
         return false;
     void *values =
@@ -68,7 +70,7 @@ static infinicclResult_t load(struct sz3 *sz3)
                          dlerror());
     size_t bytes;
     unsigned char *code =
-        compress(sz3, (struct iccl_sieved){sz3->sieve.singles, LEAST_COUNT, false, 1}, &bytes);
+        compress(sz3, (struct iccl_filtered){sz3->filter.singles, LEAST_COUNT, false, 1}, &bytes);
     if (!code)
         return iccl_fail_memory();
     memcpy(sz3->signature, code, SIGNATURE_BYTES);
@@ -83,8 +85,8 @@ static infinicclResult_t open_sz3(const char *argument, void **state, double *bo
     struct sz3 *sz3 = *state = calloc(1, sizeof *sz3);
     if (!sz3)
         return iccl_fail_memory();
-    sz3->sieve.encode = encode;
-    sz3->sieve.decode = decode;
+    sz3->filter.encode = encode;
+    sz3->filter.decode = decode;
     infinicclResult_t result = load(sz3);
     if (result != infinicclSuccess)
         free(sz3);
@@ -92,4 +94,5 @@ static infinicclResult_t open_sz3(const char *argument, void **state, double *bo
 }
 
 const infinicclCodec iccl_codec_sz3 = {
-    INFINICCL_CODEC_VERSION, true, open_sz3, free, iccl_sieve_encode, iccl_sieve_decode};
+    INFINICCL_CODEC_VERSION,   true, open_sz3, free, iccl_outlier_filter_encode,
+    iccl_outlier_filter_decode};

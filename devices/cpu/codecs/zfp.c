@@ -5,7 +5,7 @@
 
 #include "common/util/error.h"
 #include "devices/cpu/codecs/builtin.h"
-#include "devices/cpu/codecs/sieve.h"
+#include "devices/cpu/codecs/outlier_filter.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) \
@@ -17,7 +17,7 @@
 #define CODE_BYTES (3 * INFINICCL_CODEC_BLOCK_BYTES)
 
 struct zfp {
-    struct iccl_sieve sieve;
+    struct iccl_outlier_filter filter;
 #define DECLARE(name) __typeof__(name) *(name);
     FUNCTIONS(DECLARE)
     bitstream *bits;
@@ -26,7 +26,7 @@ struct zfp {
 };
 
 /* Returns the length of the code, or 0. */
-static size_t run(struct zfp *zfp, struct iccl_sieved block, bool encoding)
+static size_t run(struct zfp *zfp, struct iccl_filtered block, bool encoding)
 {
     zfp_field *field = zfp->zfp_field_1d(
         block.values, block.doubles ? zfp_type_double : zfp_type_float, block.count);
@@ -40,16 +40,18 @@ static size_t run(struct zfp *zfp, struct iccl_sieved block, bool encoding)
     return bytes;
 }
 
-static bool encode(struct iccl_sieve *sieve, struct iccl_sieved block, struct iccl_writer *out)
+static bool encode(struct iccl_outlier_filter *filter, struct iccl_filtered block,
+                   struct iccl_writer *out)
 {
-    struct zfp *zfp = (struct zfp *)sieve;
+    struct zfp *zfp = (struct zfp *)filter;
     size_t bytes = run(zfp, block, true);
     return bytes && iccl_write(out, zfp->code, bytes);
 }
 
-static bool decode(struct iccl_sieve *sieve, struct iccl_reader in, struct iccl_sieved block)
+static bool decode(struct iccl_outlier_filter *filter, struct iccl_reader in,
+                   struct iccl_filtered block)
 {
-    struct zfp *zfp = (struct zfp *)sieve;
+    struct zfp *zfp = (struct zfp *)filter;
     if (!in.left || in.left > sizeof zfp->code)
         return false;
     memcpy(zfp->code, in.at, in.left);
@@ -85,8 +87,8 @@ static infinicclResult_t open_zfp(const char *argument, void **state, double *bo
     struct zfp *zfp = *state = calloc(1, sizeof *zfp);
     if (!zfp)
         return iccl_fail_memory();
-    zfp->sieve.encode = encode;
-    zfp->sieve.decode = decode;
+    zfp->filter.encode = encode;
+    zfp->filter.decode = decode;
     infinicclResult_t result = load(zfp);
     if (result != infinicclSuccess)
         close_zfp(zfp);
@@ -94,4 +96,5 @@ static infinicclResult_t open_zfp(const char *argument, void **state, double *bo
 }
 
 const infinicclCodec iccl_codec_zfp = {
-    INFINICCL_CODEC_VERSION, true, open_zfp, close_zfp, iccl_sieve_encode, iccl_sieve_decode};
+    INFINICCL_CODEC_VERSION,   true, open_zfp, close_zfp, iccl_outlier_filter_encode,
+    iccl_outlier_filter_decode};

@@ -1,6 +1,6 @@
 /* The ranks of one node, as far as placement cares. Nothing here touches the machine. */
-#ifndef ICCL_TOPOLOGY_SEATS_H
-#define ICCL_TOPOLOGY_SEATS_H
+#ifndef ICCL_TOPOLOGY_GPU_ASSIGNMENT_H
+#define ICCL_TOPOLOGY_GPU_ASSIGNMENT_H
 
 #include <sched.h>
 #include <stdbool.h>
@@ -17,7 +17,7 @@ bool iccl_pci_parse(const char *text, iccl_pci *address);
 /* Writes "0-3,8", and ends with "..." what does not fit. */
 void iccl_cpus_format(const cpu_set_t *cpus, char *text, size_t capacity);
 
-struct iccl_seat {
+struct iccl_gpu_assignment {
     const cpu_set_t *cpus;
     const iccl_pci *visible; /* in the order of the rank's runtime; none for a CPU rank */
     int visible_count;
@@ -25,9 +25,9 @@ struct iccl_seat {
 };
 
 /*
- * Gives a device to each seat that sees one and has none. Two seats share only if no assignment
- * avoids it. Seats that see the same devices take them in turn.
+ * Gives a device to each assignment that sees one and has none. Two assignments share only if no
+ * assignment avoids it. Assignments that see the same devices take them in turn.
  */
-infinicclResult_t iccl_seats_assign(struct iccl_seat *seats, int count);
+infinicclResult_t iccl_gpus_assign(struct iccl_gpu_assignment *assignments, int count);
 
 #endif

@@ -1,15 +1,15 @@
 /* What ranks learn of each other outside their messages, to tell why a call does not end. */
-#ifndef ICCL_NATIVE_PRESENCE_H
-#define ICCL_NATIVE_PRESENCE_H
+#ifndef ICCL_NATIVE_RANK_STATUS_H
+#define ICCL_NATIVE_RANK_STATUS_H
 
 #include <stdatomic.h>
 #include <stdio.h>
 
 #include "common/util/error.h"
-#include "common/util/mark.h"
+#include "common/util/signature.h"
 
 /* Where a rank is. Only that rank writes it; its node reads it, and other nodes ask for a copy. */
-struct iccl_presence {
+struct iccl_rank_status {
     _Alignas(128) _Atomic uint32_t entered; /* its latest collective */
     /* By the sequence's parity. A rank is never two collectives ahead of another. */
     struct {
@@ -21,31 +21,32 @@ struct iccl_presence {
     atomic_bool left;            /* it has destroyed the communicator */
 };
 
-struct iccl_sighting {
-    struct iccl_mark call; /* its latest collective */
+struct iccl_status_report {
+    struct iccl_signature call; /* its latest collective */
     int32_t blocker;
     int32_t lost;       /* in an answer: a rank of its node that is gone, or -1 */
     uint64_t stall_age; /* how long ago it was last known to be waiting */
 };
 
-static inline void iccl_presence_enter(struct iccl_presence *presence, const struct iccl_mark *mark)
+static inline void iccl_rank_status_enter(struct iccl_rank_status *rank_status,
+                                          const struct iccl_signature *signature)
 {
     if (!ICCL_WATCHED)
         return;
-    unsigned slot = mark->sequence % 2;
-    atomic_store_explicit(&presence->calls[slot].what, mark->what, memory_order_relaxed);
-    atomic_store_explicit(&presence->calls[slot].count, mark->count, memory_order_relaxed);
-    atomic_store_explicit(&presence->entered, mark->sequence, memory_order_release);
+    unsigned slot = signature->sequence % 2;
+    atomic_store_explicit(&rank_status->calls[slot].what, signature->what, memory_order_relaxed);
+    atomic_store_explicit(&rank_status->calls[slot].count, signature->count, memory_order_relaxed);
+    atomic_store_explicit(&rank_status->entered, signature->sequence, memory_order_release);
 }
 
-static inline struct iccl_sighting iccl_presence_read(const struct iccl_presence *presence,
-                                                      uint64_t now)
+static inline struct iccl_status_report
+iccl_rank_status_read(const struct iccl_rank_status *rank_status, uint64_t now)
 {
-    uint32_t sequence = presence->entered;
-    uint64_t stalled_at = presence->stalled_at;
-    return (struct iccl_sighting){
-        {sequence, presence->calls[sequence % 2].what, presence->calls[sequence % 2].count},
-        presence->blocker,
+    uint32_t sequence = rank_status->entered;
+    uint64_t stalled_at = rank_status->stalled_at;
+    return (struct iccl_status_report){
+        {sequence, rank_status->calls[sequence % 2].what, rank_status->calls[sequence % 2].count},
+        rank_status->blocker,
         -1,
         now > stalled_at ? now - stalled_at : 0};
 }

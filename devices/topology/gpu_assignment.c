@@ -1,4 +1,4 @@
-#include "devices/topology/seats.h"
+#include "devices/topology/gpu_assignment.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -44,35 +44,37 @@ void iccl_cpus_format(const cpu_set_t *cpus, char *text, size_t capacity)
 }
 
 struct search {
-    struct iccl_seat *seats;
+    struct iccl_gpu_assignment *assignments;
     int count;
     struct step {
         bool movable, queued;
-        int asker, index; /* the seat that wants our device, and its own number for that device */
+        int asker,
+            index; /* the assignment that wants our device, and its own number for that device */
     } * steps;
     int *queue;
 };
 
-static bool holds(const struct iccl_seat *seat, iccl_pci device)
+static bool holds(const struct iccl_gpu_assignment *assignment, iccl_pci device)
 {
-    return seat->index >= 0 && seat->visible[seat->index] == device;
+    return assignment->index >= 0 && assignment->visible[assignment->index] == device;
 }
 
 static int count_holders(const struct search *search, iccl_pci device)
 {
     int holders = 0;
     for (int i = 0; i < search->count; i++)
-        holders += holds(&search->seats[i], device);
+        holders += holds(&search->assignments[i], device);
     return holders;
 }
 
-/* Returns the first of the seat's devices with the fewest holders. */
-static int least_held(const struct search *search, const struct iccl_seat *seat, int *fewest)
+/* Returns the first of the assignment's devices with the fewest holders. */
+static int least_held(const struct search *search, const struct iccl_gpu_assignment *assignment,
+                      int *fewest)
 {
     int best = 0;
     *fewest = INT_MAX;
-    for (int i = 0; i < seat->visible_count; i++) {
-        int holders = count_holders(search, seat->visible[i]);
+    for (int i = 0; i < assignment->visible_count; i++) {
+        int holders = count_holders(search, assignment->visible[i]);
         if (holders < *fewest) {
             *fewest = holders;
             best = i;
@@ -81,16 +83,18 @@ static int least_held(const struct search *search, const struct iccl_seat *seat,
     return best;
 }
 
-/* Queues each seat that could make room for `asker` by leaving a device that it has to itself. */
+/* Queues each assignment that could make room for `asker` by leaving a device that it has to
+ * itself. */
 static int queue_holders(struct search *search, int asker, int length)
 {
-    const struct iccl_seat *seat = &search->seats[asker];
-    for (int index = 0; index < seat->visible_count; index++) {
-        if (count_holders(search, seat->visible[index]) != 1)
+    const struct iccl_gpu_assignment *assignment = &search->assignments[asker];
+    for (int index = 0; index < assignment->visible_count; index++) {
+        if (count_holders(search, assignment->visible[index]) != 1)
             continue;
         for (int i = 0; i < search->count; i++) {
             struct step *step = &search->steps[i];
-            if (step->movable && !step->queued && holds(&search->seats[i], seat->visible[index])) {
+            if (step->movable && !step->queued &&
+                holds(&search->assignments[i], assignment->visible[index])) {
                 *step = (struct step){true, true, asker, index};
                 search->queue[length++] = i;
             }
@@ -100,41 +104,41 @@ static int queue_holders(struct search *search, int asker, int length)
 }
 
 /* Looks for the shortest chain of moves that ends on a free device, and makes them. */
-static bool seat_alone(struct search *search, int newcomer)
+static bool assignment_alone(struct search *search, int newcomer)
 {
     for (int i = 0; i < search->count; i++)
         search->steps[i].queued = false;
     search->queue[0] = newcomer;
     for (int at = 0, length = 1; at < length; at++) {
         int mover = search->queue[at], holders;
-        int index = least_held(search, &search->seats[mover], &holders);
+        int index = least_held(search, &search->assignments[mover], &holders);
         if (holders) {
             length = queue_holders(search, mover, length);
             continue;
         }
-        search->seats[mover].index = index;
+        search->assignments[mover].index = index;
         for (; mover != newcomer; mover = search->steps[mover].asker)
-            search->seats[search->steps[mover].asker].index = search->steps[mover].index;
+            search->assignments[search->steps[mover].asker].index = search->steps[mover].index;
         return true;
     }
     return false;
 }
 
-infinicclResult_t iccl_seats_assign(struct iccl_seat *seats, int count)
+infinicclResult_t iccl_gpus_assign(struct iccl_gpu_assignment *assignments, int count)
 {
-    struct search search = {seats, count, calloc(count, sizeof *search.steps),
+    struct search search = {assignments, count, calloc(count, sizeof *search.steps),
                             calloc(count, sizeof *search.queue)};
     infinicclResult_t result = search.steps && search.queue ? infinicclSuccess : iccl_fail_memory();
     /* Those with no choice go first, so that the others count them. */
     for (int i = 0; i < count; i++)
-        if (seats[i].visible_count == 1)
-            seats[i].index = 0;
+        if (assignments[i].visible_count == 1)
+            assignments[i].index = 0;
     for (int i = 0; i < count && result == infinicclSuccess; i++) {
         int holders;
-        if (seats[i].index >= 0 || !seats[i].visible_count)
+        if (assignments[i].index >= 0 || !assignments[i].visible_count)
             continue;
-        if (!seat_alone(&search, i))
-            seats[i].index = least_held(&search, &seats[i], &holders);
+        if (!assignment_alone(&search, i))
+            assignments[i].index = least_held(&search, &assignments[i], &holders);
         search.steps[i].movable = true;
     }
     free(search.steps);

@@ -1,10 +1,10 @@
-#include "backends/card.h"
+#include "backends/peer_info.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /*
- * Ranks read each other's cards and shared memory as they are, so all need one release. After the
+ * Ranks read each other's infos and shared memory as they are, so all need one release. After the
  * visible devices come the CPUs, then the node, bus id, adapters and settings as strings.
  */
 struct header {
@@ -18,10 +18,10 @@ struct header {
 
 enum { NODE, BUS_ID, ADAPTERS, SETTINGS, STRINGS };
 
-infinicclResult_t iccl_card_write(const struct iccl_card *card, struct iccl_blob *blob)
+infinicclResult_t iccl_peer_info_write(const struct iccl_peer_info *info, struct iccl_blob *blob)
 {
-    const struct iccl_member *member = &card->member;
-    const char *strings[STRINGS] = {member->node, member->bus_id, member->adapters, card->settings};
+    const struct iccl_member *member = &info->member;
+    const char *strings[STRINGS] = {member->node, member->bus_id, member->adapters, info->settings};
     size_t cpu_bytes = sizeof member->cpus;
     while (cpu_bytes && !((const char *)&member->cpus)[cpu_bytes - 1])
         cpu_bytes--;
@@ -38,7 +38,7 @@ infinicclResult_t iccl_card_write(const struct iccl_card *card, struct iccl_blob
     header->visible_count = member->visible_count;
     header->cpu_bytes = cpu_bytes;
     header->vendor = member->vendor;
-    header->unplaced = card->unplaced;
+    header->unplaced = info->unplaced;
     header->kernel = member->kernel;
     header->nonce = member->nonce;
     header->network = member->network;
@@ -59,7 +59,7 @@ static bool is_sound(const struct header *header)
            header->device_index >= -1 && header->device_index < header->visible_count;
 }
 
-bool iccl_card_read(struct iccl_blob blob, struct iccl_card *card)
+bool iccl_peer_info_read(struct iccl_blob blob, struct iccl_peer_info *info)
 {
     const struct header *header = blob.data;
     const char *data = blob.data, *strings[STRINGS];
@@ -72,19 +72,19 @@ bool iccl_card_read(struct iccl_blob blob, struct iccl_card *card)
         strings[i] = data + at;
         at += strlen(strings[i]) + 1;
     }
-    *card = (struct iccl_card){{.kernel = header->kernel,
-                                .nonce = header->nonce,
-                                .network = header->network,
-                                .numa = header->numa,
-                                .vendor = header->vendor,
-                                .device_index = header->device_index,
-                                .visible_count = header->visible_count,
-                                .visible = header->visible,
-                                .device_files = header->device_files,
-                                .adapters = strings[ADAPTERS]},
-                               header->unplaced,
-                               strings[SETTINGS]};
-    struct iccl_member *member = &card->member;
+    *info = (struct iccl_peer_info){{.kernel = header->kernel,
+                                     .nonce = header->nonce,
+                                     .network = header->network,
+                                     .numa = header->numa,
+                                     .vendor = header->vendor,
+                                     .device_index = header->device_index,
+                                     .visible_count = header->visible_count,
+                                     .visible = header->visible,
+                                     .device_files = header->device_files,
+                                     .adapters = strings[ADAPTERS]},
+                                    header->unplaced,
+                                    strings[SETTINGS]};
+    struct iccl_member *member = &info->member;
     memcpy(&member->cpus, header->visible + header->visible_count, header->cpu_bytes);
     return memccpy(member->node, strings[NODE], '\0', sizeof member->node) &&
            memccpy(member->bus_id, strings[BUS_ID], '\0', sizeof member->bus_id);

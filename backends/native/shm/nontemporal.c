@@ -1,4 +1,4 @@
-#include "backends/native/shm/route.h"
+#include "backends/native/shm/nontemporal.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -26,18 +26,19 @@ static uint64_t timed_copy(bool past_cache, char *to, const char *from, size_t b
     return iccl_now() - start;
 }
 
-void iccl_route_copy(struct iccl_route *route, char *to, const char *from, size_t bytes)
+void iccl_nontemporal_copy(struct iccl_nontemporal *stores, char *to, const char *from,
+                           size_t bytes)
 {
-    if (route->until_trial--) {
-        copy(route->past_cache, to, from, bytes);
+    if (stores->until_trial--) {
+        copy(stores->past_cache, to, from, bytes);
         return;
     }
     size_t half = bytes / 2 / 64 * 64;
     uint64_t cached = timed_copy(false, to, from, half);
     uint64_t streamed = timed_copy(true, to + half, from + half, bytes - half);
     /* Reading from memory costs the reader something too. One trial may have been interrupted. */
-    bool against = (2 * cached > 3 * streamed) != route->past_cache;
-    route->past_cache ^= against && route->doubted;
-    route->doubted = against && !route->doubted;
-    route->until_trial = route->doubted ? 1 : COPIES_BETWEEN_TRIALS;
+    bool against = (2 * cached > 3 * streamed) != stores->past_cache;
+    stores->past_cache ^= against && stores->doubted;
+    stores->doubted = against && !stores->doubted;
+    stores->until_trial = stores->doubted ? 1 : COPIES_BETWEEN_TRIALS;
 }

@@ -58,8 +58,8 @@ static void swap_gathered(struct iccl_plan *plan, size_t held)
 }
 
 /* Each node's first rank collects its node's blocks, then all others, and casts the result. */
-bool iccl_all_gather_bundled(const struct iccl_schedule *schedule, struct iccl_plan *plan,
-                             size_t wave)
+bool iccl_all_gather_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan,
+                           size_t wave)
 {
     (void)schedule;
     const struct iccl_layout *layout = plan->layout;
@@ -70,7 +70,7 @@ bool iccl_all_gather_bundled(const struct iccl_schedule *schedule, struct iccl_p
         if (!wave)
             iccl_plan_send(plan, leader, ICCL_LANE_PAIR, call->send, bytes);
         if (wave == rounds + 2)
-            iccl_plan_recv(plan, leader, ICCL_LANE_CAST, call->recv, layout->size * bytes);
+            iccl_plan_recv(plan, leader, ICCL_LANE_NODE_BCAST, call->recv, layout->size * bytes);
     } else if (!wave) {
         iccl_plan_copy(plan, call->send, plan->scratch, bytes);
         for (int i = 1; i < layout->local_count; i++)
@@ -84,7 +84,7 @@ bool iccl_all_gather_bundled(const struct iccl_schedule *schedule, struct iccl_p
                     call->recv + layout->order[(layout->place[leader] + i) % layout->size] * bytes,
                     bytes);
     } else if (layout->local_count > 1) {
-        iccl_plan_cast(plan, call->recv, layout->size * bytes);
+        iccl_plan_node_bcast(plan, call->recv, layout->size * bytes);
     }
     return wave < rounds + 2;
 }
@@ -100,7 +100,7 @@ static void pass(struct iccl_plan *plan, bool inwards, int peer, size_t at, size
 }
 
 /* Gather up a tree of ranks, or Scatter, which is the same backwards. */
-bool iccl_rooted_bundled(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
+bool iccl_rooted_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
 {
     (void)schedule;
     const struct iccl_call *call = plan->call;
@@ -231,8 +231,8 @@ static void across_rows(struct iccl_plan *plan, const struct grid *grid, size_t 
     }
 }
 
-bool iccl_all_to_all_bundled(const struct iccl_schedule *schedule, struct iccl_plan *plan,
-                             size_t wave)
+bool iccl_all_to_all_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan,
+                           size_t wave)
 {
     const struct grid grid = make_grid(plan, schedule->tuning->message);
     const size_t round = wave / 3;

@@ -1,6 +1,6 @@
-/* A call's fingerprint: all that ranks must agree on, in 16 bytes that travel with each message. */
-#ifndef ICCL_UTIL_MARK_H
-#define ICCL_UTIL_MARK_H
+/* A call's signature: all that ranks must agree on, in 16 bytes that travel with each message. */
+#ifndef ICCL_UTIL_SIGNATURE_H
+#define ICCL_UTIL_SIGNATURE_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -8,7 +8,7 @@
 #include "common/util/macros.h"
 #include "infiniccl/infiniccl.h"
 
-/* 0 leaves out fingerprints and call records. It serves only to measure what they cost. */
+/* 0 leaves out signatures and call records. It serves only to measure what they cost. */
 #ifndef ICCL_WATCHED
 #define ICCL_WATCHED 1
 #endif
@@ -44,30 +44,31 @@ static inline bool iccl_kind_has_root(enum iccl_kind kind)
            kind == ICCL_SCATTER;
 }
 
-struct iccl_mark {
+struct iccl_signature {
     uint32_t sequence; /* counts a communicator's collectives from 1, and wraps; 0 in Send, Recv */
-    uint32_t what;     /* see iccl_mark_what */
+    uint32_t what;     /* see iccl_signature_what */
     uint64_t count;    /* a hash of the counts if they vary */
 };
 
-static inline uint32_t iccl_mark_what(enum iccl_kind kind, bool varies, infinicclDataType_t type,
-                                      infinicclRedOp_t op, int root)
+static inline uint32_t iccl_signature_what(enum iccl_kind kind, bool varies,
+                                           infinicclDataType_t type, infinicclRedOp_t op, int root)
 {
     return (uint32_t)kind | (uint32_t)varies << 4 | (uint32_t)type << 5 | (uint32_t)op << 9 |
            (uint32_t)root << 12;
 }
 
-static inline enum iccl_kind iccl_mark_kind(const struct iccl_mark *mark)
+static inline enum iccl_kind iccl_signature_kind(const struct iccl_signature *signature)
 {
-    return (enum iccl_kind)(mark->what & 15);
+    return (enum iccl_kind)(signature->what & 15);
 }
 
-static inline int iccl_mark_root(const struct iccl_mark *mark)
+static inline int iccl_signature_root(const struct iccl_signature *signature)
 {
-    return (int)(mark->what >> 12);
+    return (int)(signature->what >> 12);
 }
 
-static inline bool iccl_mark_equal(const struct iccl_mark *a, const struct iccl_mark *b)
+static inline bool iccl_signature_equal(const struct iccl_signature *a,
+                                        const struct iccl_signature *b)
 {
     return !ICCL_WATCHED ||
            (a->sequence == b->sequence && a->what == b->what && a->count == b->count);
@@ -79,14 +80,15 @@ static inline bool iccl_sequence_before(uint32_t a, uint32_t b)
     return (int32_t)(a - b) < 0;
 }
 
-/* Returned by value, so that `iccl_mark_text(&mark).text` can be an argument of printf. */
-struct iccl_mark_text {
+/* Returned by value, so that `iccl_signature_text(&signature).text` can be an argument of printf.
+ */
+struct iccl_signature_text {
     char text[112];
 };
 
-/* "AllReduce #7". Both take any bits, since a mark may come from another process. */
-struct iccl_mark_text iccl_mark_name(const struct iccl_mark *mark);
+/* "AllReduce #7". Both take any bits, since a signature may come from another process. */
+struct iccl_signature_text iccl_signature_name(const struct iccl_signature *signature);
 /* "AllReduce #7 (1024 x Float32, Sum)" */
-struct iccl_mark_text iccl_mark_text(const struct iccl_mark *mark);
+struct iccl_signature_text iccl_signature_text(const struct iccl_signature *signature);
 
 #endif

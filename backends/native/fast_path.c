@@ -23,13 +23,13 @@ static inline bool send_all(struct iccl_native *native, const struct iccl_call *
     const int self = native->layout.rank, ranks = native->layout.size;
     if (casts) {
         bool silent = call->kind == ICCL_BROADCAST && self != call->root;
-        native->sent_early = iccl_ring_put(ring_of(native->links[self].out[ICCL_LANE_CAST]),
-                                           &call->mark, call->send, silent ? 0 : bytes);
+        native->sent_early = iccl_ring_put(ring_of(native->links[self].out[ICCL_LANE_NODE_BCAST]),
+                                           &call->signature, call->send, silent ? 0 : bytes);
         return native->sent_early;
     }
     for (int i = 1; i < ranks; i++, native->sent_early++) {
         int peer = self + i < ranks ? self + i : self + i - ranks;
-        if (!iccl_ring_put(ring_of(native->links[peer].out[ICCL_LANE_PAIR]), &call->mark,
+        if (!iccl_ring_put(ring_of(native->links[peer].out[ICCL_LANE_PAIR]), &call->signature,
                            call->send + peer * bytes, bytes))
             return false;
     }
@@ -56,7 +56,7 @@ static inline void deliver(const struct iccl_native *native, const struct iccl_c
     }
 }
 
-bool iccl_native_express(struct iccl_native *native, const struct iccl_call *call)
+bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *call)
 {
     const int self = native->layout.rank, ranks = native->layout.size;
     iccl_algorithm *algorithm = native->schedule.algorithm;
@@ -69,14 +69,14 @@ bool iccl_native_express(struct iccl_native *native, const struct iccl_call *cal
         !(casts || pairs) || !send_all(native, call, casts, bytes))
         return false;
 
-    enum iccl_lane lane = casts ? ICCL_LANE_CAST : ICCL_LANE_PAIR;
-    unsigned polls = native->backend.team->crowded ? 0 : POLLS;
+    enum iccl_lane lane = casts ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR;
+    unsigned polls = native->backend.team->oversubscribed ? 0 : POLLS;
     const void **sources = native->engine.sources;
     sources[self] = call->send + (casts ? 0 : self * bytes);
     for (int rank = 0; rank < ranks; rank++) {
         size_t expected = call->kind == ICCL_BROADCAST && rank != call->root ? 0 : bytes;
         if (rank != self && !(sources[rank] = iccl_ring_get(ring_of(native->links[rank].in[lane]),
-                                                            &call->mark, expected, polls)))
+                                                            &call->signature, expected, polls)))
             return false;
     }
     deliver(native, call, bytes);

@@ -1,5 +1,5 @@
 /* A code is the bound, runs of equal values that keep their bits, an empty run, and the rest. */
-#include "devices/cpu/codecs/sieve.h"
+#include "devices/cpu/codecs/outlier_filter.h"
 
 #include <math.h>
 
@@ -9,21 +9,21 @@ struct run {
     uint32_t first, count; /* the value follows */
 };
 
-static bool is_in_range(struct iccl_sieved block)
+static bool is_in_range(struct iccl_filtered block)
 {
     return block.doubles ? block.bound > 0x1p-900 && block.bound < 0x1p900
                          : block.bound > 0x1p-90 && block.bound < 0x1p90;
 }
 
 /* A value that is taken out is replaced by the one before it. */
-static bool sift(struct iccl_sieve *sieve, struct iccl_sieved block, infinicclDataType_t type,
-                 const char *data, struct iccl_writer *out)
+static bool sift(struct iccl_outlier_filter *filter, struct iccl_filtered block,
+                 infinicclDataType_t type, const char *data, struct iccl_writer *out)
 {
     size_t size = iccl_type_size(type);
     double kept = 0, top = fmin(ldexp(block.bound, block.doubles ? 48 : 20),
                                 iccl_floats_largest(type) - 2 * block.bound);
     for (uint32_t i = 0; i < block.count;) {
-        double value = block.doubles ? sieve->doubles[i] : sieve->singles[i];
+        double value = block.doubles ? filter->doubles[i] : filter->singles[i];
         if (fabs(value) < top) {
             kept = value;
             i++;
@@ -33,9 +33,9 @@ static bool sift(struct iccl_sieve *sieve, struct iccl_sieved block, infinicclDa
         const char *bits = data + i * size;
         for (; i < block.count && memcmp(data + i * size, bits, size) == 0; i++, run.count++) {
             if (block.doubles)
-                sieve->doubles[i] = kept;
+                filter->doubles[i] = kept;
             else
-                sieve->singles[i] = (float)kept;
+                filter->singles[i] = (float)kept;
         }
         if (!iccl_write(out, &run, sizeof run) || !iccl_write(out, bits, size))
             return false;
@@ -43,12 +43,12 @@ static bool sift(struct iccl_sieve *sieve, struct iccl_sieved block, infinicclDa
     return iccl_write(out, &(struct run){0}, sizeof(struct run));
 }
 
-size_t iccl_sieve_encode(void *state, infinicclDataType_t type, const void *data, size_t count,
-                         double bound, void *code, size_t room)
+size_t iccl_outlier_filter_encode(void *state, infinicclDataType_t type, const void *data,
+                                  size_t count, double bound, void *code, size_t room)
 {
-    struct iccl_sieve *sieve = state;
-    struct iccl_sieved block = {sieve->singles, count, type == infinicclFloat64,
-                                iccl_floats_wide_bound(type, bound) * (1 - 0x1p-20)};
+    struct iccl_outlier_filter *filter = state;
+    struct iccl_filtered block = {filter->singles, count, type == infinicclFloat64,
+                                  iccl_floats_wide_bound(type, bound) * (1 - 0x1p-20)};
     struct iccl_writer out = {code, room};
     if (!is_in_range(block))
         return 0;
@@ -57,7 +57,7 @@ size_t iccl_sieve_encode(void *state, infinicclDataType_t type, const void *data
     else
         memcpy(block.values, data, count * iccl_type_size(type));
     bool fits = iccl_write(&out, &block.bound, sizeof block.bound) &&
-                sift(sieve, block, type, data, &out) && sieve->encode(sieve, block, &out);
+                sift(filter, block, type, data, &out) && filter->encode(filter, block, &out);
     return fits ? room - out.room : 0;
 }
 
@@ -78,17 +78,18 @@ static bool read_runs(struct iccl_reader *in, size_t size, char *data, size_t co
     }
 }
 
-infinicclResult_t iccl_sieve_decode(void *state, infinicclDataType_t type, const void *code,
-                                    size_t bytes, void *data, size_t count)
+infinicclResult_t iccl_outlier_filter_decode(void *state, infinicclDataType_t type,
+                                             const void *code, size_t bytes, void *data,
+                                             size_t count)
 {
-    struct iccl_sieve *sieve = state;
-    struct iccl_sieved block = {sieve->singles, count, type == infinicclFloat64, 0};
+    struct iccl_outlier_filter *filter = state;
+    struct iccl_filtered block = {filter->singles, count, type == infinicclFloat64, 0};
     struct iccl_reader in = {code, bytes};
     size_t size = iccl_type_size(type);
     if (!iccl_read(&in, &block.bound, sizeof block.bound) || !is_in_range(block))
         return infinicclRemoteError;
     struct iccl_reader runs = in;
-    if (!read_runs(&in, size, NULL, count) || !sieve->decode(sieve, in, block))
+    if (!read_runs(&in, size, NULL, count) || !filter->decode(filter, in, block))
         return infinicclRemoteError;
     if (iccl_floats_are_half(type))
         iccl_floats_narrow(type, block.values, count, data);

@@ -1,0 +1,36 @@
+#include "backends/native/shm/cma.h"
+
+#include "common/util/clock.h"
+
+/* Each round starts with two calls of each kind. The first of two only fills the caches. */
+#define ROUND 128
+
+void iccl_cma_begin(struct iccl_cma *cma, size_t bytes)
+{
+    int index = __builtin_clzl(bytes);
+    struct iccl_cma_class *class = &cma->classes[index];
+    unsigned call = class->calls++ % ROUND;
+    cma->uses_cma = call < 4 ? call / 2 : cma->choice->uses_cma[index];
+    if (cma->decides && call < 4 && call % 2) {
+        cma->timed = &class->costs[cma->uses_cma];
+        cma->bytes = bytes;
+        iccl_cma_restart(cma);
+    }
+}
+
+void iccl_cma_restart(struct iccl_cma *cma)
+{
+    cma->since = iccl_now();
+}
+
+void iccl_cma_end(struct iccl_cma *cma)
+{
+    if (cma->timed) {
+        *cma->timed = (double)(iccl_now() - cma->since) / (double)cma->bytes;
+        int class = __builtin_clzl(cma->bytes);
+        const double *costs = cma->classes[class].costs;
+        cma->choice->uses_cma[class] = costs[1] < costs[0];
+    }
+    cma->timed = NULL;
+    cma->uses_cma = false;
+}

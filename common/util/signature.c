@@ -1,0 +1,50 @@
+#include "common/util/signature.h"
+
+#include <inttypes.h>
+
+#include "common/util/text.h"
+#include "common/util/types.h"
+
+static bool varies(const struct iccl_signature *signature)
+{
+    return signature->what >> 4 & 1;
+}
+
+struct iccl_signature_text iccl_signature_name(const struct iccl_signature *signature)
+{
+    static const char *const names[ICCL_KINDS] = {
+        "Barrier", "AllReduce", "Reduce",   "Broadcast", "ReduceScatter", "AllGather",
+        "Gather",  "Scatter",   "AllToAll", "Send",      "Recv"};
+    enum iccl_kind kind = iccl_signature_kind(signature);
+    struct iccl_signature_text out = {""};
+    iccl_text_append(out.text, sizeof out.text, "%s%s", kind < ICCL_KINDS ? names[kind] : "?",
+                     varies(signature) ? "V" : "");
+    if (iccl_kind_is_collective(kind))
+        iccl_text_append(out.text, sizeof out.text, " #%" PRIu32, signature->sequence);
+    return out;
+}
+
+struct iccl_signature_text iccl_signature_text(const struct iccl_signature *signature)
+{
+    enum iccl_kind kind = iccl_signature_kind(signature);
+    unsigned type = signature->what >> 5 & 15, op = signature->what >> 9 & 7;
+    struct iccl_signature_text out = iccl_signature_name(signature);
+    const size_t room = sizeof out.text;
+    if (kind == ICCL_BARRIER || type >= infinicclNumTypes || op >= infinicclNumOps)
+        return out;
+    if (!varies(signature))
+        iccl_text_append(out.text, room, " (%" PRIu64 " x ", signature->count);
+    else if (kind != ICCL_ALL_TO_ALL)
+        iccl_text_append(out.text, room, " (counts with hash %016" PRIx64 ", ", signature->count);
+    else
+        iccl_text_append(out.text, room, " (");
+    iccl_text_append(out.text, room, "%s", iccl_type_name(type));
+    if (iccl_kind_reduces(kind))
+        iccl_text_append(out.text, room, ", %s", iccl_op_name(op));
+    if (iccl_kind_has_root(kind))
+        iccl_text_append(out.text, room, ", root %d", iccl_signature_root(signature));
+    else if (!iccl_kind_is_collective(kind))
+        iccl_text_append(out.text, room, ", peer %d", iccl_signature_root(signature));
+    iccl_text_append(out.text, room, ")");
+    return out;
+}
