@@ -34,6 +34,7 @@ libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
 	common/settings/tuning.c common/settings/tuning.h \
 	common/util/arena.c common/util/arena.h \
 	common/util/idle.c common/util/idle.h \
+	common/util/timer.h \
 	common/util/types.c common/util/types.h
 
 libcore_la_SOURCES += \
