@@ -1,163 +1,150 @@
-/*
- * The one loop that waits: it spins, then yields, then sleeps. Every call of every backend begins
- * and ends here, so this is also the one place that writes the call records.
- */
+/* The order in which a backend's calls begin, and its sticky error. */
 #include "backends/backend.h"
 
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "common/trace/meter.h"
-#include "common/util/clock.h"
-#include "common/util/idle.h"
-
-#define SPINS 2000
-#define SPINS_BEFORE_NAP 8
-/* Up to here a waiting rank only yields. Later it sleeps, for a small share of what it has waited.
- */
-#define YIELD_TIME (5 * ICCL_MILLISECOND)
-/*
- * A yield this long shows that the program computes on this CPU. A thread that yields then runs
- * once a time slice, but one that wakes from a nap runs at once.
- */
-#define LONG_YIELD (500 * ICCL_MICROSECOND)
-#define NAP (100 * ICCL_MICROSECOND)
-#define SLEEP_SHARE 64
-#define LONGEST_SLEEP ICCL_MILLISECOND
-#define FIRST_INSPECTION (200 * ICCL_MICROSECOND)
-#define LONGEST_INSPECTION_GAP (20 * ICCL_MILLISECOND)
-
-struct waiter {
-    bool naps; /* for the rest of the call */
-    unsigned idle_polls;
-    uint64_t since, next_inspection;
-    uint64_t first_tick, last_tick; /* for a profile: after the first and the latest idle poll */
-};
+static inline infinicclResult_t error_of(const struct iccl_backend *backend)
+{
+    infinicclResult_t error = backend->error;
+    return ICCL_UNLIKELY(error != infinicclSuccess) ? iccl_fail(error, "%s", backend->message)
+                                                    : infinicclSuccess;
+}
 
 void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
 {
-    backend->running = false;
     if (backend->error != infinicclSuccess)
         return;
     snprintf(backend->message, sizeof backend->message, "%s", iccl_error_message());
     backend->error = error;
     iccl_record_fail(backend->record, error, backend->message);
     backend->ops->fail(backend, error, backend->message);
+    backend->running = NULL;
 }
 
-void iccl_backend_start(struct iccl_backend *backend, const struct iccl_call *calls, int count)
+static inline infinicclResult_t settle(struct iccl_backend *backend, infinicclResult_t result)
 {
-    if (ICCL_UNLIKELY(backend->error != infinicclSuccess))
-        return;
-    backend->running = true;
-    backend->awaited = calls;
-    for (int i = 0; i < count; i++)
-        iccl_record_begin(backend->record, &calls[i].signature);
-    infinicclResult_t result = backend->ops->start(backend, calls, count);
     if (ICCL_UNLIKELY(result != infinicclSuccess))
         iccl_backend_fail(backend, result);
-    else if (!backend->running)
-        iccl_record_end(backend->record);
+    return error_of(backend);
 }
 
-void iccl_backend_abort(struct iccl_backend *backend)
+/* Where the latest call of this one's lane is kept; NULL if it has no lane. */
+static inline struct iccl_call **lane_of(struct iccl_backend *backend, const struct iccl_call *call)
 {
-    iccl_backend_fail(backend,
-                      iccl_fail(infinicclRemoteError, ICCL_RANK_FORMAT " aborted the communicator",
-                                ICCL_RANK(backend->team, backend->team->rank)));
+    if (backend->ops->dispatch == ICCL_GROUPS_AT_ONCE)
+        return NULL;
+    if (iccl_kind_is_collective(call->kind) || backend->ops->dispatch == ICCL_GROUPS_IN_TURN)
+        return &backend->last_collective;
+    return &backend->last_p2p[2 * call->root + (call->kind == ICCL_RECV)];
 }
 
-void iccl_backend_inspect(struct iccl_backend *backend, const struct iccl_stall *stall)
+/* Returns the call that may begin now, if any. */
+static inline struct iccl_call *end(struct iccl_backend *backend, struct iccl_call *call)
 {
-    if (backend->error != infinicclSuccess)
-        return;
-    infinicclResult_t result = backend->ops->inspect(backend, stall);
-    if (result != infinicclSuccess)
-        iccl_backend_fail(backend, result);
+    for (int i = 0; i < call->group; i++)
+        call[i].ended = true;
+    struct iccl_call **lane = lane_of(backend, call);
+    if (lane && !call->successor)
+        *lane = NULL;
+    return call->successor;
 }
 
-static void idle(struct waiter *waiter, struct iccl_backend *const *backends, int count)
+static inline infinicclResult_t begin(struct iccl_backend *backend, struct iccl_call *call)
 {
-    uint64_t now = iccl_now();
-    if (!waiter->since) {
-        waiter->since = now;
-        waiter->next_inspection = now + FIRST_INSPECTION;
+    for (; call; call = end(backend, call)) {
+        infinicclResult_t result = backend->ops->begin(backend, call);
+        if (call->ended && result == infinicclSuccess)
+            continue;
+        call->next = NULL;
+        *(backend->running ? &backend->latest->next : &backend->running) = call;
+        backend->latest = call;
+        return result;
     }
-    uint64_t waited = now - waiter->since;
-    if (now >= waiter->next_inspection) {
-        waiter->next_inspection = now + iccl_min(waited * 4, LONGEST_INSPECTION_GAP);
-        for (int i = 0; i < count; i++) {
-            uint64_t timeout = backends[i]->team->settings.timeout;
-            struct iccl_stall stall = {waiter->since, now, timeout && waited >= timeout};
-            if (backends[i]->running)
-                iccl_backend_inspect(backends[i], &stall);
-            if (backends[i]->running)
-                iccl_record_wait(backends[i]->record, &backends[i]->awaited->signature, stall.since,
-                                 now);
-        }
-    } else if (!iccl_idle_serve()) {
-        if (waited >= YIELD_TIME) {
-            iccl_sleep(iccl_min(waited / SLEEP_SHARE, LONGEST_SLEEP));
-        } else if (waiter->naps) {
-            iccl_sleep(NAP);
-        } else {
-            sched_yield();
-            waiter->naps = !backends[0]->team->oversubscribed && iccl_now() - now > LONG_YIELD;
-        }
-    }
+    return infinicclSuccess;
 }
 
-static void resume(struct waiter *waiter, struct iccl_backend *const *backends, int count)
+static inline infinicclResult_t enqueue(struct iccl_backend *backend, struct iccl_call *call,
+                                        int group)
 {
-    for (int i = 0; ICCL_UNLIKELY(waiter->since) && i < count; i++)
-        iccl_record_resume(backends[i]->record);
-    if (ICCL_UNLIKELY(waiter->first_tick))
-        iccl_meter_add(ICCL_PHASE_WAIT, waiter->last_tick - waiter->first_tick);
-    *waiter = (struct waiter){.naps = waiter->naps};
+    for (int i = 0; i < group; i++)
+        call[i].ended = false;
+    call->group = group;
+    call->successor = NULL;
+    call->state = NULL;
+    if (!iccl_kind_is_collective(call->kind) && !backend->last_p2p &&
+        !(backend->last_p2p = calloc(backend->team->size, 2 * sizeof *backend->last_p2p)))
+        return iccl_fail_memory();
+    struct iccl_call **lane = lane_of(backend, call), *before = lane ? *lane : NULL;
+    if (lane)
+        *lane = call;
+    if (!before)
+        return begin(backend, call);
+    before->successor = call;
+    return infinicclSuccess;
 }
 
-/* Returns whether the batch is still running. */
-static bool poll_once(struct iccl_backend *backend, bool *moved)
+infinicclResult_t iccl_backend_start(struct iccl_backend *backend, struct iccl_call *calls,
+                                     int count)
 {
-    if (!backend->running)
-        return false;
-    infinicclResult_t result = backend->ops->poll(backend, moved);
-    if (result == infinicclSuccess) {
-        backend->running = false;
-        iccl_record_end(backend->record);
-    } else if (ICCL_UNLIKELY(result != infinicclInProgress)) {
-        iccl_backend_fail(backend, result);
-    } else if (ICCL_UNLIKELY(atomic_load_explicit(&backend->team->aborted, memory_order_relaxed))) {
-        iccl_backend_abort(backend);
-    }
-    return backend->running;
+    int group = backend->ops->dispatch == ICCL_CALLS_BY_LANE ? 1 : count;
+    infinicclResult_t result = backend->error;
+    for (int i = 0; i < count && result == infinicclSuccess; i += group)
+        result = enqueue(backend, &calls[i], group);
+    return settle(backend, result);
 }
 
-infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int count)
+static inline infinicclResult_t advance_all(struct iccl_backend *backend, bool *moved)
 {
-    const unsigned spins = backends[0]->team->oversubscribed ? 0 : SPINS;
-    struct waiter waiter = {0};
-    for (;;) {
-        bool running = false, moved = false;
-        for (int i = 0; i < count; i++)
-            running |= poll_once(backends[i], &moved);
-        if (!running)
-            break;
-        if (moved) {
-            resume(&waiter, backends, count);
+    struct iccl_call *before = NULL;
+    for (struct iccl_call *call; (call = before ? before->next : backend->running);) {
+        infinicclResult_t result = backend->ops->advance(backend, call, moved);
+        if (result == infinicclInProgress) {
+            before = call;
             continue;
         }
-        if (!waiter.idle_polls)
-            waiter.first_tick = iccl_meter_start();
-        if (waiter.idle_polls++ < (waiter.naps ? SPINS_BEFORE_NAP : spins))
-            iccl_relax();
-        else
-            idle(&waiter, backends, count);
-        if (ICCL_UNLIKELY(waiter.first_tick))
-            waiter.last_tick = iccl_ticks();
+        ICCL_TRY(result);
+        *moved = true;
+        *(before ? &before->next : &backend->running) = call->next;
+        if (!call->next)
+            backend->latest = before;
+        ICCL_TRY(begin(backend, end(backend, call)));
     }
-    resume(&waiter, backends, count);
-    for (int i = 0; i < count; i++)
-        if (ICCL_UNLIKELY(backends[i]->error != infinicclSuccess))
-            return iccl_fail(backends[i]->error, "%s", backends[i]->message);
     return infinicclSuccess;
+}
+
+infinicclResult_t iccl_backend_poll(struct iccl_backend *backend, bool *moved)
+{
+    ICCL_TRY(settle(backend, advance_all(backend, moved)));
+    return backend->running ? infinicclInProgress : infinicclSuccess;
+}
+
+infinicclResult_t iccl_backend_inspect(struct iccl_backend *backend, const struct iccl_stall *stall)
+{
+    ICCL_TRY(error_of(backend));
+    return settle(backend, backend->ops->inspect(backend, backend->running ? stall : NULL));
+}
+
+void iccl_backend_close(struct iccl_backend *backend)
+{
+    if (!backend)
+        return;
+    struct iccl_call **lanes = backend->last_p2p;
+    backend->ops->close(backend);
+    free(lanes);
+}
+
+infinicclResult_t iccl_fail_timeout(const struct iccl_team *team,
+                                    const struct iccl_signature *signature, const char *format, ...)
+{
+    char timeout[ICCL_SETTING_VALUE_MAX], cause[ICCL_MESSAGE_MAX];
+    iccl_setting_format(iccl_setting_find("timeout"), &team->settings, timeout);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    return iccl_fail(infinicclRemoteError,
+                     "%s timed out after %s: %s; if that is only slow, raise --iccl-timeout",
+                     iccl_signature_name(signature).text, timeout, cause);
 }

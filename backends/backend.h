@@ -1,6 +1,6 @@
 /*
- * What runs calls. A backend never blocks in a call: it starts a batch and is then polled, so that
- * one loop gives every backend groups, time-outs and aborts. One thread at a time uses it.
+ * What runs calls. A backend never blocks: its calls are started and then polled, so that one loop
+ * gives every backend requests, time-outs and aborts. One thread at a time uses it.
  */
 #ifndef ICCL_BACKEND_H
 #define ICCL_BACKEND_H
@@ -11,30 +11,42 @@
 
 struct iccl_backend;
 
-/* How long a batch has made no progress. */
+/* How long a backend has made no progress. */
 struct iccl_stall {
     uint64_t since, now;
     bool expired; /* the time-out has passed */
 };
 
+/* What a backend is given to run, and when. */
+enum iccl_dispatch {
+    /*
+     * Single calls. The collectives are one lane, and the Sends to a peer and the Recvs from it are
+     * one each. A call begins when the one before it on its lane has ended.
+     */
+    ICCL_CALLS_BY_LANE,
+    ICCL_GROUPS_IN_TURN, /* all calls that were started together, once the group before has ended */
+    ICCL_GROUPS_AT_ONCE, /* the same without waiting, for a backend whose parts keep the order */
+};
+
 struct iccl_backend_ops {
     const char *name;
+    enum iccl_dispatch dispatch;
 
-    /*
-     * Begins `count` calls, which stay valid until the batch ends. Collectives run in order; Sends
-     * and Recvs run beside them, in order for each peer. If they have ended already, it may
-     * clear `running` to spare the poll.
-     */
-    infinicclResult_t (*start)(struct iccl_backend *backend, const struct iccl_call *calls,
-                               int count);
-    /* InProgress until the batch has ended. Sets `*moved` if anything advanced. */
-    infinicclResult_t (*poll)(struct iccl_backend *backend, bool *moved);
+    /* Begins `call->group` calls. If they have ended already, it may set `ended` in the first. */
+    infinicclResult_t (*begin)(struct iccl_backend *backend, struct iccl_call *call);
+    /* InProgress until they have ended. Sets `*moved` if anything advanced. */
+    infinicclResult_t (*advance)(struct iccl_backend *backend, struct iccl_call *call, bool *moved);
     /*
      * Looks for a reason to give up: every few milliseconds during a stall, and with a NULL stall
-     * between batches. Success means to go on. After an expired stall it must fail.
+     * while nothing runs. Success means to go on. After an expired stall it must fail.
      */
     infinicclResult_t (*inspect)(struct iccl_backend *backend, const struct iccl_stall *stall);
-    /* Tells the other ranks, and lets go of the user's buffers. Only `close` follows. */
+    /*
+     * Before the progress thread sleeps: whether whatever lets the running calls go on will wake
+     * it; see iccl_context_sleep. If not, or if this is NULL, the thread only naps.
+     */
+    bool (*arm)(struct iccl_backend *backend);
+    /* Tells the other ranks, and lets go of the calls that are running. Only `close` follows. */
     void (*fail)(struct iccl_backend *backend, infinicclResult_t error, const char *message);
     /* Not collective, and returns even if other ranks are dead. */
     void (*close)(struct iccl_backend *backend);
@@ -49,16 +61,17 @@ struct iccl_late_diagnosis {
                                         const struct iccl_signature *signature);
 };
 
-/* The first member of each backend's own structure. */
+/* The first member of each backend's own structure. It starts as zeros but for the first two. */
 struct iccl_backend {
     const struct iccl_backend_ops *ops;
     struct iccl_team *team;
-    struct iccl_record *record; /* set by the API; NULL in a backend that serves another */
-    struct iccl_late_diagnosis
-        *diagnosis; /* may be NULL; a wrapper passes on the inner backend's */
-    /* The batch's first call. `inspect` may put the one here that holds the batch up. */
-    const struct iccl_call *awaited;
-    bool running;
+    struct iccl_record *record;            /* set by the API; NULL in one that serves another */
+    struct iccl_late_diagnosis *diagnosis; /* may be NULL; a wrapper passes on the inner one's */
+
+    struct iccl_call *running, *latest; /* what has begun and not ended, oldest first */
+    struct iccl_call *last_collective;  /* the latest call of each lane, until it ends */
+    struct iccl_call **last_p2p;        /* two for each rank, from the first Send or Recv on */
+
     _Atomic infinicclResult_t error; /* sticky; `message` is complete before it is set */
     char message[ICCL_MESSAGE_MAX];
 };
@@ -67,17 +80,31 @@ struct iccl_backend {
 typedef infinicclResult_t iccl_backend_open(struct iccl_team *team, struct iccl_boot *boot,
                                             struct iccl_backend **backend);
 
-/* Starts a batch unless the backend has failed. iccl_backends_finish reports either way. */
-void iccl_backend_start(struct iccl_backend *backend, const struct iccl_call *calls, int count);
+/*
+ * Starts a group of calls, beside any that are running. They stay where they are until each has
+ * `ended` or the backend has failed. Like iccl_backend_poll, it returns the backend's error.
+ */
+infinicclResult_t iccl_backend_start(struct iccl_backend *backend, struct iccl_call *calls,
+                                     int count);
+/* Gives all that runs one chance. InProgress while anything is left. */
+infinicclResult_t iccl_backend_poll(struct iccl_backend *backend, bool *moved);
 
-/* Polls in turn until every batch has ended, and returns the first error. */
-infinicclResult_t iccl_backends_finish(struct iccl_backend *const *backends, int count);
+static inline bool iccl_backend_arm(struct iccl_backend *backend)
+{
+    return !backend->running || (backend->ops->arm && backend->ops->arm(backend));
+}
 
 /* Makes `error`, with this thread's message, the backend's sticky error unless it has one. */
 void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error);
-/* Fails it because the user has aborted. */
-void iccl_backend_abort(struct iccl_backend *backend);
-/* Fails it if its `inspect` finds a reason. */
-void iccl_backend_inspect(struct iccl_backend *backend, const struct iccl_stall *stall);
+/* Fails it if its `inspect` finds a reason, and returns its error. */
+infinicclResult_t iccl_backend_inspect(struct iccl_backend *backend,
+                                       const struct iccl_stall *stall);
+/* Takes NULL. */
+void iccl_backend_close(struct iccl_backend *backend);
+
+/* Records "CALL timed out after TIME: ", the cause, and the remedy. Yields RemoteError. */
+infinicclResult_t iccl_fail_timeout(const struct iccl_team *team,
+                                    const struct iccl_signature *signature, const char *format, ...)
+    ICCL_PRINTF(3);
 
 #endif

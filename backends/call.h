@@ -40,6 +40,13 @@ struct iccl_call {
     void *stream;
     const struct iccl_part *part; /* NULL if the call stands by itself */
     struct iccl_signature signature;
+    bool async; /* no caller waits for it, so any thread may advance it, and none may block in it */
+
+    /* From iccl_backend_start on. */
+    bool ended;
+    int group;                          /* how many calls from here on run as one */
+    struct iccl_call *next, *successor; /* among those that run; on its lane */
+    void *state;                        /* the backend's, while it runs */
 };
 
 struct iccl_range {

@@ -8,7 +8,7 @@
 static inline infinicclResult_t iccl_device_guard(const struct iccl_team *team,
                                                   infinicclResult_t (*work)(void *), void *argument)
 {
-    int index = team->members[team->rank].device_index, previous;
+    int index = team->members[team->rank]->device_index, previous;
     ICCL_TRY(iccl_device_enter(team->device, index, &previous));
     infinicclResult_t result = work(argument);
     iccl_device_leave(team->device, index, previous);

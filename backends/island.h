@@ -22,7 +22,7 @@ static inline infinicclResult_t iccl_island_init(struct iccl_island *island,
         return iccl_fail_memory();
     *island = (struct iccl_island){team, 0, ranks, ranks + team->size};
     for (int rank = 0; rank < team->size; rank++) {
-        bool belongs = team->members[rank].vendor == vendor;
+        bool belongs = team->members[rank]->vendor == vendor;
         island->place[rank] = belongs ? island->size : -1;
         if (belongs)
             ranks[island->size++] = rank;

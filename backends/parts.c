@@ -2,13 +2,6 @@
 
 #include <stdio.h>
 
-static infinicclResult_t error_of(const struct iccl_backend *part)
-{
-    if (part->error == infinicclSuccess)
-        return infinicclSuccess;
-    return iccl_fail(part->error, "%s", part->message);
-}
-
 infinicclResult_t iccl_parts_poll(struct iccl_backend *const *parts, int count, bool *moved)
 {
     bool running = false;
@@ -16,15 +9,10 @@ infinicclResult_t iccl_parts_poll(struct iccl_backend *const *parts, int count, 
         struct iccl_backend *part = parts[i];
         if (!part)
             continue;
-        if (part->running) {
-            infinicclResult_t result = part->ops->poll(part, moved);
-            if (result == infinicclSuccess)
-                part->running = false, *moved = true;
-            else if (result != infinicclInProgress)
-                iccl_backend_fail(part, result);
-        }
-        ICCL_TRY(error_of(part));
-        running |= part->running;
+        infinicclResult_t result = iccl_backend_poll(part, moved);
+        if (result != infinicclInProgress)
+            ICCL_TRY(result);
+        running |= part->running != NULL;
     }
     return running ? infinicclInProgress : infinicclSuccess;
 }
@@ -35,8 +23,7 @@ infinicclResult_t iccl_parts_inspect(struct iccl_backend *const *parts, int coun
     for (int i = 0; i < count; i++) {
         if (!parts[i])
             continue;
-        iccl_backend_inspect(parts[i], parts[i]->running ? stall : NULL);
-        ICCL_TRY(error_of(parts[i]));
+        ICCL_TRY(iccl_backend_inspect(parts[i], stall));
     }
     return infinicclSuccess;
 }
@@ -52,8 +39,7 @@ void iccl_parts_fail(struct iccl_backend *const *parts, int count, infinicclResu
 void iccl_parts_close(struct iccl_backend *const *parts, int count)
 {
     for (int i = 0; i < count; i++)
-        if (parts[i])
-            parts[i]->ops->close(parts[i]);
+        iccl_backend_close(parts[i]);
 }
 
 void iccl_parts_discard(struct iccl_backend *const *parts, int count, infinicclResult_t error)

@@ -1,124 +1,192 @@
 #include "backends/team.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/neighbours.h"
-#include "backends/peer_info.h"
-#include "backends/place.h"
-#include "common/util/clock.h"
 #include "common/util/text.h"
 
-static void list_agreed_settings(const struct iccl_settings *settings, char *list, size_t capacity)
+static int compare_machines(const struct iccl_member *a, const struct iccl_member *b)
 {
-    for (size_t i = 0; i < iccl_setting_count; i++) {
-        const struct iccl_setting *setting = &iccl_setting_table[i];
-        char value[ICCL_SETTING_VALUE_MAX];
-        iccl_setting_format(setting, settings, value);
-        if (setting->flags & ICCL_SETTING_AGREED)
-            iccl_text_append(list, capacity, "%s=%s\n", setting->variable, value);
-    }
+    return a->kernel == b->kernel ? strcmp(a->node, b->node) : a->kernel < b->kernel ? -1 : 1;
 }
 
-static infinicclResult_t compare_settings(const struct iccl_team *team, const char *first,
-                                          const char *other, int rank)
+bool iccl_team_same_machine(const struct iccl_team *team, int a, int b)
 {
-    while (*first || *other) {
-        int length = (int)strcspn(first, "\n"), other_length = (int)strcspn(other, "\n");
-        if (length != other_length || memcmp(first, other, length) != 0)
-            return iccl_fail(infinicclInvalidUsage,
-                             ICCL_RANK_FORMAT " has %.*s, but " ICCL_RANK_FORMAT
-                                              " has %.*s; give all ranks the same value",
-                             ICCL_RANK(team, 0), length, first, ICCL_RANK(team, rank), other_length,
-                             other);
-        first += length + (first[length] != '\0');
-        other += length + (other[length] != '\0');
-    }
-    return infinicclSuccess;
+    return compare_machines(team->members[a], team->members[b]) == 0;
 }
 
-static infinicclResult_t read_infos(struct iccl_team *team, bool *unplaced)
+bool iccl_team_same_node(const struct iccl_team *team, int a, int b)
 {
-    const char *first = NULL;
+    return team->members[a]->network == team->members[b]->network &&
+           strcmp(team->members[a]->node, team->members[b]->node) == 0;
+}
+
+/* Counts the ranks that may run on one of our CPUs, against all the CPUs that those ranks have. */
+static bool is_oversubscribed(const struct iccl_team *team)
+{
+    const struct iccl_member *self = team->members[team->rank];
+    cpu_set_t all = self->cpus;
+    int rivals = 0;
     for (int rank = 0; rank < team->size; rank++) {
-        struct iccl_peer_info info;
-        if (!iccl_peer_info_read(team->infos[rank], &info))
-            return iccl_fail(infinicclInvalidUsage,
-                             "rank %d runs another release of libinfiniccl than this one "
-                             "(%d.%d.%d); use one release on all nodes",
-                             rank, INFINICCL_MAJOR, INFINICCL_MINOR, INFINICCL_PATCH);
-        team->members[rank] = info.member;
-        *unplaced |= info.unplaced;
-        first = first ? first : info.settings;
-        ICCL_TRY(compare_settings(team, first, info.settings, rank));
+        const struct iccl_member *member = team->members[rank];
+        cpu_set_t shared;
+        CPU_AND(&shared, &self->cpus, &member->cpus);
+        if (member->kernel == self->kernel && CPU_COUNT(&shared)) {
+            CPU_OR(&all, &all, &member->cpus);
+            rivals++;
+        }
     }
+    return rivals > CPU_COUNT(&all);
+}
+
+static bool is_hidden(const struct iccl_member *viewer, const struct iccl_member *owner)
+{
+    for (int i = 0; i < viewer->visible_count; i++)
+        if (viewer->visible[i] == owner->visible[owner->device_index])
+            return false;
+    return owner->device_files & ~viewer->device_files;
+}
+
+/* Keeps the first pair, for the vendor and for any. Two equal ranks stand for none. */
+static void note(int pairs[ICCL_DEVICES][2], enum iccl_device_id vendor, int a, int b)
+{
+    int *slots[] = {pairs[vendor], pairs[ICCL_DEVICE_AUTO]};
+    for (size_t i = 0; i < ICCL_LENGTH(slots); i++) {
+        if (slots[i][0] == slots[i][1]) {
+            slots[i][0] = a;
+            slots[i][1] = b;
+        }
+    }
+}
+
+static void compare_gpus(struct iccl_team *team, int a, int b)
+{
+    const struct iccl_member *left = team->members[a], *right = team->members[b];
+    if (left->vendor != right->vendor)
+        return;
+    if (left->visible[left->device_index] == right->visible[right->device_index])
+        note(team->sharing, left->vendor, a, b);
+    else if (is_hidden(left, right))
+        note(team->hidden, left->vendor, a, b);
+    else if (is_hidden(right, left))
+        note(team->hidden, left->vendor, b, a);
+}
+
+static int compare_ranks(const void *a, const void *b, void *argument)
+{
+    const struct iccl_member *const *members = argument;
+    int left = *(const int *)a, right = *(const int *)b;
+    int order = compare_machines(members[left], members[right]);
+    return order ? order : left - right;
+}
+
+static infinicclResult_t study_gpus(struct iccl_team *team)
+{
+    int *ranks = malloc(team->size * sizeof *ranks), count = 0;
+    if (!ranks)
+        return iccl_fail_memory();
+    for (int rank = 0; rank < team->size; rank++)
+        if (team->members[rank]->device_index >= 0)
+            ranks[count++] = rank;
+    qsort_r(ranks, count, sizeof *ranks, compare_ranks, team->members);
+    for (int i = 0; i < count; i++)
+        for (int j = i + 1; j < count && iccl_team_same_machine(team, ranks[i], ranks[j]); j++)
+            compare_gpus(team, ranks[i], ranks[j]);
+    free(ranks);
     return infinicclSuccess;
 }
 
-/* `*unplaced` tells of this rank on the way in, and of any rank on the way out. */
-static infinicclResult_t exchange_infos(struct iccl_team *team, struct iccl_boot *boot,
-                                        infinicclResult_t status, const struct iccl_member *member,
-                                        bool *unplaced)
+infinicclResult_t iccl_team_study(struct iccl_team *team)
 {
-    char settings[2 * ICCL_SETTING_VALUE_MAX] = "";
-    list_agreed_settings(&team->settings, settings, sizeof settings);
-    struct iccl_blob mine = {0};
-    if (status == infinicclSuccess)
-        status =
-            iccl_peer_info_write(&(struct iccl_peer_info){*member, *unplaced, settings}, &mine);
-    free(team->infos);
-    status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &team->infos);
-    free((void *)mine.data);
-    return status == infinicclSuccess ? read_infos(team, unplaced) : status;
+    team->oversubscribed = is_oversubscribed(team);
+    return study_gpus(team);
 }
 
-static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
-                              infinicclResult_t status, bool placing, const int *index)
+infinicclResult_t iccl_team_init(struct iccl_team *team)
 {
-    team->rank = boot->rank;
-    team->size = boot->size;
-    team->members = calloc(team->size, sizeof *team->members);
+    struct iccl_world *world = calloc(1, sizeof *world + team->size * sizeof *world->members);
+    if (!world)
+        return iccl_fail_memory();
+    world->users = 1;
+    world->size = team->size;
+    team->world = world;
+    if (!(team->members = calloc(team->size, sizeof *team->members)))
+        return iccl_fail_memory();
+    for (int rank = 0; rank < team->size; rank++)
+        team->members[rank] = &world->members[rank];
+    return infinicclSuccess;
+}
+
+infinicclResult_t iccl_team_derive(struct iccl_team *team, const struct iccl_team *parent,
+                                   const int *ranks, int size, uint64_t salt)
+{
+    *team = (struct iccl_team){.size = size,
+                               .id = iccl_hash(parent->id, &salt, sizeof salt),
+                               .world = parent->world,
+                               .members = calloc(size, sizeof *team->members),
+                               .device = parent->device,
+                               .oversubscribed = parent->oversubscribed,
+                               .settings = parent->settings};
+    team->world->users++;
     if (!team->members)
-        status = iccl_fail_memory();
-    struct iccl_place place = {0};
-    if (status == infinicclSuccess)
-        status = iccl_place_survey(&place, team, boot->node);
-    bool moves = placing && place.member.visible_count, unplaced = moves;
-    if (status == infinicclSuccess)
-        status = moves ? iccl_place_ask(&place, index) : iccl_place_stay(&place, team);
-    place.member.nonce = iccl_now() ^ (uintptr_t)team;
-    status = exchange_infos(team, boot, status, &place.member, &unplaced);
-    for (int rank = 0; status == infinicclSuccess && rank < team->size; rank++)
-        team->id = iccl_hash(team->id, &team->members[rank].nonce, sizeof(uint64_t));
-    if (status == infinicclSuccess && unplaced) {
-        if (moves)
-            status = iccl_place_move(&place, team);
-        status = exchange_infos(team, boot, status, &place.member, &(bool){false});
+        return iccl_fail_memory();
+    for (int rank = 0; rank < size; rank++) {
+        team->members[rank] = parent->members[ranks[rank]];
+        if (ranks[rank] == parent->rank)
+            team->rank = rank;
     }
-    if (status == infinicclSuccess)
-        status = iccl_neighbours_study(team);
-    if (status == infinicclSuccess)
-        iccl_place_log(&place, team);
-    free(place.visible);
-    return status;
-}
-
-infinicclResult_t iccl_team_form(struct iccl_team *team, struct iccl_boot *boot,
-                                 infinicclResult_t status)
-{
-    return form(team, boot, status, false, NULL);
-}
-
-infinicclResult_t iccl_team_place(struct iccl_team *team, struct iccl_boot *boot,
-                                  infinicclResult_t status, const int *index)
-{
-    return form(team, boot, status, true, index);
+    return study_gpus(team);
 }
 
 void iccl_team_release(struct iccl_team *team)
 {
+    struct iccl_world *world = team->world;
+    if (world && --world->users == 0) {
+        if (world->fabric)
+            world->release_fabric(world->fabric);
+        free(world->infos);
+        free(world);
+    }
     free(team->members);
-    free(team->infos);
     team->members = NULL;
-    team->infos = NULL;
+    team->world = NULL;
+}
+
+struct iccl_rank_text iccl_team_name_rank(const struct iccl_team *team, int rank)
+{
+    const struct iccl_member *member = team->members[rank];
+    struct iccl_rank_text name;
+    if (member->world_rank == rank)
+        snprintf(name.text, sizeof name.text, "rank %d on %s", rank, member->node);
+    else
+        snprintf(name.text, sizeof name.text, "rank %d (world rank %d) on %s", rank,
+                 member->world_rank, member->node);
+    return name;
+}
+
+bool iccl_team_find_sharing(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
+{
+    memcpy(pair, team->sharing[vendor], sizeof team->sharing[vendor]);
+    return pair[0] != pair[1];
+}
+
+bool iccl_team_find_hidden(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
+{
+    memcpy(pair, team->hidden[vendor], sizeof team->hidden[vendor]);
+    return pair[0] != pair[1];
+}
+
+void iccl_team_adapters(const struct iccl_team *team, int rank, char share[ICCL_SHARE_MAX])
+{
+    const char *near = team->members[rank]->adapters;
+    int position = 0, rivals = 1;
+    for (int other = 0; other < team->size && *near; other++) {
+        if (other != rank && iccl_team_same_machine(team, rank, other) &&
+            strcmp(near, team->members[other]->adapters) == 0) {
+            position += other < rank;
+            rivals++;
+        }
+    }
+    iccl_adapters_deal(near, position, rivals, share, ICCL_SHARE_MAX);
 }

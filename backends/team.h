@@ -9,8 +9,9 @@
 #include "devices/topology/adapters.h"
 #include "pmix/boot.h"
 
-/* The info that each rank publishes at start. The pointers last as long as the team. */
+/* What each rank publishes at start. The pointers last as long as its world. */
 struct iccl_member {
+    int world_rank;
     char node[ICCL_NODE_MAX];
     uint64_t kernel;  /* the same for ranks that share CPUs, as test nodes do */
     uint64_t nonce;   /* makes the team's id */
@@ -26,33 +27,49 @@ struct iccl_member {
     const char *adapters;  /* those that are equally nearest; see iccl_team_adapters */
 };
 
+/* The ranks that CommInitAll or CommInitRank brought together. All teams split from them share it.
+ */
+struct iccl_world {
+    atomic_int users;
+    int size;
+    struct iccl_blob *infos; /* what the members point into */
+    /* How the native backend reaches the members, from when it has first been opened among all. */
+    struct iccl_fabric *fabric;
+    void (*release_fabric)(struct iccl_fabric *fabric);
+    struct iccl_member members[];
+};
+
 struct iccl_team {
     int rank, size;
     uint64_t id; /* the same on all ranks, and on no other communicator */
-    struct iccl_member *members;
-    struct iccl_blob *infos; /* what the members point into */
-    struct iccl_settings settings;
+    struct iccl_world *world;
+    const struct iccl_member **members;
     const struct iccl_device *device;                      /* this rank's runtime */
     int sharing[ICCL_DEVICES][2], hidden[ICCL_DEVICES][2]; /* see iccl_team_find_sharing */
     bool oversubscribed; /* ranks outnumber their CPUs here, so spinning would only delay them */
-    atomic_bool aborted; /* set from any thread; ends the call that is waiting */
+    atomic_bool aborted; /* set from any thread; ends the calls that are waiting */
+
+    /* What the team's backends ask of the loop that drives them. */
+    bool callers_only; /* never advance it on a thread that is not in one of its calls or waits */
+    bool holds_thread; /* what has just been started must be polled by the same thread for now */
+    bool on_stream;    /* calls that have ended may still run there: inspect until it is cleared */
+    atomic_uint in_library; /* odd during a call into a vendor's library, which may block */
+
+    struct iccl_settings settings;
 };
 
+/* Gives a team that has its rank and size a world of its own, whose members are yet to be filled
+ * in. */
+infinicclResult_t iccl_team_init(struct iccl_team *team);
+/* Once they are: finds which ranks share CPUs and GPUs. */
+infinicclResult_t iccl_team_study(struct iccl_team *team);
 /*
- * Collective: exchanges infos, and checks that all ranks have the same release and agree on the
- * settings that they must. `status` is this rank's failure so far, which the others then learn.
- * The caller has set `settings` and `device`; the rank takes the thread's current device.
+ * Makes the team of `size` of the parent's ranks, this one among them, with no exchange. `salt` is
+ * the same on all of them, and differs for every other team that is derived from this parent.
  */
-infinicclResult_t iccl_team_form(struct iccl_team *team, struct iccl_boot *boot,
-                                 infinicclResult_t status);
-
-/*
- * The same, but a rank with a GPU is placed: it takes device `*index`, or for NULL the one that
- * falls to it on its node, makes that current, and moves the thread near it. Costs a second round
- * if there is such a rank.
- */
-infinicclResult_t iccl_team_place(struct iccl_team *team, struct iccl_boot *boot,
-                                  infinicclResult_t status, const int *index);
+infinicclResult_t iccl_team_derive(struct iccl_team *team, const struct iccl_team *parent,
+                                   const int *ranks, int size, uint64_t salt);
+/* Takes a team of zeros, or one whose making has failed. */
 void iccl_team_release(struct iccl_team *team);
 
 /* Whether two ranks can share memory. */
@@ -75,8 +92,12 @@ bool iccl_team_find_hidden(const struct iccl_team *team, enum iccl_device_id ven
 #define ICCL_SHARE_MAX ((size_t)ICCL_RAILS * ICCL_ADAPTER_NAME_MAX)
 void iccl_team_adapters(const struct iccl_team *team, int rank, char share[ICCL_SHARE_MAX]);
 
-/* The arguments for ICCL_RANK_FORMAT. */
-#define ICCL_RANK_FORMAT "rank %d on %s"
-#define ICCL_RANK(team, who) (who), (team)->members[who].node
+/* "rank 3 on n1", or in a split where that differs, "rank 3 (world rank 0) on n1". */
+struct iccl_rank_text {
+    char text[ICCL_NODE_MAX + 48];
+};
+struct iccl_rank_text iccl_team_name_rank(const struct iccl_team *team, int rank);
+#define ICCL_RANK_FORMAT "%s"
+#define ICCL_RANK(team, who) iccl_team_name_rank(team, who).text
 
 #endif

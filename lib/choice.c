@@ -7,14 +7,14 @@
 static int find_stranger(const struct iccl_team *team)
 {
     for (int rank = 1; rank < team->size; rank++)
-        if (team->members[rank].vendor != team->members[0].vendor)
+        if (team->members[rank]->vendor != team->members[0]->vendor)
             return rank;
     return 0;
 }
 
 static enum iccl_backend_id for_vendors(const struct iccl_team *team, const char **why)
 {
-    const struct iccl_ccl_vendor *vendor = iccl_ccl_vendor(team->members[0].vendor);
+    const struct iccl_ccl_vendor *vendor = iccl_ccl_vendor(team->members[0]->vendor);
     if (find_stranger(team)) {
         *why = "the ranks' devices differ in vendor";
         return ICCL_BACKEND_HYBRID;
@@ -33,8 +33,8 @@ static infinicclResult_t check_one_vendor(const struct iccl_team *team, enum icc
         infinicclInvalidUsage,
         "--iccl-backend=%s needs its vendor's GPUs on every rank, but " ICCL_RANK_FORMAT
         " has %s and " ICCL_RANK_FORMAT " has %s; use --iccl-backend=hybrid",
-        iccl_backend_names[id], ICCL_RANK(team, 0), iccl_device_names[team->members[0].vendor],
-        ICCL_RANK(team, other), iccl_device_names[team->members[other].vendor]);
+        iccl_backend_names[id], ICCL_RANK(team, 0), iccl_device_names[team->members[0]->vendor],
+        ICCL_RANK(team, other), iccl_device_names[team->members[other]->vendor]);
 }
 
 infinicclResult_t iccl_choose_backend(const struct iccl_team *team, enum iccl_backend_id *id)

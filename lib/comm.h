@@ -1,67 +1,64 @@
-/* A communicator: a team, and the backend that serves it. */
+/* A communicator: a team, the backend that serves it, and what has been posted to it. */
 #ifndef ICCL_COMM_H
 #define ICCL_COMM_H
 
 #include "backends/backend.h"
-#include "lib/profile.h"
-
-/* A handle may be initialised once in each way. */
-enum iccl_origin { ICCL_FROM_JOB = 1, ICCL_FROM_RANKS = 2 };
+#include "common/util/timer.h"
+#include "lib/request.h"
 
 struct iccl_comm {
     struct iccl_backend *backend; /* NULL once Finalize has ended it */
-    uint32_t sequence;            /* of the latest collective */
-    uint32_t trace_number;        /* 0 unless the trace knows it */
-    int device_index;             /* -1 for the CPU */
-    unsigned origins;
-    bool ends_with_job;
+    infinicclComm_t handle;
+    uint32_t sequence; /* of the latest collective */
+    uint32_t splits;
+    uint32_t trace_number; /* 0 unless the trace knows it */
+    int device_index;      /* -1 for the CPU */
+    bool from_unique_id, ends_with_job;
+
+    struct iccl_posting *postings, *latest; /* that have not ended, oldest first */
+    bool in_background, watched;            /* its handle has these two marks */
+    /* Since when nothing has moved, or 0. */
+    uint64_t stalled_at, next_inspection;
+    struct iccl_timer timer;
+    /* The progress thread's: how long one call into a vendor's library has lasted. */
+    unsigned seen_in_library;
+    struct iccl_timer library_timer;
+
     struct iccl_team team;
 };
-
-/* The settings in the environment, with the log level, the profile and the monitor applied. */
-infinicclResult_t iccl_comm_settings(struct iccl_settings *settings);
-
-/* The runtime that the settings call for. A vendor's backend calls for one of its own GPUs. */
-infinicclResult_t iccl_comm_open_device(const struct iccl_settings *settings,
-                                        const struct iccl_device **device);
-
-/* Which device a new communicator gets. It becomes the thread's current one. */
-struct iccl_device_wish {
-    const struct iccl_device *device; /* NULL for the one that the settings call for */
-    int index;
-    bool has_index; /* without one, placement chooses, or else the current device stays */
-    bool place;     /* see iccl_team_place */
-};
-
-/* Collective over `boot`. `status` is this rank's failure so far, which the others then learn. */
-infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_settings *settings,
-                                   struct iccl_device_wish wish, infinicclResult_t status,
-                                   struct iccl_comm **comm);
-void iccl_comm_free(struct iccl_comm *comm);
-/* Takes NULL. */
-void iccl_comm_close_backend(struct iccl_backend *backend);
-
-/* Says so if the settings name a codec, and the backend cannot use one. */
-void iccl_comm_warn_uncompressed(const struct iccl_comm *comm);
 
 /* Enters a handle whose communicator can take calls. Otherwise `*comm` is NULL. */
 infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm);
 
-/* From inside: numbers the calls and starts them. iccl_backends_finish ends them. */
-void iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count);
+/* The rest is for a thread that is inside. */
 
-static inline infinicclResult_t iccl_comm_run_unrecorded(struct iccl_comm *comm,
-                                                         struct iccl_call *call)
+/* Numbers the calls and starts them. Returns whether they have all succeeded already. */
+static inline bool iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count)
 {
-    iccl_comm_start(comm, call, 1);
-    if (!comm->backend->running && comm->backend->error == infinicclSuccess)
-        return infinicclSuccess;
-    return iccl_backends_finish(&comm->backend, 1);
+    struct iccl_backend *backend = comm->backend;
+    for (int i = 0; i < count && backend->error == infinicclSuccess; i++) {
+        if (iccl_kind_is_collective(calls[i].kind))
+            calls[i].signature.sequence = ++comm->sequence;
+        iccl_record_begin(backend->record, &calls[i].signature);
+    }
+    if (iccl_backend_start(backend, calls, count) != infinicclSuccess || backend->running)
+        return false;
+    iccl_record_end(backend->record, count);
+    return true;
 }
 
-static inline infinicclResult_t iccl_comm_run(struct iccl_comm *comm, struct iccl_call *call)
-{
-    return iccl_tracing() ? iccl_profile_run(comm, call) : iccl_comm_run_unrecorded(comm, call);
-}
+/* Makes calls that have been started and have not succeeded yet a part of `request`. */
+void iccl_comm_attach(struct iccl_comm *comm, struct iccl_request *request, struct iccl_call *calls,
+                      int count);
+
+/*
+ * Gives the calls one chance, and ends the postings that are done. Returns whether anything moved.
+ * If nothing did and `now` is not 0, it keeps the time-out and looks for the cause now and then.
+ * Requests whose callback has become due are put on the list `*due`.
+ */
+bool iccl_comm_poll(struct iccl_comm *comm, uint64_t now, struct iccl_request **due);
+
+/* Fails the backend because the user has aborted. */
+void iccl_comm_abort(struct iccl_comm *comm);
 
 #endif

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "devices/cpu/codecs/codec.h"
-#include "lib/comm.h"
+#include "lib/create.h"
 #include "lib/group.h"
 #include "lib/handles.h"
 #include "lib/report.h"
@@ -19,29 +19,44 @@ struct comm_boot {
 static infinicclResult_t gather(struct iccl_comm *comm, const void *mine, void *all, size_t bytes)
 {
     struct iccl_call call = {.kind = ICCL_ALL_GATHER, .send = mine, .recv = all, .count = bytes};
-    ICCL_TRY(iccl_call_prepare(&call, comm->team.rank, comm->team.size));
-    return iccl_comm_run(comm, &call);
+    return iccl_call_run(comm, &call);
 }
 
-/* `blobs` has room for each rank's. */
+/* Most blobs are short enough to travel with their size, in one collective and one cache line. */
+struct blob_head {
+    uint32_t bytes;
+    char data[100];
+};
+
+/* `blobs` and `heads` have room for each rank's. */
 static infinicclResult_t gather_blobs(struct iccl_comm *comm, struct iccl_blob mine,
-                                      struct iccl_blob *blobs, struct iccl_blob **all)
+                                      struct iccl_blob *blobs, struct blob_head *heads,
+                                      struct iccl_blob **all)
 {
-    ICCL_TRY(gather(comm, &mine, blobs, sizeof mine));
-    size_t stride = 1;
-    for (int rank = 0; rank < comm->team.size; rank++)
-        stride = iccl_max(stride, blobs[rank].bytes);
-    char *data = calloc((unsigned)comm->team.size, stride);
+    const int size = comm->team.size;
+    struct blob_head head = {.bytes = (uint32_t)mine.bytes};
+    if (mine.bytes)
+        memcpy(head.data, mine.data, iccl_min(mine.bytes, sizeof head.data));
+    ICCL_TRY(gather(comm, &head, heads, sizeof head));
+    size_t stride = 0;
+    for (int rank = 0; rank < size; rank++) {
+        blobs[rank] = (struct iccl_blob){heads[rank].data, heads[rank].bytes};
+        stride = iccl_max(stride, heads[rank].bytes);
+    }
+    if (stride <= sizeof head.data)
+        return iccl_blobs_copy(blobs, size, all);
+
+    char *data = calloc((unsigned)size, stride);
     if (!data)
         return iccl_fail_memory();
-    for (int rank = 0; rank < comm->team.size; rank++)
+    for (int rank = 0; rank < size; rank++)
         blobs[rank].data = data + rank * stride;
     char *own = data + comm->team.rank * stride;
     if (mine.bytes)
         memcpy(own, mine.data, mine.bytes);
     infinicclResult_t result = gather(comm, own, data, stride);
     if (result == infinicclSuccess)
-        result = iccl_blobs_copy(blobs, comm->team.size, all);
+        result = iccl_blobs_copy(blobs, size, all);
     free(data);
     return result;
 }
@@ -50,10 +65,11 @@ static infinicclResult_t comm_allgather(struct iccl_boot *boot, struct iccl_blob
                                         uint64_t timeout, struct iccl_blob **all)
 {
     (void)timeout; /* the communicator has its own */
-    struct iccl_blob *blobs = calloc(boot->size, sizeof *blobs);
+    struct iccl_blob *blobs = calloc(boot->size, sizeof *blobs + sizeof(struct blob_head));
     if (!blobs)
         return iccl_fail_memory();
-    infinicclResult_t result = gather_blobs(((struct comm_boot *)boot)->comm, mine, blobs, all);
+    infinicclResult_t result = gather_blobs(((struct comm_boot *)boot)->comm, mine, blobs,
+                                            (struct blob_head *)(blobs + boot->size), all);
     free(blobs);
     return result;
 }
@@ -67,7 +83,7 @@ static struct comm_boot boot_over(struct iccl_comm *comm)
                               .size = team->size,
                               .allgather = comm_allgather},
                              comm};
-    memcpy(over.boot.node, team->members[team->rank].node, ICCL_NODE_MAX);
+    memcpy(over.boot.node, team->members[team->rank]->node, ICCL_NODE_MAX);
     return over;
 }
 
@@ -78,40 +94,20 @@ static infinicclResult_t enter_outside_group(infinicclComm_t handle, struct iccl
     return iccl_comm_enter(handle, comm);
 }
 
-/* On the parent's device, whichever one the thread is on, and it is on that one again after. */
-static infinicclResult_t create_child(const struct iccl_comm *parent, struct iccl_boot *subset,
-                                      struct iccl_comm **comm)
-{
-    const struct iccl_device *device = parent->team.device;
-    struct iccl_device_wish wish = {device, parent->device_index, .has_index = device->count > 0};
-    int before = wish.index;
-    infinicclResult_t result =
-        wish.has_index ? device->ops->current(device, &before) : infinicclSuccess;
-    result = iccl_comm_create(subset, &parent->team.settings, wish, result, comm);
-    if (before != wish.index)
-        device->ops->select(device, before);
-    return result;
-}
-
 static infinicclResult_t split(struct iccl_comm *parent, int color, int key, infinicclComm_t *out)
 {
     struct comm_boot over = boot_over(parent);
     struct iccl_boot *subset;
     struct iccl_comm *comm = NULL;
     ICCL_TRY(iccl_boot_split(&over.boot, color, key, parent->team.settings.timeout, &subset));
+    parent->splits++;
     infinicclResult_t result = infinicclSuccess;
     if (color >= 0)
-        result = create_child(parent, subset, &comm);
+        result = iccl_comm_derive(parent, subset, (uint64_t)parent->splits << 32 | (unsigned)color,
+                                  &comm);
     subset->close(subset);
     *out = NULL;
-    if (!comm)
-        return result;
-    comm->origins = ICCL_FROM_RANKS;
-    comm->ends_with_job = parent->ends_with_job;
-    result = iccl_handle_make(comm, out);
-    if (result != infinicclSuccess)
-        iccl_comm_free(comm);
-    return result;
+    return comm ? iccl_comm_publish(comm, out) : result;
 }
 
 infinicclResult_t infinicclCommSplit(infinicclComm_t handle, int color, int key,
@@ -120,9 +116,21 @@ infinicclResult_t infinicclCommSplit(infinicclComm_t handle, int color, int key,
     ICCL_REQUIRE(out);
     struct iccl_comm *comm;
     ICCL_TRY(iccl_report(enter_outside_group(handle, &comm), __func__, -1));
-    infinicclResult_t result = iccl_report(split(comm, color, key, out), __func__, comm->team.rank);
+    infinicclResult_t result = iccl_report_in(split(comm, color, key, out), __func__, &comm->team);
     iccl_handle_leave(handle);
     return result;
+}
+
+/* Collectives that were posted end before the ranks have agreed, but messages may not. */
+static infinicclResult_t check_no_messages(const struct iccl_comm *comm)
+{
+    for (const struct iccl_posting *posting = comm->postings; posting; posting = posting->next)
+        for (int i = 0; i < posting->count; i++)
+            if (!iccl_kind_is_collective(posting->calls[i].kind))
+                return iccl_fail(infinicclInvalidUsage,
+                                 "a request with a Send or Recv is in flight; wait for it before "
+                                 "you change an option");
+    return infinicclSuccess;
 }
 
 static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, const char *value)
@@ -144,8 +152,10 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
     iccl_setting_format(setting, &settings, text);
     struct iccl_blob mine = {line, snprintf(line, sizeof line, "%s=%s", setting->name, text)}, *all;
     struct comm_boot over = boot_over(comm);
-    ICCL_TRY(iccl_boot_exchange(&over.boot, iccl_codec_check(&settings), mine, 0, &all));
-    infinicclResult_t result = infinicclSuccess;
+    infinicclResult_t result = check_no_messages(comm);
+    if (result == infinicclSuccess)
+        result = iccl_codec_check(&settings);
+    ICCL_TRY(iccl_boot_exchange(&over.boot, result, mine, 0, &all));
     for (int rank = 0; rank < team->size && result == infinicclSuccess; rank++)
         if (all[rank].bytes != mine.bytes || memcmp(all[rank].data, line, mine.bytes) != 0)
             result = iccl_fail(
@@ -168,8 +178,7 @@ infinicclResult_t infinicclCommSetOption(infinicclComm_t handle, const char *nam
     ICCL_REQUIRE(value);
     struct iccl_comm *comm;
     ICCL_TRY(iccl_report(enter_outside_group(handle, &comm), __func__, -1));
-    infinicclResult_t result =
-        iccl_report(set_option(comm, name, value), __func__, comm->team.rank);
+    infinicclResult_t result = iccl_report_in(set_option(comm, name, value), __func__, &comm->team);
     iccl_handle_leave(handle);
     return result;
 }

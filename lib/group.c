@@ -1,16 +1,19 @@
 #include "lib/group.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "common/util/idle.h"
-#include "lib/comm.h"
+#include "common/util/thread.h"
 #include "lib/handles.h"
+#include "lib/loop.h"
+#include "lib/profile.h"
+#include "lib/progress.h"
 #include "lib/report.h"
+#include "lib/request_handles.h"
 
-struct entry {
+struct group_entry {
     infinicclComm_t handle;
     size_t order;
     struct iccl_call call;
@@ -29,7 +32,7 @@ struct task {
 
 static _Thread_local struct group {
     int depth;
-    struct entry *entries;
+    struct group_entry *entries;
     size_t count, capacity;
     struct task *tasks;
 } group;
@@ -47,7 +50,7 @@ infinicclResult_t iccl_group_add_call(infinicclComm_t handle, const struct iccl_
 {
     if (group.count == group.capacity) {
         size_t capacity = 2 * group.capacity + 8;
-        struct entry *entries = reallocarray(group.entries, capacity, sizeof *entries);
+        struct group_entry *entries = reallocarray(group.entries, capacity, sizeof *entries);
         if (!entries) {
             free(storage);
             return iccl_fail_memory();
@@ -55,7 +58,7 @@ infinicclResult_t iccl_group_add_call(infinicclComm_t handle, const struct iccl_
         group.entries = entries;
         group.capacity = capacity;
     }
-    group.entries[group.count] = (struct entry){handle, group.count, *call, storage};
+    group.entries[group.count] = (struct group_entry){handle, group.count, *call, storage};
     group.count++;
     return infinicclSuccess;
 }
@@ -94,10 +97,9 @@ static infinicclResult_t run_tasks(struct task *tasks)
 {
     infinicclResult_t result = infinicclSuccess;
     for (struct task *task = tasks; task; task = task->next) {
-        errno = pthread_create(&task->thread, NULL, run_task, task);
-        task->started = !errno;
+        task->started = iccl_thread_start(&task->thread, "iccl-init", run_task, task);
         if (!task->started)
-            result = iccl_fail(infinicclSystemError, "cannot start a thread: %m");
+            result = iccl_fail(infinicclSystemError, "cannot start a thread; raise ulimit -u");
     }
     while (tasks) {
         struct task *task = tasks;
@@ -113,47 +115,112 @@ static infinicclResult_t run_tasks(struct task *tasks)
 
 static int by_handle(const void *a, const void *b)
 {
-    const struct entry *left = a, *right = b;
+    const struct group_entry *left = a, *right = b;
     if (left->handle != right->handle)
         return (uintptr_t)left->handle < (uintptr_t)right->handle ? -1 : 1;
     return left->order < right->order ? -1 : 1;
 }
 
-/* Each communicator gets its calls as one batch, and all batches are polled together. */
-static infinicclResult_t run_calls(struct entry *entries, size_t count)
+/* Moves the group's calls into a request, in the order in which its communicators are entered. */
+static struct iccl_request *make_request(struct group *ended, bool async, struct iccl_call **calls)
 {
-    struct iccl_call *calls =
-        malloc(count * (sizeof *calls + sizeof(struct iccl_backend *) + sizeof(infinicclComm_t)));
-    if (!calls)
-        return iccl_fail_memory();
-    struct iccl_backend **backends = (struct iccl_backend **)(calls + count);
-    infinicclComm_t *handles = (infinicclComm_t *)(backends + count);
-    qsort(entries, count, sizeof *entries, by_handle);
+    void **storage;
+    struct iccl_request *request = iccl_request_make(ended->count, calls, &storage);
+    if (!request || !ended->count)
+        return request;
+    qsort(ended->entries, ended->count, sizeof *ended->entries, by_handle);
+    for (size_t i = 0; i < ended->count; i++) {
+        (*calls)[i] = ended->entries[i].call;
+        (*calls)[i].async = async;
+        storage[i] = ended->entries[i].storage;
+        ended->entries[i].storage = NULL;
+    }
+    return request;
+}
 
-    infinicclResult_t result = infinicclSuccess;
-    int entered = 0;
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        for (; end < count && entries[end].handle == entries[first].handle; end++)
-            calls[end] = entries[end].call;
+/* Starts each communicator's calls. This thread stays inside those where some have yet to end. */
+static void post(const struct group *ended, struct iccl_request *request, struct iccl_call *calls)
+{
+    const struct group_entry *entries = ended->entries;
+    for (size_t first = 0, end = 0; first < ended->count; first = end) {
+        infinicclComm_t handle = entries[first].handle;
+        while (end < ended->count && entries[end].handle == handle)
+            end++;
         struct iccl_comm *comm;
-        infinicclResult_t entry = iccl_comm_enter(entries[first].handle, &comm);
+        infinicclResult_t entry = iccl_comm_enter(handle, &comm);
         if (entry != infinicclSuccess) {
-            result = entry;
+            iccl_request_fail(request, entry, iccl_error_message());
             continue;
         }
-        if (iccl_tracing())
-            iccl_profile_calls(comm, calls + first, (int)(end - first));
-        iccl_comm_start(comm, calls + first, (int)(end - first));
-        handles[entered] = entries[first].handle;
-        backends[entered++] = comm->backend;
+        int count = (int)(end - first);
+        if (iccl_tracing() && !calls->async)
+            iccl_profile_calls(comm, calls + first, count);
+        if (iccl_comm_start(comm, calls + first, count))
+            iccl_handle_leave(handle);
+        else
+            iccl_comm_attach(comm, request, calls + first, count);
     }
-    infinicclResult_t outcome = entered ? iccl_backends_finish(backends, entered) : result;
-    if (iccl_tracing() && entered)
-        iccl_trace_call_end(outcome);
-    while (entered)
-        iccl_handle_leave(handles[--entered]);
-    free(calls);
-    return outcome != infinicclSuccess ? outcome : result;
+}
+
+static infinicclResult_t run_calls(struct group *ended)
+{
+    struct iccl_call *calls;
+    struct iccl_request *request = make_request(ended, false, &calls);
+    if (!request)
+        return iccl_fail_memory();
+    post(ended, request, calls);
+    infinicclResult_t result = iccl_loop_wait(request);
+    if (iccl_tracing())
+        iccl_trace_call_end(result);
+    for (int i = 0; i < request->posting_count; i++)
+        iccl_handle_leave(request->postings[i].handle);
+    iccl_request_free(request);
+    return result;
+}
+
+static infinicclResult_t launch_calls(struct group *ended, infinicclRequest_t *handle)
+{
+    if (ended->count)
+        ICCL_TRY(iccl_progress_start());
+    struct iccl_call *calls;
+    struct iccl_request *request = make_request(ended, true, &calls);
+    if (!request)
+        return iccl_fail_memory();
+    infinicclResult_t result = iccl_request_handle_make(request, handle);
+    if (result != infinicclSuccess) {
+        iccl_request_free(request);
+        return result;
+    }
+    post(ended, request, calls);
+    iccl_loop_launch(request);
+    for (int i = 0; i < request->posting_count; i++) {
+        struct iccl_posting *posting = &request->postings[i];
+        iccl_progress_adopt(posting->comm);
+        posting->comm = NULL;
+        iccl_handle_leave(posting->handle);
+    }
+    /* Its first poll may also have taken in what other requests were waiting for. */
+    if (iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND))
+        iccl_progress_wake();
+    iccl_request_handle_give_back(*handle);
+    return infinicclSuccess;
+}
+
+/* Without a `request`, it waits. */
+static infinicclResult_t end_group(infinicclRequest_t *request)
+{
+    open_groups--;
+    struct group ended = group;
+    group = (struct group){0};
+    infinicclResult_t result = run_tasks(ended.tasks);
+    if (result == infinicclSuccess && request)
+        result = launch_calls(&ended, request);
+    else if (result == infinicclSuccess && ended.count)
+        result = run_calls(&ended);
+    for (size_t i = 0; i < ended.count; i++)
+        free(ended.entries[i].storage);
+    free(ended.entries);
+    return result;
 }
 
 infinicclResult_t infinicclGroupStart(void)
@@ -162,20 +229,28 @@ infinicclResult_t infinicclGroupStart(void)
     return infinicclSuccess;
 }
 
+#define NO_GROUP "this thread has not called infinicclGroupStart"
+
 infinicclResult_t infinicclGroupEnd(void)
 {
     if (!group.depth)
-        return iccl_refuse(infinicclInvalidUsage, "this thread has not called infinicclGroupStart");
-    if (--group.depth)
-        return infinicclSuccess;
-    open_groups--;
-    struct group ended = group;
-    group = (struct group){0};
-    infinicclResult_t result = run_tasks(ended.tasks);
-    if (result == infinicclSuccess && ended.count)
-        result = run_calls(ended.entries, ended.count);
-    for (size_t i = 0; i < ended.count; i++)
-        free(ended.entries[i].storage);
-    free(ended.entries);
-    return iccl_report(result, __func__, -1);
+        return iccl_refuse(infinicclInvalidUsage, NO_GROUP);
+    return --group.depth ? infinicclSuccess : iccl_report(end_group(NULL), __func__, -1);
+}
+
+/* A refusal leaves the group open, with all its calls. */
+infinicclResult_t infinicclGroupEndAsync(infinicclRequest_t *request)
+{
+    ICCL_REQUIRE(request);
+    *request = NULL;
+    if (!group.depth)
+        return iccl_refuse(infinicclInvalidUsage, NO_GROUP);
+    if (group.depth > 1)
+        return iccl_refuse(infinicclInvalidUsage,
+                           "this group is inside another; end it with infinicclGroupEnd");
+    if (group.tasks)
+        return iccl_refuse(infinicclInvalidUsage,
+                           "infinicclCommInitRank waits for the other ranks; end its group with "
+                           "infinicclGroupEnd");
+    return iccl_report(end_group(request), __func__, -1);
 }

@@ -2,12 +2,14 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "common/util/clock.h"
 #include "common/util/error.h"
 
 /* A handle is a tag that no address has, a serial number, its slot, and a clear bit. */
 #define SLOTS 16384
+#define SPINS 128
 #define BUSY ((uintptr_t)1)
 #define TAG ((uintptr_t)0xcc1 << 52)
 #define SERIAL_UNIT ((uintptr_t)2 * SLOTS)
@@ -19,7 +21,12 @@ static struct slot {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uintptr_t serial;
-static size_t slots_used;
+static atomic_size_t slots_used;
+
+static struct handle_set {
+    atomic_int count;
+    _Atomic uint64_t bits[SLOTS / 64];
+} marked[ICCL_HANDLE_MARKS];
 
 static struct slot *slot_of(infinicclComm_t handle)
 {
@@ -64,8 +71,13 @@ struct iccl_comm *iccl_handle_try_enter(infinicclComm_t handle)
 struct iccl_comm *iccl_handle_enter(infinicclComm_t handle)
 {
     struct iccl_comm *comm;
-    while (!(comm = iccl_handle_try_enter(handle)) && is_live(handle))
-        iccl_sleep(50 * ICCL_MICROSECOND);
+    /* A thread that only polls the communicator's requests is out again at once. */
+    for (int tries = 0; !(comm = iccl_handle_try_enter(handle)) && is_live(handle); tries++) {
+        if (tries % SPINS < SPINS - 1)
+            iccl_relax();
+        else
+            iccl_sleep(20 * ICCL_MICROSECOND);
+    }
     return comm;
 }
 
@@ -76,16 +88,43 @@ void iccl_handle_leave(infinicclComm_t handle)
 
 void iccl_handle_retire(infinicclComm_t handle)
 {
+    for (enum iccl_handle_mark mark = 0; mark < ICCL_HANDLE_MARKS; mark++)
+        iccl_handle_mark(handle, mark, false);
     pthread_mutex_lock(&lock);
     slot_of(handle)->state = 0;
     pthread_mutex_unlock(&lock);
 }
 
-void iccl_handle_replace(infinicclComm_t handle, struct iccl_comm *comm)
+void iccl_handle_mark(infinicclComm_t handle, enum iccl_handle_mark mark, bool set)
 {
-    pthread_mutex_lock(&lock);
-    slot_of(handle)->comm = comm;
-    pthread_mutex_unlock(&lock);
+    size_t index = slot_of(handle) - slots;
+    uint64_t bit = UINT64_C(1) << index % 64;
+    if (set == !!(marked[mark].bits[index / 64] & bit))
+        return;
+    marked[mark].bits[index / 64] ^= bit;
+    marked[mark].count += set ? 1 : -1;
+}
+
+bool iccl_handle_any_marked(enum iccl_handle_mark mark)
+{
+    return marked[mark].count;
+}
+
+infinicclComm_t iccl_handle_next_marked(infinicclComm_t handle, enum iccl_handle_mark mark)
+{
+    for (size_t i = handle ? slot_of(handle) - slots + 1 : 0; i < slots_used; i++) {
+        uint64_t rest = marked[mark].bits[i / 64] >> i % 64;
+        i = rest ? i + __builtin_ctzll(rest) : i | 63;
+        uintptr_t state = rest ? slots[i].state : 0;
+        if (state)
+            return (infinicclComm_t)(state & ~BUSY);
+    }
+    return NULL;
+}
+
+void iccl_handle_clear_marks(void)
+{
+    memset(marked, 0, sizeof marked);
 }
 
 struct iccl_comm *iccl_handle_pin(infinicclComm_t handle)

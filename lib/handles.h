@@ -20,8 +20,14 @@ struct iccl_comm *iccl_handle_try_enter(infinicclComm_t handle);
 void iccl_handle_leave(infinicclComm_t handle);
 /* From inside, in place of leaving: the handle ends, and the caller frees the communicator. */
 void iccl_handle_retire(infinicclComm_t handle);
-/* From inside: the handle now stands for another communicator. */
-void iccl_handle_replace(infinicclComm_t handle, struct iccl_comm *comm);
+
+/* Sets of handles that any thread can walk without a lock. Only a thread inside changes a mark. */
+enum iccl_handle_mark { ICCL_HANDLE_IN_BACKGROUND, ICCL_HANDLE_WATCHED, ICCL_HANDLE_MARKS };
+void iccl_handle_mark(infinicclComm_t handle, enum iccl_handle_mark mark, bool set);
+bool iccl_handle_any_marked(enum iccl_handle_mark mark);
+/* Like iccl_handle_next. */
+infinicclComm_t iccl_handle_next_marked(infinicclComm_t handle, enum iccl_handle_mark mark);
+void iccl_handle_clear_marks(void);
 
 /*
  * Keeps the communicator from being freed until iccl_handle_unpin, even while another thread is

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "lib/comm.h"
+#include "lib/create.h"
 #include "lib/handles.h"
+#include "lib/loop.h"
 #include "lib/registry.h"
 #include "lib/report.h"
 
@@ -68,12 +69,12 @@ static void end_with_job(infinicclComm_t handle)
     iccl_handle_unpin();
     if (!ends || !(comm = iccl_handle_enter(handle)))
         return;
+    iccl_loop_drain(comm);
     iccl_handle_pin(handle);
     struct iccl_backend *backend = comm->backend;
     comm->backend = NULL;
     iccl_handle_unpin();
-    iccl_comm_close_backend(backend);
-    iccl_team_release(&comm->team);
+    iccl_comm_close(comm, backend);
     iccl_handle_leave(handle);
 }
 

@@ -2,53 +2,26 @@
 #include <stdlib.h>
 
 #include "common/util/text.h"
-#include "lib/comm.h"
+#include "lib/create.h"
 #include "lib/group.h"
 #include "lib/handles.h"
 #include "lib/job.h"
+#include "lib/loop.h"
 #include "lib/report.h"
 
-static infinicclResult_t check_not_repeated(infinicclComm_t handle, enum iccl_origin origin)
+static bool is_from_unique_id(infinicclComm_t handle)
 {
     struct iccl_comm *comm = iccl_handle_pin(handle);
     if (!comm)
-        return infinicclSuccess;
-    bool repeated = comm->backend && comm->origins & origin;
+        return false;
+    bool is = comm->from_unique_id;
     iccl_handle_unpin();
-    if (repeated)
-        return iccl_fail(infinicclInvalidArgument,
-                         "`*comm` was already initialised this way; destroy it first, or pass "
-                         "another variable");
-    return infinicclSuccess;
-}
-
-/* A handle that is initialised in both ways keeps the ranks that CommInitRank gave it. */
-static infinicclResult_t install(infinicclComm_t *handle, struct iccl_comm *comm,
-                                 enum iccl_origin origin)
-{
-    comm->origins = origin;
-    comm->ends_with_job = origin == ICCL_FROM_JOB;
-    struct iccl_comm *earlier = iccl_handle_enter(*handle);
-    if (!earlier) {
-        infinicclResult_t result = iccl_handle_make(comm, handle);
-        if (result != infinicclSuccess)
-            iccl_comm_free(comm);
-        return result;
-    }
-    bool keep_earlier = earlier->backend && origin == ICCL_FROM_JOB;
-    struct iccl_comm *kept = keep_earlier ? earlier : comm;
-    if (earlier->backend)
-        kept->origins = ICCL_FROM_JOB | ICCL_FROM_RANKS;
-    iccl_handle_replace(*handle, kept);
-    iccl_handle_leave(*handle);
-    iccl_comm_free(keep_earlier ? comm : earlier);
-    return infinicclSuccess;
+    return is;
 }
 
 static infinicclResult_t init_all(infinicclComm_t *handle, struct iccl_boot *boot, int ndev,
                                   const int *devlist)
 {
-    ICCL_TRY(check_not_repeated(*handle, ICCL_FROM_JOB));
     struct iccl_settings settings;
     infinicclResult_t status = iccl_comm_settings(&settings);
     if (status == infinicclSuccess && devlist && boot->local_rank >= ndev)
@@ -61,7 +34,12 @@ static infinicclResult_t init_all(infinicclComm_t *handle, struct iccl_boot *boo
         wish.index = devlist[boot->local_rank];
     struct iccl_comm *comm;
     ICCL_TRY(iccl_comm_create(boot, &settings, wish, status, &comm));
-    return install(handle, comm, ICCL_FROM_JOB);
+    comm->ends_with_job = true;
+    /* InfiniCCL's own programs pass one handle to both, and mean the ranks of CommInitRank. */
+    if (!is_from_unique_id(*handle))
+        return iccl_comm_publish(comm, handle);
+    iccl_comm_free(comm);
+    return infinicclSuccess;
 }
 
 infinicclResult_t infinicclCommInitAll(infinicclComm_t *comm, int ndev, const int *devlist)
@@ -85,7 +63,7 @@ infinicclResult_t infinicclGetUniqueId(infinicclUniqueId *id)
     return iccl_report(iccl_boot_make_id(&settings, id), __func__, -1);
 }
 
-struct joiner {
+struct rank_to_join {
     infinicclComm_t *handle;
     infinicclUniqueId id;
     int rank, size;
@@ -104,7 +82,7 @@ static void remember_device(struct iccl_device_wish *wish)
         *wish = (struct iccl_device_wish){device, index, .has_index = true};
 }
 
-static infinicclResult_t join(const struct joiner *joiner)
+static infinicclResult_t join(const struct rank_to_join *joiner)
 {
     struct iccl_settings settings;
     struct iccl_boot *boot;
@@ -114,12 +92,14 @@ static infinicclResult_t join(const struct joiner *joiner)
     infinicclResult_t result =
         iccl_comm_create(boot, &settings, joiner->wish, infinicclSuccess, &comm);
     boot->close(boot);
-    return result == infinicclSuccess ? install(joiner->handle, comm, ICCL_FROM_RANKS) : result;
+    ICCL_TRY(result);
+    comm->from_unique_id = true;
+    return iccl_comm_publish(comm, joiner->handle);
 }
 
 static infinicclResult_t init_rank(void *argument)
 {
-    const struct joiner *joiner = argument;
+    const struct rank_to_join *joiner = argument;
     uint64_t key = iccl_hash(ICCL_HASH_SEED, &joiner->id, sizeof joiner->id);
     struct iccl_record *record = iccl_record_open(key, joiner->rank, joiner->size, NULL);
     infinicclResult_t result = join(joiner);
@@ -136,11 +116,10 @@ infinicclResult_t infinicclCommInitRank(infinicclComm_t *comm, int nranks, infin
                            "rank %d of %d is out of range: ranks count from 0, and there may be "
                            "up to %d",
                            rank, nranks, ICCL_RANKS_MAX);
-    ICCL_TRY(iccl_report(check_not_repeated(*comm, ICCL_FROM_RANKS), __func__, rank));
-    struct joiner joiner = {comm, id, rank, nranks, {0}};
+    struct rank_to_join joiner = {comm, id, rank, nranks, {0}};
     if (!iccl_group_is_open())
         return iccl_report(init_rank(&joiner), __func__, rank);
-    struct joiner *later = malloc(sizeof *later);
+    struct rank_to_join *later = malloc(sizeof *later);
     if (!later)
         return iccl_report(iccl_fail_memory(), __func__, rank);
     *later = joiner;
@@ -153,9 +132,10 @@ static infinicclResult_t destroy(infinicclComm_t handle)
     struct iccl_comm *comm = iccl_handle_enter(handle);
     if (!comm)
         return iccl_handle_fail(handle);
-    iccl_handle_retire(handle);
     if (comm->backend && comm->team.aborted)
-        iccl_backend_abort(comm->backend);
+        iccl_comm_abort(comm);
+    iccl_loop_drain(comm);
+    iccl_handle_retire(handle);
     iccl_comm_free(comm);
     return infinicclSuccess;
 }

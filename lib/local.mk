@@ -41,12 +41,21 @@ libcore_la_SOURCES += \
 	lib/choice.c lib/choice.h \
 	lib/collectives.c \
 	lib/comm.c lib/comm.h \
+	lib/create.c lib/create.h \
 	lib/derive.c \
+	lib/form.c lib/form.h \
 	lib/group.c lib/group.h \
 	lib/handles.c lib/handles.h \
 	lib/job.c lib/job.h \
 	lib/lifecycle.c \
+	lib/loop.c lib/loop.h \
 	lib/memory.c \
+	lib/peer_info.c lib/peer_info.h \
+	lib/place.c lib/place.h \
+	lib/progress.c lib/progress.h \
+	lib/request.c lib/request.h \
+	lib/request_handles.c lib/request_handles.h \
+	lib/waits.c \
 	common/records/record.c common/records/record.h \
 	lib/registry.c lib/registry.h \
 	lib/report.c lib/report.h \

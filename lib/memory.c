@@ -1,7 +1,7 @@
 /* The memory helpers. They act on the thread's current device, and need no communicator. */
 #include <string.h>
 
-#include "lib/comm.h"
+#include "lib/create.h"
 #include "lib/registry.h"
 #include "lib/report.h"
 

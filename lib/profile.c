@@ -10,7 +10,6 @@
 #include "common/util/log.h"
 #include "common/util/text.h"
 #include "common/util/types.h"
-#include "lib/comm.h"
 #include "lib/report.h"
 
 #define MONITOR_FOLDER "iccl-profile"
@@ -92,7 +91,7 @@ void iccl_profile_comm(struct iccl_comm *comm, uint64_t since)
                                      .rank = team->rank,
                                      .size = team->size};
     for (int rank = 0; rank < team->size; rank++)
-        record.on_device |= team->members[rank].vendor != ICCL_DEVICE_CPU;
+        record.on_device |= team->members[rank]->vendor != ICCL_DEVICE_CPU;
     snprintf(record.backend, sizeof record.backend, "%s", comm->backend->ops->name);
     iccl_trace_comm(&record);
     comm->trace_number = record.number;
@@ -124,20 +123,15 @@ void iccl_profile_calls(const struct iccl_comm *comm, const struct iccl_call *ca
     }
 }
 
-infinicclResult_t iccl_profile_run(struct iccl_comm *comm, struct iccl_call *call)
-{
-    iccl_profile_calls(comm, call, 1);
-    infinicclResult_t result = iccl_comm_run_unrecorded(comm, call);
-    iccl_trace_call_end(result);
-    return result;
-}
-
 /* For a program that makes no communicator. A bad setting costs it the trace and nothing else. */
 static __attribute__((cold, noinline)) void start_from_environment(void)
 {
     int before = errno;
     struct iccl_settings settings;
-    if (iccl_comm_settings(&settings) != infinicclSuccess) {
+    if (iccl_settings_load(&settings) == infinicclSuccess) {
+        iccl_log_set_level(settings.log);
+        iccl_profile_start(&settings);
+    } else {
         iccl_log(ICCL_LOG_WARN, "ranges are not recorded: %s", iccl_error_message());
         settings_seen = true;
     }

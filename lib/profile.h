@@ -2,11 +2,9 @@
 #ifndef ICCL_PROFILE_H
 #define ICCL_PROFILE_H
 
-#include "backends/call.h"
 #include "common/settings/settings.h"
 #include "common/trace/trace.h"
-
-struct iccl_comm;
+#include "lib/comm.h"
 
 /* The first settings that ask for a profile or a monitor start them, for the rest of the process.
  */
@@ -16,7 +14,5 @@ void iccl_profile_start(const struct iccl_settings *settings);
 void iccl_profile_comm(struct iccl_comm *comm, uint64_t since);
 /* Before iccl_comm_start. iccl_trace_call_end ends them. */
 void iccl_profile_calls(const struct iccl_comm *comm, const struct iccl_call *calls, int count);
-/* iccl_comm_run, recorded. */
-infinicclResult_t iccl_profile_run(struct iccl_comm *comm, struct iccl_call *call);
 
 #endif

@@ -14,6 +14,13 @@ void iccl_report_error(const char *function, int rank)
     iccl_log(ICCL_LOG_ERROR, "%s", iccl_error_message());
 }
 
+void iccl_report_error_in(const char *function, const struct iccl_team *team)
+{
+    iccl_error_record("%s, " ICCL_RANK_FORMAT ": %s", function, ICCL_RANK(team, team->rank),
+                      iccl_error_message());
+    iccl_log(ICCL_LOG_ERROR, "%s", iccl_error_message());
+}
+
 const char *infinicclGetErrorString(infinicclResult_t result)
 {
     static const char *const texts[infinicclNumResults] = {

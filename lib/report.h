@@ -2,7 +2,7 @@
 #ifndef ICCL_REPORT_H
 #define ICCL_REPORT_H
 
-#include "common/util/error.h"
+#include "backends/team.h"
 
 /*
  * Puts the function, the node and the rank (unless it is negative) before this thread's message,
@@ -15,6 +15,17 @@ static inline infinicclResult_t iccl_report(infinicclResult_t result, const char
 {
     if (ICCL_UNLIKELY(result != infinicclSuccess))
         iccl_report_error(function, rank);
+    return result;
+}
+
+/* The same for a call on a communicator. */
+void iccl_report_error_in(const char *function, const struct iccl_team *team) __attribute__((cold));
+
+static inline infinicclResult_t iccl_report_in(infinicclResult_t result, const char *function,
+                                               const struct iccl_team *team)
+{
+    if (ICCL_UNLIKELY(result != infinicclSuccess))
+        iccl_report_error_in(function, team);
     return result;
 }
 

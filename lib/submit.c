@@ -4,9 +4,10 @@
 
 #include "common/util/text.h"
 #include "common/util/types.h"
-#include "lib/comm.h"
 #include "lib/group.h"
 #include "lib/handles.h"
+#include "lib/loop.h"
+#include "lib/profile.h"
 #include "lib/report.h"
 
 /* How many blocks of `count` a buffer holds. */
@@ -71,11 +72,6 @@ static inline infinicclResult_t prepare(struct iccl_call *call, int rank, int si
         call->count && (is_root ? extents[call->kind].root_recv : extents[call->kind].recv));
 }
 
-infinicclResult_t iccl_call_prepare(struct iccl_call *call, int rank, int size)
-{
-    return prepare(call, rank, size);
-}
-
 /* Copies the user's arrays into `storage`, with an offset for each block. */
 static infinicclResult_t adopt_blocks(struct iccl_blocks *blocks, size_t *storage, int size,
                                       size_t element, size_t *largest)
@@ -131,6 +127,27 @@ static infinicclResult_t prepare_varying(struct iccl_call *call, int rank, int s
     return settle_buffers(call, scatters ? uses_all : uses_own, scatters ? uses_own : uses_all);
 }
 
+static inline infinicclResult_t run_untraced(struct iccl_comm *comm, struct iccl_call *call)
+{
+    return iccl_comm_start(comm, call, 1) ? infinicclSuccess : iccl_loop_finish(comm, call);
+}
+
+static inline infinicclResult_t run(struct iccl_comm *comm, struct iccl_call *call)
+{
+    if (!iccl_tracing())
+        return run_untraced(comm, call);
+    iccl_profile_calls(comm, call, 1);
+    infinicclResult_t result = run_untraced(comm, call);
+    iccl_trace_call_end(result);
+    return result;
+}
+
+infinicclResult_t iccl_call_run(struct iccl_comm *comm, struct iccl_call *call)
+{
+    ICCL_TRY(prepare(call, comm->team.rank, comm->team.size));
+    return run(comm, call);
+}
+
 static infinicclResult_t submit_varying(infinicclComm_t handle, struct iccl_comm *comm,
                                         struct iccl_call *call)
 {
@@ -141,7 +158,7 @@ static infinicclResult_t submit_varying(infinicclComm_t handle, struct iccl_comm
     if (result == infinicclSuccess && iccl_group_is_open())
         return iccl_group_add_call(handle, call, storage);
     if (result == infinicclSuccess)
-        result = iccl_comm_run(comm, call);
+        result = run(comm, call);
     free(storage);
     return result;
 }
@@ -152,13 +169,13 @@ static inline infinicclResult_t submit(infinicclComm_t handle, struct iccl_comm 
     ICCL_TRY(prepare(call, comm->team.rank, comm->team.size));
     if (ICCL_UNLIKELY(iccl_group_is_open()))
         return iccl_group_add_call(handle, call, NULL);
-    if (ICCL_UNLIKELY(call->kind == ICCL_SEND && call->root == comm->team.rank &&
+    if (ICCL_UNLIKELY(call->kind == ICCL_SEND && call->root == comm->team.rank && !comm->postings &&
                       call->count * iccl_type_size(call->type) > ICCL_EAGER_BYTES))
         return iccl_fail(
             infinicclInvalidArgument,
             "a Send of more than 4 KiB to the same rank would wait for ever; put it in "
             "a group with its Recv");
-    return iccl_comm_run(comm, call);
+    return run(comm, call);
 }
 
 infinicclResult_t iccl_submit(const char *function, infinicclComm_t handle, struct iccl_call *call,
@@ -166,9 +183,9 @@ infinicclResult_t iccl_submit(const char *function, infinicclComm_t handle, stru
 {
     struct iccl_comm *comm;
     ICCL_TRY(iccl_report(iccl_comm_enter(handle, &comm), function, -1));
-    int rank = comm->team.rank;
     infinicclResult_t result =
         varies ? submit_varying(handle, comm, call) : submit(handle, comm, call);
+    iccl_report_in(result, function, &comm->team);
     iccl_handle_leave(handle);
-    return iccl_report(result, function, rank);
+    return result;
 }

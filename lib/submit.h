@@ -2,7 +2,7 @@
 #ifndef ICCL_SUBMIT_H
 #define ICCL_SUBMIT_H
 
-#include "backends/call.h"
+#include "lib/comm.h"
 
 /*
  * Validates and completes `call`, then runs it or adds it to the open group, and reports an error.
@@ -11,7 +11,7 @@
 infinicclResult_t iccl_submit(const char *function, infinicclComm_t handle, struct iccl_call *call,
                               bool varies);
 
-/* Validates and completes a call with one count, for `rank` of `size`. */
-infinicclResult_t iccl_call_prepare(struct iccl_call *call, int rank, int size);
+/* From inside: validates and completes a call with one count, runs it, and waits for it. */
+infinicclResult_t iccl_call_run(struct iccl_comm *comm, struct iccl_call *call);
 
 #endif

@@ -13,6 +13,7 @@ struct subset {
     struct iccl_boot *parent;
     uint64_t timeout;
     bool broken; /* a round of the parent has failed */
+    int *ranks;  /* after the members */
     struct choice members[];
 };
 
@@ -32,7 +33,7 @@ static infinicclResult_t subset_allgather(struct iccl_boot *boot, struct iccl_bl
     subset->broken = result != infinicclSuccess;
     if (!subset->broken) {
         for (int i = 0; i < boot->size && result == infinicclSuccess; i++) {
-            ours[i] = everyone[subset->members[i].rank];
+            ours[i] = everyone[subset->ranks[i]];
             if (!ours[i].bytes--)
                 result = iccl_fail(infinicclRemoteError, "rank %d has given up starting", i);
         }
@@ -71,7 +72,8 @@ static int by_key(const void *a, const void *b)
 infinicclResult_t iccl_boot_split(struct iccl_boot *parent, int color, int key, uint64_t timeout,
                                   struct iccl_boot **out)
 {
-    struct subset *subset = calloc(1, sizeof *subset + parent->size * sizeof(struct choice));
+    struct subset *subset =
+        calloc(1, sizeof *subset + parent->size * (sizeof(struct choice) + sizeof(int)));
     struct choice mine = {color, key, parent->rank, ""};
     memcpy(mine.node, parent->node, strlen(parent->node));
     struct iccl_blob *choices;
@@ -95,8 +97,16 @@ infinicclResult_t iccl_boot_split(struct iccl_boot *parent, int color, int key, 
     }
     free(choices);
     qsort(subset->members, boot->size, sizeof mine, by_key);
+    subset->ranks = (int *)(subset->members + parent->size);
+    for (int rank = 0; rank < boot->size; rank++)
+        subset->ranks[rank] = subset->members[rank].rank;
     for (; subset->members[boot->rank].rank != parent->rank; boot->rank++)
         boot->local_rank += strcmp(subset->members[boot->rank].node, mine.node) == 0;
     *out = boot;
     return infinicclSuccess;
+}
+
+const int *iccl_boot_subset_ranks(const struct iccl_boot *subset)
+{
+    return ((const struct subset *)subset)->ranks;
 }

@@ -12,4 +12,7 @@
 infinicclResult_t iccl_boot_split(struct iccl_boot *parent, int color, int key, uint64_t timeout,
                                   struct iccl_boot **subset);
 
+/* For each rank of a bootstrap from iccl_boot_split, its rank in the parent. */
+const int *iccl_boot_subset_ranks(const struct iccl_boot *subset);
+
 #endif

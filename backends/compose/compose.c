@@ -2,6 +2,7 @@
 #include "backends/compose/compose.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "backends/compose/reduction.h"
 
@@ -15,6 +16,7 @@ struct compose {
     bool reducing, inner_busy, p2p_busy;
     struct iccl_call *p2p; /* the batch's Sends and Recvs */
     int point_capacity;
+    struct iccl_call *copies;
 };
 
 static bool is_composed(const struct compose *compose, const struct iccl_call *call)
@@ -27,7 +29,12 @@ static infinicclResult_t start_inner(struct compose *compose, const struct iccl_
                                      int count)
 {
     compose->inner_busy = true;
-    return compose->parts.inner->ops->start(compose->parts.inner, calls, count);
+    /* A call is in one backend at a time. */
+    free(compose->copies);
+    if (!(compose->copies = malloc(count * sizeof *calls)))
+        return iccl_fail_memory();
+    calls = memcpy(compose->copies, calls, count * sizeof *calls);
+    return iccl_backend_start(compose->parts.inner, (struct iccl_call *)calls, count);
 }
 
 static infinicclResult_t start_p2p(struct compose *compose, const struct iccl_call *calls,
@@ -51,7 +58,7 @@ static infinicclResult_t start_p2p(struct compose *compose, const struct iccl_ca
     if (!compose->parts.p2p)
         return start_inner(compose, compose->p2p, p2p);
     compose->p2p_busy = true;
-    return compose->parts.p2p->ops->start(compose->parts.p2p, compose->p2p, p2p);
+    return iccl_backend_start(compose->parts.p2p, compose->p2p, p2p);
 }
 
 /* What the inner backend does next, or NULL if nothing is left. */
@@ -79,9 +86,9 @@ static infinicclResult_t advance(struct compose *compose)
     return step ? start_inner(compose, step, 1) : infinicclSuccess;
 }
 
-static infinicclResult_t compose_start(struct iccl_backend *backend, const struct iccl_call *calls,
-                                       int count)
+static infinicclResult_t compose_start(struct iccl_backend *backend, struct iccl_call *calls)
 {
+    const int count = calls->group;
     struct compose *compose = (struct compose *)backend;
     bool any = false;
     for (int i = 0; i < count && !any; i++)
@@ -98,14 +105,16 @@ static infinicclResult_t poll_part(struct iccl_backend *part, bool *busy, bool *
 {
     if (!*busy)
         return infinicclSuccess;
-    infinicclResult_t result = part->ops->poll(part, moved);
+    infinicclResult_t result = iccl_backend_poll(part, moved);
     *busy = result == infinicclInProgress;
     *moved |= !*busy;
     return *busy ? infinicclSuccess : result;
 }
 
-static infinicclResult_t compose_poll(struct iccl_backend *backend, bool *moved)
+static infinicclResult_t compose_poll(struct iccl_backend *backend, struct iccl_call *calls,
+                                      bool *moved)
 {
+    (void)calls;
     struct compose *compose = (struct compose *)backend;
     ICCL_TRY(poll_part(compose->parts.p2p, &compose->p2p_busy, moved));
     ICCL_TRY(poll_part(compose->parts.inner, &compose->inner_busy, moved));
@@ -129,13 +138,14 @@ static void release(struct compose *compose)
 {
     iccl_reduction_release(&compose->reduction);
     free(compose->p2p);
+    free(compose->copies);
     free(compose);
 }
 
 static void compose_close(struct iccl_backend *backend)
 {
     struct compose *compose = (struct compose *)backend;
-    compose->parts.inner->ops->close(compose->parts.inner);
+    iccl_backend_close(compose->parts.inner);
     release(compose);
 }
 
@@ -144,8 +154,10 @@ infinicclResult_t iccl_compose_wrap(struct iccl_compose_parts parts, struct iccl
     struct compose *compose = calloc(1, sizeof *compose);
     if (!compose)
         return iccl_fail_memory();
-    compose->ops = (struct iccl_backend_ops){parts.inner->ops->name, compose_start, compose_poll,
-                                             compose_inspect,        compose_fail,  compose_close};
+    compose->ops =
+        (struct iccl_backend_ops){parts.inner->ops->name, ICCL_GROUPS_IN_TURN, compose_start,
+                                  compose_poll,           compose_inspect,     NULL,
+                                  compose_fail,           compose_close};
     compose->backend.ops = &compose->ops;
     compose->backend.team = parts.inner->team;
     compose->parts = parts;

@@ -36,9 +36,9 @@ static void follow_settings(struct bridge *bridge)
     memcpy(bridge->cpus.settings.compress, "none", sizeof "none");
 }
 
-static infinicclResult_t bridge_start(struct iccl_backend *backend, const struct iccl_call *calls,
-                                      int count)
+static infinicclResult_t bridge_start(struct iccl_backend *backend, struct iccl_call *calls)
 {
+    const int count = calls->group;
     struct bridge *bridge = (struct bridge *)backend;
     follow_settings(bridge);
     bridge->call = calls;
@@ -107,8 +107,10 @@ static infinicclResult_t advance(void *argument)
     return iccl_parts_inspect(&bridge->parts[ISLAND], !is_on_cpu(bridge), NULL);
 }
 
-static infinicclResult_t bridge_poll(struct iccl_backend *backend, bool *moved)
+static infinicclResult_t bridge_poll(struct iccl_backend *backend, struct iccl_call *calls,
+                                     bool *moved)
 {
+    (void)calls;
     struct bridge *bridge = (struct bridge *)backend;
     bridge->moved = false;
     infinicclResult_t result = iccl_device_guard(backend->team, advance, bridge);
@@ -172,17 +174,17 @@ static infinicclResult_t open_cpu_island(struct bridge *bridge, struct iccl_boot
     const struct iccl_team *team = bridge->backend.team;
     bool any = false;
     for (int rank = 0; rank < team->size; rank++)
-        any |= team->members[rank].vendor == ICCL_DEVICE_CPU;
+        any |= team->members[rank]->vendor == ICCL_DEVICE_CPU;
     if (!any)
         return infinicclSuccess;
     struct iccl_boot *subset;
     ICCL_TRY(iccl_boot_split(boot, is_on_cpu(bridge) ? 0 : -1, 0, team->settings.timeout, &subset));
     infinicclResult_t result = infinicclSuccess;
     if (is_on_cpu(bridge)) {
+        /* No split has this salt. */
+        result =
+            iccl_team_derive(&bridge->cpus, team, iccl_boot_subset_ranks(subset), subset->size, 0);
         follow_settings(bridge);
-        bridge->cpus.device = team->device;
-        result = iccl_team_form(&bridge->cpus, subset, infinicclSuccess);
-        bridge->cpus.oversubscribed = team->oversubscribed;
         if (result == infinicclSuccess)
             result = open_host(&bridge->cpus, subset, &bridge->parts[ISLAND]);
     }
@@ -195,8 +197,9 @@ infinicclResult_t iccl_bridge_open(struct iccl_team *team, struct iccl_boot *boo
                                    struct iccl_backend **out)
 {
     static const struct iccl_backend_ops ops = {.name = "bridge",
-                                                .start = bridge_start,
-                                                .poll = bridge_poll,
+                                                .dispatch = ICCL_GROUPS_IN_TURN,
+                                                .begin = bridge_start,
+                                                .advance = bridge_poll,
                                                 .inspect = bridge_inspect,
                                                 .fail = bridge_fail,
                                                 .close = bridge_close};

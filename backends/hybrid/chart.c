@@ -13,7 +13,7 @@ infinicclResult_t iccl_chart_init(struct iccl_chart *chart, const struct iccl_te
     *chart = (struct iccl_chart){.team = team};
     bool seen[ICCL_DEVICES] = {0};
     for (int rank = 0; rank < team->size; rank++) {
-        enum iccl_device_id vendor = team->members[rank].vendor;
+        enum iccl_device_id vendor = team->members[rank]->vendor;
         if (seen[vendor])
             continue;
         seen[vendor] = true;

@@ -22,7 +22,7 @@ void iccl_chart_release(struct iccl_chart *chart);
 
 static inline int iccl_chart_island(const struct iccl_chart *chart, int rank)
 {
-    return chart->island_of[chart->team->members[rank].vendor];
+    return chart->island_of[chart->team->members[rank]->vendor];
 }
 
 int iccl_chart_proxy(const struct iccl_chart *chart, int island, int owner);

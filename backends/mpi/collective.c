@@ -71,8 +71,9 @@ infinicclResult_t iccl_mpi_collective_begin(struct iccl_mpi *mpi, const struct i
         mpi->phase = ICCL_MPI_MESSAGES;
         return iccl_mpi_messages_post(mpi);
     }
-    if (!offered && (!team->oversubscribed ||
-                     call->count * iccl_type_size(call->type) >= OVERSUBSCRIBED_BLOCKING_MIN))
+    if (!offered && !call->async &&
+        (!team->oversubscribed ||
+         call->count * iccl_type_size(call->type) >= OVERSUBSCRIBED_BLOCKING_MIN))
         offered = mpi;
     mpi->phase = ICCL_MPI_HANDSHAKE;
     mpi->flags = (offered == mpi ? 0 : CANNOT_BLOCK) | (call->send == call->recv ? IN_PLACE : 0);

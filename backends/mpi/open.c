@@ -36,7 +36,7 @@ static void fill_info(const struct iccl_mpi *mpi, struct info *info)
     static const char *const process[] = {"PMIX_RANK", "PMI_RANK", NULL};
     const struct iccl_team *team = mpi->backend.team;
     info->job = hash_variables(job);
-    info->process = hash_variables(process) ^ team->members[team->rank].network ^ getpid();
+    info->process = hash_variables(process) ^ team->members[team->rank]->network ^ getpid();
     info->random = iccl_hash(info->process ^ iccl_now(), (const void *)&mpi, sizeof(void *));
     info->running = mpi->module->state() == ICCL_MPI_RUNNING;
     if (info->running)

@@ -28,9 +28,9 @@ static infinicclResult_t check_running(const struct iccl_mpi *mpi)
     return infinicclSuccess;
 }
 
-static infinicclResult_t mpi_start(struct iccl_backend *backend, const struct iccl_call *calls,
-                                   int count)
+static infinicclResult_t mpi_start(struct iccl_backend *backend, struct iccl_call *calls)
 {
+    const int count = calls->group;
     struct iccl_mpi *mpi = (struct iccl_mpi *)backend;
     ICCL_TRY(check_running(mpi));
     mpi->next = calls;
@@ -57,8 +57,10 @@ static infinicclResult_t poll_collectives(struct iccl_mpi *mpi, bool *moved)
     }
 }
 
-static infinicclResult_t mpi_poll(struct iccl_backend *backend, bool *moved)
+static infinicclResult_t mpi_poll(struct iccl_backend *backend, struct iccl_call *calls,
+                                  bool *moved)
 {
+    (void)calls;
     struct iccl_mpi *mpi = (struct iccl_mpi *)backend;
     infinicclResult_t p2p =
         mpi->batch_has_p2p ? iccl_transfers_poll(&mpi->p2p, moved) : infinicclSuccess;
@@ -75,19 +77,25 @@ static struct iccl_mpi *owner_of(struct iccl_backend *p2p_lane)
     return (struct iccl_mpi *)((char *)p2p_lane - offsetof(struct iccl_mpi, p2p_lane));
 }
 
-static infinicclResult_t lane_start(struct iccl_backend *lane, const struct iccl_call *calls,
-                                    int count)
+static infinicclResult_t lane_start(struct iccl_backend *lane, struct iccl_call *calls)
 {
+    const int count = calls->group;
     ICCL_TRY(check_running(owner_of(lane)));
     for (int i = 0; i < count; i++)
         ICCL_TRY(post_p2p(owner_of(lane), &calls[i]));
     return infinicclSuccess;
 }
 
-static infinicclResult_t lane_poll(struct iccl_backend *lane, bool *moved)
+static infinicclResult_t lane_poll(struct iccl_backend *lane, struct iccl_call *calls, bool *moved)
 {
+    (void)calls;
     ICCL_TRY(iccl_transfers_poll(&owner_of(lane)->p2p, moved));
     return iccl_mpi_notes_glance(owner_of(lane));
+}
+
+static void lane_fail(struct iccl_backend *lane, infinicclResult_t error, const char *message)
+{
+    (void)lane, (void)error, (void)message;
 }
 
 static void mpi_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
@@ -121,12 +129,16 @@ static void mpi_close(struct iccl_backend *backend)
 
 void iccl_mpi_set_ops(struct iccl_mpi *mpi)
 {
-#define OPS(name)                                                        \
-    {                                                                    \
-        name, mpi_start, mpi_poll, iccl_mpi_inspect, mpi_fail, mpi_close \
+#define OPS(name)                                                                         \
+    {                                                                                     \
+        name, ICCL_GROUPS_IN_TURN, mpi_start, mpi_poll, iccl_mpi_inspect, NULL, mpi_fail, \
+            mpi_close                                                                     \
     }
     static const struct iccl_backend_ops ompi = OPS("ompi"), mpich = OPS("mpich");
-    static const struct iccl_backend_ops lane = {.start = lane_start, .poll = lane_poll};
+    static const struct iccl_backend_ops lane = {.dispatch = ICCL_GROUPS_IN_TURN,
+                                                 .begin = lane_start,
+                                                 .advance = lane_poll,
+                                                 .fail = lane_fail};
     mpi->backend.ops = mpi->backend.team->settings.backend == ICCL_BACKEND_OMPI ? &ompi : &mpich;
     mpi->p2p_lane.ops = &lane;
 }

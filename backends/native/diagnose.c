@@ -232,7 +232,6 @@ static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_
     if (!count)
         return stall->expired ? iccl_fail(infinicclInternalError, "a call waits for no rank")
                               : infinicclSuccess;
-    native->backend.awaited = stalled_call(native);
     native->rank_status->blocker = blockers[0];
     native->rank_status->stalled_at = stall->now;
 

@@ -24,11 +24,11 @@ struct second_info {
 
 static int compare_ranks(const void *a, const void *b, void *argument)
 {
-    const struct iccl_member *members = argument;
+    const struct iccl_member *const *members = argument;
     int left = *(const int *)a, right = *(const int *)b;
-    int order = strcmp(members[left].node, members[right].node);
+    int order = strcmp(members[left]->node, members[right]->node);
     if (!order)
-        order = memcmp(&members[left].network, &members[right].network, sizeof members->network);
+        order = memcmp(&members[left]->network, &members[right]->network, sizeof(uint64_t));
     return order ? order : left - right;
 }
 
@@ -191,7 +191,7 @@ static infinicclResult_t connect_all(struct iccl_native *native, struct iccl_boo
     iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO,
              "native backend on %d node%s: %s kernels; process_vm_readv is %s on %s", layout->nodes,
              layout->nodes == 1 ? "" : "s", native->engine.kernels->name,
-             access & ICCL_MAY_READ ? "allowed" : "denied", team->members[team->rank].node);
+             access & ICCL_MAY_READ ? "allowed" : "denied", team->members[team->rank]->node);
     if (native->net)
         return native->net->start(native->net, infos, sizeof *info);
     free(infos);
@@ -227,9 +227,9 @@ static void native_close(struct iccl_backend *backend)
 infinicclResult_t iccl_native_open(struct iccl_team *team, struct iccl_boot *boot,
                                    struct iccl_backend **backend)
 {
-    static const struct iccl_backend_ops ops = {"native",         iccl_native_start,
-                                                iccl_native_poll, iccl_native_inspect,
-                                                native_fail,      native_close};
+    static const struct iccl_backend_ops ops = {
+        "native", ICCL_GROUPS_IN_TURN, iccl_native_start, iccl_native_poll, iccl_native_inspect,
+        NULL,     native_fail,         native_close};
     struct iccl_native *native = calloc(1, sizeof *native);
     if (!native)
         return iccl_boot_exchange(boot, iccl_fail_memory(), (struct iccl_blob){0},

@@ -90,9 +90,9 @@ static inline bool begin_next_collective(struct iccl_native *native)
     return false;
 }
 
-infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct iccl_call *calls,
-                                    int count)
+infinicclResult_t iccl_native_start(struct iccl_backend *backend, struct iccl_call *calls)
 {
+    const int count = calls->group;
     struct iccl_native *native = (struct iccl_native *)backend;
     native->next_call = calls;
     native->end_call = calls + count;
@@ -107,7 +107,7 @@ infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct i
         if (iccl_native_fast_path(native, calls)) {
             native->schedule.algorithm = NULL;
             native->sent_early = 0;
-            backend->running = false;
+            calls->ended = true;
         }
         return infinicclSuccess;
     }
@@ -131,8 +131,10 @@ static inline infinicclResult_t advance(struct iccl_native *native, bool *moved)
     return result;
 }
 
-infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved)
+infinicclResult_t iccl_native_poll(struct iccl_backend *backend, struct iccl_call *calls,
+                                   bool *moved)
 {
+    (void)calls;
     struct iccl_native *native = (struct iccl_native *)backend;
     struct iccl_run *run = &native->collective;
     while (!run->pending && (native->schedule.algorithm || begin_next_collective(native))) {

@@ -33,9 +33,9 @@ struct iccl_native {
 };
 
 /* run.c */
-infinicclResult_t iccl_native_start(struct iccl_backend *backend, const struct iccl_call *calls,
-                                    int count);
-infinicclResult_t iccl_native_poll(struct iccl_backend *backend, bool *moved);
+infinicclResult_t iccl_native_start(struct iccl_backend *backend, struct iccl_call *calls);
+infinicclResult_t iccl_native_poll(struct iccl_backend *backend, struct iccl_call *calls,
+                                   bool *moved);
 
 /* fast_path.c: whether it has ended the collective that native->schedule has just begun. */
 bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *call);

@@ -31,27 +31,22 @@ struct stage {
 
 static infinicclResult_t enter(const struct iccl_team *team, int *previous)
 {
-    return iccl_device_enter(team->device, team->members[team->rank].device_index, previous);
+    return iccl_device_enter(team->device, team->members[team->rank]->device_index, previous);
 }
 
 static void leave(const struct iccl_team *team, int previous)
 {
-    iccl_device_leave(team->device, team->members[team->rank].device_index, previous);
+    iccl_device_leave(team->device, team->members[team->rank]->device_index, previous);
 }
 
 static infinicclResult_t start_inner(struct stage *stage, const struct iccl_call *calls, int count)
 {
-    iccl_backend_start(stage->inner, calls, count);
-    return stage->inner->error ? iccl_fail(stage->inner->error, "%s", stage->inner->message)
-                               : infinicclSuccess;
+    return iccl_backend_start(stage->inner, (struct iccl_call *)calls, count);
 }
 
 static infinicclResult_t poll_inner(struct stage *stage, bool *moved)
 {
-    if (stage->inner->running)
-        ICCL_TRY(stage->inner->ops->poll(stage->inner, moved));
-    stage->inner->running = false;
-    return infinicclSuccess;
+    return iccl_backend_poll(stage->inner, moved);
 }
 
 static bool needs_mirror(const struct iccl_team *team, const struct iccl_call *calls, int count)
@@ -89,12 +84,13 @@ static infinicclResult_t begin(struct stage *stage, const struct iccl_call *call
         calls->kind == ICCL_BARRIER || iccl_cut_count(team, calls) > 1)
         return infinicclSuccess;
     stage->mode = DIRECT;
-    return start_inner(stage, calls, count);
+    stage->rounds->piece = *calls;
+    return start_inner(stage, &stage->rounds->piece, 1);
 }
 
-static infinicclResult_t stage_start(struct iccl_backend *backend, const struct iccl_call *calls,
-                                     int count)
+static infinicclResult_t stage_start(struct iccl_backend *backend, struct iccl_call *calls)
 {
+    const int count = calls->group;
     int previous;
     ICCL_TRY(enter(backend->team, &previous));
     infinicclResult_t result = begin((struct stage *)backend, calls, count);
@@ -181,8 +177,10 @@ static infinicclResult_t advance(struct stage *stage, bool *moved)
                                                                      : infinicclInProgress;
 }
 
-static infinicclResult_t stage_poll(struct iccl_backend *backend, bool *moved)
+static infinicclResult_t stage_poll(struct iccl_backend *backend, struct iccl_call *calls,
+                                    bool *moved)
 {
+    (void)calls;
     struct stage *stage = (struct stage *)backend;
     if (stage->mode == DIRECT)
         return poll_inner(stage, moved);
@@ -197,7 +195,7 @@ static infinicclResult_t stage_inspect(struct iccl_backend *backend, const struc
 {
     struct stage *stage = (struct stage *)backend;
     struct iccl_backend *inner = stage->inner;
-    ICCL_TRY(inner->ops->inspect(inner, inner->running ? stall : NULL));
+    ICCL_TRY(iccl_backend_inspect(inner, stall));
     if (!stall || !stall->expired)
         return infinicclSuccess;
     const struct iccl_team *team = backend->team;
@@ -242,7 +240,7 @@ static void release_rounds(struct stage *stage)
 static void stage_close(struct iccl_backend *backend)
 {
     struct stage *stage = (struct stage *)backend;
-    stage->inner->ops->close(stage->inner);
+    iccl_backend_close(stage->inner);
     release_rounds(stage);
     for (int i = 0; i < ROUNDS; i++) {
         free(stage->rounds[i].transfers[ICCL_INPUT]);
@@ -261,8 +259,9 @@ infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backen
         return result == infinicclSuccess ? iccl_fail_memory() : result;
     }
     stage->ops = (struct iccl_backend_ops){.name = inner->ops->name,
-                                           .start = stage_start,
-                                           .poll = stage_poll,
+                                           .dispatch = ICCL_GROUPS_IN_TURN,
+                                           .begin = stage_start,
+                                           .advance = stage_poll,
                                            .inspect = stage_inspect,
                                            .fail = stage_fail,
                                            .close = stage_close};

@@ -137,7 +137,7 @@ void iccl_record_fail(struct iccl_record *record, infinicclResult_t error, const
 {
     if (!record)
         return;
-    iccl_record_end(record);
+    record->ended = record->begun;
     record->error = error;
     snprintf(record->message, sizeof record->message, "%s", message);
     record->state = ICCL_RECORD_FAILED;

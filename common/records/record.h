@@ -86,10 +86,10 @@ static inline void iccl_record_begin(struct iccl_record *record,
     atomic_store_explicit(&record->begun, begun + 1, memory_order_release);
 }
 
-static inline void iccl_record_end(struct iccl_record *record)
+static inline void iccl_record_end(struct iccl_record *record, int calls)
 {
     if (ICCL_WATCHED && record)
-        record->ended = atomic_load_explicit(&record->begun, memory_order_relaxed);
+        record->ended += calls;
 }
 
 /* `awaited` has not advanced from `since` to `now`. */

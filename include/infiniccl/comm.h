@@ -3,8 +3,8 @@
  *
  * Counts and offsets are in elements. On host memory a call returns when its result is ready and
  * ignores the stream; on device memory it is ordered on the stream. A communicator serves one
- * thread at a time, except for CommAbort and the queries. After any error but InvalidArgument a
- * communicator keeps returning that error, and can only be destroyed.
+ * thread at a time, except for CommAbort, the queries and its requests. After any error but
+ * InvalidArgument a communicator keeps returning that error, and can only be destroyed.
  */
 #ifndef INFINICCL_COMM_H
 #define INFINICCL_COMM_H
@@ -22,6 +22,7 @@ extern "C" {
 #define INFINICCL_UNIQUE_ID_BYTES 128
 
 typedef void *infinicclComm_t;
+typedef void *infinicclRequest_t;
 
 typedef struct {
     char internal[INFINICCL_UNIQUE_ID_BYTES];
@@ -71,8 +72,9 @@ infinicclResult_t infinicclCommInitRank(infinicclComm_t *comm, int nranks, infin
 /* Collective. Ranks of one color form a communicator, in key order; a negative color gets NULL. */
 infinicclResult_t infinicclCommSplit(infinicclComm_t comm, int color, int key,
                                      infinicclComm_t *out);
+/* Waits for the communicator's requests first. */
 infinicclResult_t infinicclCommDestroy(infinicclComm_t comm);
-/* From any thread: ends a blocked call, tells the other ranks, and destroys the communicator. */
+/* From any thread: ends its calls and requests, tells the other ranks, and destroys it. */
 infinicclResult_t infinicclCommAbort(infinicclComm_t comm);
 
 infinicclResult_t infinicclCommCount(infinicclComm_t comm, int *count);
@@ -87,8 +89,23 @@ infinicclResult_t infinicclGroupStart(void);
 infinicclResult_t infinicclGroupEnd(void);
 
 /*
- * While this thread waits in a collective, Send, Recv or GroupEnd, it calls `callback` again and
- * again, and never sleeps. The callback must not call this library. NULL removes it.
+ * Ends the outermost group without waiting for any other rank. Its calls go on in the background,
+ * and their buffers belong to the library until the request has ended. Each request is given to
+ * Wait or Notify, or to Test until that says it is done, by any one thread.
+ */
+infinicclResult_t infinicclGroupEndAsync(infinicclRequest_t *request);
+/* Returns the calls' result, and frees the request. */
+infinicclResult_t infinicclRequestWait(infinicclRequest_t request);
+/* The same, with `*done` 1, if the calls have ended. Otherwise Success with `*done` 0. */
+infinicclResult_t infinicclRequestTest(infinicclRequest_t request, int *done);
+/* Takes the request over. `callback` runs once, on any thread, and must not block. */
+infinicclResult_t infinicclRequestNotify(infinicclRequest_t request,
+                                         void (*callback)(void *argument, infinicclResult_t result),
+                                         void *argument);
+
+/*
+ * While this thread waits in a collective, Send, Recv, GroupEnd or RequestWait, it calls `callback`
+ * again and again, and never sleeps. The callback must not call this library. NULL removes it.
  */
 infinicclResult_t infinicclSetIdleCallback(void (*callback)(void *argument), void *argument);
 

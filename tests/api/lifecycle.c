@@ -1,5 +1,6 @@
 /* The rules for Init, Finalize and handles, in a lone process and on the public API alone. */
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "infiniccl/infiniccl.h"
@@ -177,25 +178,35 @@ TEST(a_destroyed_handle_is_refused_and_counts_as_empty)
     assert_not_a_handle(comm);
 }
 
-TEST(the_two_kinds_of_init_share_a_handle)
-{
-    for (int all_first = 0; all_first < 2; all_first++) {
-        infinicclComm_t comm = NULL;
-        assert_success(all_first ? infinicclCommInitAll(&comm, 0, NULL) : init_rank(&comm));
-        infinicclComm_t first = comm;
-        assert_invalid_argument(all_first ? infinicclCommInitAll(&comm, 0, NULL)
-                                          : init_rank(&comm));
-        assert_ptr_equal(comm, first);
-        assert_works(comm);
+enum way { ALL, RANK, SPLIT, WAYS };
 
-        assert_success(all_first ? init_rank(&comm) : infinicclCommInitAll(&comm, 0, NULL));
-        assert_invalid_argument(infinicclCommInitAll(&comm, 0, NULL));
-        assert_invalid_argument(init_rank(&comm));
+static void make(enum way way, infinicclComm_t parent, infinicclComm_t *comm)
+{
+    assert_success(way == ALL    ? infinicclCommInitAll(comm, 0, NULL)
+                   : way == RANK ? init_rank(comm)
+                                 : infinicclCommSplit(parent, 0, 0, comm));
+}
+
+/* The one exception: CommInitAll leaves a handle from CommInitRank as it is. */
+TEST(a_variable_that_is_used_twice_gets_a_new_handle)
+{
+    infinicclComm_t parent = NULL;
+    make(ALL, NULL, &parent);
+    for (int pair = 0; pair < WAYS * WAYS; pair++) {
+        infinicclComm_t comm = NULL;
+        make(pair / WAYS, parent, &comm);
+        infinicclComm_t saved = comm;
+        make(pair % WAYS, parent, &comm);
+        bool kept = pair / WAYS == RANK && pair % WAYS == ALL;
+        assert_int_equal(comm == saved, kept);
         assert_works(comm);
         assert_success(infinicclCommDestroy(comm));
-        assert_not_a_handle(comm);
-        assert_not_a_handle(first);
+        if (kept)
+            continue;
+        assert_works(saved);
+        assert_success(infinicclCommDestroy(saved));
     }
+    assert_success(infinicclCommDestroy(parent));
 }
 
 TEST(init_all_writes_one_handle)
@@ -336,7 +347,7 @@ int main(void)
         cmocka_unit_test(finalize_ends_only_the_jobs_communicators),
         test_in_a_job(garbage_is_never_dereferenced),
         test_in_a_job(a_destroyed_handle_is_refused_and_counts_as_empty),
-        test_in_a_job(the_two_kinds_of_init_share_a_handle),
+        test_in_a_job(a_variable_that_is_used_twice_gets_a_new_handle),
         test_in_a_job(init_all_writes_one_handle),
         test_in_a_job(null_outputs_are_refused),
         cmocka_unit_test(init_rank_checks_its_arguments),

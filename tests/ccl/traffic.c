@@ -8,6 +8,7 @@
 enum { MOST_RANKS = 48, LAYOUTS = 60 };
 
 static struct iccl_member members[MOST_RANKS];
+static const struct iccl_member *table[MOST_RANKS];
 static struct iccl_team teams[MOST_RANKS];
 static struct iccl_beat beats[MOST_RANKS];
 
@@ -22,8 +23,9 @@ static int lay_out(uint64_t *seed)
         members[rank].vendor = ICCL_DEVICE_CPU + island;
     }
     for (int rank = 0; rank < size; rank++) {
+        table[rank] = &members[rank];
         teams[rank] =
-            (struct iccl_team){.rank = rank, .size = size, .members = members, .device = &iccl_cpu};
+            (struct iccl_team){.rank = rank, .size = size, .members = table, .device = &iccl_cpu};
         beats[rank] = (struct iccl_beat){0};
         assert_int_equal(iccl_beat_init(&beats[rank], &teams[rank]), infinicclSuccess);
     }

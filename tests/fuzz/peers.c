@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "backends/native/ucx/wire.h"
-#include "backends/peer_info.h"
+#include "lib/peer_info.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/status/status.h"
 

@@ -5,10 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backends/neighbours.h"
-#include "backends/peer_info.h"
 #include "devices/topology/access.h"
 #include "devices/topology/numa.h"
+#include "lib/peer_info.h"
 #include "tests/unit/unit.h"
 
 enum { MOST = 8 };
@@ -99,8 +98,11 @@ static struct iccl_member members[MOST];
 static struct iccl_team *team_of(const char *views, const char *nodes)
 {
     static struct iccl_team team;
+    static const struct iccl_member *table[MOST];
+    for (int i = 0; i < MOST; i++)
+        table[i] = &members[i];
     struct iccl_gpu_assignment assignments[MOST];
-    team = (struct iccl_team){.size = read_assignments(views, assignments), .members = members};
+    team = (struct iccl_team){.size = read_assignments(views, assignments), .members = table};
     iccl_gpus_assign(assignments, team.size);
     for (int i = 0; i < team.size; i++)
         members[i] = (struct iccl_member){
@@ -118,7 +120,7 @@ static int find(bool (*query)(const struct iccl_team *, enum iccl_device_id, int
                 struct iccl_team *team, enum iccl_device_id vendor)
 {
     int pair[2];
-    assert_int_equal(iccl_neighbours_study(team), infinicclSuccess);
+    assert_int_equal(iccl_team_study(team), infinicclSuccess);
     return query(team, vendor, pair) ? 10 * pair[0] + pair[1] : -1;
 }
 

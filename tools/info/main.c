@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/comm.h"
+#include "lib/create.h"
 #include "lib/job.h"
 #include "tools/info/info.h"
 

@@ -10,7 +10,7 @@ static json_t *number_or_null(int number)
 
 static json_t *describe_rank(const struct iccl_comm *comm, int rank)
 {
-    const struct iccl_member *member = &comm->team.members[rank];
+    const struct iccl_member *member = comm->team.members[rank];
     char cpus[4 * CPU_SETSIZE], share[ICCL_SHARE_MAX];
     iccl_cpus_format(&member->cpus, cpus, sizeof cpus);
     iccl_team_adapters(&comm->team, rank, share);

@@ -99,7 +99,7 @@ size_t iccl_interfaces_survey(struct iccl_interfaces *interfaces, const struct i
         return offsetof(struct iccl_interface_info, list);
     bool one_host = iccl_settings_allow_net(&team->settings, "lo");
     for (int rank = 1; rank < team->size; rank++)
-        one_host &= team->members[rank].network == team->members[0].network;
+        one_host &= team->members[rank]->network == team->members[0]->network;
     list_interfaces(info, &team->settings, one_host);
     if (layout->local == 0 && info->count > 1 && !iccl_settings_net_is_explicit(&team->settings))
         listen_for_trial(interfaces);
@@ -201,7 +201,7 @@ infinicclResult_t iccl_interfaces_try(struct iccl_interfaces *interfaces,
         iccl_log(ICCL_LOG_WARN,
                  "%s reached none of the IP interfaces of %s; if the job does not start, name "
                  "the right one with --iccl-net",
-                 team->members[judge].node, team->members[team->rank].node);
+                 team->members[judge]->node, team->members[team->rank]->node);
     return infinicclSuccess;
 }
 

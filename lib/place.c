@@ -1,4 +1,4 @@
-#include "backends/place.h"
+#include "lib/place.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,7 +128,7 @@ infinicclResult_t iccl_place_move(struct iccl_place *place, const struct iccl_te
         if (rank == team->rank)
             self = count;
         if (iccl_team_same_machine(team, rank, team->rank))
-            assignments[count++] = assignment_of(&team->members[rank]);
+            assignments[count++] = assignment_of(team->members[rank]);
     }
     infinicclResult_t result = iccl_gpus_assign(assignments, count);
     place->member.device_index = assignments[self].index;

@@ -1,4 +1,4 @@
-#include "backends/peer_info.h"
+#include "lib/peer_info.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,20 @@
+/* How a caller waits: it drives its own request, and those in the background, until its own ends.
+ */
+#ifndef ICCL_LOOP_H
+#define ICCL_LOOP_H
+
+#include "lib/comm.h"
+
+/* Gives the request's calls one chance. */
+void iccl_loop_turn(struct iccl_request *request);
+/* Returns the request's result. */
+infinicclResult_t iccl_loop_wait(struct iccl_request *request);
+/* Until no communicator of the request, all of which this thread is inside, holds the thread. */
+void iccl_loop_launch(struct iccl_request *request);
+/* From inside: until all that was posted to the communicator has ended. */
+void iccl_loop_drain(struct iccl_comm *comm);
+
+/* From inside: waits for one call that iccl_comm_start has left running. */
+infinicclResult_t iccl_loop_finish(struct iccl_comm *comm, struct iccl_call *call);
+
+#endif

@@ -1,0 +1,277 @@
+#include "lib/progress.h"
+
+#include <stdlib.h>
+
+#include "backends/context.h"
+#include "common/util/log.h"
+#include "common/util/thread.h"
+#include "lib/handles.h"
+
+/* The thread polls this long before it sleeps: about what a sleep and a wake-up cost. */
+#define SPIN_TIME (5 * ICCL_MICROSECOND)
+/* Where no event will come, it naps for a share of what it has waited. */
+#define SHORTEST_NAP (50 * ICCL_MICROSECOND)
+#define LONGEST_NAP ICCL_MILLISECOND
+#define NAP_SHARE 8
+#define WATCH_GAP (50 * ICCL_MILLISECOND)
+#define EXIT_PATIENCE_SECONDS 2
+
+static struct progress_thread {
+    pthread_mutex_t life; /* over `comms`, and over starting and stopping */
+    int comms;
+    pthread_t thread;
+    _Atomic uint64_t doorbell; /* 0 unless the thread runs */
+    atomic_bool stopping, asleep;
+    atomic_int helpers; /* the threads that have taken over */
+    struct iccl_request *_Atomic due;
+} progress = {.life = PTHREAD_MUTEX_INITIALIZER};
+
+void iccl_progress_wake(void)
+{
+    if (atomic_exchange(&progress.asleep, false))
+        iccl_context_ring(progress.doorbell);
+}
+
+void iccl_progress_notify(struct iccl_request *due)
+{
+    for (struct iccl_request *request; (request = due);) {
+        due = request->next;
+        request->next = progress.due;
+        while (!atomic_compare_exchange_weak(&progress.due, &request->next, request))
+            continue;
+    }
+    iccl_progress_wake();
+}
+
+static void run_callbacks(void)
+{
+    struct iccl_request *oldest = NULL, *request;
+    for (struct iccl_request *rest = atomic_exchange(&progress.due, NULL); (request = rest);) {
+        rest = request->next;
+        request->next = oldest;
+        oldest = request;
+    }
+    while ((request = oldest)) {
+        oldest = request->next;
+        iccl_request_call_back(request);
+    }
+}
+
+/* With `sleep`, arms each backend first, and lowers `*sleep` to how long it may be left alone. */
+static bool poll_all(uint64_t now, uint64_t *sleep)
+{
+    bool moved = false;
+    struct iccl_request *due = NULL;
+    for (infinicclComm_t it = NULL;
+         (it = iccl_handle_next_marked(it, ICCL_HANDLE_IN_BACKGROUND));) {
+        struct iccl_comm *comm = iccl_handle_try_enter(it);
+        if (!comm) {
+            if (sleep)
+                *sleep = iccl_min(*sleep, LONGEST_NAP);
+            continue;
+        }
+        bool armed = !sleep || !comm->postings || iccl_backend_arm(comm->backend);
+        if (comm->postings)
+            moved |= iccl_comm_poll(comm, now, &due);
+        if (sleep && comm->stalled_at) {
+            uint64_t waited = now - iccl_min(now, comm->stalled_at);
+            *sleep = iccl_min(*sleep, comm->next_inspection - iccl_min(now, comm->next_inspection));
+            if (!armed)
+                *sleep = iccl_min(
+                    *sleep, iccl_min(iccl_max(waited / NAP_SHARE, SHORTEST_NAP), LONGEST_NAP));
+        }
+        if (comm->backend && comm->team.on_stream && !comm->watched)
+            iccl_progress_watch(comm);
+        iccl_handle_leave(it);
+    }
+    if (due)
+        iccl_progress_notify(due);
+    return moved;
+}
+
+bool iccl_progress_poll(uint64_t now)
+{
+    return poll_all(now, NULL);
+}
+
+/* Nothing can end such a call, but the user should hear of it. */
+static void report_blocked_library(infinicclComm_t handle)
+{
+    struct iccl_comm *comm = iccl_handle_pin(handle);
+    if (!comm)
+        return;
+    unsigned in_library = comm->team.in_library;
+    if (in_library % 2 && in_library != comm->seen_in_library) {
+        comm->seen_in_library = in_library;
+        comm->library_timer = iccl_timer_start(comm->team.settings.timeout);
+    } else if (in_library % 2 && iccl_timer_expired(&comm->library_timer)) {
+        comm->library_timer = iccl_timer_start(0);
+        iccl_log(ICCL_LOG_ERROR,
+                 ICCL_RANK_FORMAT " is past --iccl-timeout inside its vendor's library, which "
+                                  "cannot be interrupted; another rank is late or dead",
+                 ICCL_RANK(&comm->team, comm->team.rank));
+    }
+    iccl_handle_unpin();
+}
+
+static void inspect_watched(void)
+{
+    for (infinicclComm_t it = NULL; (it = iccl_handle_next_marked(it, ICCL_HANDLE_WATCHED));) {
+        struct iccl_comm *comm = iccl_handle_try_enter(it);
+        if (!comm) {
+            report_blocked_library(it);
+            continue;
+        }
+        if (!comm->backend || iccl_backend_inspect(comm->backend, NULL) != infinicclSuccess ||
+            !comm->team.on_stream) {
+            comm->watched = false;
+            iccl_handle_mark(it, ICCL_HANDLE_WATCHED, false);
+        }
+        iccl_handle_leave(it);
+    }
+}
+
+/* Whoever changes what this looks at then calls iccl_progress_wake. */
+static void rest(uint64_t next_watch)
+{
+    progress.asleep = true;
+    uint64_t now = iccl_now(), sleep = ICCL_NEVER;
+    if (iccl_handle_any_marked(ICCL_HANDLE_WATCHED))
+        sleep = next_watch - iccl_min(now, next_watch);
+    bool drives = !progress.helpers && iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND);
+    if (!(drives && poll_all(now, &sleep)) && !progress.due && !progress.stopping)
+        iccl_context_sleep(sleep, drives);
+    progress.asleep = false;
+}
+
+static void *run(void *unused)
+{
+    (void)unused;
+    for (uint64_t moved_at = 0, next_watch = 0;;) {
+        bool stopping = progress.stopping;
+        if (progress.due)
+            run_callbacks();
+        if (stopping)
+            return NULL;
+        uint64_t now = iccl_now();
+        if (now >= next_watch) {
+            inspect_watched();
+            next_watch = now + WATCH_GAP;
+        }
+        if (!progress.helpers && poll_all(now, NULL))
+            moved_at = iccl_now();
+        else if (now - moved_at >= SPIN_TIME)
+            rest(next_watch);
+    }
+}
+
+/* Under `life`. A limit of 0 waits for ever. */
+static void stop(time_t seconds)
+{
+    if (!progress.doorbell || pthread_equal(progress.thread, pthread_self()))
+        return;
+    progress.stopping = true;
+    iccl_context_ring(progress.doorbell);
+    if (iccl_thread_join(progress.thread, seconds))
+        progress.doorbell = 0;
+}
+
+static void at_exit(void)
+{
+    if (pthread_mutex_trylock(&progress.life) != 0)
+        return;
+    stop(EXIT_PATIENCE_SECONDS);
+    pthread_mutex_unlock(&progress.life);
+    iccl_context_exit();
+}
+
+static infinicclResult_t start(bool for_network)
+{
+    /* Anew once UCX is loaded, so that it runs before UCX's destructors pull the floor away. */
+    static bool hooked[2];
+    if (!hooked[for_network])
+        hooked[for_network] = atexit(at_exit) == 0;
+    if (progress.doorbell)
+        return infinicclSuccess;
+    progress.stopping = progress.asleep = false;
+    if (!(progress.doorbell = iccl_context_doorbell()))
+        return iccl_fail(infinicclSystemError, "cannot open a socket: %m; raise ulimit -n");
+    if (iccl_thread_start(&progress.thread, "iccl-progress", run, NULL))
+        return infinicclSuccess;
+    progress.doorbell = 0;
+    return iccl_fail(infinicclSystemError, "cannot start a thread; raise ulimit -u");
+}
+
+infinicclResult_t iccl_progress_start(void)
+{
+    if (progress.doorbell && !progress.stopping)
+        return infinicclSuccess;
+    pthread_mutex_lock(&progress.life);
+    infinicclResult_t result = start(false);
+    pthread_mutex_unlock(&progress.life);
+    return result;
+}
+
+infinicclResult_t iccl_progress_add_comm(void)
+{
+    bool needed = iccl_context_needs_thread();
+    pthread_mutex_lock(&progress.life);
+    progress.comms++;
+    infinicclResult_t result = needed ? start(true) : infinicclSuccess;
+    pthread_mutex_unlock(&progress.life);
+    if (needed)
+        iccl_progress_wake();
+    return result;
+}
+
+void iccl_progress_remove_comm(void)
+{
+    pthread_mutex_lock(&progress.life);
+    if (--progress.comms == 0)
+        stop(0);
+    if (!progress.comms && !progress.doorbell)
+        iccl_context_close_doorbell();
+    pthread_mutex_unlock(&progress.life);
+}
+
+void iccl_progress_adopt(struct iccl_comm *comm)
+{
+    if (!comm->postings || comm->in_background || comm->team.callers_only)
+        return;
+    comm->in_background = true;
+    iccl_handle_mark(comm->handle, ICCL_HANDLE_IN_BACKGROUND, true);
+}
+
+void iccl_progress_watch(struct iccl_comm *comm)
+{
+    if (iccl_progress_start() != infinicclSuccess) {
+        iccl_backend_fail(comm->backend, infinicclSystemError);
+        return;
+    }
+    comm->watched = true;
+    iccl_handle_mark(comm->handle, ICCL_HANDLE_WATCHED, true);
+    iccl_progress_wake();
+}
+
+void iccl_progress_take_over(void)
+{
+    progress.helpers++;
+}
+
+void iccl_progress_hand_back(void)
+{
+    if (--progress.helpers == 0 && iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND))
+        iccl_progress_wake();
+}
+
+/* The parent's communicators are not the child's to drive. */
+static void start_over(void)
+{
+    progress = (struct progress_thread){.life = PTHREAD_MUTEX_INITIALIZER, .comms = progress.comms};
+    iccl_handle_clear_marks();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, start_over);
+}
