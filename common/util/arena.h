@@ -1,6 +1,8 @@
 /*
  * Host memory that the other ranks of a node can map and read in place. All of a process's blocks
  * lie in one memfd, so they cost one descriptor and leave nothing behind. Thread-safe.
+ *
+ * After a fork, parent and child each have a snapshot of every block, which is no longer shared.
  */
 #ifndef ICCL_UTIL_ARENA_H
 #define ICCL_UTIL_ARENA_H
@@ -19,7 +21,10 @@ struct iccl_arena_place {
 void *iccl_arena_allocate(size_t bytes);
 /* False if the pointer is not from iccl_arena_allocate. */
 bool iccl_arena_release(void *pointer);
-/* Whether all of these bytes lie in one block. */
+/*
+ * Whether all of these bytes lie in one shared block. Ask for each message, once its bytes are
+ * written: the place keeps them through a fork, but shows no write that comes after one.
+ */
 bool iccl_arena_find(const void *pointer, size_t bytes, struct iccl_arena_place *place);
 
 /* A read-only window on another process's arena. Starts as zeros. */
