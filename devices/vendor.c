@@ -12,6 +12,8 @@
 
 #include "common/util/log.h"
 #include "common/util/text.h"
+#include "common/util/thread.h"
+#include "devices/signals.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -148,6 +150,7 @@ static void load(const struct iccl_vendor *vendor, struct attempt *attempt)
                  attempt->path);
         attempt->device->id = vendor->id;
         attempt->device->root = roots[vendor->id];
+        iccl_device_guard_signals(attempt->device);
         snprintf(attempt->reason, sizeof attempt->reason,
                  "%s sees no device; under Slurm, ask for one with --gpus-per-node", attempt->path);
     }
@@ -157,8 +160,12 @@ static const struct attempt *attempt_once(const struct iccl_vendor *vendor)
 {
     struct attempt *attempt = &attempts[vendor->id];
     pthread_mutex_lock(&lock);
-    if (!attempt->made)
+    if (!attempt->made) {
+        struct iccl_signal_guard guard;
+        iccl_signals_block(&guard);
         load(vendor, attempt);
+        iccl_signals_restore(&guard);
+    }
     attempt->made = true;
     pthread_mutex_unlock(&lock);
     return attempt;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/util/log.h"
+#include "common/util/thread.h"
 #include "pmix/common.h"
 
 /*
@@ -285,7 +286,10 @@ static infinicclResult_t connect_to_server(void)
 {
     job.tried = true;
     job.pid = getpid();
+    struct iccl_signal_guard guard;
+    iccl_signals_block(&guard);
     pmix_status_t status = PMIx_Init(&job.self, NULL, 0);
+    iccl_signals_restore(&guard);
     if (status != PMIX_SUCCESS)
         return iccl_fail(infinicclSystemError,
                          "PMIX_NAMESPACE is set, but the launcher's PMIx server cannot be reached "

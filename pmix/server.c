@@ -1,12 +1,11 @@
 #include "pmix/server.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
+#include "common/util/thread.h"
 #include "pmix/relay.h"
 #include "pmix/socket.h"
 
@@ -171,7 +170,6 @@ static void destroy(struct server *server)
 static void *serve(void *argument)
 {
     struct server *server = argument;
-    pthread_setname_np(pthread_self(), "iccl-rendezvous");
     uint64_t wake = ICCL_NEVER;
     while (server->listener >= 0 || !TAILQ_EMPTY(&server->relay.peers)) {
         struct epoll_event events[BATCH];
@@ -207,22 +205,6 @@ static size_t stranger_limit(void)
     return iccl_max(8, iccl_min(files.rlim_cur / 8, 1024));
 }
 
-/* Signals are the program's: the thread is born with all of them blocked. */
-static int start_thread(struct server *server)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, serve, server);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        errno = error;
-    else
-        pthread_detach(thread);
-    return error;
-}
-
 infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys)
 {
     struct server *server = calloc(1, sizeof *server);
@@ -237,9 +219,12 @@ infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys)
     iccl_relay_init(&server->relay);
     server->epoll = iccl_socket_epoll();
     struct epoll_event event = {EPOLLIN, {.ptr = NULL}};
+    pthread_t thread;
     if (server->epoll >= 0 && epoll_ctl(server->epoll, EPOLL_CTL_ADD, listener, &event) == 0 &&
-        start_thread(server) == 0)
+        iccl_thread_start(&thread, "iccl-rendezvous", serve, server)) {
+        pthread_detach(thread);
         return infinicclSuccess;
+    }
     iccl_error_record("cannot start the rendezvous: %m");
     destroy(server);
     return infinicclSystemError;

@@ -1,24 +1,28 @@
-/* Threads of the library's own. */
+/* Threads that we, or the libraries that we load, start. None takes the program's signals. */
 #ifndef ICCL_UTIL_THREAD_H
 #define ICCL_UTIL_THREAD_H
 
+#include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <time.h>
 
-/* Starts a thread that takes none of the program's signals. `name` has at most 15 characters. */
+/* `name` has at most 15 characters. A failure sets errno. */
 static inline bool iccl_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
                                      void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
+    if (error)
+        errno = error;
+    else
         pthread_setname_np(*thread, name);
-    return started;
+    return !error;
 }
 
 /* False if the thread has not ended within `seconds`. A limit of 0 waits for ever. */
@@ -28,6 +32,53 @@ static inline bool iccl_thread_join(pthread_t thread, time_t seconds)
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec += seconds;
     return pthread_timedjoin_np(thread, NULL, seconds ? &until : NULL) == 0;
+}
+
+struct iccl_signal_guard {
+    sigset_t before;
+    bool has_deputy;
+    pthread_t deputy;
+    sem_t over;
+};
+
+static inline void *iccl_signals_deputise(void *argument)
+{
+    struct iccl_signal_guard *guard = argument;
+    sigset_t taken;
+    sigemptyset(&taken);
+    for (const int *number = (const int[]){SIGTERM, SIGINT, SIGHUP, SIGQUIT, 0}; *number; number++)
+        if (!sigismember(&guard->before, *number))
+            sigaddset(&taken, *number);
+    pthread_sigmask(SIG_UNBLOCK, &taken, NULL);
+    while (sem_wait(&guard->over) != 0)
+        continue;
+    return NULL;
+}
+
+/*
+ * Put these two around a library's call that may start threads, which inherit the caller's mask.
+ * Such a call may wait long for other ranks, so meanwhile a short-lived thread takes the signals
+ * that ask a program to end, unless the caller had them blocked. All others stay pending.
+ */
+static inline void iccl_signals_block(struct iccl_signal_guard *guard)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &guard->before);
+    sem_init(&guard->over, 0, 0);
+    guard->has_deputy = pthread_create(&guard->deputy, NULL, iccl_signals_deputise, guard) == 0;
+}
+
+/* Leaves errno alone. */
+static inline void iccl_signals_restore(struct iccl_signal_guard *guard)
+{
+    int error = errno;
+    sem_post(&guard->over);
+    if (guard->has_deputy)
+        pthread_join(guard->deputy, NULL);
+    sem_destroy(&guard->over);
+    pthread_sigmask(SIG_SETMASK, &guard->before, NULL);
+    errno = error;
 }
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "common/util/log.h"
 #include "common/util/text.h"
+#include "common/util/thread.h"
 
 static hwloc_topology_t topology_of(struct iccl_machine *machine)
 {
@@ -27,7 +28,7 @@ static void ask_for_little(hwloc_topology_t topology)
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "pci");
 }
 
-struct iccl_machine *iccl_machine_load(const char *xml)
+static struct iccl_machine *load(const char *xml)
 {
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) != 0)
@@ -38,6 +39,16 @@ struct iccl_machine *iccl_machine_load(const char *xml)
     iccl_log(ICCL_LOG_WARN, "hwloc cannot read the machine, so placement ignores distances: %m");
     hwloc_topology_destroy(topology);
     return NULL;
+}
+
+/* hwloc's plugins may start a GPU runtime. */
+struct iccl_machine *iccl_machine_load(const char *xml)
+{
+    struct iccl_signal_guard guard;
+    iccl_signals_block(&guard);
+    struct iccl_machine *machine = load(xml);
+    iccl_signals_restore(&guard);
+    return machine;
 }
 
 void iccl_machine_free(struct iccl_machine *machine)

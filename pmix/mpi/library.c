@@ -152,7 +152,8 @@ static bool ends_within(void *(*step)(void *), uint64_t timeout)
 {
     pthread_t thread;
     time_t seconds = timeout ? 1 + (time_t)iccl_divide_up(timeout, ICCL_SECOND) : 0;
-    return pthread_create(&thread, NULL, step, NULL) == 0 && iccl_thread_join(thread, seconds);
+    return iccl_thread_start(&thread, "iccl-mpi-exit", step, NULL) &&
+           iccl_thread_join(thread, seconds);
 }
 
 static void finalize_at_exit(int status, void *unused)
@@ -167,11 +168,20 @@ static void finalize_at_exit(int status, void *unused)
                                               : "other ranks have not reached");
 }
 
+static int initialize(void)
+{
+    struct iccl_signal_guard guard;
+    iccl_signals_block(&guard);
+    int error = module->init();
+    iccl_signals_restore(&guard);
+    return error;
+}
+
 infinicclResult_t iccl_mpi_start(uint64_t timeout)
 {
     int error = 0;
     pthread_mutex_lock(&lock);
-    if (module->state() == ICCL_MPI_UNSTARTED && !(error = module->init())) {
+    if (module->state() == ICCL_MPI_UNSTARTED && !(error = initialize())) {
         starter = getpid();
         exit_timeout = timeout;
         on_exit(finalize_at_exit, NULL);

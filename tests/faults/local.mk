@@ -2,6 +2,9 @@
 check_PROGRAMS += tests/faults/rank
 tests_faults_rank_SOURCES = tests/faults/rank.c tests/faults/round.c tests/faults/round.h
 tests_faults_rank_LDADD = libinfiniccl.la
+check_PROGRAMS += tests/faults/signals
+tests_faults_signals_SOURCES = tests/faults/signals.c
+tests_faults_signals_LDADD = libinfiniccl.la
 EXTRA_DIST += $(wildcard $(srcdir)/tests/faults/*.py) docs/failures.md docs/troubleshooting.md
 
 if HAVE_CMOCKA

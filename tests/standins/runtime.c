@@ -2,8 +2,11 @@
  * A vendor's runtime, chosen with -DVENDOR_<name>. It shares no definition with devices/. Where a
  * vendor publishes no numbers, the ones here differ from CUDA's on purpose.
  */
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/standins/machine.h"
 
@@ -88,14 +91,31 @@ STANDIN_EXPORT const char *NAME(EITHER(GetErrorString, GetErrorStr))(int error)
                                 : "invalid argument";
 }
 
+static void *idle(void *unused)
+{
+    while (pause())
+        continue;
+    return unused;
+}
+
+static void start_thread(void)
+{
+    pthread_t thread;
+    if (getenv("STANDIN_THREADS") && pthread_create(&thread, NULL, idle, NULL) == 0)
+        pthread_detach(thread);
+}
+
 API(GetDeviceCount)(int *count)
 {
+    start_thread();
     *count = device_count();
     return status(*count, NO_DEVICE);
 }
 
 API(SetDevice)(int device)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_thread);
     return status(device_select(device), INVALID);
 }
 
@@ -131,6 +151,7 @@ API(PointerGetAttributes)(int *attributes, const void *pointer)
 
 API(Malloc)(void **pointer, size_t bytes)
 {
+    start_thread();
     *pointer = memory_allocate(DEVICE, bytes);
     return status(*pointer || !bytes, NO_MEMORY);
 }

@@ -6,6 +6,7 @@
  *   STANDIN_DEVICES   how many devices the node has (default 1)
  *   STANDIN_BUS_IDS   their PCI addresses, with commas between (default: distinct for each vendor)
  *   STANDIN_DELAY_US  how late an idle stream starts on new work (default: 20, one time in 8)
+ *   STANDIN_THREADS   if set, the calls in which real runtimes may start a thread do so
  *   STANDIN_REPORT    a file to which each process appends its counters at exit, as name=value
  */
 #ifndef ICCL_TESTS_STANDIN_H

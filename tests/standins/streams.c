@@ -1,5 +1,6 @@
 /* Streams, each with a thread that runs its work late, and events. No stream waits for another. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -92,13 +93,24 @@ static struct stream *create_locked(void)
     return stream;
 }
 
+/* Any call may start this thread, which stands for hardware and so takes no signal. */
+static struct stream *create_default_locked(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    struct stream *stream = create_locked();
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return stream;
+}
+
 /* Takes the lock. */
 static struct stream *enter(void *handle)
 {
     pthread_mutex_lock(&lock);
     struct stream *stream = handle, **usual = &defaults[standin_current_device()];
     if (!stream)
-        stream = *usual ? *usual : (*usual = create_locked());
+        stream = *usual ? *usual : (*usual = create_default_locked());
     if (stream->tag != STREAM)
         die("not a stream, or a destroyed one");
     return stream;
