@@ -15,22 +15,22 @@ struct client {
 };
 
 static bool send_bytes(const struct client *client, const void *data, size_t bytes,
-                       uint64_t deadline)
+                       struct iccl_timer *timer)
 {
     size_t done = 0;
     while (iccl_socket_write(client->fd, data, bytes, &done) && done < bytes)
-        if (!iccl_socket_wait(client->fd, POLLOUT, deadline))
+        if (!iccl_socket_wait(client->fd, POLLOUT, timer))
             return false;
     return done == bytes;
 }
 
 static bool send_frame(const struct client *client, struct iccl_header header, const void *body,
-                       uint64_t deadline)
+                       struct iccl_timer *timer)
 {
     unsigned char bytes[ICCL_HEADER_BYTES];
     iccl_header_encode(header, bytes);
-    return send_bytes(client, bytes, sizeof bytes, deadline) &&
-           send_bytes(client, body, header.bytes, deadline);
+    return send_bytes(client, bytes, sizeof bytes, timer) &&
+           send_bytes(client, body, header.bytes, timer);
 }
 
 static infinicclResult_t fail_lost(const struct client *client)
@@ -46,28 +46,28 @@ static infinicclResult_t fail_lost(const struct client *client)
 }
 
 static infinicclResult_t receive(const struct client *client, void *data, size_t bytes,
-                                 uint64_t deadline)
+                                 struct iccl_timer *timer)
 {
     size_t done = 0;
     while (iccl_socket_read(client->fd, data, bytes, &done) && done < bytes)
-        if (!iccl_socket_wait(client->fd, POLLIN, deadline))
+        if (!iccl_socket_wait(client->fd, POLLIN, timer))
             break;
     return done == bytes ? infinicclSuccess : fail_lost(client);
 }
 
-static infinicclResult_t receive_reply(const struct client *client, uint64_t deadline,
+static infinicclResult_t receive_reply(const struct client *client, struct iccl_timer *timer,
                                        struct iccl_blob **all)
 {
     unsigned char bytes[ICCL_HEADER_BYTES];
     struct iccl_header header;
-    ICCL_TRY(receive(client, bytes, sizeof bytes, deadline));
+    ICCL_TRY(receive(client, bytes, sizeof bytes, timer));
     if (!iccl_header_decode(bytes, client->boot.size, &header) ||
         (header.kind != ICCL_FRAME_RESULT && header.kind != ICCL_FRAME_ERROR))
         return iccl_fail(infinicclRemoteError, "%s sent a malformed reply", client->server);
     char *body = malloc(header.bytes + 1);
     if (!body)
         return iccl_fail_memory();
-    infinicclResult_t result = receive(client, body, header.bytes, deadline);
+    infinicclResult_t result = receive(client, body, header.bytes, timer);
     if (result == infinicclSuccess && header.kind == ICCL_FRAME_ERROR)
         result = iccl_fail((infinicclResult_t)header.value, "%.*s", (int)header.bytes, body);
     if (result == infinicclSuccess)
@@ -76,17 +76,17 @@ static infinicclResult_t receive_reply(const struct client *client, uint64_t dea
     return result;
 }
 
-/* Only the server knows who is missing, so at the deadline we ask it. */
+/* Only the server knows who is missing, so at the time-out we ask it. */
 static infinicclResult_t finish_round(const struct client *client, uint64_t timeout,
-                                      uint64_t deadline, struct iccl_blob **all)
+                                      struct iccl_timer *timer, struct iccl_blob **all)
 {
-    bool late = !iccl_socket_wait(client->fd, POLLIN, deadline);
+    bool late = !iccl_socket_wait(client->fd, POLLIN, timer);
     if (timeout)
-        deadline = iccl_max(deadline, iccl_now()) + ICCL_BOOT_INQUIRY;
+        *timer = iccl_timer_start(timer->left + ICCL_BOOT_INQUIRY);
     if (late)
-        send_frame(client, (struct iccl_header){ICCL_FRAME_GIVE_UP, timeout, 0}, NULL, deadline);
-    ICCL_TRY(receive_reply(client, deadline, all));
-    send_frame(client, (struct iccl_header){.kind = ICCL_FRAME_RECEIVED}, NULL, deadline);
+        send_frame(client, (struct iccl_header){ICCL_FRAME_GIVE_UP, timeout, 0}, NULL, timer);
+    ICCL_TRY(receive_reply(client, timer, all));
+    send_frame(client, (struct iccl_header){.kind = ICCL_FRAME_RECEIVED}, NULL, timer);
     return infinicclSuccess;
 }
 
@@ -100,11 +100,11 @@ static infinicclResult_t allgather(struct iccl_boot *boot, struct iccl_blob mine
     if (client->failure != infinicclSuccess)
         return iccl_fail(client->failure, "%s", client->message);
     ICCL_TRY(iccl_blob_check(mine, ICCL_BLOB_LIMIT));
-    uint64_t deadline = iccl_deadline(timeout);
+    struct iccl_timer timer = iccl_timer_start(timeout);
     struct iccl_header header = {ICCL_FRAME_BLOB, 0, mine.bytes};
     /* A server that has gone may have left an error for us to read. */
-    if (send_frame(client, header, mine.data, deadline) || errno != ETIMEDOUT)
-        client->failure = finish_round(client, timeout, deadline, all);
+    if (send_frame(client, header, mine.data, &timer) || errno != ETIMEDOUT)
+        client->failure = finish_round(client, timeout, &timer, all);
     else
         client->failure = fail_lost(client);
     if (client->failure != infinicclSuccess) {
@@ -128,10 +128,10 @@ static infinicclResult_t join(struct client *client, const struct iccl_target *t
     struct iccl_boot *boot = &client->boot;
     struct iccl_hello hello = {.rank = boot->rank, .size = boot->size, .process = client->process};
     memcpy(hello.node, boot->node, sizeof hello.node);
-    uint64_t deadline = iccl_deadline(timeout);
+    struct iccl_timer timer = iccl_timer_start(timeout);
     struct iccl_blob *nodes;
-    ICCL_TRY(iccl_dial(target, &hello, deadline, &client->fd));
-    ICCL_TRY(finish_round(client, timeout, deadline, &nodes));
+    ICCL_TRY(iccl_dial(target, &hello, &timer, &client->fd));
+    ICCL_TRY(finish_round(client, timeout, &timer, &nodes));
     size_t bytes = strlen(boot->node);
     for (int rank = 0; rank < boot->rank; rank++)
         if (nodes[rank].bytes == bytes && memcmp(nodes[rank].data, boot->node, bytes) == 0)

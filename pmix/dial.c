@@ -92,12 +92,12 @@ static bool prepare(struct dial *dial, struct pollfd *entries, uint64_t *wake)
     return any;
 }
 
-static bool run(struct dial *dial, uint64_t deadline)
+static bool run(struct dial *dial, struct iccl_timer *timer)
 {
     struct pollfd entries[ICCL_TARGET_ADDRESSES_MAX];
     size_t count = dial->target->count;
     do {
-        uint64_t wake = deadline;
+        uint64_t wake = iccl_now() + iccl_timer_nap(timer);
         if (!prepare(dial, entries, &wake))
             return false;
         poll(entries, count, iccl_milliseconds_until(wake));
@@ -107,7 +107,7 @@ static bool run(struct dial *dial, uint64_t deadline)
                 continue_attempt(dial, attempt))
                 return true;
         }
-    } while (iccl_now() < deadline);
+    } while (!iccl_timer_expired(timer));
     return false;
 }
 
@@ -140,14 +140,14 @@ static infinicclResult_t fail_unreached(const struct dial *dial)
 }
 
 infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_hello *hello,
-                            uint64_t deadline, int *fd)
+                            struct iccl_timer *timer, int *fd)
 {
     struct dial dial = {.target = target};
     iccl_greeting_encode(&target->keys, dial.greeting);
     iccl_hello_encode(&target->keys, hello, dial.hello);
     for (size_t i = 0; i < target->count; i++)
         dial.attempts[i].fd = -1;
-    bool admitted = run(&dial, deadline);
+    bool admitted = run(&dial, timer);
     for (size_t i = 0; i < target->count; i++) {
         if (admitted && &dial.attempts[i] == dial.chosen)
             *fd = dial.attempts[i].fd;

@@ -20,6 +20,6 @@ struct iccl_target {
 
 /* Tries all addresses at once. Only a server that greets with the token is shown the secret. */
 infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_hello *hello,
-                            uint64_t deadline, int *fd);
+                            struct iccl_timer *timer, int *fd);
 
 #endif

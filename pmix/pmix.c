@@ -51,12 +51,14 @@ static void release(pmix_value_t *value)
         PMIX_VALUE_RELEASE(value);
 }
 
-/* Call with the mutex held. False if the deadline passes first. */
-static bool await_zero(const int *pending, uint64_t deadline)
+/* Call with the mutex held. False after the time-out. */
+static bool await_zero(const int *pending, uint64_t timeout)
 {
-    struct timespec until = {(time_t)(deadline / ICCL_SECOND), (long)(deadline % ICCL_SECOND)};
-    while (*pending && iccl_now() < deadline)
+    struct iccl_timer timer = iccl_timer_start(timeout);
+    while (*pending && !iccl_timer_expired(&timer)) {
+        struct timespec until = iccl_timespec(iccl_now() + iccl_timer_nap(&timer));
         pthread_cond_clockwait(&job.changed, &job.mutex, CLOCK_MONOTONIC, &until);
+    }
     return !*pending;
 }
 
@@ -70,8 +72,8 @@ static void fence_done(pmix_status_t status, void *unused)
     pthread_mutex_unlock(&job.mutex);
 }
 
-/* PMIX_TIMEOUT will not do: Slurm ignores it between nodes. False if the deadline passes. */
-static bool fence(uint64_t deadline, pmix_status_t *status)
+/* PMIX_TIMEOUT will not do: Slurm ignores it between nodes. False after the time-out. */
+static bool fence(uint64_t timeout, pmix_status_t *status)
 {
     static pmix_info_t collect;
     static pmix_proc_t everyone;
@@ -85,7 +87,7 @@ static bool fence(uint64_t deadline, pmix_status_t *status)
     if (started != PMIX_SUCCESS)
         fence_done(started, NULL);
     pthread_mutex_lock(&job.mutex);
-    bool done = await_zero(&job.fences, deadline);
+    bool done = await_zero(&job.fences, timeout);
     *status = job.fence_status;
     pthread_mutex_unlock(&job.mutex);
     return done;
@@ -115,7 +117,6 @@ static bool list_missing(const char *key, char list[ICCL_RANK_LIST_MAX])
     if (!job.arrived)
         return false;
     job.lookups = size;
-    uint64_t deadline = iccl_deadline(ICCL_BOOT_INQUIRY);
     for (int rank = 0; rank < size; rank++) {
         pmix_proc_t process = process_of((pmix_rank_t)rank);
         pmix_status_t status = PMIx_Get_nb(&process, key, NULL, 0, lookup_done, &job.arrived[rank]);
@@ -123,7 +124,7 @@ static bool list_missing(const char *key, char list[ICCL_RANK_LIST_MAX])
             lookup_done(status, NULL, &job.arrived[rank]);
     }
     pthread_mutex_lock(&job.mutex);
-    await_zero(&job.lookups, deadline);
+    await_zero(&job.lookups, ICCL_BOOT_INQUIRY);
     int count = iccl_ranks_list(size, is_missing, NULL, list);
     pthread_mutex_unlock(&job.mutex);
     return count > 0;
@@ -132,7 +133,7 @@ static bool list_missing(const char *key, char list[ICCL_RANK_LIST_MAX])
 static infinicclResult_t await_all(const char *key, uint64_t timeout)
 {
     pmix_status_t status;
-    bool done = fence(iccl_deadline(timeout), &status);
+    bool done = fence(timeout, &status);
     if (done && status == PMIX_SUCCESS)
         return infinicclSuccess;
     char list[ICCL_RANK_LIST_MAX];

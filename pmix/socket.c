@@ -12,7 +12,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/util/clock.h"
 #include "common/util/text.h"
 
 #define FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
@@ -258,11 +257,11 @@ int iccl_milliseconds_until(uint64_t deadline)
     return deadline <= now ? 0 : (int)iccl_min((deadline - now) / ICCL_MILLISECOND + 1, INT_MAX);
 }
 
-bool iccl_socket_wait(int fd, short events, uint64_t deadline)
+bool iccl_socket_wait(int fd, short events, struct iccl_timer *timer)
 {
     struct pollfd entry = {.fd = fd, .events = events};
-    while (poll(&entry, 1, iccl_milliseconds_until(deadline)) <= 0) {
-        if (iccl_now() >= deadline) {
+    while (poll(&entry, 1, iccl_milliseconds_until(iccl_now() + iccl_timer_nap(timer))) <= 0) {
+        if (iccl_timer_expired(timer)) {
             errno = ETIMEDOUT;
             return false;
         }

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/util/timer.h"
+
 union iccl_address {
     struct sockaddr any;
     struct sockaddr_in v4;
@@ -56,7 +58,7 @@ bool iccl_socket_write(int fd, const void *data, size_t bytes, size_t *done);
 /* A time-out for poll or epoll_wait that ends no earlier than `deadline`. */
 int iccl_milliseconds_until(uint64_t deadline);
 
-/* False if the deadline passes first. */
-bool iccl_socket_wait(int fd, short events, uint64_t deadline);
+/* False if the timer expires first. */
+bool iccl_socket_wait(int fd, short events, struct iccl_timer *timer);
 
 #endif

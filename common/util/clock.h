@@ -23,10 +23,15 @@ static inline uint64_t iccl_deadline(uint64_t timeout)
     return timeout ? iccl_now() + timeout : ICCL_NEVER;
 }
 
+static inline struct timespec iccl_timespec(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / ICCL_SECOND), (long)(time % ICCL_SECOND)};
+}
+
 /* A signal may cut it short. */
 static inline void iccl_sleep(uint64_t duration)
 {
-    struct timespec span = {(time_t)(duration / ICCL_SECOND), (long)(duration % ICCL_SECOND)};
+    struct timespec span = iccl_timespec(duration);
     nanosleep(&span, NULL);
 }
 

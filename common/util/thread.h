@@ -7,7 +7,8 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <time.h>
+
+#include "common/util/timer.h"
 
 /* `name` has at most 15 characters. A failure sets errno. */
 static inline bool iccl_thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
@@ -28,10 +29,15 @@ static inline bool iccl_thread_start(pthread_t *thread, const char *name, void *
 /* False if the thread has not ended within `seconds`. A limit of 0 waits for ever. */
 static inline bool iccl_thread_join(pthread_t thread, time_t seconds)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += seconds;
-    return pthread_timedjoin_np(thread, NULL, seconds ? &until : NULL) == 0;
+    struct iccl_timer timer = iccl_timer_start((uint64_t)seconds * ICCL_SECOND);
+    int error;
+    do {
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        until = iccl_timespec(until.tv_sec * ICCL_SECOND + until.tv_nsec + iccl_timer_nap(&timer));
+        error = pthread_timedjoin_np(thread, NULL, &until);
+    } while (error == ETIMEDOUT && !iccl_timer_expired(&timer));
+    return !error;
 }
 
 struct iccl_signal_guard {

@@ -22,6 +22,12 @@ static inline struct iccl_timer iccl_timer_start(uint64_t timeout)
     return (struct iccl_timer){timeout ? timeout : ICCL_NEVER, iccl_now()};
 }
 
+/* How long a waiter may sleep before it looks again. It leaves room for waking late. */
+static inline uint64_t iccl_timer_nap(const struct iccl_timer *timer)
+{
+    return timer->left < ICCL_TIMER_TICK / 2 ? timer->left : ICCL_TIMER_TICK / 2;
+}
+
 static inline bool iccl_timer_expired(struct iccl_timer *timer)
 {
     uint64_t now = iccl_now(), gap = now - timer->looked_at;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/util/log.h"
+#include "common/util/timer.h"
 #include "pmix/common.h"
 #include "pmix/mpi/transfers.h"
 
@@ -41,12 +42,12 @@ static infinicclResult_t swap(struct iccl_blob mine, const struct iccl_blob *pla
                                         places[rank].bytes, rank, 0));
         ICCL_TRY(iccl_transfers_send(&job.transfers, mine.data, mine.bytes, rank, 0));
     }
-    for (uint64_t deadline = iccl_deadline(timeout);; iccl_sleep(PAUSE)) {
+    for (struct iccl_timer timer = iccl_timer_start(timeout);; iccl_sleep(PAUSE)) {
         bool moved;
         infinicclResult_t result = iccl_transfers_poll(&job.transfers, &moved);
         if (result != infinicclInProgress)
             return result;
-        if (iccl_now() >= deadline)
+        if (iccl_timer_expired(&timer))
             return fail_late(timeout);
     }
 }

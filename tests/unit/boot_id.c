@@ -197,6 +197,24 @@ TEST(a_stopped_rank_is_named)
     assert_failed(&members[1], infinicclRemoteError, "rank 2 did not arrive");
 }
 
+TEST(a_suspension_does_not_count_towards_the_time_out)
+{
+    struct member members[2];
+    number(members, 2, six_rounds);
+    members[0].timeout = 3 * ICCL_SECOND / 2;
+    team_make_id();
+    member_start_process(&members[0]);
+    iccl_sleep(BRIEFLY);
+    kill(members[0].pid, SIGSTOP);
+    iccl_sleep(members[0].timeout);
+    kill(members[0].pid, SIGCONT);
+    iccl_sleep(BRIEFLY / 3);
+    member_run(&members[1]);
+    member_wait(&members[0]);
+    assert_succeeded(&members[0]);
+    assert_succeeded(&members[1]);
+}
+
 TEST(a_dead_rank_is_named)
 {
     struct member members[3];
@@ -372,6 +390,7 @@ int main(void)
         TEAM_TEST(bad_arguments_leave_the_id_usable_once),
         TEAM_TEST(ranks_that_never_join_are_named),
         TEAM_TEST(a_stopped_rank_is_named),
+        TEAM_TEST(a_suspension_does_not_count_towards_the_time_out),
         TEAM_TEST(a_dead_rank_is_named),
         TEAM_TEST(the_maker_may_exit_at_once),
         TEAM_TEST(a_dead_maker_is_noticed_though_its_child_lives),

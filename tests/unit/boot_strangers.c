@@ -19,12 +19,18 @@ static void make_id(void)
     assert_int_equal(iccl_id_decode(&team_id, &fields), infinicclSuccess);
 }
 
+static void await_input(int fd)
+{
+    struct iccl_timer timer = iccl_timer_start(PATIENCE);
+    assert_true(iccl_socket_wait(fd, POLLIN, &timer));
+}
+
 /* Returns how many bytes came before the connection ended. */
 static size_t receive(int fd, void *data, size_t bytes)
 {
     size_t done = 0;
     while (iccl_socket_read(fd, data, bytes, &done) && done < bytes)
-        assert_true(iccl_socket_wait(fd, POLLIN, iccl_deadline(PATIENCE)));
+        await_input(fd);
     return done;
 }
 
@@ -202,7 +208,7 @@ static int pose_as_server(void)
 
 static int answer(int listener, const struct iccl_keys *keys)
 {
-    assert_true(iccl_socket_wait(listener, POLLIN, iccl_deadline(PATIENCE)));
+    await_input(listener);
     int fd = iccl_socket_accept(listener);
     unsigned char greeting[ICCL_GREETING_BYTES];
     iccl_greeting_encode(keys, greeting);
