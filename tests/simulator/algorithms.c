@@ -203,47 +203,11 @@ TEST(large_calls_send_no_more_between_nodes_than_they_must)
     sim_destroy(sim);
 }
 
-/* Planning touches no buffer, so it can be shown a terabyte on a large machine. */
-TEST(scratch_memory_is_bounded_whatever_the_size)
-{
-    enum { SIZE = 4096 };
-    static int node_of[SIZE];
-    static const int per_node[] = {1, 2, 7, 128, SIZE / 2, SIZE};
-    static const enum iccl_kind kinds[] = {ICCL_ALL_REDUCE, ICCL_REDUCE, ICCL_REDUCE_SCATTER};
-    char *scratch = (char *)((uintptr_t)1 << 40), *user = scratch + ((size_t)1 << 40);
-    for (size_t i = 0; i < ICCL_LENGTH(per_node) * ICCL_LENGTH(kinds); i++) {
-        for (int rank = 0; rank < SIZE; rank++)
-            node_of[rank] = rank / per_node[i / ICCL_LENGTH(kinds)];
-        struct iccl_layout layout;
-        assert_int_equal(iccl_layout_init(&layout, 0, SIZE, node_of), infinicclSuccess);
-        struct iccl_call call = {
-            kinds[i % ICCL_LENGTH(kinds)], infinicclInt64, infinicclAvg, .root = 1,
-            .count = (size_t)1 << 37,      .send = user,   .recv = user};
-        struct iccl_plan plan = {.layout = &layout, .call = &call, .scratch = scratch};
-        struct iccl_schedule schedule = {.tuning = &iccl_default_tuning};
-        assert_int_equal(iccl_plan_reserve(&plan, iccl_plan_bound(&layout)), infinicclSuccess);
-        iccl_schedule_begin(&schedule, &plan);
-        for (int wave = 0; wave < 2 * ICCL_LEVELS_MAX && schedule.algorithm; wave++) {
-            iccl_schedule_next(&schedule, &plan);
-            assert_in_range(plan.port_count, 0, plan.capacity);
-            for (const struct iccl_step *step = plan.steps; step < plan.steps + plan.step_count;
-                 step++)
-                if (step->to && step->to < user)
-                    assert_in_range(step->to - scratch +
-                                        step->count * (step->action == ICCL_STEP_REDUCE ? 16 : 1),
-                                    0, ICCL_SCRATCH_BYTES);
-        }
-        iccl_plan_release(&plan);
-        iccl_layout_release(&layout);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_algorithm_at_1_to_65_ranks),
         cmocka_unit_test(large_calls_send_no_more_between_nodes_than_they_must),
-        cmocka_unit_test(scratch_memory_is_bounded_whatever_the_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,11 +5,15 @@ tests_simulator_scale_SOURCES = tests/simulator/scale.c $(MODEL_SOURCE_FILES)
 tests_simulator_scale_LDADD = libcore.la
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/simulator/algorithms.test tests/simulator/choice.test
-TESTS += tests/simulator/algorithms.test tests/simulator/choice.test
+SIMULATOR_TEST_FILES = \
+	tests/simulator/algorithms.test tests/simulator/bounds.test tests/simulator/choice.test
+check_PROGRAMS += $(SIMULATOR_TEST_FILES)
+TESTS += $(SIMULATOR_TEST_FILES)
 tests_simulator_algorithms_test_SOURCES = \
 	tests/simulator/algorithms.c tests/simulator/simulator.c tests/simulator/simulator.h
 tests_simulator_algorithms_test_LDADD = $(UNIT_LDADD)
+tests_simulator_bounds_test_SOURCES = tests/simulator/bounds.c
+tests_simulator_bounds_test_LDADD = $(UNIT_LDADD)
 tests_simulator_choice_test_SOURCES = tests/simulator/choice.c $(MODEL_SOURCE_FILES)
 tests_simulator_choice_test_LDADD = $(UNIT_LDADD)
 endif
