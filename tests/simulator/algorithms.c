@@ -203,11 +203,24 @@ TEST(large_calls_send_no_more_between_nodes_than_they_must)
     sim_destroy(sim);
 }
 
+/* The call is cut in two, and only the shorter part is small enough for the shallow tree. */
+TEST(the_last_part_of_a_reduce_scatter_may_need_more_waves)
+{
+    struct iccl_tuning tuning = tiny;
+    tuning.shallow = 5 * SIM_RANKS_MAX / 2 * sizeof(float);
+    struct sim *sim = make_layout(SIM_RANKS_MAX, RANK_PER_NODE);
+    struct trial t = {.call = {.kind = ICCL_REDUCE_SCATTER, .type = infinicclFloat32, .count = 5},
+                      .size = SIM_RANKS_MAX};
+    assert_true(run(sim, &t, &tuning).algorithm == iccl_reduce_scatter_bruck);
+    sim_destroy(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_algorithm_at_1_to_65_ranks),
         cmocka_unit_test(large_calls_send_no_more_between_nodes_than_they_must),
+        cmocka_unit_test(the_last_part_of_a_reduce_scatter_may_need_more_waves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -263,8 +263,11 @@ bool iccl_reduce_scatter_bruck(const struct iccl_schedule *schedule, struct iccl
     const size_t parts = iccl_divide_up(all.count * size, iccl_bruck_bytes(schedule->tuning));
     const size_t length = iccl_divide_up(all.count, parts);
     char *sums = plan->scratch + ICCL_SCRATCH_BYTES - iccl_bruck_bytes(schedule->tuning);
-    /* One more wave than the walk's takes this rank's block out. */
-    const size_t period = walk_tree(schedule, plan, SIZE_MAX, length, call->send, sums) + 1;
+    /* The last part is shorter, but may take a deeper tree. One more wave takes the block out. */
+    const size_t last = all.count - (parts - 1) * length;
+    const size_t period =
+        1 + iccl_max(walk_tree(schedule, plan, SIZE_MAX, length, call->send, sums),
+                     walk_tree(schedule, plan, SIZE_MAX, last, call->send, sums));
     struct iccl_range part = iccl_range_slice(all, length, wave / period);
     walk_tree(schedule, plan, wave % period, part.count, call->send + part.offset * size, sums);
 
