@@ -56,6 +56,7 @@ include tests/placement/local.mk
 include tests/simulator/local.mk
 include tests/fuzz/local.mk
 include tests/api/local.mk
+include tests/compat/local.mk
 include tests/conformance/local.mk
 include tests/ccl/local.mk
 include tests/devices/local.mk
