@@ -80,8 +80,7 @@ static inline bool iccl_sequence_before(uint32_t a, uint32_t b)
     return (int32_t)(a - b) < 0;
 }
 
-/* Returned by value, so that `iccl_signature_text(&signature).text` can be an argument of printf.
- */
+/* Returned by value, so that `iccl_signature_text(&signature).text` can be passed to printf. */
 struct iccl_signature_text {
     char text[112];
 };

@@ -48,8 +48,7 @@ struct search {
     int count;
     struct step {
         bool movable, queued;
-        int asker,
-            index; /* the assignment that wants our device, and its own number for that device */
+        int asker, index; /* the rank that wants our device, and its own number for that device */
     } * steps;
     int *queue;
 };
@@ -67,7 +66,7 @@ static int count_holders(const struct search *search, iccl_pci device)
     return holders;
 }
 
-/* Returns the first of the assignment's devices with the fewest holders. */
+/* Returns the first of the rank's devices with the fewest holders. */
 static int least_held(const struct search *search, const struct iccl_gpu_assignment *assignment,
                       int *fewest)
 {
@@ -83,8 +82,7 @@ static int least_held(const struct search *search, const struct iccl_gpu_assignm
     return best;
 }
 
-/* Queues each assignment that could make room for `asker` by leaving a device that it has to
- * itself. */
+/* Queues each rank that could make room for `asker` by leaving a device that it has to itself. */
 static int queue_holders(struct search *search, int asker, int length)
 {
     const struct iccl_gpu_assignment *assignment = &search->assignments[asker];
@@ -104,7 +102,7 @@ static int queue_holders(struct search *search, int asker, int length)
 }
 
 /* Looks for the shortest chain of moves that ends on a free device, and makes them. */
-static bool assignment_alone(struct search *search, int newcomer)
+static bool assign_alone(struct search *search, int newcomer)
 {
     for (int i = 0; i < search->count; i++)
         search->steps[i].queued = false;
@@ -137,7 +135,7 @@ infinicclResult_t iccl_gpus_assign(struct iccl_gpu_assignment *assignments, int 
         int holders;
         if (assignments[i].index >= 0 || !assignments[i].visible_count)
             continue;
-        if (!assignment_alone(&search, i))
+        if (!assign_alone(&search, i))
             assignments[i].index = least_held(&search, &assignments[i], &holders);
         search.steps[i].movable = true;
     }

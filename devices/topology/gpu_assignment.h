@@ -17,6 +17,7 @@ bool iccl_pci_parse(const char *text, iccl_pci *address);
 /* Writes "0-3,8", and ends with "..." what does not fit. */
 void iccl_cpus_format(const cpu_set_t *cpus, char *text, size_t capacity);
 
+/* One rank's. */
 struct iccl_gpu_assignment {
     const cpu_set_t *cpus;
     const iccl_pci *visible; /* in the order of the rank's runtime; none for a CPU rank */
@@ -25,8 +26,8 @@ struct iccl_gpu_assignment {
 };
 
 /*
- * Gives a device to each assignment that sees one and has none. Two assignments share only if no
- * assignment avoids it. Assignments that see the same devices take them in turn.
+ * Gives a device to each rank that sees one and has none. Two ranks share only if no assignment
+ * avoids it. Ranks that see the same devices take them in turn.
  */
 infinicclResult_t iccl_gpus_assign(struct iccl_gpu_assignment *assignments, int count);
 

@@ -125,8 +125,7 @@ void iccl_machine_near_adapters(struct iccl_machine *machine,
     }
 }
 
-/* The assignments that may run on one of `cpus`; with `part`, only those whose device is in there.
- */
+/* The ranks that may run on one of `cpus`; with `part`, only those whose device is in there. */
 static int count_rivals(hwloc_topology_t topology, const struct iccl_gpu_assignment *assignments,
                         int count, const cpu_set_t *cpus, hwloc_obj_t part)
 {

@@ -17,17 +17,16 @@ void iccl_machine_free(struct iccl_machine *machine);
  */
 struct iccl_machine *iccl_machine_get(void);
 
-/* Lists the adapters that are equally nearest to the assignment's device, or without one to its
- * CPUs. */
+/* Lists the adapters that are equally nearest to the rank's device, or without one to its CPUs. */
 void iccl_machine_near_adapters(struct iccl_machine *machine,
                                 const struct iccl_gpu_assignment *assignment,
                                 const struct iccl_adapters *adapters,
                                 char near[ICCL_ADAPTER_LIST_MAX]);
 
 /*
- * The part of a assignment's CPUs to keep it on: the one nearest to its device in which, beside the
- * other assignments that will go there, it keeps half of its share and is not newly short of a
- * whole CPU. That may be all of them. Returns the reason, for the log.
+ * The part of a rank's CPUs to keep it on: the one nearest to its device in which, beside the other
+ * ranks that will go there, it keeps half of its share and is not newly short of a whole CPU. That
+ * may be all of them. Returns the reason, for the log.
  */
 const char *iccl_machine_near_cpus(struct iccl_machine *machine,
                                    const struct iccl_gpu_assignment *assignments, int count,

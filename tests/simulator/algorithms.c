@@ -155,12 +155,19 @@ static struct sim *make_layout(int size, int shape)
 
 TEST(every_algorithm_at_1_to_65_ranks)
 {
-    iccl_algorithm *unused[] = {
-        iccl_barrier_tree,        iccl_reduce_everywhere,      iccl_reduce_tree,
-        iccl_reduce_scatter_flat, iccl_reduce_scatter_by_node, iccl_all_gather_by_node,
-        iccl_broadcast_on_node,   iccl_broadcast_tree,         iccl_direct,
-        iccl_all_gather_bruck,    iccl_all_to_all_bruck,       iccl_rooted_bruck,
-        iccl_reduce_scatter_bruck};
+    iccl_algorithm *unused[] = {iccl_barrier_tree,
+                                iccl_reduce_everywhere,
+                                iccl_reduce_tree,
+                                iccl_reduce_scatter_flat,
+                                iccl_reduce_scatter_by_node,
+                                iccl_all_gather_by_node,
+                                iccl_broadcast_on_node,
+                                iccl_broadcast_tree,
+                                iccl_direct,
+                                iccl_all_gather_bruck,
+                                iccl_all_to_all_bruck,
+                                iccl_rooted_knomial,
+                                iccl_reduce_scatter_by_all_reduce};
     for (int size = 1; size <= SIM_RANKS_MAX; size += getenv("SANITIZED") && size > 16 ? 8 : 1) {
         for (int shape = 0; shape < SHAPES; shape++) {
             struct sim *sim = make_layout(size, shape);
@@ -211,7 +218,7 @@ TEST(the_last_part_of_a_reduce_scatter_may_need_more_waves)
     struct sim *sim = make_layout(SIM_RANKS_MAX, RANK_PER_NODE);
     struct trial t = {.call = {.kind = ICCL_REDUCE_SCATTER, .type = infinicclFloat32, .count = 5},
                       .size = SIM_RANKS_MAX};
-    assert_true(run(sim, &t, &tuning).algorithm == iccl_reduce_scatter_bruck);
+    assert_true(run(sim, &t, &tuning).algorithm == iccl_reduce_scatter_by_all_reduce);
     sim_destroy(sim);
 }
 

@@ -61,7 +61,7 @@ static void check_hazards(struct sim *sim, const struct iccl_plan *plan,
         bool guard =
             writer->guards && i >= writer->first_guard && i < writer->first_guard + writer->guards;
         if (guard)
-            require(sim, step->action == ICCL_STEP_SEND && !step->may_cma, "a guard is lent");
+            require(sim, step->action == ICCL_STEP_SEND && !step->may_cma, "a guard allows CMA");
         if (overlaps(writer, step->from, read))
             require(sim, guard && step->from == writer->to, "a step overwrites what another reads");
         if (step != writer)
@@ -122,7 +122,7 @@ static int find_send(struct sim *sim, const struct rank *rank, const struct iccl
     const struct rank *peer = &sim->ranks[port->peer];
     int target = port->lane == ICCL_LANE_NODE_BCAST ? port->peer : rank->layout.rank;
     require(sim, port->lane != ICCL_LANE_NODE_BCAST || peer->layout.node == rank->layout.node,
-            "a cast leaves its node");
+            "a node broadcast leaves its node");
     if (rank->received[port->lane][port->peer] != port->turn ||
         peer->sent[port->lane][target] <= port->turn)
         return -1;
@@ -166,7 +166,7 @@ static bool try_step(struct sim *sim, struct rank *rank, struct iccl_step *step)
         require(sim, sim->ranks[port->peer].wave == rank->wave,
                 "the ends of a message are in different waves");
         require(sim, !send->may_cma || !send->count || step->action == ICCL_STEP_RECV,
-                "a reduction's source is lent");
+                "a reduction's source allows CMA");
         sources[i] = sim->ranks[port->peer].copies[sends[i]];
     }
     if (sim->outcome.fault)

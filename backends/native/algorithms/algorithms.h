@@ -12,7 +12,7 @@
 #include "backends/native/algorithms/plan.h"
 #include "common/settings/tuning.h"
 
-/* The most bytes in the whole buffer of a bundled call. Scratch memory holds three such. */
+/* The largest whole buffer that passes through scratch memory, which holds three such. */
 static inline size_t iccl_bruck_bytes(const struct iccl_tuning *tuning)
 {
     return 4 * tuning->wave;
@@ -42,19 +42,58 @@ const char *iccl_schedule_name(const struct iccl_schedule *schedule);
 /* Replaces the plan's steps with the next wave, which may be empty. There must be one. */
 void iccl_schedule_next(struct iccl_schedule *schedule, struct iccl_plan *plan);
 
-iccl_algorithm iccl_barrier_tree;
+/*
+ * Costs are for p ranks on N nodes and a whole buffer of n bytes. A *hierarchical* algorithm has a
+ * stage inside each node and one between nodes.
+ *
+ * [1] R. Rabenseifner: Optimization of Collective Reduction Operations. ICCS 2004, LNCS 3036.
+ * [2] J. Bruck, C.-T. Ho, S. Kipnis, E. Upfal and D. Weathersby: Efficient Algorithms for
+ *     All-to-All Communications in Multiport Message-Passing Systems. IEEE TPDS 8(11), 1997.
+ */
+
+/* One-shot AllReduce, and a small node's Barrier: 1 round, and a rank reads (p - 1) n bytes. */
 iccl_algorithm iccl_reduce_everywhere;
-iccl_algorithm iccl_reduce_tree; /* AllReduce and Reduce */
+
+/*
+ * AllReduce and Reduce, hierarchical and pipelined.
+ * - Large: Rabenseifner's algorithm [1], a reduce-scatter by recursive halving and an allgather by
+ *   recursive doubling, with a radix k of up to 16. It takes 2 log_k N rounds between nodes, and a
+ *   node sends 2 n (N - 1) / N bytes.
+ * - On one node, compressed or deterministic: the same with all members in one level, known as
+ *   two-shot AllReduce.
+ * - Small: recursive doubling [1] with radix 4, in log_4 N rounds of 3 n bytes.
+ */
+iccl_algorithm iccl_reduce_tree;
+
+/* Barrier: that recursive doubling, with empty messages. */
+iccl_algorithm iccl_barrier_tree;
+
+/* Direct ReduceScatter: 1 round a slice, and a rank sends n (p - 1) / p bytes. */
 iccl_algorithm iccl_reduce_scatter_flat;
+/* These two are hierarchical and direct: 2 rounds a slice, and a node sends n (N - 1) / N bytes. */
 iccl_algorithm iccl_reduce_scatter_by_node;
 iccl_algorithm iccl_all_gather_by_node;
+/* For small blocks: an AllReduce, of which each rank keeps its block. It costs what that does. */
+iccl_algorithm iccl_reduce_scatter_by_all_reduce;
+
+/* Shared-memory Broadcast: 1 round, in which the root writes n bytes once and the others read. */
 iccl_algorithm iccl_broadcast_on_node;
+/*
+ * Pipelined k-ary tree of nodes, with k from 1 (a chain) to 8, and a broadcast inside each node.
+ * With s slices it takes s + the tree's depth rounds, and a node sends up to k n bytes.
+ */
 iccl_algorithm iccl_broadcast_tree;
-iccl_algorithm iccl_direct;        /* each block straight from its rank to its rank */
-iccl_algorithm iccl_direct_sealed; /* a compressed AllToAllV whose part is replicated */
+
+/* Direct, or linear: each block goes straight to its rank, in 1 round of up to p - 1 messages. */
+iccl_algorithm iccl_direct;
+/* The same for a compressed AllToAllV whose part is replicated, so that it is encoded only once. */
+iccl_algorithm iccl_direct_sealed;
+
+/* Bruck's AllGather [2] among nodes, with radix 8: log_8 N rounds, n (N - 1) / N bytes a node. */
 iccl_algorithm iccl_all_gather_bruck;
+/* Bruck's AllToAll [2], with the cheapest radix k: log_k p rounds of n (k - 1) / k bytes a rank. */
 iccl_algorithm iccl_all_to_all_bruck;
-iccl_algorithm iccl_rooted_bruck; /* Gather and Scatter */
-iccl_algorithm iccl_reduce_scatter_bruck;
+/* Gather and Scatter on an 8-nomial tree: log_8 p rounds, n (p - 1) / p bytes at the root. */
+iccl_algorithm iccl_rooted_knomial;
 
 #endif

@@ -1,4 +1,4 @@
-/* AllGather: each block crosses the network once for each node, where its agent casts it. */
+/* AllGather: each block crosses the network once for each node, where its agent broadcasts it. */
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
 #include "common/util/types.h"
@@ -44,13 +44,13 @@ static void between_nodes(struct iccl_plan *plan, size_t length, size_t slice)
 static void on_node(struct iccl_plan *plan, size_t length, size_t slice)
 {
     const struct iccl_layout *layout = plan->layout;
-    for (int casting = 1; casting >= 0 && layout->local_count > 1; casting--) {
+    for (int sending = 1; sending >= 0 && layout->local_count > 1; sending--) {
         for (int rank = 0; rank < layout->size; rank++) {
             int agent = layout->nodes == 1 ? rank : iccl_layout_agent(layout, layout->node, rank);
-            if ((agent == layout->rank) != casting)
+            if ((agent == layout->rank) != sending)
                 continue;
             struct piece part = piece(plan, rank, length, slice);
-            if (casting)
+            if (sending)
                 iccl_plan_node_bcast(plan, plan->parcels ? part.to : part.from, part.bytes)
                     ->may_cma = true;
             else

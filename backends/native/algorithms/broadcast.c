@@ -1,4 +1,4 @@
-/* Broadcast: a pipelined tree of nodes, and one cast on each node. */
+/* Broadcast: a pipelined tree of nodes, and one broadcast on each node. */
 #include <math.h>
 
 #include "backends/native/algorithms/algorithms.h"
@@ -13,7 +13,7 @@ bool iccl_broadcast_on_node(const struct iccl_schedule *schedule, struct iccl_pl
     const struct iccl_layout *layout = plan->layout;
     size_t bytes = call->count * iccl_type_size(call->type);
     bool is_root = layout->rank == call->root;
-    /* The others' empty casts travel while the root's data does. */
+    /* The others' empty messages travel while the root's data does. */
     if (layout->size > 1)
         iccl_plan_node_bcast(plan, call->send, is_root ? bytes : 0)->may_cma = true;
     for (int rank = 0; rank < layout->size; rank++)

@@ -1,8 +1,8 @@
 /*
  * Small blocks in a large job. A message for each block would cost far more than its bytes, and a
- * connection to every rank. So blocks travel in bundles through other ranks, and a rank meets a few
- * peers in each of a logarithmic number of rounds (Bruck's scheme). Bundles lie in scratch memory,
- * turned so that a rank's own block is the first.
+ * connection to every rank. So blocks share messages and travel through other ranks, and a rank
+ * meets a few peers in each of a logarithmic number of rounds: Bruck's algorithms, and a k-nomial
+ * tree. Blocks lie in scratch memory, rotated so that a rank's own is the first.
  */
 #include "backends/native/algorithms/algorithms.h"
 #include "common/util/types.h"
@@ -57,7 +57,7 @@ static void swap_gathered(struct iccl_plan *plan, size_t held)
     }
 }
 
-/* Each node's first rank collects its node's blocks, then all others, and casts the result. */
+/* Each node's first rank collects its node's blocks, then all others, and broadcasts the result. */
 bool iccl_all_gather_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan,
                            size_t wave)
 {
@@ -100,7 +100,7 @@ static void pass(struct iccl_plan *plan, bool inwards, int peer, size_t at, size
 }
 
 /* Gather up a tree of ranks, or Scatter, which is the same backwards. */
-bool iccl_rooted_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
+bool iccl_rooted_knomial(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
 {
     (void)schedule;
     const struct iccl_call *call = plan->call;

@@ -7,17 +7,18 @@
 /* Up to this many peers on other nodes, a message to each costs less than more rounds would. */
 #define FEW_PEERS 8
 
-/* NULL unless the call's blocks are so small and so many that they should travel in bundles. */
-static iccl_algorithm *choose_bruck(const struct iccl_tuning *tuning, const struct iccl_plan *plan,
-                                    size_t bytes)
+/* NULL unless the call's blocks are so small and so many that they should share messages. */
+static iccl_algorithm *choose_combining(const struct iccl_tuning *tuning,
+                                        const struct iccl_plan *plan, size_t bytes)
 {
     const struct iccl_layout *layout = plan->layout;
     if (plan->parcels || iccl_call_varies(plan->call))
         return NULL;
-    /* Bundles repeat the bytes of an AllToAll or a ReduceScatter, so those gain for less long. */
+    /* Forwarding repeats the bytes of an AllToAll or a ReduceScatter, so those gain for less long.
+     */
     bool small = bytes <= iccl_min(tuning->message / 4, iccl_bruck_bytes(tuning) / layout->size);
     bool tiny = small && bytes <= tuning->message / 8;
-    /* Unbundled, AllGather and ReduceScatter send one message to each node, not to each rank. */
+    /* The direct AllGather and ReduceScatter send one message to each node, not to each rank. */
     bool many_nodes = layout->nodes > FEW_PEERS;
     /* An owner holds a piece from each of them, so among very many all pieces are small. */
     bool splintered =
@@ -27,13 +28,13 @@ static iccl_algorithm *choose_bruck(const struct iccl_tuning *tuning, const stru
         return small && many_nodes ? iccl_all_gather_bruck : NULL;
     case ICCL_REDUCE_SCATTER:
         return (tiny || splintered) && many_nodes && !plan->deterministic
-                   ? iccl_reduce_scatter_bruck
+                   ? iccl_reduce_scatter_by_all_reduce
                    : NULL;
     case ICCL_ALL_TO_ALL:
         return tiny ? iccl_all_to_all_bruck : NULL;
     case ICCL_GATHER:
     case ICCL_SCATTER:
-        return small ? iccl_rooted_bruck : NULL;
+        return small ? iccl_rooted_knomial : NULL;
     default:
         return NULL;
     }
@@ -47,10 +48,10 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     bool one_node = layout->nodes == 1, small_node = one_node && layout->size <= ICCL_LARGE_NODE;
     if (!bytes && !iccl_call_varies(call))
         return small_node ? iccl_reduce_everywhere : iccl_barrier_tree;
-    iccl_algorithm *bruck =
-        layout->size - layout->fewest > FEW_PEERS ? choose_bruck(tuning, plan, bytes) : NULL;
-    if (bruck)
-        return bruck;
+    iccl_algorithm *combining =
+        layout->size - layout->fewest > FEW_PEERS ? choose_combining(tuning, plan, bytes) : NULL;
+    if (combining)
+        return combining;
     bool flat = one_node || layout->nodes == layout->size || plan->deterministic;
     /* Between two ranks, one exchange moves the same bytes as two of half the size. Over a network,
      * a long AllReduce still gains from a pipeline in which each reduces only half. */
@@ -84,7 +85,7 @@ void iccl_schedule_begin(struct iccl_schedule *schedule, const struct iccl_plan 
     schedule->wave = 0;
     schedule->algorithm = choose(schedule->tuning, plan);
     schedule->then_barrier =
-        schedule->algorithm == iccl_broadcast_tree || schedule->algorithm == iccl_rooted_bruck ||
+        schedule->algorithm == iccl_broadcast_tree || schedule->algorithm == iccl_rooted_knomial ||
         (schedule->algorithm == iccl_direct && plan->call->kind != ICCL_ALL_TO_ALL &&
          plan->layout->size > FEW_RANKS);
 }
@@ -95,20 +96,20 @@ const char *iccl_schedule_name(const struct iccl_schedule *schedule)
         iccl_algorithm *algorithm;
         const char *name;
     } names[] = {
-        {iccl_reduce_everywhere, "reduce everywhere"},
-        {iccl_barrier_tree, "barrier tree"},
-        {iccl_all_gather_by_node, "gather by node"},
+        {iccl_reduce_everywhere, "one-shot"},
+        {iccl_barrier_tree, "recursive doubling"},
+        {iccl_all_gather_by_node, "hierarchical allgather"},
         {iccl_direct, "direct"},
-        {iccl_direct_sealed, "direct sealed"},
-        {iccl_broadcast_on_node, "broadcast on node"},
-        {iccl_broadcast_tree, "broadcast tree"},
-        {iccl_reduce_tree, "reduce tree"},
-        {iccl_reduce_scatter_flat, "scatter flat"},
-        {iccl_reduce_scatter_by_node, "scatter by node"},
-        {iccl_reduce_scatter_bruck, "bundled"},
-        {iccl_all_gather_bruck, "bundled"},
-        {iccl_all_to_all_bruck, "bundled"},
-        {iccl_rooted_bruck, "bundled"},
+        {iccl_direct_sealed, "direct, encoded once"},
+        {iccl_broadcast_on_node, "node broadcast"},
+        {iccl_broadcast_tree, "pipelined k-ary tree"},
+        {iccl_reduce_tree, "recursive halving/doubling"},
+        {iccl_reduce_scatter_flat, "direct reduce-scatter"},
+        {iccl_reduce_scatter_by_node, "hierarchical reduce-scatter"},
+        {iccl_reduce_scatter_by_all_reduce, "allreduce and copy"},
+        {iccl_all_gather_bruck, "Bruck"},
+        {iccl_all_to_all_bruck, "Bruck"},
+        {iccl_rooted_knomial, "k-nomial tree"},
     };
     for (size_t i = 0; i < ICCL_LENGTH(names); i++)
         if (names[i].algorithm == schedule->algorithm)

@@ -40,7 +40,7 @@ struct iccl_link;
 
 /* One end of a message, or a reduction's source in this rank's own memory. */
 struct iccl_port {
-    int peer; /* -1: `data`. A cast is sent to the sender's own rank. */
+    int peer; /* -1: `data`. A node broadcast is sent to the sender's own rank. */
     enum iccl_lane lane;
     const char *data;
     /* The engine's. */

@@ -28,7 +28,7 @@ static const struct iccl_level *level_at(const struct walk *walk, int depth)
     return depth ? &walk->tree->levels[depth] : &walk->top;
 }
 
-/* With one owner the two are the same, and a shard can be cast. */
+/* With one owner the two are the same, and a shard can be broadcast. */
 static bool replicates(const struct walk *walk, int depth)
 {
     return depth >= walk->replicate_from && level_at(walk, depth)->owners > 1;
@@ -151,7 +151,7 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
     if (walk->tree->grouped && !depth)
         level = &node;
     struct iccl_range range = held(walk, depth, slice);
-    bool cast =
+    bool node_bcast =
         level->on_node && (!walk->to_root || walk->tree->grouped) && !replicates(walk, depth);
 
     if (level->index < level->owners) {
@@ -160,9 +160,9 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
         struct iccl_parcel *parcel = is_coded(walk, depth) ? plan->parcels : NULL;
         if (parcel)
             iccl_plan_seal(plan, from, from, mine.count * walk->size, 0.5, parcel);
-        if (cast && level->count > 1)
+        if (node_bcast && level->count > 1)
             iccl_plan_node_bcast(plan, from, mine.count * walk->size)->may_cma = true;
-        for (int i = 1; !cast && i < level->count; i++) {
+        for (int i = 1; !node_bcast && i < level->count; i++) {
             int member = (level->index + i) % level->count, peer = iccl_level_member(level, member);
             size_t bytes = wants_result(walk, depth, peer) ? mine.count * walk->size : 0;
             if (serves(walk, depth, level->index, member))
@@ -174,9 +174,9 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
         struct iccl_range part = shard(walk, depth, range, owner);
         if (serves(walk, depth, owner, level->index))
             iccl_plan_recv(plan, iccl_level_member(level, owner),
-                           cast ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR,
+                           node_bcast ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR,
                            wanted ? result(walk, slice, part.offset) : plan->scratch,
-                           wanted || cast ? part.count * walk->size : 0);
+                           wanted || node_bcast ? part.count * walk->size : 0);
     }
 }
 
@@ -254,8 +254,8 @@ bool iccl_reduce_tree(const struct iccl_schedule *schedule, struct iccl_plan *pl
 }
 
 /* AllReduces into scratch memory, part by part: twice the bytes, in far fewer messages. */
-bool iccl_reduce_scatter_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan,
-                               size_t wave)
+bool iccl_reduce_scatter_by_all_reduce(const struct iccl_schedule *schedule, struct iccl_plan *plan,
+                                       size_t wave)
 {
     const struct iccl_call *call = plan->call;
     const size_t size = iccl_type_size(call->type);
@@ -284,7 +284,7 @@ bool iccl_barrier_tree(const struct iccl_schedule *schedule, struct iccl_plan *p
     return wave + 1 < walk_tree(schedule, plan, wave, 0, plan->call->send, plan->call->recv);
 }
 
-/* Each rank shows its data to all, on one node or between two ranks, and reduces everything. */
+/* Each rank sends its data to all, on one node or between two ranks, and reduces everything. */
 bool iccl_reduce_everywhere(const struct iccl_schedule *schedule, struct iccl_plan *plan,
                             size_t wave)
 {
