@@ -1,10 +1,13 @@
 libcore_la_SOURCES += \
 	pmix/alone.c \
-	pmix/boot.c pmix/boot.h pmix/common.h \
+	pmix/boot.h \
 	pmix/client.c pmix/client.h \
+	pmix/common.c pmix/common.h \
 	pmix/dial.c pmix/dial.h \
 	pmix/environment.c \
+	pmix/exchange.c \
 	pmix/id.c \
+	pmix/mpi/init.c \
 	pmix/net.c pmix/net.h \
 	pmix/relay.c pmix/relay.h \
 	pmix/server.c pmix/server.h \

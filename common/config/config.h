@@ -45,15 +45,6 @@ struct iccl_config {
     size_t node_count;
 };
 
-/*
- * `path` must outlive the configuration. Warnings go to `warnings`, unless it is NULL.
- * Call iccl_config_free after a failure too.
- */
-infinicclResult_t iccl_config_read(const char *path, FILE *warnings, struct iccl_config *config);
-infinicclResult_t iccl_config_parse(const char *path, const char *data, size_t bytes,
-                                    FILE *warnings, struct iccl_config *config);
-void iccl_config_free(struct iccl_config *config);
-
 /* NULL if there is no such pair. */
 struct iccl_pair *iccl_pairs_find(const struct iccl_pairs *pairs, const char *name);
 

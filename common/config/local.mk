@@ -8,6 +8,7 @@ libconfig_la_SOURCES = $(BASE_SOURCE_FILES) \
 	common/config/plan.c common/config/plan.h \
 	common/config/pool.c common/config/pool.h \
 	common/config/protocol.h \
+	common/config/reader.c common/config/reader.h \
 	common/config/rules.c common/config/rules.h \
 	common/config/slurm.c common/config/slurm.h \
 	common/config/source.c common/config/source.h \

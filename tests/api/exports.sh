@@ -7,7 +7,7 @@ read -ra cc <<<"${CC:-cc}"
 declared=$({
     "${cc[@]}" -E -P "${srcdir:?}/include/infiniccl/infiniccl.h" |
         grep -oE '\binfiniccl[A-Za-z0-9]+ *\(' | tr -d ' ('
-    printf '%s\n' MPI_Init MPI_Init_thread # see pmix/mpi/program.c
+    printf '%s\n' MPI_Init MPI_Init_thread # see pmix/mpi/init.c
 } | sort)
 listed=$(sed -nE 's/^ +([^ *]+);$/\1/p' "$srcdir/lib/libinfiniccl.map" | sort)
 exported=$(nm -D --defined-only .libs/libinfiniccl.so |

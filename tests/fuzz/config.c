@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/config/plan.h"
+#include "common/config/reader.h"
 #include "common/config/rules.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -4,14 +4,17 @@ bin_iccl_bench_SOURCES = \
 	common/util/error.c common/util/module.c common/util/text.c common/util/types.c \
 	tools/bench/call.c tools/bench/call.h \
 	tools/bench/codecs.c \
+	tools/bench/command_line.c tools/bench/command_line.h \
 	tools/bench/compare.c \
 	tools/bench/data.c tools/bench/data.h \
 	tools/bench/flags.c tools/bench/flags.h \
 	tools/bench/grid.c \
+	tools/bench/heap.c tools/bench/heap.h \
+	tools/bench/json.c tools/bench/json.h \
 	tools/bench/main.c tools/bench/modes.h tools/bench/side.h \
 	tools/bench/metrics.c tools/bench/metrics.h \
 	tools/bench/npy.c tools/bench/npy.h \
-	tools/bench/options.c tools/bench/options.h \
+	tools/bench/options.h \
 	tools/bench/ours.c tools/bench/ours.h \
 	tools/bench/pairs.c \
 	tools/bench/pattern.c tools/bench/pattern.h \

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tools/bench/command_line.h"
 #include "tools/bench/modes.h"
 
 static int run(const struct iccl_bench_options *options)

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "infiniccl/metric.h"
+#include "tools/bench/json.h"
 #include "tools/bench/options.h"
-#include "tools/bench/results.h"
 
 #define SSIM_WINDOW 64
 #define REFUSE(...) iccl_fail(infinicclInvalidArgument, __VA_ARGS__)

@@ -1,4 +1,4 @@
-/* The command line. */
+/* What the command line asks for. */
 #ifndef ICCL_BENCH_OPTIONS_H
 #define ICCL_BENCH_OPTIONS_H
 
@@ -20,8 +20,6 @@ enum iccl_bench_mode {
     ICCL_BENCH_CODECS = 32,
     ICCL_BENCH_TUNE = 64,
 };
-
-enum iccl_bench_memory { ICCL_MEMORY_AUTO, ICCL_MEMORY_HOST, ICCL_MEMORY_DEVICE };
 
 struct iccl_bench_list {
     const char *items[ICCL_BENCH_LIST_MAX];
@@ -62,11 +60,5 @@ struct iccl_bench_options {
     char **grid_flags; /* the flags that `compare` hands on to `grid`; NULL-terminated */
     char **files;      /* saved results to merge in place of a run; NULL-terminated */
 };
-
-/* Exits after --help, --version or a mistake. The result lasts as long as the process. */
-const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv);
-
-/* Exits if a command line that was made from the file `path` has a mistake. */
-void iccl_bench_options_check(const char *path, int argc, char **argv);
 
 #endif

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/bench/options.h"
+#include "tools/bench/heap.h"
+#include "tools/bench/values.h"
 
 static infinicclComm_t comm;
 static int rank, ranks, next, previous;

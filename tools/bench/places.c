@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/bench/trial.h"
+#include "tools/bench/heap.h"
 
 struct place {
     char host[HOST_NAME_MAX + 1];

@@ -2,17 +2,8 @@
 #ifndef ICCL_BENCH_RESULTS_H
 #define ICCL_BENCH_RESULTS_H
 
-#include <jansson.h>
-
+#include "tools/bench/json.h"
 #include "tools/bench/options.h"
-
-/* Null unless it is finite. */
-json_t *iccl_json_number(double value);
-/* Null for NULL. Text that is not UTF-8, as a path may be, is replaced by a note. */
-json_t *iccl_json_text(const char *text);
-/* "" or NaN if the field is absent or null. */
-const char *iccl_json_get_text(const json_t *object, const char *key);
-double iccl_json_get_number(const json_t *object, const char *key);
 
 /* The value of an ICCL_ variable, or `fallback` if that is unset or empty. */
 const char *iccl_results_setting(const char *variable, const char *fallback);

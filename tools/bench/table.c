@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "tools/bench/json.h"
 #include "tools/bench/metrics.h"
-#include "tools/bench/results.h"
 
 #define CSV_ONLY 1024u
 

@@ -2,7 +2,6 @@
 
 #include <err.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,31 +14,6 @@
 #include "tools/bench/pattern.h"
 
 #define PIECE_BYTES (ICCL_PATTERN_PERIOD * sizeof(uint64_t))
-
-void *iccl_bench_calloc(size_t count, size_t size)
-{
-    void *memory = calloc(iccl_max(count, 1), size);
-    if (!memory)
-        errx(EXIT_FAILURE, "out of memory");
-    return memory;
-}
-
-char *iccl_bench_text(const char *format, ...)
-{
-    static struct kept {
-        struct kept *next;
-        char *text;
-    } * latest;
-    struct kept *kept = iccl_bench_calloc(1, sizeof *kept);
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&kept->text, format, arguments) < 0)
-        errx(EXIT_FAILURE, "out of memory");
-    va_end(arguments);
-    kept->next = latest;
-    latest = kept;
-    return kept->text;
-}
 
 static char *allocate(size_t bytes, bool device)
 {

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "common/util/macros.h"
+#include "tools/bench/heap.h"
 #include "tools/bench/side.h"
 
 struct iccl_buffers {
@@ -17,12 +17,6 @@ struct iccl_buffers {
 
 struct iccl_buffers iccl_buffers_make(size_t bytes, bool device);
 void iccl_buffers_free(struct iccl_buffers *buffers);
-
-/* Zeroed host memory; never NULL. */
-void *iccl_bench_calloc(size_t count, size_t size);
-
-/* A string that lasts until the exit. */
-char *iccl_bench_text(const char *format, ...) ICCL_PRINTF(1);
 
 /* Sorts the values, of which there is at least one. */
 double iccl_bench_median(double *values, size_t count);

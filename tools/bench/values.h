@@ -14,6 +14,8 @@ infinicclResult_t iccl_value_size(const char *text, size_t *size);
 /* GB/s, or bits a second with the unit Mbit or Gbit. The result is in GB/s. */
 infinicclResult_t iccl_value_bandwidth(const char *text, double *bandwidth);
 
+enum iccl_bench_memory { ICCL_MEMORY_AUTO, ICCL_MEMORY_HOST, ICCL_MEMORY_DEVICE };
+
 enum iccl_names {
     ICCL_NAMES_COLLECTIVE,
     ICCL_NAMES_GRID, /* a collective that is compared with MPI */

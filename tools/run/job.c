@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/config/reader.h"
 #include "common/settings/settings.h"
 
 static const char *resolve(const char *path, const char *what)

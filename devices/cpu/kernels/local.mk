@@ -1,10 +1,10 @@
 libcore_la_SOURCES += \
 	devices/cpu/kernels/avx2.c \
 	devices/cpu/kernels/avx512.c \
-	devices/cpu/kernels/kernels.c devices/cpu/kernels/kernels.h \
+	devices/cpu/kernels/kernels.h \
 	devices/cpu/kernels/lanes.h \
 	devices/cpu/kernels/portable.c \
-	devices/cpu/kernels/sets.h \
+	devices/cpu/kernels/sets.c devices/cpu/kernels/sets.h \
 	devices/cpu/kernels/short.h \
 	devices/cpu/kernels/template.h \
 	devices/cpu/kernels/vector.h \

@@ -13,6 +13,7 @@
 
 #include "tools/bench/campaign/init.h"
 #include "tools/bench/campaign/launch.h"
+#include "tools/bench/command_line.h"
 #include "tools/bench/modes.h"
 
 struct driver {

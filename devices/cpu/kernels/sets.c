@@ -1,8 +1,8 @@
 /* Which kernel sets this CPU can run. */
+#include "devices/cpu/kernels/sets.h"
+
 #include <pthread.h>
 #include <stdbool.h>
-
-#include "devices/cpu/kernels/sets.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

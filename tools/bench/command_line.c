@@ -1,4 +1,4 @@
-#include "tools/bench/options.h"
+#include "tools/bench/command_line.h"
 
 #include <err.h>
 #include <limits.h>
