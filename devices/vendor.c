@@ -18,7 +18,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Written once, under the lock. */
-static struct attempt {
+static struct load_attempt {
     bool made;
     void *library;
     char *path;
@@ -58,7 +58,7 @@ static const char *find_node(const struct iccl_vendor *vendor)
 }
 
 static bool try_file(const struct iccl_vendor *vendor, const char *file, int flags,
-                     struct attempt *attempt)
+                     struct load_attempt *attempt)
 {
     struct link_map *map;
     void *library = dlopen(file, RTLD_LAZY | RTLD_LOCAL | flags);
@@ -80,7 +80,7 @@ static bool try_file(const struct iccl_vendor *vendor, const char *file, int fla
     return true;
 }
 
-static bool try_names(const struct iccl_vendor *vendor, int flags, struct attempt *attempt)
+static bool try_names(const struct iccl_vendor *vendor, int flags, struct load_attempt *attempt)
 {
     for (const char *const *name = vendor->libraries; *name; name++)
         if (try_file(vendor, *name, flags, attempt))
@@ -88,7 +88,8 @@ static bool try_names(const struct iccl_vendor *vendor, int flags, struct attemp
     return false;
 }
 
-static bool try_root(const struct iccl_vendor *vendor, const char *root, struct attempt *attempt)
+static bool try_root(const struct iccl_vendor *vendor, const char *root,
+                     struct load_attempt *attempt)
 {
     static const char *const folders[] = {"lib64", "lib", "hip/lib"};
     for (const char *const *name = vendor->libraries; root && *name; name++) {
@@ -109,7 +110,7 @@ static bool looks_further(const struct iccl_vendor *vendor)
 }
 
 /* The program's own copy comes first: its streams and pointers may mean nothing to another. */
-static bool search(const struct iccl_vendor *vendor, struct attempt *attempt)
+static bool search(const struct iccl_vendor *vendor, struct load_attempt *attempt)
 {
     if (try_names(vendor, RTLD_NOLOAD, attempt))
         return true;
@@ -120,7 +121,7 @@ static bool search(const struct iccl_vendor *vendor, struct attempt *attempt)
            (try_names(vendor, 0, attempt) || try_root(vendor, vendor->usual_root, attempt));
 }
 
-static void explain_search(const struct iccl_vendor *vendor, struct attempt *attempt)
+static void explain_search(const struct iccl_vendor *vendor, struct load_attempt *attempt)
 {
     char text[sizeof attempt->reason] = "";
     for (const char *const *name = vendor->libraries; *name; name++)
@@ -136,7 +137,7 @@ static void explain_search(const struct iccl_vendor *vendor, struct attempt *att
     memcpy(attempt->reason, text, sizeof text);
 }
 
-static void load(const struct iccl_vendor *vendor, struct attempt *attempt)
+static void load(const struct iccl_vendor *vendor, struct load_attempt *attempt)
 {
     static char roots[ICCL_DEVICES][PATH_MAX];
     if (!search(vendor, attempt)) {
@@ -156,9 +157,9 @@ static void load(const struct iccl_vendor *vendor, struct attempt *attempt)
     }
 }
 
-static const struct attempt *attempt_once(const struct iccl_vendor *vendor)
+static const struct load_attempt *attempt_once(const struct iccl_vendor *vendor)
 {
-    struct attempt *attempt = &attempts[vendor->id];
+    struct load_attempt *attempt = &attempts[vendor->id];
     pthread_mutex_lock(&lock);
     if (!attempt->made) {
         struct iccl_signal_guard guard;
@@ -174,7 +175,7 @@ static const struct attempt *attempt_once(const struct iccl_vendor *vendor)
 infinicclResult_t iccl_vendor_open(const struct iccl_vendor *vendor,
                                    const struct iccl_device **device)
 {
-    const struct attempt *attempt = attempt_once(vendor);
+    const struct load_attempt *attempt = attempt_once(vendor);
     if (attempt->device && attempt->device->count) {
         *device = attempt->device;
         return infinicclSuccess;
@@ -188,13 +189,13 @@ infinicclResult_t iccl_vendor_open(const struct iccl_vendor *vendor,
 
 const struct iccl_device *iccl_vendor_detect(const struct iccl_vendor *const *vendors, size_t count)
 {
-    const struct attempt *broken = NULL;
+    const struct load_attempt *broken = NULL;
     const char *evidence = NULL;
     for (size_t i = 0; i < count; i++) {
         const char *node = find_node(vendors[i]);
         if (!node && !is_named(vendors[i]))
             continue;
-        const struct attempt *attempt = attempt_once(vendors[i]);
+        const struct load_attempt *attempt = attempt_once(vendors[i]);
         if (attempt->device && attempt->device->count)
             return attempt->device;
         if (node && !attempt->device) {

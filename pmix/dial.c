@@ -13,7 +13,7 @@
 /* A crowded server drops slow clients. One that does so this often is not ours. */
 enum { DROPS_MAX = 32 };
 
-struct attempt {
+struct dial_attempt {
     int fd;
     bool greeted; /* and the hello is sent */
     unsigned char input[ICCL_HEADER_BYTES];
@@ -25,14 +25,14 @@ struct attempt {
 struct dial {
     const struct iccl_target *target;
     unsigned char greeting[ICCL_GREETING_BYTES], hello[ICCL_HELLO_BYTES];
-    struct attempt attempts[ICCL_TARGET_ADDRESSES_MAX];
+    struct dial_attempt attempts[ICCL_TARGET_ADDRESSES_MAX];
     /* Several addresses lead to one server, and a second hello would claim the rank twice. */
-    struct attempt *chosen;
+    struct dial_attempt *chosen;
 };
 
 _Static_assert(ICCL_GREETING_BYTES <= ICCL_HEADER_BYTES, "a greeting fits an attempt's input");
 
-static void end_attempt(struct dial *dial, struct attempt *attempt, int error)
+static void end_attempt(struct dial *dial, struct dial_attempt *attempt, int error)
 {
     bool dropped = attempt->greeted || error == ECONNRESET || error == EAGAIN;
     bool again = dial->target->may_start_later || (dropped && ++attempt->drops < DROPS_MAX);
@@ -47,7 +47,7 @@ static void end_attempt(struct dial *dial, struct attempt *attempt, int error)
 }
 
 /* Returns whether the server has admitted us. */
-static bool continue_attempt(struct dial *dial, struct attempt *attempt)
+static bool continue_attempt(struct dial *dial, struct dial_attempt *attempt)
 {
     size_t bytes = attempt->greeted ? ICCL_HEADER_BYTES : ICCL_GREETING_BYTES, sent = 0;
     struct iccl_header header;
@@ -75,7 +75,7 @@ static bool prepare(struct dial *dial, struct pollfd *entries, uint64_t *wake)
 {
     bool any = false;
     for (size_t i = 0; i < dial->target->count; i++) {
-        struct attempt *attempt = &dial->attempts[i];
+        struct dial_attempt *attempt = &dial->attempts[i];
         entries[i] = (struct pollfd){.fd = -1, .events = POLLIN};
         if (dial->chosen && dial->chosen != attempt)
             continue;
@@ -102,7 +102,7 @@ static bool run(struct dial *dial, struct iccl_timer *timer)
             return false;
         poll(entries, count, iccl_milliseconds_until(wake));
         for (size_t i = 0; i < count; i++) {
-            struct attempt *attempt = &dial->attempts[i];
+            struct dial_attempt *attempt = &dial->attempts[i];
             if (entries[i].revents && (!dial->chosen || dial->chosen == attempt) &&
                 continue_attempt(dial, attempt))
                 return true;
@@ -111,7 +111,7 @@ static bool run(struct dial *dial, struct iccl_timer *timer)
     return false;
 }
 
-static const char *outcome(const struct attempt *attempt, char *buffer, size_t capacity)
+static const char *outcome(const struct dial_attempt *attempt, char *buffer, size_t capacity)
 {
     if (!attempt->error)
         return "no answer";

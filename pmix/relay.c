@@ -31,7 +31,7 @@ void iccl_relay_destroy(struct iccl_relay *relay)
 }
 
 /* A write that fails needs no handling: the server's next read finds the connection closed. */
-void iccl_relay_write(struct iccl_relay *relay, struct iccl_peer *peer)
+void iccl_relay_write(struct iccl_relay *relay, struct iccl_relay_peer *peer)
 {
     if (peer->owed && !(peer->hosted && relay->withheld)) {
         iccl_socket_write(peer->fd, relay->result, relay->result_bytes, &peer->result_done);
@@ -43,7 +43,8 @@ void iccl_relay_write(struct iccl_relay *relay, struct iccl_peer *peer)
 
 static void write_all(struct iccl_relay *relay)
 {
-    for (struct iccl_peer *peer = TAILQ_FIRST(&relay->peers); peer; peer = TAILQ_NEXT(peer, link))
+    for (struct iccl_relay_peer *peer = TAILQ_FIRST(&relay->peers); peer;
+         peer = TAILQ_NEXT(peer, link))
         iccl_relay_write(relay, peer);
 }
 
@@ -93,7 +94,7 @@ static infinicclResult_t join(struct iccl_relay *relay, const struct iccl_hello 
     return infinicclSuccess;
 }
 
-void iccl_relay_admit(struct iccl_relay *relay, struct iccl_peer *peer,
+void iccl_relay_admit(struct iccl_relay *relay, struct iccl_relay_peer *peer,
                       const struct iccl_hello *hello)
 {
     peer->hello = *hello;
@@ -107,7 +108,7 @@ void iccl_relay_admit(struct iccl_relay *relay, struct iccl_peer *peer,
         iccl_relay_fail(relay, result);
 }
 
-static void confirm(struct iccl_relay *relay, struct iccl_peer *peer)
+static void confirm(struct iccl_relay *relay, struct iccl_relay_peer *peer)
 {
     relay->unconfirmed -= peer->unconfirmed;
     peer->unconfirmed = false;
@@ -125,7 +126,7 @@ static bool is_missing(const void *context, int rank)
     return !relay->blobs[rank].data;
 }
 
-static void give_up(struct iccl_relay *relay, const struct iccl_peer *peer, uint64_t timeout)
+static void give_up(struct iccl_relay *relay, const struct iccl_relay_peer *peer, uint64_t timeout)
 {
     char missing[ICCL_RANK_LIST_MAX];
     if (peer->hosted && peer->owed)
@@ -137,8 +138,8 @@ static void give_up(struct iccl_relay *relay, const struct iccl_peer *peer, uint
     relay->linger_until = 0;
 }
 
-bool iccl_relay_handle(struct iccl_relay *relay, struct iccl_peer *peer, struct iccl_header header,
-                       unsigned char *body)
+bool iccl_relay_handle(struct iccl_relay *relay, struct iccl_relay_peer *peer,
+                       struct iccl_header header, unsigned char *body)
 {
     if (header.kind == ICCL_FRAME_BLOB && !relay->error_bytes && !peer->owed &&
         !peer->unconfirmed && is_missing(relay, peer->hello.rank)) {
@@ -160,7 +161,7 @@ bool iccl_relay_handle(struct iccl_relay *relay, struct iccl_peer *peer, struct 
     }
 }
 
-void iccl_relay_remove(struct iccl_relay *relay, struct iccl_peer *peer)
+void iccl_relay_remove(struct iccl_relay *relay, struct iccl_relay_peer *peer)
 {
     TAILQ_REMOVE(&relay->peers, peer, link);
     confirm(relay, peer);
@@ -184,7 +185,8 @@ static void complete_round(struct iccl_relay *relay)
         iccl_relay_fail(relay, iccl_fail_memory());
         return;
     }
-    for (struct iccl_peer *peer = TAILQ_FIRST(&relay->peers); peer; peer = TAILQ_NEXT(peer, link)) {
+    for (struct iccl_relay_peer *peer = TAILQ_FIRST(&relay->peers); peer;
+         peer = TAILQ_NEXT(peer, link)) {
         peer->owed = true;
         peer->result_done = 0;
         peer->unconfirmed = !peer->hosted;

@@ -12,8 +12,8 @@
 
 #include "pmix/wire.h"
 
-struct iccl_peer {
-    TAILQ_ENTRY(iccl_peer) link;
+struct iccl_relay_peer {
+    TAILQ_ENTRY(iccl_relay_peer) link;
     int fd;
 
     /* The server's: what is being read. */
@@ -30,10 +30,10 @@ struct iccl_peer {
     size_t result_done, error_done;
 };
 
-TAILQ_HEAD(iccl_peers, iccl_peer);
+TAILQ_HEAD(iccl_relay_peers, iccl_relay_peer);
 
 struct iccl_relay {
-    struct iccl_peers peers; /* all that are admitted and still connected */
+    struct iccl_relay_peers peers; /* all that are admitted and still connected */
     struct iccl_hello first;
     int arrivals, expected;
 
@@ -56,14 +56,14 @@ void iccl_relay_init(struct iccl_relay *relay);
 void iccl_relay_destroy(struct iccl_relay *relay);
 
 /* Adds a peer that has shown the secret. */
-void iccl_relay_admit(struct iccl_relay *relay, struct iccl_peer *peer,
+void iccl_relay_admit(struct iccl_relay *relay, struct iccl_relay_peer *peer,
                       const struct iccl_hello *hello);
 
 /* Takes over `body`. False if the frame is out of place. */
-bool iccl_relay_handle(struct iccl_relay *relay, struct iccl_peer *peer, struct iccl_header header,
-                       unsigned char *body);
+bool iccl_relay_handle(struct iccl_relay *relay, struct iccl_relay_peer *peer,
+                       struct iccl_header header, unsigned char *body);
 
-void iccl_relay_remove(struct iccl_relay *relay, struct iccl_peer *peer);
+void iccl_relay_remove(struct iccl_relay *relay, struct iccl_relay_peer *peer);
 
 /* Fails the job with this thread's message, unless it has failed already. */
 void iccl_relay_fail(struct iccl_relay *relay, infinicclResult_t code);
@@ -75,6 +75,6 @@ bool iccl_relay_expects_more(const struct iccl_relay *relay);
 uint64_t iccl_relay_advance(struct iccl_relay *relay);
 
 /* Goes on writing to a peer whose socket has room again. */
-void iccl_relay_write(struct iccl_relay *relay, struct iccl_peer *peer);
+void iccl_relay_write(struct iccl_relay *relay, struct iccl_relay_peer *peer);
 
 #endif

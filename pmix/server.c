@@ -14,7 +14,7 @@ enum { BATCH = 64 };
 struct server {
     int epoll, listener;
     struct iccl_keys keys;
-    struct iccl_peers strangers; /* yet to show the secret, oldest first */
+    struct iccl_relay_peers strangers; /* yet to show the secret, oldest first */
     size_t stranger_count, stranger_limit;
     struct iccl_relay relay;
 };
@@ -26,13 +26,13 @@ static void unwatch_and_close(struct server *server, int *fd)
     iccl_socket_close(fd);
 }
 
-static void remove_stranger(struct server *server, struct iccl_peer *peer)
+static void remove_stranger(struct server *server, struct iccl_relay_peer *peer)
 {
     TAILQ_REMOVE(&server->strangers, peer, link);
     server->stranger_count--;
 }
 
-static void drop(struct server *server, struct iccl_peer *peer)
+static void drop(struct server *server, struct iccl_relay_peer *peer)
 {
     if (peer->admitted)
         iccl_relay_remove(&server->relay, peer);
@@ -51,7 +51,7 @@ static bool write_now(int fd, const void *data, size_t bytes)
 }
 
 /* This and the next return false if the peer is to be dropped. */
-static bool read_hello(struct server *server, struct iccl_peer *peer)
+static bool read_hello(struct server *server, struct iccl_relay_peer *peer)
 {
     if (!iccl_socket_read(peer->fd, peer->head, ICCL_HELLO_BYTES, &peer->head_done))
         return false;
@@ -70,7 +70,7 @@ static bool read_hello(struct server *server, struct iccl_peer *peer)
     return true;
 }
 
-static bool read_frames(struct server *server, struct iccl_peer *peer)
+static bool read_frames(struct server *server, struct iccl_relay_peer *peer)
 {
     for (;;) {
         if (!iccl_socket_read(peer->fd, peer->head, ICCL_HEADER_BYTES, &peer->head_done))
@@ -98,7 +98,7 @@ static bool read_frames(struct server *server, struct iccl_peer *peer)
     }
 }
 
-static void serve_peer(struct server *server, struct iccl_peer *peer)
+static void serve_peer(struct server *server, struct iccl_relay_peer *peer)
 {
     bool alive = peer->admitted || read_hello(server, peer);
     if (alive && peer->admitted) {
@@ -111,7 +111,7 @@ static void serve_peer(struct server *server, struct iccl_peer *peer)
 
 static void greet(struct server *server, int fd)
 {
-    struct iccl_peer *peer = calloc(1, sizeof *peer);
+    struct iccl_relay_peer *peer = calloc(1, sizeof *peer);
     if (!peer) {
         iccl_socket_close(&fd);
         return;
@@ -131,7 +131,7 @@ static void stop_listening(struct server *server)
 {
     shutdown(server->listener, SHUT_RDWR);
     unwatch_and_close(server, &server->listener);
-    for (struct iccl_peer *peer = TAILQ_FIRST(&server->strangers), *next; peer; peer = next) {
+    for (struct iccl_relay_peer *peer = TAILQ_FIRST(&server->strangers), *next; peer; peer = next) {
         next = TAILQ_NEXT(peer, link);
         drop(server, peer);
     }

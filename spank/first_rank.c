@@ -27,7 +27,7 @@ static const char *after(spank_t spank, const char *variable, const char *start)
     return value && strncmp(value, start, strlen(start)) == 0 ? value + strlen(start) : NULL;
 }
 
-static char *ask_controller(const struct iccl_task *task, uint32_t component)
+static char *ask_controller(const struct iccl_spank_task *task, uint32_t component)
 {
     slurm_step_id_t id = {.job_id = task->job, .step_id = task->step, .step_het_comp = component};
     slurm_step_layout_t *layout = slurm_job_step_layout_get(&id);
@@ -43,7 +43,7 @@ static char *ask_controller(const struct iccl_task *task, uint32_t component)
 }
 
 /* Every task comes here, so the controller is the last resort. */
-static char *find(spank_t spank, const struct iccl_task *task)
+static char *find(spank_t spank, const struct iccl_spank_task *task)
 {
     const char *named = iccl_variable_get(spank, ICCL_CONFIG_FIRST);
     if (named)
@@ -64,7 +64,8 @@ static char *find(spank_t spank, const struct iccl_task *task)
     return node_at(nodes, 0);
 }
 
-infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_task *task, char **node)
+infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_spank_task *task,
+                                         char **node)
 {
     const char *here = iccl_variable_get(spank, "SLURMD_NODENAME");
     *node = find(spank, task);

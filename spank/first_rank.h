@@ -10,11 +10,12 @@
 #include "common/util/error.h"
 
 /* Over all components of a heterogeneous step, whose `job` is that of the first. */
-struct iccl_task {
+struct iccl_spank_task {
     int job, step, rank, size;
 };
 
 /* Call in a task, as the user. The caller frees the node's name. */
-infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_task *task, char **node);
+infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_spank_task *task,
+                                         char **node);
 
 #endif

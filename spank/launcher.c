@@ -28,7 +28,7 @@ static infinicclResult_t export_number(spank_t spank, const char *name, long lon
     return iccl_variable_lend(spank, name, text);
 }
 
-static infinicclResult_t export_address(spank_t spank, const struct iccl_task *task)
+static infinicclResult_t export_address(spank_t spank, const struct iccl_spank_task *task)
 {
     const char *own = iccl_variable_get(spank, "MASTER_ADDR");
     if (own && *own)
@@ -43,7 +43,7 @@ static infinicclResult_t export_address(spank_t spank, const struct iccl_task *t
 infinicclResult_t iccl_launcher_export(spank_t spank)
 {
     /* From the environment, because SPANK's items describe one component only. */
-    struct iccl_task task;
+    struct iccl_spank_task task;
     int local_rank;
     ICCL_TRY(read_number(spank, "SLURM_PROCID", &task.rank));
     ICCL_TRY(read_number(spank, "SLURM_STEP_NUM_TASKS", &task.size));

@@ -60,7 +60,7 @@ static infinicclResult_t check_line(const struct iccl_source *source, int line, 
 infinicclResult_t iccl_block_text(const struct iccl_source *source,
                                   const struct iccl_tree_item *item, const char **text)
 {
-    const struct iccl_tree *value = item->value;
+    const struct iccl_yaml_tree *value = item->value;
     if (value->kind == ICCL_TREE_LIST || value->kind == ICCL_TREE_MAPPING)
         return iccl_source_fail(source, item->line,
                                 "%.60s takes one value, not a %s; quote it if it is text",

@@ -7,7 +7,7 @@
 
 #define DIGITS_MAX 9
 
-struct walk {
+struct host_walk {
     const char *list;
     iccl_host_visitor *visit;
     void *context;
@@ -15,7 +15,7 @@ struct walk {
     const char *end; /* of the pattern last walked */
 };
 
-static infinicclResult_t refuse(const struct walk *walk)
+static infinicclResult_t refuse(const struct host_walk *walk)
 {
     return iccl_fail(infinicclInvalidArgument,
                      "'%.100s' is not a host name, an address or a range such as n[1-4]",
@@ -31,9 +31,9 @@ static int read_number(const char **at, long *number)
     return digits <= DIGITS_MAX ? (int)digits : 0;
 }
 
-static infinicclResult_t walk_pattern(struct walk *walk, const char *at, size_t used);
+static infinicclResult_t walk_pattern(struct host_walk *walk, const char *at, size_t used);
 
-static infinicclResult_t walk_ranges(struct walk *walk, const char *at, size_t used)
+static infinicclResult_t walk_ranges(struct host_walk *walk, const char *at, size_t used)
 {
     const char *close = strchr(at, ']');
     while (at != close) {
@@ -55,7 +55,7 @@ static infinicclResult_t walk_ranges(struct walk *walk, const char *at, size_t u
     return infinicclSuccess;
 }
 
-static infinicclResult_t walk_pattern(struct walk *walk, const char *at, size_t used)
+static infinicclResult_t walk_pattern(struct host_walk *walk, const char *at, size_t used)
 {
     while (used < ICCL_HOST_MAX && *at && (isalnum((unsigned char)*at) || strchr("._-:", *at)))
         walk->host[used++] = *at++;
@@ -72,7 +72,7 @@ static infinicclResult_t walk_pattern(struct walk *walk, const char *at, size_t 
 
 infinicclResult_t iccl_hosts_visit(const char *list, iccl_host_visitor *visit, void *context)
 {
-    struct walk walk = {.list = list, .visit = visit, .context = context, .end = ""};
+    struct host_walk walk = {.list = list, .visit = visit, .context = context, .end = ""};
     for (const char *at = list;; at = walk.end + 1 + strspn(walk.end + 1, " ")) {
         ICCL_TRY(walk_pattern(&walk, at, 0));
         if (!*walk.end)

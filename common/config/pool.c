@@ -4,14 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct iccl_pool {
-    struct iccl_pool *next;
+struct iccl_config_pool {
+    struct iccl_config_pool *next;
     max_align_t data[];
 };
 
-void *iccl_pool_take(struct iccl_pool **pool, size_t bytes)
+void *iccl_pool_take(struct iccl_config_pool **pool, size_t bytes)
 {
-    struct iccl_pool *block = calloc(1, sizeof *block + bytes);
+    struct iccl_config_pool *block = calloc(1, sizeof *block + bytes);
     if (!block)
         return NULL;
     block->next = *pool;
@@ -19,7 +19,7 @@ void *iccl_pool_take(struct iccl_pool **pool, size_t bytes)
     return block->data;
 }
 
-char *iccl_pool_print(struct iccl_pool **pool, const char *format, ...)
+char *iccl_pool_print(struct iccl_config_pool **pool, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -34,10 +34,10 @@ char *iccl_pool_print(struct iccl_pool **pool, const char *format, ...)
     return text;
 }
 
-void iccl_pool_free(struct iccl_pool **pool)
+void iccl_pool_free(struct iccl_config_pool **pool)
 {
     while (*pool) {
-        struct iccl_pool *block = *pool;
+        struct iccl_config_pool *block = *pool;
         *pool = block->next;
         free(block);
     }

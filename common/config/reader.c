@@ -64,7 +64,7 @@ static void warn_unknown(const struct iccl_source *source, const struct iccl_tre
 }
 
 static infinicclResult_t sort_fields(const struct iccl_source *source,
-                                     const struct iccl_tree *mapping, enum level level,
+                                     const struct iccl_yaml_tree *mapping, enum level level,
                                      struct fields *fields)
 {
     *fields = (struct fields){0};
@@ -119,14 +119,14 @@ static infinicclResult_t read_profile(struct iccl_config *config, const struct f
     return read_pair(source, fields->item[USER], &profile->user);
 }
 
-struct entry {
+struct node_entry {
     struct iccl_config *config;
     struct iccl_config_node node;
 };
 
 static infinicclResult_t add_node(void *context, const char *host)
 {
-    const struct entry *entry = context;
+    const struct node_entry *entry = context;
     struct iccl_config *config = entry->config;
     if (config->node_count == ICCL_CONFIG_NODES_MAX)
         return iccl_fail(infinicclInvalidArgument, "the file has more than %d nodes",
@@ -172,7 +172,7 @@ static infinicclResult_t read_entry(struct iccl_config *config, const struct icc
 
     const char *hosts = NULL;
     int line = fields.item[IP] ? fields.item[IP]->line : item->line;
-    struct entry entry = {config, {.line = line, .profile = profile}};
+    struct node_entry entry = {config, {.line = line, .profile = profile}};
     ICCL_TRY(read_text(source, fields.item[IP], &hosts));
     if (!hosts)
         return iccl_source_fail(source, line, "ip is %s; give the node's name or address",
@@ -192,7 +192,7 @@ infinicclResult_t iccl_config_parse(const char *path, const char *data, size_t b
 {
     *config = (struct iccl_config){.source = {.path = path, .warnings = warnings}};
     struct iccl_source *source = &config->source;
-    const struct iccl_tree *root;
+    const struct iccl_yaml_tree *root;
     struct fields fields = {0};
     ICCL_TRY(iccl_tree_parse(source, data, bytes, &root));
     if (root->kind == ICCL_TREE_MAPPING)

@@ -10,7 +10,7 @@
 struct iccl_source {
     const char *path;
     FILE *warnings; /* NULL drops them */
-    struct iccl_pool *pool;
+    struct iccl_config_pool *pool;
 };
 
 /* Records "PATH:LINE: ..." and yields InvalidArgument. */

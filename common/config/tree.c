@@ -6,7 +6,7 @@
 
 struct anchor {
     const char *name;
-    const struct iccl_tree *tree;
+    const struct iccl_yaml_tree *tree;
     size_t expanded;
 };
 
@@ -82,7 +82,7 @@ static infinicclResult_t grow(struct reader *reader, size_t bytes)
     return infinicclSuccess;
 }
 
-static infinicclResult_t follow_alias(struct reader *reader, const struct iccl_tree **tree)
+static infinicclResult_t follow_alias(struct reader *reader, const struct iccl_yaml_tree **tree)
 {
     struct iccl_nearest nearest = {.word = (const char *)reader->event.data.alias.anchor};
     for (size_t i = reader->anchor_count; i-- > 0;) {
@@ -97,7 +97,7 @@ static infinicclResult_t follow_alias(struct reader *reader, const struct iccl_t
                      nearest.best ? "; the nearest is &" : "", nearest.best ? nearest.best : "");
 }
 
-static infinicclResult_t read_text(struct reader *reader, struct iccl_tree *tree)
+static infinicclResult_t read_text(struct reader *reader, struct iccl_yaml_tree *tree)
 {
     static const char *const nulls[] = {"", "~", "null", "Null", "NULL"};
     const char *text = (const char *)reader->event.data.scalar.value;
@@ -117,7 +117,7 @@ static infinicclResult_t read_text(struct reader *reader, struct iccl_tree *tree
     return tree->text ? grow(reader, length) : iccl_fail_memory();
 }
 
-static struct iccl_tree_item *find(const struct iccl_tree *mapping, const char *key)
+static struct iccl_tree_item *find(const struct iccl_yaml_tree *mapping, const char *key)
 {
     struct iccl_tree_item *item = mapping->first;
     while (item && strcmp(item->key, key) != 0)
@@ -126,7 +126,7 @@ static struct iccl_tree_item *find(const struct iccl_tree *mapping, const char *
 }
 
 /* `*end` is where the next item goes. */
-static infinicclResult_t append(struct reader *reader, struct iccl_tree *tree,
+static infinicclResult_t append(struct reader *reader, struct iccl_yaml_tree *tree,
                                 struct iccl_tree_item ***end, struct iccl_tree_item item)
 {
     if (item.key && tree->count == ICCL_TREE_KEYS_MAX)
@@ -142,8 +142,8 @@ static infinicclResult_t append(struct reader *reader, struct iccl_tree *tree,
     return infinicclSuccess;
 }
 
-static infinicclResult_t merge_one(struct reader *reader, struct iccl_tree *mapping,
-                                   struct iccl_tree_item ***end, const struct iccl_tree *from)
+static infinicclResult_t merge_one(struct reader *reader, struct iccl_yaml_tree *mapping,
+                                   struct iccl_tree_item ***end, const struct iccl_yaml_tree *from)
 {
     if (from->kind != ICCL_TREE_MAPPING)
         return iccl_source_fail(reader->source, from->line,
@@ -155,7 +155,7 @@ static infinicclResult_t merge_one(struct reader *reader, struct iccl_tree *mapp
 }
 
 /* Merged keys take the place of <<, since a variable may refer to those before it. */
-static infinicclResult_t merge(struct reader *reader, struct iccl_tree *mapping)
+static infinicclResult_t merge(struct reader *reader, struct iccl_yaml_tree *mapping)
 {
     struct iccl_tree_item **place = &mapping->first;
     /* NOLINTNEXTLINE(*NonNullParamChecker): a mapping's items have keys */
@@ -181,12 +181,13 @@ static infinicclResult_t merge(struct reader *reader, struct iccl_tree *mapping)
     return infinicclSuccess;
 }
 
-static infinicclResult_t read_tree(struct reader *reader, int depth, const struct iccl_tree **tree);
+static infinicclResult_t read_tree(struct reader *reader, int depth,
+                                   const struct iccl_yaml_tree **tree);
 
-static infinicclResult_t read_key(struct reader *reader, int depth, const struct iccl_tree *mapping,
-                                  struct iccl_tree_item *item)
+static infinicclResult_t read_key(struct reader *reader, int depth,
+                                  const struct iccl_yaml_tree *mapping, struct iccl_tree_item *item)
 {
-    const struct iccl_tree *key;
+    const struct iccl_yaml_tree *key;
     ICCL_TRY(read_tree(reader, depth, &key));
     if (key->kind != ICCL_TREE_TEXT)
         return iccl_source_fail(reader->source, item->line, "a key must be a word");
@@ -198,7 +199,7 @@ static infinicclResult_t read_key(struct reader *reader, int depth, const struct
     return advance(reader);
 }
 
-static infinicclResult_t read_items(struct reader *reader, int depth, struct iccl_tree *tree)
+static infinicclResult_t read_items(struct reader *reader, int depth, struct iccl_yaml_tree *tree)
 {
     if (depth > ICCL_TREE_DEPTH_MAX)
         return FAIL_HERE(reader, "the file nests more than %d levels", ICCL_TREE_DEPTH_MAX);
@@ -217,7 +218,8 @@ static infinicclResult_t read_items(struct reader *reader, int depth, struct icc
 }
 
 /* Reads from the current event to the last one of that value. */
-static infinicclResult_t read_tree(struct reader *reader, int depth, const struct iccl_tree **tree)
+static infinicclResult_t read_tree(struct reader *reader, int depth,
+                                   const struct iccl_yaml_tree **tree)
 {
     const yaml_event_t *event = &reader->event;
     if (event->type == YAML_ALIAS_EVENT)
@@ -226,14 +228,14 @@ static infinicclResult_t read_tree(struct reader *reader, int depth, const struc
     const yaml_char_t *name = text   ? event->data.scalar.anchor
                               : list ? event->data.sequence_start.anchor
                                      : event->data.mapping_start.anchor;
-    struct iccl_tree *made = iccl_pool_take(&reader->source->pool, sizeof *made);
+    struct iccl_yaml_tree *made = iccl_pool_take(&reader->source->pool, sizeof *made);
     struct anchor anchor = {.tree = made, .expanded = reader->expanded};
     if (!made || (name && !(anchor.name = iccl_pool_print(&reader->source->pool, "%s", name))))
         return iccl_fail_memory();
-    *made = (struct iccl_tree){.kind = list ? ICCL_TREE_LIST : ICCL_TREE_MAPPING,
-                               .line = line_now(reader),
-                               .anchored = name != NULL,
-                               .text = ""};
+    *made = (struct iccl_yaml_tree){.kind = list ? ICCL_TREE_LIST : ICCL_TREE_MAPPING,
+                                    .line = line_now(reader),
+                                    .anchored = name != NULL,
+                                    .text = ""};
     *tree = made;
     ICCL_TRY(grow(reader, 1));
     ICCL_TRY(text ? read_text(reader, made) : read_items(reader, depth + 1, made));
@@ -247,9 +249,9 @@ static infinicclResult_t read_tree(struct reader *reader, int depth, const struc
     return infinicclSuccess;
 }
 
-static infinicclResult_t read_stream(struct reader *reader, const struct iccl_tree **root)
+static infinicclResult_t read_stream(struct reader *reader, const struct iccl_yaml_tree **root)
 {
-    static const struct iccl_tree empty = {.kind = ICCL_TREE_NULL, .line = 1, .text = ""};
+    static const struct iccl_yaml_tree empty = {.kind = ICCL_TREE_NULL, .line = 1, .text = ""};
     *root = &empty;
     for (;;) {
         ICCL_TRY(advance(reader));
@@ -258,7 +260,7 @@ static infinicclResult_t read_stream(struct reader *reader, const struct iccl_tr
         if (reader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         int line = line_now(reader);
-        const struct iccl_tree *document;
+        const struct iccl_yaml_tree *document;
         ICCL_TRY(advance(reader));
         ICCL_TRY(read_tree(reader, 0, &document));
         if (document->kind == ICCL_TREE_NULL)
@@ -270,7 +272,7 @@ static infinicclResult_t read_stream(struct reader *reader, const struct iccl_tr
 }
 
 infinicclResult_t iccl_tree_parse(struct iccl_source *source, const char *data, size_t bytes,
-                                  const struct iccl_tree **root)
+                                  const struct iccl_yaml_tree **root)
 {
     if (bytes > ICCL_TREE_FILE_MAX)
         return iccl_fail(infinicclInvalidArgument, "%s: the file is larger than %zu MiB",

@@ -18,11 +18,11 @@ enum iccl_tree_kind { ICCL_TREE_NULL, ICCL_TREE_TEXT, ICCL_TREE_LIST, ICCL_TREE_
 struct iccl_tree_item {
     const char *key; /* NULL in a list */
     int line;
-    const struct iccl_tree *value; /* shared, if it is an alias */
+    const struct iccl_yaml_tree *value; /* shared, if it is an alias */
     struct iccl_tree_item *next;
 };
 
-struct iccl_tree {
+struct iccl_yaml_tree {
     enum iccl_tree_kind kind;
     int line;
     bool anchored;
@@ -33,6 +33,6 @@ struct iccl_tree {
 
 /* The tree lives in the source's pool. An empty file gives a null. */
 infinicclResult_t iccl_tree_parse(struct iccl_source *source, const char *data, size_t bytes,
-                                  const struct iccl_tree **root);
+                                  const struct iccl_yaml_tree **root);
 
 #endif

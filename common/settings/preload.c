@@ -12,7 +12,7 @@
 #define SEPARATORS " :" /* ld.so has no way to quote them */
 
 /* In the form of argz(3). */
-struct list {
+struct preload_list {
     char *data;
     size_t bytes;
 };
@@ -34,7 +34,7 @@ static infinicclResult_t locate(const char *const *folders, const char *file, ch
     return infinicclSuccess;
 }
 
-static char *find_entry(struct list list, const char *file)
+static char *find_entry(struct preload_list list, const char *file)
 {
     for (char *entry = NULL; (entry = argz_next(list.data, list.bytes, entry));)
         if (strcmp(basename(entry), file) == 0)
@@ -43,8 +43,8 @@ static char *find_entry(struct list list, const char *file)
 }
 
 /* Ours goes first, and hands calls on to the user's tools. One that is there keeps its place. */
-static infinicclResult_t settle(struct list *list, const char *const *folders, const char *file,
-                                bool wanted)
+static infinicclResult_t settle(struct preload_list *list, const char *const *folders,
+                                const char *file, bool wanted)
 {
     char *entry = find_entry(*list, file), path[PATH_MAX];
     size_t place = entry ? (size_t)(entry - list->data) : 0;
@@ -58,7 +58,7 @@ static infinicclResult_t settle(struct list *list, const char *const *folders, c
                                                                 : infinicclSuccess;
 }
 
-static infinicclResult_t split(const char *text, struct list *list)
+static infinicclResult_t split(const char *text, struct preload_list *list)
 {
     char *copy = strdup(text), *rest;
     bool failed = !copy;
@@ -73,7 +73,7 @@ infinicclResult_t iccl_preload_compose(const char *value, const char *own,
                                        const char *const *folders, char **preload)
 {
     struct iccl_settings settings;
-    struct list list = {0};
+    struct preload_list list = {0};
     ICCL_TRY(iccl_setting_parse(iccl_setting_find("intercept"), value, &settings));
     infinicclResult_t result = split(own ? own : "", &list);
     if (result == infinicclSuccess)

@@ -43,7 +43,7 @@ void iccl_cpus_format(const cpu_set_t *cpus, char *text, size_t capacity)
     }
 }
 
-struct search {
+struct assignment_search {
     struct iccl_gpu_assignment *assignments;
     int count;
     struct step {
@@ -58,7 +58,7 @@ static bool holds(const struct iccl_gpu_assignment *assignment, iccl_pci device)
     return assignment->index >= 0 && assignment->visible[assignment->index] == device;
 }
 
-static int count_holders(const struct search *search, iccl_pci device)
+static int count_holders(const struct assignment_search *search, iccl_pci device)
 {
     int holders = 0;
     for (int i = 0; i < search->count; i++)
@@ -67,8 +67,8 @@ static int count_holders(const struct search *search, iccl_pci device)
 }
 
 /* Returns the first of the rank's devices with the fewest holders. */
-static int least_held(const struct search *search, const struct iccl_gpu_assignment *assignment,
-                      int *fewest)
+static int least_held(const struct assignment_search *search,
+                      const struct iccl_gpu_assignment *assignment, int *fewest)
 {
     int best = 0;
     *fewest = INT_MAX;
@@ -83,7 +83,7 @@ static int least_held(const struct search *search, const struct iccl_gpu_assignm
 }
 
 /* Queues each rank that could make room for `asker` by leaving a device that it has to itself. */
-static int queue_holders(struct search *search, int asker, int length)
+static int queue_holders(struct assignment_search *search, int asker, int length)
 {
     const struct iccl_gpu_assignment *assignment = &search->assignments[asker];
     for (int index = 0; index < assignment->visible_count; index++) {
@@ -102,7 +102,7 @@ static int queue_holders(struct search *search, int asker, int length)
 }
 
 /* Looks for the shortest chain of moves that ends on a free device, and makes them. */
-static bool assign_alone(struct search *search, int newcomer)
+static bool assign_alone(struct assignment_search *search, int newcomer)
 {
     for (int i = 0; i < search->count; i++)
         search->steps[i].queued = false;
@@ -124,8 +124,8 @@ static bool assign_alone(struct search *search, int newcomer)
 
 infinicclResult_t iccl_gpus_assign(struct iccl_gpu_assignment *assignments, int count)
 {
-    struct search search = {assignments, count, calloc(count, sizeof *search.steps),
-                            calloc(count, sizeof *search.queue)};
+    struct assignment_search search = {assignments, count, calloc(count, sizeof *search.steps),
+                                       calloc(count, sizeof *search.queue)};
     infinicclResult_t result = search.steps && search.queue ? infinicclSuccess : iccl_fail_memory();
     /* Those with no choice go first, so that the others count them. */
     for (int i = 0; i < count; i++)

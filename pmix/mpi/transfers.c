@@ -23,7 +23,7 @@ static infinicclResult_t make_room(struct iccl_transfers *transfers)
         return infinicclSuccess;
     }
     size_t capacity = 2 * transfers->capacity + 16;
-    struct iccl_transfer *items = reallocarray(transfers->items, capacity, sizeof *items);
+    struct iccl_mpi_transfer *items = reallocarray(transfers->items, capacity, sizeof *items);
     if (!items)
         return iccl_fail_memory();
     transfers->items = items;
@@ -38,9 +38,9 @@ static infinicclResult_t post(struct iccl_transfers *transfers, bool receives, c
     for (size_t offset = 0; offset <= bytes; offset += PIECE) {
         if (ICCL_UNLIKELY(transfers->count == transfers->capacity))
             ICCL_TRY(make_room(transfers));
-        struct iccl_transfer *item = &transfers->items[transfers->count];
+        struct iccl_mpi_transfer *item = &transfers->items[transfers->count];
         int length = (int)iccl_min(bytes - offset, PIECE);
-        *item = (struct iccl_transfer){.peer = peer, .bytes = length, .receives = receives};
+        *item = (struct iccl_mpi_transfer){.peer = peer, .bytes = length, .receives = receives};
         ICCL_TRY(iccl_mpi_check(
             receives
                 ? mpi->receive(transfers->comm, data + offset, length, peer, tag, &item->request)
@@ -77,7 +77,7 @@ infinicclResult_t iccl_transfers_receive(struct iccl_transfers *transfers, void 
 }
 
 /* Returns MPI's error. */
-static int test(const struct iccl_mpi_module *mpi, struct iccl_transfer *item, int *received)
+static int test(const struct iccl_mpi_module *mpi, struct iccl_mpi_transfer *item, int *received)
 {
     if (item->done)
         return 0;
@@ -87,7 +87,7 @@ static int test(const struct iccl_mpi_module *mpi, struct iccl_transfer *item, i
     return error;
 }
 
-static infinicclResult_t check(const struct iccl_mpi_module *mpi, struct iccl_transfer *item)
+static infinicclResult_t check(const struct iccl_mpi_module *mpi, struct iccl_mpi_transfer *item)
 {
     int received = item->bytes;
     ICCL_TRY(iccl_mpi_check(test(mpi, item, &received)));
@@ -103,7 +103,7 @@ static infinicclResult_t check(const struct iccl_mpi_module *mpi, struct iccl_tr
 infinicclResult_t iccl_transfers_poll(struct iccl_transfers *transfers, bool *moved)
 {
     for (; transfers->first < transfers->count; transfers->first++) {
-        struct iccl_transfer *item = &transfers->items[transfers->first];
+        struct iccl_mpi_transfer *item = &transfers->items[transfers->first];
         ICCL_TRY(check(transfers->mpi, item));
         if (!item->done)
             return infinicclInProgress;
@@ -131,7 +131,7 @@ void iccl_transfers_drop(struct iccl_transfers *transfers)
             mpi->cancel(&transfers->items[i].request);
     uint64_t deadline = iccl_deadline(GRACE);
     for (size_t i = transfers->first; i < count; i++) {
-        struct iccl_transfer *item = &transfers->items[i];
+        struct iccl_mpi_transfer *item = &transfers->items[i];
         int received;
         while (test(mpi, item, &received) == 0 && !item->done && iccl_now() < deadline)
             sched_yield();

@@ -4,7 +4,7 @@
 
 #include "pmix/mpi/library.h"
 
-struct iccl_transfer {
+struct iccl_mpi_transfer {
     iccl_mpi_handle request;
     int peer;
     int bytes;
@@ -15,7 +15,7 @@ struct iccl_transfer {
 struct iccl_transfers {
     const struct iccl_mpi_module *mpi;
     iccl_mpi_handle comm;
-    struct iccl_transfer *items;
+    struct iccl_mpi_transfer *items;
     size_t first, count, capacity; /* those before `first` are done */
 };
 

@@ -12,7 +12,7 @@ static void expect(const char *rows, double threshold, const char *findings)
 {
     static const char *const names[ENDS_MAX] = {"a", "b", "c", "d", "e", "f", "g", "h"};
     double bandwidth[ENDS_MAX * ENDS_MAX], *next = bandwidth;
-    struct iccl_links links = {(int)strcspn(rows, " "), names, bandwidth};
+    struct iccl_bench_links links = {(int)strcspn(rows, " "), names, bandwidth};
     for (; *rows; rows++)
         if (*rows != ' ')
             *next++ = *rows == '-' ? NAN : *rows - '0';

@@ -23,7 +23,7 @@ struct input {
     char *elements, *frames, *decoded; /* a block has the same offset in each */
 };
 
-struct entry {
+struct codec_entry {
     const char *name;
     struct iccl_codec *codec;
     double bound, *encode_times, *decode_times;
@@ -56,10 +56,10 @@ static struct input read_input(const struct iccl_bench_options *options)
     return input;
 }
 
-static infinicclResult_t open_entry(struct entry *entry, const char *name,
+static infinicclResult_t open_entry(struct codec_entry *entry, const char *name,
                                     const struct input *input)
 {
-    *entry = (struct entry){.name = name};
+    *entry = (struct codec_entry){.name = name};
     ICCL_TRY(iccl_codec_open(name, &entry->codec));
     if (iccl_codec_is_lossy(entry->codec) && !iccl_type_is_float(input->type)) {
         iccl_codec_close(entry->codec);
@@ -72,7 +72,7 @@ static infinicclResult_t open_entry(struct entry *entry, const char *name,
 
 /* The codecs that were named, or else all that can be had, with one bound. Returns how many. */
 static int open_entries(const struct iccl_bench_list *names, const struct input *input,
-                        struct entry *entries)
+                        struct codec_entry *entries)
 {
     for (int i = 0; i < names->count; i++)
         if (open_entry(&entries[i], names->items[i], input) != infinicclSuccess)
@@ -92,7 +92,7 @@ static int open_entries(const struct iccl_bench_list *names, const struct input 
     return count;
 }
 
-static void time_batch(struct entry *entry, const struct input *input, int batch)
+static void time_batch(struct codec_entry *entry, const struct input *input, int batch)
 {
     size_t lengths[MOST_BYTES / BLOCK_BYTES] = {0}, size = iccl_type_size(input->type);
     entry->wire_bytes = 0;
@@ -118,7 +118,7 @@ static void time_batch(struct entry *entry, const struct input *input, int batch
 }
 
 /* A NaN or an infinity that has not kept its bits is an infinite error. */
-static void measure_error(struct entry *entry, const struct input *input)
+static void measure_error(struct codec_entry *entry, const struct input *input)
 {
     size_t size = iccl_type_size(input->type);
     long double squares = 0;
@@ -133,14 +133,14 @@ static void measure_error(struct entry *entry, const struct input *input)
     entry->rms_error = (double)sqrtl(squares / input->count);
 }
 
-static bool is_sound(const struct entry *entry)
+static bool is_sound(const struct codec_entry *entry)
 {
     bool bounded = entry->bound > 0 || !iccl_codec_is_lossy(entry->codec);
     return bounded ? entry->max_error <= entry->bound : isfinite(entry->max_error);
 }
 
 /* The link speed is that at which the bytes saved take as long as encoding and decoding do. */
-static json_t *make_row(const struct entry *entry, const struct input *input, int batches)
+static json_t *make_row(const struct codec_entry *entry, const struct input *input, int batches)
 {
     double bytes = (double)input->bytes, wire_bytes = (double)entry->wire_bytes;
     double encoding = iccl_bench_median(entry->encode_times, batches);
@@ -196,21 +196,21 @@ static void report(const struct iccl_bench_options *options, const struct input 
 int iccl_codecs_run(const struct iccl_bench_options *options)
 {
     struct input input = read_input(options);
-    struct entry entries[ICCL_BENCH_LIST_MAX];
-    struct entry *end = entries + open_entries(&options->values, &input, entries);
-    for (struct entry *entry = entries; entry < end; entry++) {
+    struct codec_entry entries[ICCL_BENCH_LIST_MAX];
+    struct codec_entry *end = entries + open_entries(&options->values, &input, entries);
+    for (struct codec_entry *entry = entries; entry < end; entry++) {
         entry->encode_times = iccl_bench_calloc(options->batches, 2 * sizeof(double));
         entry->decode_times = entry->encode_times + options->batches;
         time_batch(entry, &input, 0);
         measure_error(entry, &input);
     }
     for (int batch = 0; batch < options->batches; batch++)
-        for (struct entry *entry = entries; entry < end; entry++)
+        for (struct codec_entry *entry = entries; entry < end; entry++)
             time_batch(entry, &input, batch);
 
     json_t *rows = json_array();
     int status = end > entries ? EXIT_SUCCESS : EXIT_FAILURE;
-    for (struct entry *entry = entries; entry < end; entry++) {
+    for (struct codec_entry *entry = entries; entry < end; entry++) {
         json_array_append_new(rows, make_row(entry, &input, options->batches));
         if (!is_sound(entry)) {
             warnx("%s is off by %g, which is more than it may be", entry->name, entry->max_error);

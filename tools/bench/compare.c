@@ -14,7 +14,7 @@
 #include "tools/bench/trial.h"
 
 static _Noreturn void exec_grid(const struct iccl_bench_options *options,
-                                const struct iccl_peer *peer, int output)
+                                const struct iccl_bench_peer *peer, int output)
 {
     /* If this program is killed, the launcher ends its ranks. */
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -50,7 +50,7 @@ static json_t *read_result(FILE *stream)
     return document;
 }
 
-static json_t *launch(const struct iccl_bench_options *options, const struct iccl_peer *peer)
+static json_t *launch(const struct iccl_bench_options *options, const struct iccl_bench_peer *peer)
 {
     int ends[2];
     pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
@@ -77,7 +77,7 @@ static json_t *launch(const struct iccl_bench_options *options, const struct icc
 static void launch_all(const struct iccl_bench_options *options, json_t *runs)
 {
     /* A mistake in the last --mpi should not cost the runs before it. */
-    struct iccl_peer peers[ICCL_BENCH_PEERS_MAX];
+    struct iccl_bench_peer peers[ICCL_BENCH_PEERS_MAX];
     int count = 0;
     for (; count < options->peer_count; count++)
         peers[count] = iccl_peer_find(options->peers[count]);

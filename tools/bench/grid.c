@@ -14,7 +14,7 @@
 
 enum { OURS, PEER, SIDES };
 
-struct grid {
+struct bench_grid {
     const struct iccl_bench_options *options;
     struct iccl_side sides[SIDES];
     struct iccl_buffers buffers; /* both sides use the same pages */
@@ -30,7 +30,7 @@ static bool is_right(struct iccl_trial trial)
 }
 
 /* NULL if a side gave a wrong value. */
-static json_t *run_cell(const struct grid *grid, enum iccl_collective_id id, size_t size)
+static json_t *run_cell(const struct bench_grid *grid, enum iccl_collective_id id, size_t size)
 {
     struct iccl_bench_call call = {.id = id, .type = grid->options->type, .op = infinicclSum};
     size_t unit = iccl_type_size(call.type) * iccl_collective_blocks(id, grid->sides[OURS].ranks);
@@ -50,7 +50,7 @@ static json_t *run_cell(const struct grid *grid, enum iccl_collective_id id, siz
                      times[PEER]);
 }
 
-static json_t *run_cells(const struct grid *grid)
+static json_t *run_cells(const struct bench_grid *grid)
 {
     json_t *cells = json_array();
     for (int id = 0; id < ICCL_BENCH_GRID_COLLECTIVES; id++) {
@@ -66,7 +66,7 @@ static json_t *run_cells(const struct grid *grid)
     return cells;
 }
 
-static void report(const struct grid *grid, json_t *places, json_t *cells)
+static void report(const struct bench_grid *grid, json_t *places, json_t *cells)
 {
     const struct iccl_bench_options *options = grid->options;
     json_t *runs = json_pack("[{ss ss sO ss sb si sO}]", "library", grid->sides[OURS].name, "peer",
@@ -83,9 +83,9 @@ int iccl_grid_run(const struct iccl_bench_options *options)
 {
     if (options->largest_size / iccl_type_size(options->type) > INT_MAX)
         errx(ICCL_EXIT_USAGE, "MPI counts at most %d elements; ask for a smaller size", INT_MAX);
-    struct grid grid = {.options = options};
+    struct bench_grid grid = {.options = options};
     struct iccl_side *mpi = &grid.sides[PEER];
-    struct iccl_peer peer = iccl_peer_find(options->peers[0]);
+    struct iccl_bench_peer peer = iccl_peer_find(options->peers[0]);
     iccl_peer_open(&peer, mpi);
     iccl_ours_open(&grid.sides[OURS], mpi);
     /* Even the smallest cell has an element for each rank. */

@@ -83,14 +83,14 @@ static void measure_link(struct pairs *pairs, int from, int to)
                                   fmin(kept->latency, fresh.latency), kept->wrong + fresh.wrong};
 }
 
-static struct iccl_links gather(struct pairs *pairs)
+static struct iccl_bench_links gather(struct pairs *pairs)
 {
     size_t count = pairs->count;
     ICCL_MUST(infinicclAllGather(pairs->mine, pairs->all, count * sizeof *pairs->mine,
                                  infinicclUInt8, pairs->probe.comm, NULL));
     for (size_t i = 0; i < count * count; i++)
         pairs->bandwidth[i] = pairs->all[i].bandwidth;
-    return (struct iccl_links){pairs->count, pairs->names, pairs->bandwidth};
+    return (struct iccl_bench_links){pairs->count, pairs->names, pairs->bandwidth};
 }
 
 /* Each end has one partner at a time, so all pairs take as many rounds as there are ends. */
@@ -111,7 +111,7 @@ static void measure_all(struct pairs *pairs)
     iccl_progress_clear();
 }
 
-static double threshold_of(const struct pairs *pairs, const struct iccl_links *links)
+static double threshold_of(const struct pairs *pairs, const struct iccl_bench_links *links)
 {
     return pairs->options->min_bandwidth > 0 ? pairs->options->min_bandwidth
                                              : iccl_verdict_threshold(links);
@@ -120,7 +120,7 @@ static double threshold_of(const struct pairs *pairs, const struct iccl_links *l
 /* A link may have been slow only because another pair shared a switch, or a CPU, with it. */
 static void look_again(struct pairs *pairs)
 {
-    struct iccl_links links = gather(pairs);
+    struct iccl_bench_links links = gather(pairs);
     double threshold = threshold_of(pairs, &links);
     int looks = SECOND_LOOKS_PER_END * pairs->count;
     for (int link = 0; link < pairs->count * pairs->count; link++) {
@@ -146,7 +146,7 @@ static json_t *matrix(const struct pairs *pairs, bool latency)
 }
 
 /* Completes the document, and returns whether the run passed. */
-static bool judge(const struct pairs *pairs, const struct iccl_links *links)
+static bool judge(const struct pairs *pairs, const struct iccl_bench_links *links)
 {
     const struct iccl_bench_options *options = pairs->options;
     double threshold = threshold_of(pairs, links);
@@ -228,7 +228,7 @@ static int take_part(struct pairs *pairs, infinicclComm_t comm)
         pairs->mine[to] = (struct iccl_reading){NAN, NAN, 0};
     measure_all(pairs);
     look_again(pairs);
-    struct iccl_links links = gather(pairs);
+    struct iccl_bench_links links = gather(pairs);
 
     bool passed = pairs->me != 0 || judge(pairs, &links);
     if (pairs->me == 0 && !pairs->options->json)

@@ -95,10 +95,10 @@ static void find_file(char path[PATH_MAX], const char *folder, const char *subfo
          folder, subfolder, names[0], names[1]);
 }
 
-struct iccl_peer iccl_peer_find(const char *spec)
+struct iccl_bench_peer iccl_peer_find(const char *spec)
 {
     size_t length = strcspn(spec, ":");
-    struct iccl_peer peer = {kinds, spec, spec[length] ? spec + length + 1 : NULL, ""};
+    struct iccl_bench_peer peer = {kinds, spec, spec[length] ? spec + length + 1 : NULL, ""};
     char known[64] = "";
     for (; peer.kind->name; peer.kind++) {
         if (strlen(peer.kind->name) == length && strncasecmp(spec, peer.kind->name, length) == 0)
@@ -115,7 +115,7 @@ struct iccl_peer iccl_peer_find(const char *spec)
     return peer;
 }
 
-void iccl_peer_open(const struct iccl_peer *peer, struct iccl_side *side)
+void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side)
 {
     if (!dlopen(peer->library, RTLD_NOW | RTLD_GLOBAL))
         errx(EXIT_FAILURE, "%s", dlerror());
@@ -136,7 +136,7 @@ static void prepend_path(const char *variable, const char *prefix, const char *s
     free(value);
 }
 
-void iccl_peer_exec(const struct iccl_peer *peer, int ranks, char *const *command)
+void iccl_peer_exec(const struct iccl_bench_peer *peer, int ranks, char *const *command)
 {
     char launcher[PATH_MAX], count[16], host[32];
     find_file(launcher, peer->prefix ? peer->prefix : peer->kind->prefix, "/bin",

@@ -6,7 +6,7 @@
 
 #include "tools/bench/side.h"
 
-struct iccl_peer {
+struct iccl_bench_peer {
     const struct iccl_mpi_kind *kind;
     const char *spec;   /* as the user wrote it: KIND or KIND:PREFIX */
     const char *prefix; /* NULL for the installation that configure found */
@@ -17,12 +17,12 @@ struct iccl_peer {
 const char *iccl_peer_kind(int index);
 
 /* Ends the process with a message if `spec` names no usable MPI. */
-struct iccl_peer iccl_peer_find(const char *spec);
+struct iccl_bench_peer iccl_peer_find(const char *spec);
 
 /* Loads the MPI into this process and initialises it. */
-void iccl_peer_open(const struct iccl_peer *peer, struct iccl_side *side);
+void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side);
 
 /* Becomes the peer's launcher, which runs `ranks` of `command` on this machine, one to a core. */
-_Noreturn void iccl_peer_exec(const struct iccl_peer *peer, int ranks, char *const *command);
+_Noreturn void iccl_peer_exec(const struct iccl_bench_peer *peer, int ranks, char *const *command);
 
 #endif

@@ -7,14 +7,14 @@
 
 #include "tools/bench/heap.h"
 
-struct place {
+struct rank_place {
     char host[HOST_NAME_MAX + 1];
     char cpus[128];
 };
 
-static struct place find_place(void)
+static struct rank_place find_place(void)
 {
-    struct place place = {"", "unknown"};
+    struct rank_place place = {"", "unknown"};
     /* Several of Slurm's nodes may share a host, and its names are those that users know. */
     const char *node = getenv("SLURMD_NODENAME");
     if (node)
@@ -32,10 +32,10 @@ static struct place find_place(void)
 
 json_t *iccl_places_gather(const struct iccl_side *side)
 {
-    struct place mine = find_place(), *all = iccl_bench_calloc(side->ranks, sizeof *all);
+    struct rank_place mine = find_place(), *all = iccl_bench_calloc(side->ranks, sizeof *all);
     side->share(&mine, all, sizeof mine);
     json_t *places = json_array();
-    for (struct place *place = all; place < all + side->ranks; place++)
+    for (struct rank_place *place = all; place < all + side->ranks; place++)
         json_array_append_new(places,
                               json_pack("{ss ss}", "host", place->host, "cpus", place->cpus));
     free(all);

@@ -142,7 +142,7 @@ struct iccl_reference iccl_reference_make(const struct iccl_data *data,
         reference.bits = iccl_bench_calloc(reference.count, size);
 
     for (int i = 0; i < iccl_trial_parts(trial); i++) {
-        struct iccl_part part = iccl_trial_part(trial, i);
+        struct iccl_trial_part part = iccl_trial_part(trial, i);
         for (size_t at = 0; reduces && at < part.count; at += PIECE)
             reduce_piece(&reference, data, trial, part.first + at, at,
                          iccl_min(part.count - at, PIECE));

@@ -87,7 +87,7 @@ int iccl_trial_parts(const struct iccl_trial *trial)
     return shape->recv_blocks ? ranks : 1;
 }
 
-struct iccl_part iccl_trial_part(const struct iccl_trial *trial, int index)
+struct iccl_trial_part iccl_trial_part(const struct iccl_trial *trial, int index)
 {
     const struct iccl_bench_call *call = &trial->call;
     const struct iccl_collective *shape = &iccl_collectives[call->id];
@@ -100,8 +100,8 @@ struct iccl_part iccl_trial_part(const struct iccl_trial *trial, int index)
     struct iccl_block block = iccl_call_block(call, ranks, rank, shape->recv_blocks ? index : rank);
     size_t at = shape->recv_blocks ? block.first : 0;
     size_t first = shape->send_blocks ? iccl_call_block(call, ranks, source, rank).first : 0;
-    return (struct iccl_part){call->recv + at * iccl_type_size(call->type), block.count, source,
-                              first};
+    return (struct iccl_trial_part){call->recv + at * iccl_type_size(call->type), block.count,
+                                    source, first};
 }
 
 /* A stretch of a buffer, and one period of what belongs there. */
@@ -148,7 +148,7 @@ static uint64_t region_count_wrong(const struct region *region)
 static struct region output_region(const struct iccl_trial *trial,
                                    const struct iccl_pattern *pattern, int index)
 {
-    struct iccl_part part = iccl_trial_part(trial, index);
+    struct iccl_trial_part part = iccl_trial_part(trial, index);
     return region_make(pattern, part.source, part.first, part.start, part.count);
 }
 

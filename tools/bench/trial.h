@@ -40,7 +40,7 @@ size_t iccl_trial_bytes(const struct iccl_trial *trial);
 size_t iccl_trial_input_count(const struct iccl_trial *trial, int rank);
 
 /* A stretch of this rank's output, and where it comes from. The parts lie end to end. */
-struct iccl_part {
+struct iccl_trial_part {
     char *start;
     size_t count;
     int source;   /* a rank, or ICCL_PATTERN_REDUCED */
@@ -48,7 +48,7 @@ struct iccl_part {
 };
 
 int iccl_trial_parts(const struct iccl_trial *trial);
-struct iccl_part iccl_trial_part(const struct iccl_trial *trial, int index);
+struct iccl_trial_part iccl_trial_part(const struct iccl_trial *trial, int index);
 
 /* Writes new input. All ranks must load and check equally often. */
 void iccl_trial_load(const struct iccl_trial *trial);

@@ -9,8 +9,8 @@
 
 enum direction { SENDING = 1, RECEIVING = 2 };
 
-struct verdict {
-    const struct iccl_links *links;
+struct link_verdict {
+    const struct iccl_bench_links *links;
     double threshold;
     unsigned char *blamed; /* for each end, the directions */
     json_t *ends, *slow_links, *findings;
@@ -25,13 +25,14 @@ static void *take(size_t count, size_t size)
     return memory;
 }
 
-static double between(const struct iccl_links *links, int end, int other, enum direction direction)
+static double between(const struct iccl_bench_links *links, int end, int other,
+                      enum direction direction)
 {
     return links
         ->bandwidth[direction == SENDING ? end * links->ends + other : other * links->ends + end];
 }
 
-static double best_of(const struct iccl_links *links, int end, unsigned directions)
+static double best_of(const struct iccl_bench_links *links, int end, unsigned directions)
 {
     double best = 0;
     for (int other = 0; other < links->ends; other++)
@@ -41,7 +42,7 @@ static double best_of(const struct iccl_links *links, int end, unsigned directio
     return best;
 }
 
-double iccl_verdict_threshold(const struct iccl_links *links)
+double iccl_verdict_threshold(const struct iccl_bench_links *links)
 {
     double *bests = take(links->ends, sizeof *bests), usual = INFINITY;
     for (int end = 0; end < links->ends; end++)
@@ -58,7 +59,7 @@ double iccl_verdict_threshold(const struct iccl_links *links)
     return usual / 2;
 }
 
-static void say(struct verdict *verdict, json_t *sentence)
+static void say(struct link_verdict *verdict, json_t *sentence)
 {
     if (json_array_size(verdict->findings) < SENTENCES_MAX)
         json_array_append(verdict->findings, sentence);
@@ -68,7 +69,7 @@ static void say(struct verdict *verdict, json_t *sentence)
 }
 
 /* All its links that way are slow, they are several, and other ends do not explain them all. */
-static bool is_to_blame(const struct verdict *verdict, int end, enum direction direction)
+static bool is_to_blame(const struct link_verdict *verdict, int end, enum direction direction)
 {
     int links = 0, unexplained = 0;
     for (int other = 0; other < verdict->links->ends; other++) {
@@ -80,11 +81,11 @@ static bool is_to_blame(const struct verdict *verdict, int end, enum direction d
     return links > 1 && unexplained && best_of(verdict->links, end, direction) < verdict->threshold;
 }
 
-static void blame_ends(struct verdict *verdict)
+static void blame_ends(struct link_verdict *verdict)
 {
     static const char *const words[] = {"", "sending", "receiving", "both"};
     static const char *const verbs[] = {"", "sends", "receives", "sends and receives"};
-    const struct iccl_links *links = verdict->links;
+    const struct iccl_bench_links *links = verdict->links;
     for (unsigned direction = SENDING; direction <= RECEIVING; direction++)
         for (int end = 0; end < links->ends; end++)
             if (is_to_blame(verdict, end, direction))
@@ -101,9 +102,9 @@ static void blame_ends(struct verdict *verdict)
     }
 }
 
-static void blame_links(struct verdict *verdict, bool aloud)
+static void blame_links(struct link_verdict *verdict, bool aloud)
 {
-    const struct iccl_links *links = verdict->links;
+    const struct iccl_bench_links *links = verdict->links;
     for (int from = 0; from < links->ends; from++) {
         for (int to = 0; to < links->ends; to++) {
             double bandwidth = between(links, from, to, SENDING);
@@ -120,9 +121,9 @@ static void blame_links(struct verdict *verdict, bool aloud)
     }
 }
 
-json_t *iccl_verdict_make(const struct iccl_links *links, double threshold)
+json_t *iccl_verdict_make(const struct iccl_bench_links *links, double threshold)
 {
-    struct verdict verdict = {
+    struct link_verdict verdict = {
         links, threshold, take(links->ends, 1), json_array(), json_array(), json_array(), 0};
     double best = 0;
     for (int end = 0; end < links->ends; end++)

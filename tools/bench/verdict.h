@@ -5,16 +5,16 @@
 
 #include <jansson.h>
 
-struct iccl_links {
+struct iccl_bench_links {
     int ends;
     const char *const *names;
     const double *bandwidth; /* [from * ends + to], in GB/s; NaN where there is no link */
 };
 
 /* Half of what the ends usually reach on their best link; slow ones may be most of the links. */
-double iccl_verdict_threshold(const struct iccl_links *links);
+double iccl_verdict_threshold(const struct iccl_bench_links *links);
 
 /* A new object with slow_ends, slow_links and findings, which are empty if nothing is slow. */
-json_t *iccl_verdict_make(const struct iccl_links *links, double threshold);
+json_t *iccl_verdict_make(const struct iccl_bench_links *links, double threshold);
 
 #endif

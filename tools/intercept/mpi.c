@@ -20,7 +20,7 @@ static struct {
 } next, real;
 
 static const struct iccl_router *router; /* NULL if we only forward */
-static struct span {
+static struct call_span {
     uintptr_t start, length;
 } fortran;
 static atomic_bool bound;
@@ -29,12 +29,12 @@ static atomic_bool bound;
 static int widen(struct dl_phdr_info *object, size_t size, void *argument)
 {
     (void)size;
-    struct span *span = argument;
+    struct call_span *span = argument;
     for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_LOAD && span->start - start < segment->p_memsz) {
-            *span = (struct span){start, segment->p_memsz};
+            *span = (struct call_span){start, segment->p_memsz};
             return 1;
         }
     }

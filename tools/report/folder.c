@@ -14,7 +14,7 @@
 #define DEPTH_MAX 8
 
 struct contents {
-    const struct request *request;
+    const struct report_request *request;
     struct trace *traces;
     size_t trace_count;
     json_t *report;
@@ -94,7 +94,7 @@ static bool export_run(const struct run *run, const char *folder, const char *na
 
 static bool add_run(const struct contents *contents, struct trace *traces, size_t count)
 {
-    const struct request *request = contents->request;
+    const struct report_request *request = contents->request;
     json_t *runs = array_at(contents->report, "runs"), *object = json_object();
     json_array_append_new(runs, object);
     char folder[PATH_MAX], name[64] = "trace" PERFETTO_SUFFIX;
@@ -130,7 +130,7 @@ static bool add_runs(struct contents *contents)
     return written;
 }
 
-json_t *folder_read(const struct request *request)
+json_t *folder_read(const struct report_request *request)
 {
     char *real = realpath(request->folder, NULL);
     json_t *report = json_pack("{si so s[] s[] s[] s[]}", "format", REPORT_FORMAT, "title",

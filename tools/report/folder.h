@@ -9,13 +9,13 @@
 
 #define PERFETTO_SUFFIX ".perfetto.json"
 
-struct request {
+struct report_request {
     const char *folder, *output; /* folders without a slash at the end */
     double from, to;             /* seconds */
 };
 
 /* Writes a Perfetto file for each run on the way. After NULL it has printed why. */
-json_t *folder_read(const struct request *request);
+json_t *folder_read(const struct report_request *request);
 
 /* output.c. A file that replaces `name` once it is complete. Both print why they fail. */
 struct output {

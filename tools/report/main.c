@@ -63,7 +63,7 @@ static void print(const json_t *report, const char *page, bool json)
     printf("%s%s\n", json ? "" : "Wrote ", json ? "" : page);
 }
 
-static int make_report(const struct request *request, bool json)
+static int make_report(const struct report_request *request, bool json)
 {
     struct stat status;
     if (stat(request->folder, &status) != 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode))) {
@@ -98,7 +98,7 @@ int main(int argc, char **argv)
                                             {"help", 0, NULL, 'h'},
                                             {"version", 0, NULL, 'v'},
                                             {0}};
-    struct request request = {.to = INFINITY};
+    struct report_request request = {.to = INFINITY};
     bool json = false;
     for (int option; (option = getopt_long(argc, argv, "ho:", options, NULL)) != -1;) {
         if (option == 'o') {

@@ -67,14 +67,14 @@ static void find_nodes(struct run *run)
     map_free(&numbers);
 }
 
-struct survey {
+struct trace_survey {
     struct run *run;
     uint64_t mpi_counts[MPI_MEETINGS];
 };
 
 static void survey_span(const struct span *span, void *context)
 {
-    struct survey *survey = context;
+    struct trace_survey *survey = context;
     int index = meetings_mpi_index(span);
     if (index >= 0)
         survey->mpi_counts[index]++;
@@ -89,7 +89,7 @@ static void survey(struct run *run)
     memset(least, 0xff, sizeof least);
     bool all_exited = true;
     for (struct trace *trace = run->traces; trace < run->traces + run->trace_count; trace++) {
-        struct survey survey = {.run = run};
+        struct trace_survey survey = {.run = run};
         trace_walk(trace, survey_span, &survey);
         all_exited &= trace->exited;
         for (int i = 0; i < MPI_MEETINGS; i++) {

@@ -49,7 +49,7 @@ static char *path_rule(const struct job *job, const char *path)
     return draft_close(&draft);
 }
 
-void build_add_command(struct words *words, const struct job *job, size_t node)
+void build_add_command(struct word_list *words, const struct job *job, size_t node)
 {
     const struct iccl_profile *profile = job->config.nodes[node].profile;
     words_add(words, "%s", job->self);
@@ -65,7 +65,7 @@ void build_add_command(struct words *words, const struct job *job, size_t node)
 
 struct project {
     const char *source, *build, *prefix;
-    struct words flags;
+    struct word_list flags;
     char *jobs; /* -jN */
 };
 
@@ -82,10 +82,10 @@ static void run(char *const *command)
         quit(status, "%s failed", command[0]);
 }
 
-static struct words split_flags(const char *text)
+static struct word_list split_flags(const char *text)
 {
     wordexp_t split;
-    struct words flags = {0};
+    struct word_list flags = {0};
     if (wordexp(text, &split, WRDE_NOCMD) != 0)
         quit(EXIT_FAILURE,
              "cmake_flags has a command, an open quote, or one of |&;<>(){} outside quotes:%s",
@@ -97,7 +97,7 @@ static struct words split_flags(const char *text)
 
 static void build_with_cmake(const struct project *project)
 {
-    struct words command = {0};
+    struct word_list command = {0};
     words_add_all(&command, (char *[]){"cmake", "-S", (char *)project->source, "-B", ".", NULL});
     words_add(&command, "-DCMAKE_INSTALL_PREFIX=%s", project->prefix);
     words_add_all(&command, project->flags.items);
@@ -106,7 +106,7 @@ static void build_with_cmake(const struct project *project)
 }
 
 /* -DWITH_X=ON becomes --with-x. What is not CMake's goes to configure as it is. */
-static void add_configure_flag(struct words *command, const char *flag)
+static void add_configure_flag(struct word_list *command, const char *flag)
 {
     static const char *const on[] = {"ON", "1", "YES", "TRUE", "Y"};
     const char *value = strchr(flag, '=');
@@ -128,7 +128,7 @@ static void add_configure_flag(struct words *command, const char *flag)
 
 static void build_with_autotools(const struct project *project)
 {
-    struct words command = {0};
+    struct word_list command = {0};
     if (!has(project->source, "configure"))
         run((char *[]){"autoreconf", "-i", (char *)project->source, NULL});
     /* From build/<type> by a relative path if we can, since automake refuses one with a space. */

@@ -76,7 +76,7 @@ void job_keep_ranks(struct job *job, int ranks)
     job->config.node_count = kept;
 }
 
-void job_step(const struct job *job, const struct words *command)
+void job_step(const struct job *job, const struct word_list *command)
 {
     if (job->dry_run) {
         words_print(stdout, command->items);
@@ -87,7 +87,7 @@ void job_step(const struct job *job, const struct words *command)
         quit(status, "the build failed, so nothing was launched");
 }
 
-int job_launch(const struct job *job, const struct words *command)
+int job_launch(const struct job *job, const struct word_list *command)
 {
     if (!job->dry_run)
         words_exec(command->items);

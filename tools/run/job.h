@@ -30,8 +30,8 @@ const char *job_setting(const struct job *job, const char *name);
 void job_keep_ranks(struct job *job, int ranks);
 
 /* Both only print the command in a dry run. The first ends icclrun if the command fails. */
-void job_step(const struct job *job, const struct words *command);
-int job_launch(const struct job *job, const struct words *command);
+void job_step(const struct job *job, const struct word_list *command);
+int job_launch(const struct job *job, const struct word_list *command);
 
 /* ---- nodes.c */
 
@@ -44,9 +44,10 @@ int nodes_cpus_per_task(const struct iccl_profile *profile);
 
 /* ---- task.c: `icclrun --task RULE... -- PROGRAM ARGS`, which readies a rank on its node */
 
-void task_add_rules(struct words *words, const struct job *job, const struct iccl_profile *profile);
+void task_add_rules(struct word_list *words, const struct job *job,
+                    const struct iccl_profile *profile);
 /* Adds "--" and what follows it. */
-void task_add_program(struct words *words, const struct job *job);
+void task_add_program(struct word_list *words, const struct job *job);
 /*
  * Applies the rules up to "--" to this process, and returns what follows. The word "@a,b" limits
  * the later rules to Slurm's nodes a and b, and "@" lifts the limit.
@@ -58,7 +59,7 @@ _Noreturn void task_exec(char **program);
 
 /* Whether the node is the first of its type and folder. */
 bool build_is_due(const struct job *job, size_t node);
-void build_add_command(struct words *words, const struct job *job, size_t node);
+void build_add_command(struct word_list *words, const struct job *job, size_t node);
 int build_here(char **arguments);
 
 /* ---- The launchers, which return the exit status if they return */

@@ -52,7 +52,7 @@ static void forget_outer_launcher(void)
 {
     static const char *const starts[] = {"PMIX_NAMESPACE=",  "PMIX_RANK=",   "PMIX_SERVER_", "PMI_",
                                          "OMPI_COMM_WORLD_", "TORCHELASTIC_"};
-    struct words all = {0};
+    struct word_list all = {0};
     words_add_all(&all, environ);
     for (size_t i = 0; i < all.count; i++)
         for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
@@ -61,10 +61,10 @@ static void forget_outer_launcher(void)
     unsetenv(ICCL_BUILD_DIR);
 }
 
-static struct words rank_arguments(const struct job *job, const struct iccl_profile *profile,
-                                   int rank, int ranks, int port)
+static struct word_list rank_arguments(const struct job *job, const struct iccl_profile *profile,
+                                       int rank, int ranks, int port)
 {
-    struct words words = {0};
+    struct word_list words = {0};
     words_add(&words, "RANK=%d", rank);
     words_add(&words, "LOCAL_RANK=%d", rank);
     words_add(&words, "WORLD_SIZE=%d", ranks);
@@ -204,7 +204,7 @@ int local_launch(const struct job *job, const struct iccl_profile *profile, int 
     int port = local_prepare_meeting();
     if (job->dry_run) {
         for (int rank = 0; rank < count; rank++) {
-            struct words command = {0};
+            struct word_list command = {0};
             words_add_all(&command, (char *[]){(char *)job->self, "--task", NULL});
             words_add_all(&command, rank_arguments(job, profile, rank, count, port).items);
             words_print(stdout, command.items);

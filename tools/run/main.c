@@ -120,7 +120,7 @@ static int launch_here(const struct job *job, size_t node, int ranks)
         return local_launch(job, &job->config.common, ranks);
     if (job->build) {
         struct job alone = *job;
-        struct words command = {0};
+        struct word_list command = {0};
         alone.config.nodes += node;
         if (build_is_due(&alone, 0))
             build_add_command(&command, &alone, 0);

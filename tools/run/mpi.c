@@ -21,7 +21,7 @@ static const char *find_mpirun(bool open_mpi)
          open_mpi ? "Open MPI" : "MPICH");
 }
 
-static void add_backend_args(struct words *command, const struct job *job, bool open_mpi)
+static void add_backend_args(struct word_list *command, const struct job *job, bool open_mpi)
 {
     for (size_t i = 0; i < job->config.backend_args.count; i++) {
         const struct iccl_pair *flag = &job->config.backend_args.items[i];
@@ -41,9 +41,10 @@ static void add_backend_args(struct words *command, const struct job *job, bool 
     }
 }
 
-static struct words start_command(const struct job *job, size_t first, size_t end, bool open_mpi)
+static struct word_list start_command(const struct job *job, size_t first, size_t end,
+                                      bool open_mpi)
 {
-    struct words command = {0};
+    struct word_list command = {0};
     words_add(&command, "%s", find_mpirun(open_mpi));
     if (open_mpi && getuid() == 0)
         words_add(&command, "--allow-run-as-root");
@@ -60,14 +61,14 @@ static struct words start_command(const struct job *job, size_t first, size_t en
     return command;
 }
 
-static void add_export(struct words *command, const char *variable)
+static void add_export(struct word_list *command, const char *variable)
 {
     if (getenv(variable))
         words_add_all(command, (char *[]){"-x", (char *)variable, NULL});
 }
 
 /* MPICH passes every variable on, and Open MPI those that each section names. */
-static void add_section(struct words *command, const struct job *job, size_t node, int ranks,
+static void add_section(struct word_list *command, const struct job *job, size_t node, int ranks,
                         bool open_mpi)
 {
     words_add(command, "-n");
@@ -86,7 +87,7 @@ static void add_section(struct words *command, const struct job *job, size_t nod
 
 static void build(const struct job *job, size_t node, bool open_mpi)
 {
-    struct words command = {0};
+    struct word_list command = {0};
     if (!nodes_is_local(job->config.nodes[node].host)) {
         command = start_command(job, node, node + 1, open_mpi);
         if (open_mpi)
@@ -116,7 +117,7 @@ int mpi_launch(struct job *job, bool open_mpi)
         if (build_is_due(job, i))
             build(job, i, open_mpi);
     int port = local_prepare_meeting();
-    struct words command = start_command(job, 0, count, open_mpi);
+    struct word_list command = start_command(job, 0, count, open_mpi);
     for (size_t i = 0; i < count; i++) {
         const struct iccl_config_node *node = &job->config.nodes[i];
         if (i)

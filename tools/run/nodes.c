@@ -67,7 +67,7 @@ static const char *own_name(void)
     return name;
 }
 
-static void add_spelling(struct words *words, const struct sockaddr *address, int flags)
+static void add_spelling(struct word_list *words, const struct sockaddr *address, int flags)
 {
     char name[NI_MAXHOST];
     socklen_t bytes =
@@ -77,7 +77,7 @@ static void add_spelling(struct words *words, const struct sockaddr *address, in
 }
 
 /* The host's addresses, or with NI_NAMEREQD their names. */
-static void add_resolved(struct words *words, const char *host, int flags)
+static void add_resolved(struct word_list *words, const char *host, int flags)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *list;
     if (getaddrinfo(host, NULL, &hints, &list) != 0)
@@ -91,7 +91,7 @@ bool nodes_is_local(const char *host)
 {
     if (names_loopback(host) || strcasecmp(host, own_name()) == 0)
         return true;
-    struct words theirs = {0}, ours = {0};
+    struct word_list theirs = {0}, ours = {0};
     struct ifaddrs *list;
     if (getifaddrs(&list) != 0)
         quit(EXIT_FAILURE, "cannot list this machine's addresses: %m");
@@ -136,7 +136,7 @@ static struct machine *identify(const struct job *job, const struct iccl_config_
     struct machine *found = find(job, node, machines, host);
     if (found)
         return found;
-    struct words others = {0};
+    struct word_list others = {0};
     words_add(&others, "%s", host);
     add_resolved(&others, host, NI_NAMEREQD);
     for (size_t i = 0, names = others.count; i < names; i++)
@@ -224,7 +224,7 @@ static infinicclResult_t add_host(void *words, const char *host)
 void nodes_check_allocation(const struct job *job)
 {
     const char *list = getenv("SLURM_JOB_NODELIST");
-    struct words granted = {0};
+    struct word_list granted = {0};
     if (!list || getenv("SLURM_HET_SIZE") ||
         iccl_hosts_visit(list, add_host, &granted) != infinicclSuccess)
         return;

@@ -36,7 +36,7 @@ struct part part_from(const struct job *job, size_t first, enum request request)
     return (struct part){first, job->config.node_count};
 }
 
-void part_add_options(struct words *words, const struct job *job, struct part part,
+void part_add_options(struct word_list *words, const struct job *job, struct part part,
                       enum request request)
 {
     for (size_t i = 0; i < iccl_slurm_option_count; i++) {
@@ -49,7 +49,7 @@ void part_add_options(struct words *words, const struct job *job, struct part pa
     }
 }
 
-void part_add_layout(struct words *words, const struct job *job, struct part part, bool ordered)
+void part_add_layout(struct word_list *words, const struct job *job, struct part part, bool ordered)
 {
     struct draft list;
     int tasks = 0;
@@ -84,7 +84,7 @@ bool part_needs_order(const struct job *job, struct part part)
  * Older releases share a job's CPUs out with no regard to its order of tasks, so eight ranks could
  * find one CPU. They take only one number of CPUs for all nodes.
  */
-void part_add_cpus(struct words *words, const struct job *job, struct part part, int each)
+void part_add_cpus(struct word_list *words, const struct job *job, struct part part, int each)
 {
     int most = 0, smallest = INT_MAX;
     if (job->allocates_in_order || part.end - part.first == 1 ||

@@ -42,7 +42,7 @@ static bool narrow(struct job *job, struct given given)
            (!given.tasks || given.tasks == job_ranks(job));
 }
 
-static void print_options(char kind, const struct words *options)
+static void print_options(char kind, const struct word_list *options)
 {
     for (size_t i = 0; i < options->count; i++)
         printf("%c%s\n", kind, options->items[i] + strlen("--"));
@@ -66,7 +66,7 @@ static void print_layout(struct job *job, enum request request, bool is_srun, bo
                               is_srun ? "icclrun" : "icclrun --sbatch"));
     if (request == REQUEST_STEP)
         nodes_check_allocation(job);
-    struct words layout = {0}, cpus = {0};
+    struct word_list layout = {0}, cpus = {0};
     bool ordered = by_slots && !given.distributed && (is_srun || part_needs_order(job, all));
     if (ordered) /* Slurm has counted its nodes before a plugin gets to change them */
         words_add(&layout, "--nodes=%zu", all.end);
@@ -107,7 +107,7 @@ int plugin_answer(struct job *job, char **arguments)
         print_setting(job, "intercept");
     }
     bool by_slots = !given.placed && narrow(job, given);
-    struct words options = {0};
+    struct word_list options = {0};
     part_add_options(&options, job, (struct part){0, job->config.node_count}, request);
     print_options(ICCL_CONFIG_BLOCK, &options);
     if (!given.placed)

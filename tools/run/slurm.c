@@ -22,11 +22,12 @@ static struct part next_part(const struct job *job, struct place place, size_t f
     return part_from(job, first, place.heterogeneous ? REQUEST_JOB : place.request);
 }
 
-static struct words build_command(const struct job *job, struct place place, size_t node, int group)
+static struct word_list build_command(const struct job *job, struct place place, size_t node,
+                                      int group)
 {
     const struct iccl_config_node *at = &job->config.nodes[node];
     int cpus = at->slots * nodes_cpus_per_task(at->profile);
-    struct words command = {0};
+    struct word_list command = {0};
     words_add(&command, "srun");
     if (place.heterogeneous)
         words_add(&command, "--het-group=%d", group);
@@ -46,7 +47,7 @@ static void build(const struct job *job, struct place place)
         part = next_part(job, place, part.end);
         for (size_t node = part.first; node < part.end; node++) {
             if (build_is_due(job, node)) {
-                struct words command = build_command(job, place, node, group);
+                struct word_list command = build_command(job, place, node, group);
                 job_step(job, &command);
             }
         }
@@ -61,7 +62,7 @@ static bool srun_mentions(const char *option, const char *text)
 }
 
 /* What the plugin would give the tasks. */
-static void add_rules(struct words *command, const struct job *job, struct part part, int port)
+static void add_rules(struct word_list *command, const struct job *job, struct part part, int port)
 {
     const struct iccl_config_node *nodes = job->config.nodes;
     words_add_all(command, (char *[]){"RANK?$SLURM_PROCID", "LOCAL_RANK?$SLURM_LOCALID", NULL});
@@ -83,7 +84,7 @@ static void add_rules(struct words *command, const struct job *job, struct part 
 }
 
 /* With the plugin, only a program that has to be looked for on the node needs icclrun there. */
-static void add_program(struct words *command, const struct job *job, struct part part,
+static void add_program(struct word_list *command, const struct job *job, struct part part,
                         struct site site)
 {
     bool plain = site.has_plugin && !job->config.launcher_script.value;
@@ -118,7 +119,7 @@ static const char *choose_mpi_type(const struct job *job, bool several, bool has
     return srun_mentions("--mpi=list", "pmix") ? "pmix" : NULL;
 }
 
-static void add_component(struct words *command, const struct job *job, struct part part,
+static void add_component(struct word_list *command, const struct job *job, struct part part,
                           enum request request)
 {
     bool several = part.first || part.end < job->config.node_count;
@@ -134,9 +135,9 @@ static void add_component(struct words *command, const struct job *job, struct p
         words_add(command, "--cpus-per-task=1");
 }
 
-static struct words launch_command(const struct job *job, struct place place)
+static struct word_list launch_command(const struct job *job, struct place place)
 {
-    struct words command = {0};
+    struct word_list command = {0};
     struct site site = {srun_mentions("--help", "--iccl-config"), 0};
     if (!site.has_plugin)
         site.port = local_prepare_meeting();
@@ -172,7 +173,7 @@ int slurm_launch(struct job *job)
     setenv(ICCL_CONFIG_WARNED, "1", 1);
     unsetenv("SLURM_NTASKS_PER_NODE");
     build(job, place);
-    struct words command = launch_command(job, place);
+    struct word_list command = launch_command(job, place);
     return job_launch(job, &command);
 }
 
@@ -181,10 +182,10 @@ int slurm_write_script(struct job *job)
     struct place place = {REQUEST_STEP,
                           part_from(job, 0, REQUEST_JOB).end < job->config.node_count};
     part_warn_of_arguments(job);
-    struct words command = launch_command(job, place);
+    struct word_list command = launch_command(job, place);
     puts("#!/bin/sh");
     for (struct part part = {0, 0}; part.end < job->config.node_count;) {
-        struct words options = {0};
+        struct word_list options = {0};
         part = part_from(job, part.end, REQUEST_JOB);
         if (part.first)
             words_print_directive("hetjob");

@@ -11,7 +11,8 @@
 /* Carries launcher_script's path through the expansion on the node. */
 #define SCRIPT "ICCL_LAUNCHER_SCRIPT"
 
-void task_add_rules(struct words *words, const struct job *job, const struct iccl_profile *profile)
+void task_add_rules(struct word_list *words, const struct job *job,
+                    const struct iccl_profile *profile)
 {
     struct draft draft;
     if (strchr(job->here, '\n'))
@@ -21,7 +22,7 @@ void task_add_rules(struct words *words, const struct job *job, const struct icc
         words_add(words, "%s", strsep(&rest, "\n"));
 }
 
-void task_add_program(struct words *words, const struct job *job)
+void task_add_program(struct word_list *words, const struct job *job)
 {
     const char *script = job->config.launcher_script.value;
     if (script) {
@@ -103,7 +104,7 @@ void task_exec(char **program)
 {
     static const char *const places[] = {"", "examples/"};
     const char *script = getenv(SCRIPT), *build = getenv(ICCL_BUILD_DIR);
-    struct words command = {0};
+    struct word_list command = {0};
     if (script)
         words_add(&command, "%s", script);
     unsetenv(SCRIPT);

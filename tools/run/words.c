@@ -11,7 +11,7 @@
 
 #include "common/config/pool.h"
 
-static struct iccl_pool *pool;
+static struct iccl_config_pool *pool;
 
 static void say(const char *format, va_list arguments)
 {
@@ -78,7 +78,7 @@ char *text_of(const char *format, ...)
     return text;
 }
 
-void words_add(struct words *words, const char *format, ...)
+void words_add(struct word_list *words, const char *format, ...)
 {
     if (words->count + 1 >= words->capacity) {
         words->capacity = 2 * words->capacity + 16;
@@ -93,7 +93,7 @@ void words_add(struct words *words, const char *format, ...)
     va_end(arguments);
 }
 
-void words_add_all(struct words *words, char *const *items)
+void words_add_all(struct word_list *words, char *const *items)
 {
     for (; items && *items; items++)
         words_add(words, "%s", *items);

@@ -32,12 +32,12 @@ FILE *draft_open(struct draft *draft);
 char *draft_close(struct draft *draft);
 
 /* Starts zeroed. `items` ends in NULL. */
-struct words {
+struct word_list {
     char **items;
     size_t count, capacity;
 };
-void words_add(struct words *words, const char *format, ...) ICCL_PRINTF(2);
-void words_add_all(struct words *words, char *const *items);
+void words_add(struct word_list *words, const char *format, ...) ICCL_PRINTF(2);
+void words_add_all(struct word_list *words, char *const *items);
 
 /* Quoted, so that a shell reads the same words. */
 void words_print(FILE *out, char *const *items);

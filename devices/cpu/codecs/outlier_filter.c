@@ -5,7 +5,7 @@
 
 #include "devices/cpu/codecs/floats.h"
 
-struct run {
+struct outlier_run {
     uint32_t first, count; /* the value follows */
 };
 
@@ -29,7 +29,7 @@ static bool sift(struct iccl_outlier_filter *filter, struct iccl_filtered block,
             i++;
             continue;
         }
-        struct run run = {i, 0};
+        struct outlier_run run = {i, 0};
         const char *bits = data + i * size;
         for (; i < block.count && memcmp(data + i * size, bits, size) == 0; i++, run.count++) {
             if (block.doubles)
@@ -40,7 +40,7 @@ static bool sift(struct iccl_outlier_filter *filter, struct iccl_filtered block,
         if (!iccl_write(out, &run, sizeof run) || !iccl_write(out, bits, size))
             return false;
     }
-    return iccl_write(out, &(struct run){0}, sizeof(struct run));
+    return iccl_write(out, &(struct outlier_run){0}, sizeof(struct outlier_run));
 }
 
 size_t iccl_outlier_filter_encode(void *state, infinicclDataType_t type, const void *data,
@@ -65,7 +65,7 @@ size_t iccl_outlier_filter_encode(void *state, infinicclDataType_t type, const v
 static bool read_runs(struct iccl_reader *in, size_t size, char *data, size_t count)
 {
     for (size_t end = 0;;) {
-        struct run run;
+        struct outlier_run run;
         if (!iccl_read(in, &run, sizeof run))
             return false;
         if (!run.count)

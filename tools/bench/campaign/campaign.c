@@ -21,7 +21,7 @@ struct driver {
     bool dry_run;
     const char *folder; /* absolute */
     size_t runs, begun;
-    struct words failed;
+    struct word_list failed;
 };
 
 static const char *absolute(const char *path)
@@ -86,10 +86,10 @@ static bool is_pairs(const char *collective)
     return strcmp(collective, ICCL_CAMPAIGN_PAIRS) == 0;
 }
 
-static struct words arguments_of(const struct iccl_campaign *campaign, const char *backend,
-                                 const char *collective)
+static struct word_list arguments_of(const struct iccl_campaign *campaign, const char *backend,
+                                     const char *collective)
 {
-    struct words arguments = {0};
+    struct word_list arguments = {0};
     words_add(&arguments, "%s", collective);
     words_add_all(&arguments,
                   is_pairs(collective) ? campaign->pairs_flags.items : campaign->sweep_flags.items);
@@ -111,12 +111,12 @@ static void run_one(struct driver *driver, const char *backend, const char *coll
 {
     const char *name = text_of("%s-%s", backend, collective),
                *stem = text_of("%s/%s", driver->folder, name);
-    struct words arguments = arguments_of(driver->launch.campaign, backend, collective);
+    struct word_list arguments = arguments_of(driver->launch.campaign, backend, collective);
     if (!traced)
         words_add(&arguments, "--output=%s.json", stem);
     if (!is_pairs(collective))
         words_add(&arguments, traced ? "--output=%s/timing.csv" : "--output=%s.csv", stem);
-    struct words command =
+    struct word_list command =
         iccl_launch_command(&driver->launch, backend, traced ? stem : NULL, &arguments);
     if (driver->dry_run) {
         words_print(stdout, command.items);
@@ -169,7 +169,7 @@ static int run_all(struct driver *driver)
 /* Keys that are each right may clash. That should show before the wait in the queue. */
 static void check_together(const struct iccl_campaign *campaign)
 {
-    struct words command = {0};
+    struct word_list command = {0};
     words_add(&command, "iccl-bench");
     words_add_all(&command, arguments_of(campaign, "native", "all_reduce").items);
     iccl_bench_options_check(campaign->blocks.source.path, (int)command.count, command.items);
@@ -205,7 +205,7 @@ int iccl_campaign_run(const struct iccl_bench_options *options)
     }
     if (driver.launch.slurm && !in_job) {
         /* One allocation, so that all runs are on the same nodes and wait in the queue once. */
-        struct words command = {0};
+        struct word_list command = {0};
         words_add(&command, "salloc");
         words_add_all(&command, iccl_launch_request(&driver.launch, false).items);
         words_add_all(&command, again);

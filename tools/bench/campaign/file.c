@@ -28,7 +28,7 @@ static void add_flag(struct iccl_campaign *campaign, const struct key *key, cons
     words_add(&campaign->sweep_flags, "--%s=%s", key->flag, text);
 }
 
-static infinicclResult_t add_once(struct words *list, const char *text)
+static infinicclResult_t add_once(struct word_list *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)
         if (strcmp(list->items[i], text) == 0)
@@ -158,7 +158,7 @@ static infinicclResult_t read_setting(struct iccl_campaign *campaign, const stru
 {
     const struct iccl_setting *setting = iccl_setting_find(key->flag);
     struct iccl_settings scratch;
-    struct words *lists[] = {&campaign->backends, &campaign->codecs, &campaign->monitors};
+    struct word_list *lists[] = {&campaign->backends, &campaign->codecs, &campaign->monitors};
     ICCL_TRY(iccl_setting_parse(setting, text, &scratch));
     if (key->detail == MONITORS && strcasecmp(text, "none") == 0)
         return infinicclSuccess;
@@ -283,7 +283,7 @@ static infinicclResult_t refuse_key(const struct iccl_source *source, const stru
                             item->key, nearest.best);
 }
 
-static bool has_step(const struct iccl_tree *range)
+static bool has_step(const struct iccl_yaml_tree *range)
 {
     const struct iccl_tree_item *item = range->first;
     while (item && strcasecmp(item->key, "step") != 0 && strcasecmp(item->key, "factor") != 0)
@@ -292,7 +292,7 @@ static bool has_step(const struct iccl_tree *range)
 }
 
 static infinicclResult_t read_mapping(struct iccl_campaign *campaign, const struct key *table,
-                                      const struct iccl_tree *mapping)
+                                      const struct iccl_yaml_tree *mapping)
 {
     const struct iccl_source *source = &campaign->blocks.source;
     int lines[ICCL_LENGTH(keys)] = {0};
@@ -335,7 +335,7 @@ static infinicclResult_t check_settings(const struct iccl_campaign *campaign)
 
 static infinicclResult_t parse(struct iccl_campaign *campaign, const char *data, size_t bytes)
 {
-    const struct iccl_tree *root;
+    const struct iccl_yaml_tree *root;
     ICCL_TRY(iccl_tree_parse(&campaign->blocks.source, data, bytes, &root));
     if (root->kind != ICCL_TREE_MAPPING)
         return iccl_source_fail(

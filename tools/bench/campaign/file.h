@@ -14,9 +14,9 @@ struct iccl_campaign {
     struct iccl_config blocks; /* only the source, and env:, iccl: and slurm: in `common` */
     const char *output;
     int launcher, nodes, ranks_per_node; /* nodes is 0 if not given */
-    struct words backends, collectives, codecs, preloads, monitors;
+    struct word_list backends, collectives, codecs, preloads, monitors;
     bool profile;
-    struct words sweep_flags, pairs_flags; /* of iccl-bench */
+    struct word_list sweep_flags, pairs_flags; /* of iccl-bench */
 };
 
 /* Ends the program, with the line of the first mistake, unless the file is good. */

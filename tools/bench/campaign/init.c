@@ -10,12 +10,12 @@
 #include "tools/bench/campaign/launch.h"
 #include "tools/bench/results.h"
 
-struct site {
+struct campaign_site {
     bool slurm;
     char partition[64];
     int nodes, cpus, gpus; /* the last two of one node */
     bool has_device;
-    struct words backends; /* usable here */
+    struct word_list backends; /* usable here */
 };
 
 /* The count that ends the first entry for GPUs, as in "gpu:a100:4(S:0-1),shard:8". */
@@ -31,7 +31,7 @@ static int gpus_in(char *gres)
 }
 
 /* The current job's partition, else the default one, else the first that is up. */
-static void ask_slurm(struct site *site)
+static void ask_slurm(struct campaign_site *site)
 {
     char *output, *own = getenv("SLURM_JOB_PARTITION");
     /* Nodes that are alike share a line. */
@@ -60,15 +60,15 @@ static void ask_slurm(struct site *site)
         if (merit < best || (merit == best && count <= site->nodes))
             continue;
         best = merit;
-        *site = (struct site){.slurm = true,
-                              .nodes = count,
-                              .cpus = (int)strtol(cpus, NULL, 10),
-                              .gpus = gpus_in(gres)};
+        *site = (struct campaign_site){.slurm = true,
+                                       .nodes = count,
+                                       .cpus = (int)strtol(cpus, NULL, 10),
+                                       .gpus = gpus_in(gres)};
         memcpy(site->partition, name, sizeof name);
     }
 }
 
-static void ask_machine(struct site *site)
+static void ask_machine(struct campaign_site *site)
 {
     cpu_set_t cpus;
     if (!site->slurm) {
@@ -89,7 +89,7 @@ static void ask_machine(struct site *site)
     json_decref(document);
 }
 
-static void write_place(FILE *out, const struct site *site, int nodes, int ranks)
+static void write_place(FILE *out, const struct campaign_site *site, int nodes, int ranks)
 {
     if (!site->slurm) {
         fprintf(out,
@@ -110,7 +110,7 @@ static void write_place(FILE *out, const struct site *site, int nodes, int ranks
         fprintf(out, "  gpus-per-node: %d\n", site->gpus);
 }
 
-static void write_file(FILE *out, const struct site *site)
+static void write_file(FILE *out, const struct campaign_site *site)
 {
     const char *job_nodes = getenv("SLURM_JOB_NUM_NODES");
     int nodes =
@@ -165,7 +165,7 @@ static void write_file(FILE *out, const struct site *site)
 
 void iccl_campaign_init(const char *path)
 {
-    struct site site = {0};
+    struct campaign_site site = {0};
     ask_slurm(&site);
     ask_machine(&site);
     FILE *out = fopen(path, "wxe");

@@ -62,7 +62,7 @@ static void forget_step(void)
     static const char *const starts[] = {
         "SLURM_CPU_BIND",  "SLURM_MEM_BIND", "SLURM_MPI_TYPE=", "SLURM_STEP", "SLURM_DISTRIBUTION=",
         "PMIX_NAMESPACE=", "PMIX_RANK=",     "PMIX_SERVER_",    "PMI_"};
-    struct words all = {0};
+    struct word_list all = {0};
     words_add_all(&all, environ);
     for (size_t i = 0; i < all.count; i++)
         for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
@@ -101,7 +101,7 @@ struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, boo
 }
 
 /* The options of the slurm: block that have all of `wanted` and none of `unwanted`. */
-static void add_options(struct words *words, const struct iccl_launch *launch, unsigned wanted,
+static void add_options(struct word_list *words, const struct iccl_launch *launch, unsigned wanted,
                         unsigned unwanted)
 {
     const struct iccl_pairs *block = &launch->campaign->blocks.common.slurm;
@@ -113,15 +113,15 @@ static void add_options(struct words *words, const struct iccl_launch *launch, u
     }
 }
 
-struct words iccl_launch_request(const struct iccl_launch *launch, bool batch)
+struct word_list iccl_launch_request(const struct iccl_launch *launch, bool batch)
 {
-    struct words options = {0};
+    struct word_list options = {0};
     words_add(&options, "--job-name=iccl-bench");
     add_options(&options, launch, 0, batch ? 0 : ICCL_SLURM_BATCH);
     return options;
 }
 
-char *iccl_launch_join(const struct words *words)
+char *iccl_launch_join(const struct word_list *words)
 {
     struct draft draft;
     draft_open(&draft);
@@ -130,7 +130,7 @@ char *iccl_launch_join(const struct words *words)
     return draft_close(&draft);
 }
 
-static void add_rule(struct words *command, const char *start, const char *literal)
+static void add_rule(struct word_list *command, const char *start, const char *literal)
 {
     struct draft draft;
     iccl_plan_write_literal(draft_open(&draft), literal);
@@ -138,7 +138,7 @@ static void add_rule(struct words *command, const char *start, const char *liter
 }
 
 /* `icclrun --task` applies these on the node, so they touch the ranks and not the launcher. */
-static void add_rules(struct words *command, const struct iccl_campaign *campaign,
+static void add_rules(struct word_list *command, const struct iccl_campaign *campaign,
                       const char *traces)
 {
     const struct iccl_pairs *variables = &campaign->blocks.common.variables,
@@ -177,7 +177,7 @@ void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry
         quit(EXIT_FAILURE, "cannot write %s: %m", launch->machine);
 }
 
-static void add_local_launcher(struct words *command, const struct iccl_launch *launch,
+static void add_local_launcher(struct word_list *command, const struct iccl_launch *launch,
                                const char *backend)
 {
     words_add(command, "%s", iccl_launch_program("icclrun"));
@@ -188,10 +188,10 @@ static void add_local_launcher(struct words *command, const struct iccl_launch *
         words_add(command, "-n%d", launch->campaign->ranks_per_node);
 }
 
-struct words iccl_launch_command(const struct iccl_launch *launch, const char *backend,
-                                 const char *traces, const struct words *arguments)
+struct word_list iccl_launch_command(const struct iccl_launch *launch, const char *backend,
+                                     const char *traces, const struct word_list *arguments)
 {
-    struct words command = {0};
+    struct word_list command = {0};
     char *icclrun = iccl_launch_program("icclrun");
     if (launch->slurm) {
         words_add_all(&command, (char *[]){"srun", text_of("--iccl-backend=%s", backend),

@@ -7,7 +7,7 @@
 struct iccl_launch {
     const struct iccl_campaign *campaign;
     bool slurm;
-    struct words layout; /* options of srun */
+    struct word_list layout; /* options of srun */
     const char *machine; /* a cluster.yaml of this machine, which icclrun needs to start an MPI */
 };
 
@@ -27,17 +27,17 @@ int iccl_launch_task(void);
 struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, bool force_slurm);
 
 /* The options that ask Slurm for the campaign's allocation. */
-struct words iccl_launch_request(const struct iccl_launch *launch, bool batch);
+struct word_list iccl_launch_request(const struct iccl_launch *launch, bool batch);
 
 /* Before the first command: leaves in the folder of results what the launcher needs. */
 void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry_run);
 
 /* Starts `arguments` of iccl-bench on all ranks. With a folder of `traces`, it is the second phase.
  */
-struct words iccl_launch_command(const struct iccl_launch *launch, const char *backend,
-                                 const char *traces, const struct words *arguments);
+struct word_list iccl_launch_command(const struct iccl_launch *launch, const char *backend,
+                                     const char *traces, const struct word_list *arguments);
 
 /* With commas between. */
-char *iccl_launch_join(const struct words *words);
+char *iccl_launch_join(const struct word_list *words);
 
 #endif

@@ -17,13 +17,13 @@
 
 MPI_Comm iccl_self;
 
-static struct iccl_link *world; /* NULL before the start and after the end */
+static struct iccl_route_link *world; /* NULL before the start and after the end */
 /* A probe drives all of MPI only if it finds nothing and, in MPICH, is not on a lone process. */
 static MPI_Comm silent;
 static int link_key;
 static bool compresses, connects_at_once;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct iccl_link *connected[CONNECTED_MAX];
+static struct iccl_route_link *connected[CONNECTED_MAX];
 
 static void progress(void *unused)
 {
@@ -32,7 +32,7 @@ static void progress(void *unused)
     PMPI_Iprobe(MPI_ANY_SOURCE, 0, silent, &found, MPI_STATUS_IGNORE);
 }
 
-static bool take_slot(struct iccl_link *link)
+static bool take_slot(struct iccl_route_link *link)
 {
     pthread_mutex_lock(&lock);
     for (int i = 0; i < CONNECTED_MAX && link->slot < 0; i++)
@@ -42,7 +42,7 @@ static bool take_slot(struct iccl_link *link)
     return link->slot >= 0;
 }
 
-static void disconnect(struct iccl_link *link)
+static void disconnect(struct iccl_route_link *link)
 {
     if (link->comm)
         infinicclCommDestroy(link->comm);
@@ -55,14 +55,14 @@ static void disconnect(struct iccl_link *link)
     link->declined = true;
 }
 
-static bool all_agree(const struct iccl_link *link, bool yes)
+static bool all_agree(const struct iccl_route_link *link, bool yes)
 {
     int mine = yes, all;
     return PMPI_Allreduce(&mine, &all, 1, MPI_INT, MPI_MIN, link->mpi) == MPI_SUCCESS && all;
 }
 
 /* In a group, so that MPI moves meanwhile: what we have sent may not have left yet. */
-static bool join(struct iccl_link *link, infinicclUniqueId id)
+static bool join(struct iccl_route_link *link, infinicclUniqueId id)
 {
     infinicclSetIdleCallback(progress, NULL);
     infinicclGroupStart();
@@ -78,7 +78,7 @@ static bool join(struct iccl_link *link, infinicclUniqueId id)
 }
 
 /* Returns why not, or NULL. */
-static const char *connect_link(struct iccl_link *link)
+static const char *connect_link(struct iccl_route_link *link)
 {
     if (!all_agree(link, take_slot(link)))
         return "one of them has too many communicators in libinfiniccl already";
@@ -110,7 +110,7 @@ static bool lies_in_world(MPI_Comm mpi)
     return count == 0;
 }
 
-static bool connect_if_due(struct iccl_link *link, size_t bytes)
+static bool connect_if_due(struct iccl_route_link *link, size_t bytes)
 {
     link->bytes += bytes;
     if (!connects_at_once && link->calls < CALLS_TO_CONNECT && link->bytes < BYTES_TO_CONNECT)
@@ -138,15 +138,15 @@ static int drop_link(MPI_Comm mpi, int key, void *link, void *unused)
     return MPI_SUCCESS;
 }
 
-static struct iccl_link *attach_link(MPI_Comm mpi)
+static struct iccl_route_link *attach_link(MPI_Comm mpi)
 {
-    struct iccl_link *link = malloc(sizeof *link);
+    struct iccl_route_link *link = malloc(sizeof *link);
     if (!link) {
         /* Passing the call on would leave this rank out of step with the others. */
         PMPI_Comm_call_errhandler(mpi, MPI_ERR_NO_MEM);
         return NULL;
     }
-    *link = (struct iccl_link){.mpi = mpi, .slot = -1, .compresses = compresses};
+    *link = (struct iccl_route_link){.mpi = mpi, .slot = -1, .compresses = compresses};
     int inter;
     PMPI_Comm_test_inter(mpi, &inter);
     PMPI_Comm_rank(mpi, &link->rank);
@@ -156,11 +156,11 @@ static struct iccl_link *attach_link(MPI_Comm mpi)
     return link;
 }
 
-struct iccl_link *iccl_link_find(MPI_Comm mpi)
+struct iccl_route_link *iccl_link_find(MPI_Comm mpi)
 {
     if (mpi == MPI_COMM_WORLD || !world)
         return world;
-    struct iccl_link *link;
+    struct iccl_route_link *link;
     int found;
     if (!mpi || mpi == MPI_COMM_NULL ||
         PMPI_Comm_get_attr(mpi, link_key, (void *)&link, &found) != MPI_SUCCESS)
@@ -170,7 +170,7 @@ struct iccl_link *iccl_link_find(MPI_Comm mpi)
     return link && !link->declined ? link : NULL;
 }
 
-bool iccl_link_enter(struct iccl_link *link, size_t bytes)
+bool iccl_link_enter(struct iccl_route_link *link, size_t bytes)
 {
     link->calls++;
     if (ICCL_UNLIKELY(!link->comm) && !connect_if_due(link, bytes))
@@ -181,14 +181,14 @@ bool iccl_link_enter(struct iccl_link *link, size_t bytes)
     return true;
 }
 
-int iccl_link_fail(const struct iccl_link *link, int error)
+int iccl_link_fail(const struct iccl_route_link *link, int error)
 {
     infinicclSetIdleCallback(NULL, NULL);
     PMPI_Comm_call_errhandler(link->mpi, error);
     return error;
 }
 
-int iccl_link_leave(const struct iccl_link *link, infinicclResult_t result)
+int iccl_link_leave(const struct iccl_route_link *link, infinicclResult_t result)
 {
     /* On device memory the call was only put on the stream, but MPI's are complete. */
     if (link->on_device && result == infinicclSuccess)
@@ -229,7 +229,7 @@ int iccl_links_start(const struct iccl_settings *settings)
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_link, &link_key, NULL);
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, stop, &stop_key, NULL);
     PMPI_Comm_set_attr(MPI_COMM_SELF, stop_key, NULL);
-    struct iccl_link *link = attach_link(MPI_COMM_WORLD);
+    struct iccl_route_link *link = attach_link(MPI_COMM_WORLD);
     if (!link)
         return MPI_ERR_NO_MEM;
     if (connect_link(link))

@@ -18,7 +18,7 @@
 #define ICCL_IN_PLACE(buffer) ((buffer) == MPI_IN_PLACE)
 #endif
 
-struct iccl_link {
+struct iccl_route_link {
     MPI_Comm mpi;
     int rank, size;
     infinicclComm_t comm; /* NULL until it is connected */
@@ -34,16 +34,16 @@ extern MPI_Comm iccl_self;
 int iccl_links_start(const struct iccl_settings *settings);
 
 /* NULL if calls on `mpi` go to MPI. */
-struct iccl_link *iccl_link_find(MPI_Comm mpi);
+struct iccl_route_link *iccl_link_find(MPI_Comm mpi);
 
 /*
  * Whether to route a valid call. Collective, since it may connect. `bytes` is the same on all
  * ranks. After true, this thread keeps MPI moving while it waits, until iccl_link_leave.
  */
-bool iccl_link_enter(struct iccl_link *link, size_t bytes);
+bool iccl_link_enter(struct iccl_route_link *link, size_t bytes);
 
 /* Each ends a routed call and returns MPI's code, after calling the error handler for a failure. */
-int iccl_link_leave(const struct iccl_link *link, infinicclResult_t result);
-int iccl_link_fail(const struct iccl_link *link, int error);
+int iccl_link_leave(const struct iccl_route_link *link, infinicclResult_t result);
+int iccl_link_fail(const struct iccl_route_link *link, int error);
 
 #endif

@@ -16,12 +16,12 @@ struct move {
     enum kind kind;
     bool varies, in_place;
     int root;
-    struct iccl_link *link;
-    struct iccl_side send, recv; /* in place, one is unused */
+    struct iccl_route_link *link;
+    struct iccl_route_side send, recv; /* in place, one is unused */
     infinicclDataType_t type;
 };
 
-static infinicclResult_t fail_size(const struct iccl_link *link, size_t own, size_t roots)
+static infinicclResult_t fail_size(const struct iccl_route_link *link, size_t own, size_t roots)
 {
     iccl_log(
         ICCL_LOG_ERROR,
@@ -32,10 +32,10 @@ static infinicclResult_t fail_size(const struct iccl_link *link, size_t own, siz
 }
 
 /* Only the root has the counts in MPI, and every rank needs them here. */
-static infinicclResult_t share_lengths(const struct move *move, const struct iccl_side *all,
+static infinicclResult_t share_lengths(const struct move *move, const struct iccl_route_side *all,
                                        size_t **spare, const size_t **lengths)
 {
-    const struct iccl_link *link = move->link;
+    const struct iccl_route_link *link = move->link;
     size_t *shared = all->lengths ? all->lengths : (*spare = calloc(link->size, sizeof **spare));
     *lengths = shared;
     return infinicclBcast(shared, link->size * sizeof *shared, infinicclUInt8, move->root,
@@ -44,9 +44,9 @@ static infinicclResult_t share_lengths(const struct move *move, const struct icc
 
 static infinicclResult_t run_rooted_varying(const struct move *move, const void *from, void *to)
 {
-    const struct iccl_side *all = move->kind == GATHER ? &move->recv : &move->send;
-    const struct iccl_side *own = move->kind == GATHER ? &move->send : &move->recv;
-    const struct iccl_link *link = move->link;
+    const struct iccl_route_side *all = move->kind == GATHER ? &move->recv : &move->send;
+    const struct iccl_route_side *own = move->kind == GATHER ? &move->send : &move->recv;
+    const struct iccl_route_link *link = move->link;
     size_t *spare = NULL;
     const size_t *lengths;
     infinicclResult_t result = share_lengths(move, all, &spare, &lengths);
@@ -61,7 +61,7 @@ static infinicclResult_t run_rooted_varying(const struct move *move, const void 
 
 static infinicclResult_t run(const struct move *move)
 {
-    const struct iccl_side *send = &move->send, *recv = &move->recv;
+    const struct iccl_route_side *send = &move->send, *recv = &move->recv;
     const char *from = send->data;
     char *to = recv->data;
     if (move->in_place && move->kind == SCATTER)
@@ -107,7 +107,7 @@ static infinicclResult_t agree_on_type(struct move *move)
 
 static int prepare(struct move *move)
 {
-    const struct iccl_link *link = move->link;
+    const struct iccl_route_link *link = move->link;
     size_t unit = iccl_type_size(move->type);
     int error = iccl_side_open(&move->send, unit);
     if (!error)
@@ -120,7 +120,7 @@ static int prepare(struct move *move)
                                   : iccl_side_pack(&move->recv, link, link->rank, link->rank + 1);
 }
 
-static size_t block_bytes(const struct iccl_side *side, int block)
+static size_t block_bytes(const struct iccl_route_side *side, int block)
 {
     return (side->varies ? side->counts[block] : side->count) * side->shape.size;
 }
@@ -150,7 +150,7 @@ static size_t shared_bytes(const struct move *move)
 
 static int route(struct move *move)
 {
-    struct iccl_link *link = move->link;
+    struct iccl_route_link *link = move->link;
     if ((unsigned)move->root >= (unsigned)link->size || !iccl_side_study(&move->send) ||
         !iccl_side_study(&move->recv))
         return ICCL_PASS;
@@ -176,13 +176,13 @@ static int route(struct move *move)
 }
 
 /* Declares `move` and `link`, or passes the call on. */
-#define BEGIN(...)                                 \
-    struct iccl_link *link = iccl_link_find(comm); \
-    if (!link)                                     \
-        return ICCL_PASS;                          \
+#define BEGIN(...)                                       \
+    struct iccl_route_link *link = iccl_link_find(comm); \
+    if (!link)                                           \
+        return ICCL_PASS;                                \
     struct move move = {.link = link, .kind = __VA_ARGS__}
 
-static void describe(struct iccl_side *side, const void *buffer, int blocks, int count,
+static void describe(struct iccl_route_side *side, const void *buffer, int blocks, int count,
                      MPI_Datatype type)
 {
     side->user = buffer;
@@ -191,7 +191,7 @@ static void describe(struct iccl_side *side, const void *buffer, int blocks, int
     side->count = count;
 }
 
-static void describe_varying(struct iccl_side *side, const void *buffer, int blocks,
+static void describe_varying(struct iccl_route_side *side, const void *buffer, int blocks,
                              const int *counts, const int *displacements, MPI_Datatype type)
 {
     describe(side, buffer, blocks, 0, type);
@@ -201,7 +201,7 @@ static void describe_varying(struct iccl_side *side, const void *buffer, int blo
 }
 
 /* The buffer that MPI_IN_PLACE may stand for, on a rank where `allowed`. */
-static void describe_own(struct move *move, struct iccl_side *side, bool allowed,
+static void describe_own(struct move *move, struct iccl_route_side *side, bool allowed,
                          const void *buffer, int blocks, int count, MPI_Datatype type)
 {
     move->in_place = allowed && ICCL_IN_PLACE(buffer);
@@ -211,7 +211,7 @@ static void describe_own(struct move *move, struct iccl_side *side, bool allowed
 
 int iccl_route_Barrier(MPI_Comm comm)
 {
-    struct iccl_link *link = iccl_link_find(comm);
+    struct iccl_route_link *link = iccl_link_find(comm);
     if (!link || !iccl_link_enter(link, 0))
         return ICCL_PASS;
     return iccl_link_leave(link, infinicclBarrier(link->comm, NULL));

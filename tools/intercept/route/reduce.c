@@ -5,7 +5,7 @@
 #include "tools/intercept/route/types.h"
 
 struct reduction {
-    struct iccl_link *link;
+    struct iccl_route_link *link;
     const struct iccl_named_type *type;
     infinicclRedOp_t op;
 };

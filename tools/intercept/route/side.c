@@ -3,19 +3,19 @@
 #include <limits.h>
 #include <stdlib.h>
 
-static int count_of(const struct iccl_side *side, int block)
+static int count_of(const struct iccl_route_side *side, int block)
 {
     return side->varies ? side->counts[block] : side->count;
 }
 
-static char *user_block(const struct iccl_side *side, int block)
+static char *user_block(const struct iccl_route_side *side, int block)
 {
     MPI_Aint index = side->varies ? side->displacements[block] : (MPI_Aint)block * side->count;
     /* As a number, because MPI_BOTTOM is NULL. NOLINTNEXTLINE(performance-no-int-to-ptr) */
     return (char *)((uintptr_t)side->user + index * side->shape.extent);
 }
 
-bool iccl_side_study(struct iccl_side *side)
+bool iccl_side_study(struct iccl_route_side *side)
 {
     if (!side->blocks)
         return true;
@@ -39,7 +39,7 @@ bool iccl_side_study(struct iccl_side *side)
 }
 
 /* Displacements may be negative, and offsets may not. */
-static void place_blocks(struct iccl_side *side)
+static void place_blocks(struct iccl_route_side *side)
 {
     size_t per_element = side->shape.size / side->unit, end = 0;
     int lowest = 0;
@@ -57,7 +57,7 @@ static void place_blocks(struct iccl_side *side)
         side->data += lowest * side->shape.extent;
 }
 
-int iccl_side_open(struct iccl_side *side, size_t unit)
+int iccl_side_open(struct iccl_route_side *side, size_t unit)
 {
     side->unit = unit;
     side->length = side->count * side->shape.size >> __builtin_ctzl(unit);
@@ -74,7 +74,7 @@ int iccl_side_open(struct iccl_side *side, size_t unit)
     return MPI_SUCCESS;
 }
 
-char *iccl_side_block(const struct iccl_side *side, int block)
+char *iccl_side_block(const struct iccl_route_side *side, int block)
 {
     size_t offset = side->varies ? side->offsets[block] : block * side->length;
     return offset ? side->data + offset * side->unit : side->data;
@@ -96,7 +96,7 @@ static int make_long_type(size_t bytes, MPI_Datatype *type)
 }
 
 /* By a message to ourselves: MPI_Pack ends at 2 GiB, and need not take MPI_BOTTOM or GPU memory. */
-static int convert(const struct iccl_side *side, int tag, int block, bool packs)
+static int convert(const struct iccl_route_side *side, int tag, int block, bool packs)
 {
     size_t bytes = count_of(side, block) * side->shape.size;
     struct {
@@ -116,7 +116,8 @@ static int convert(const struct iccl_side *side, int tag, int block, bool packs)
     return error;
 }
 
-int iccl_side_pack(const struct iccl_side *side, const struct iccl_link *link, int first, int end)
+int iccl_side_pack(const struct iccl_route_side *side, const struct iccl_route_link *link,
+                   int first, int end)
 {
     int error = MPI_SUCCESS;
     for (int block = first; side->copy && block < end && !error; block++)
@@ -124,7 +125,7 @@ int iccl_side_pack(const struct iccl_side *side, const struct iccl_link *link, i
     return error;
 }
 
-int iccl_side_unpack(const struct iccl_side *side, const struct iccl_link *link)
+int iccl_side_unpack(const struct iccl_route_side *side, const struct iccl_route_link *link)
 {
     int error = MPI_SUCCESS;
     for (int block = 0; side->copy && block < side->blocks && !error; block++)
@@ -132,7 +133,7 @@ int iccl_side_unpack(const struct iccl_side *side, const struct iccl_link *link)
     return error;
 }
 
-void iccl_side_close(const struct iccl_side *side)
+void iccl_side_close(const struct iccl_route_side *side)
 {
     if (side->copy || side->lengths) {
         free(side->copy);

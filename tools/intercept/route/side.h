@@ -9,7 +9,7 @@
 #include "tools/intercept/route/types.h"
 
 /* All zeros is a side that this rank does not use. */
-struct iccl_side {
+struct iccl_route_side {
     /* The caller's: `blocks` of `count` each, or with `counts` and `displacements` if it varies. */
     const void *user;
     MPI_Datatype type;
@@ -29,16 +29,17 @@ struct iccl_side {
 };
 
 /* False if the arguments are wrong, which MPI is left to say. */
-bool iccl_side_study(struct iccl_side *side);
+bool iccl_side_study(struct iccl_route_side *side);
 
 /* These return MPI's error code. `unit` is the bytes of the type that libinfiniccl will be given.
  */
-int iccl_side_open(struct iccl_side *side, size_t unit);
+int iccl_side_open(struct iccl_route_side *side, size_t unit);
 /* Blocks from `first` up to `end`, between the caller's buffer and `data` if that is a copy. */
-int iccl_side_pack(const struct iccl_side *side, const struct iccl_link *link, int first, int end);
-int iccl_side_unpack(const struct iccl_side *side, const struct iccl_link *link);
+int iccl_side_pack(const struct iccl_route_side *side, const struct iccl_route_link *link,
+                   int first, int end);
+int iccl_side_unpack(const struct iccl_route_side *side, const struct iccl_route_link *link);
 
-char *iccl_side_block(const struct iccl_side *side, int block);
-void iccl_side_close(const struct iccl_side *side);
+char *iccl_side_block(const struct iccl_route_side *side, int block);
+void iccl_side_close(const struct iccl_route_side *side);
 
 #endif
