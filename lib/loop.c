@@ -123,7 +123,11 @@ static inline void leave(struct waiter *waiter)
 
 void iccl_loop_turn(struct iccl_request *request)
 {
-    poll_request(&(struct waiter){.now = iccl_now()}, request);
+    /* What the progress thread sleeps on may no longer be what the requests wait for. */
+    uint64_t now = iccl_now();
+    bool moved = poll_request(&(struct waiter){.now = now}, request);
+    if (iccl_progress_poll(now) || moved)
+        iccl_progress_wake();
 }
 
 infinicclResult_t iccl_loop_wait(struct iccl_request *request)

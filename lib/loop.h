@@ -5,7 +5,7 @@
 
 #include "lib/comm.h"
 
-/* Gives the request's calls one chance. */
+/* Gives the request's calls, and those in the background, one chance. */
 void iccl_loop_turn(struct iccl_request *request);
 /* Returns the request's result. */
 infinicclResult_t iccl_loop_wait(struct iccl_request *request);

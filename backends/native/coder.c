@@ -31,7 +31,6 @@ void iccl_coder_release(struct iccl_coder *coder)
         iccl_log(news(coder), "rank %d compressed %" PRIu64 " bytes to %" PRIu64 " with %s",
                  coder->team->rank, coder->bytes, coder->wire_bytes, coder->setting);
     iccl_codec_close(coder->codec);
-    free(coder->parcels);
     *coder = (struct iccl_coder){.team = coder->team};
 }
 
@@ -42,10 +41,8 @@ infinicclResult_t iccl_coder_update(struct iccl_coder *coder)
         return infinicclSuccess;
     iccl_coder_release(coder);
     memcpy(coder->setting, setting, sizeof coder->setting);
-    if (strcmp(setting, "none") == 0)
-        return infinicclSuccess;
-    coder->parcels = malloc(2 * sizeof *coder->parcels);
-    return coder->parcels ? iccl_codec_open(setting, &coder->codec) : iccl_fail_memory();
+    return strcmp(setting, "none") == 0 ? infinicclSuccess
+                                        : iccl_codec_open(setting, &coder->codec);
 }
 
 /* An error in a factor has no bound in the product. */
@@ -85,7 +82,7 @@ static bool input_count(const struct iccl_plan *plan, size_t *count)
     }
 }
 
-void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan)
+void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan, struct iccl_parcel *parcels)
 {
     const struct iccl_call *call = plan->call;
     bool sizes_unknown = call->kind == ICCL_ALL_TO_ALL && iccl_call_varies(call);
@@ -93,7 +90,7 @@ void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan)
     if (!serves(coder, call) ||
         !(sizes_unknown || is_large(coder, call, call->count * iccl_type_size(call->type))))
         return;
-    plan->parcels = coder->parcels;
+    plan->parcels = parcels;
     size_t count;
     uint64_t since = iccl_meter_start();
     coder->bound = input_count(plan, &count)

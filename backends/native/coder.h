@@ -11,7 +11,6 @@
 struct iccl_coder {
     const struct iccl_team *team;
     struct iccl_codec *codec; /* NULL for none */
-    struct iccl_parcel *parcels;
     struct iccl_compression_policy policy;
     double bound;      /* on the result of the running collective; negative: for each message */
     bool announced[2]; /* that it does not pay, and that it does */
@@ -23,8 +22,10 @@ struct iccl_coder {
 infinicclResult_t iccl_coder_update(struct iccl_coder *coder);
 void iccl_coder_release(struct iccl_coder *coder);
 
-/* Before an algorithm is chosen for plan->call: sets plan->parcels if the call is compressed. */
-void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan);
+/* Before an algorithm is chosen for plan->call: gives the plan two `parcels` if it is compressed.
+ */
+void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan,
+                      struct iccl_parcel *parcels);
 /* Turns the shares of a fresh wave into bounds, and clears those of messages not worth it. */
 void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan);
 

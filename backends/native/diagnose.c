@@ -1,10 +1,10 @@
 /* Why a call makes no progress: a failure elsewhere, a different call, or a rank that is not there.
  */
-#include "backends/native/state.h"
+#include "backends/native/diagnose.h"
+
 #include "common/util/clock.h"
 #include "common/util/text.h"
 
-#define BLOCKERS_MAX 64
 #define ASK_INTERVAL (500 * ICCL_MILLISECOND)
 /*
  * Ranks that we do not wait for are watched from then on. Beyond our node that takes connections,
@@ -25,23 +25,14 @@ static const struct iccl_team *team_of(const struct iccl_native *native)
     return native->backend.team;
 }
 
-/* -1 for a rank on another node. */
-static int local_index(const struct iccl_native *native, int rank)
-{
-    const struct iccl_layout *layout = &native->layout;
-    return layout->node_of[rank] == layout->node ? layout->place[rank] - layout->start[layout->node]
-                                                 : -1;
-}
-
 static const struct iccl_call *stalled_call(const struct iccl_native *native)
 {
-    const struct iccl_run *run = native->collective.pending ? &native->collective : &native->p2p;
-    return run->plan.steps[run->first].call;
+    return native->collective.pending ? native->collective.plan.call : native->backend.running;
 }
 
 static const char *gone(const struct iccl_native *native, int rank)
 {
-    int local = local_index(native, rank);
+    int local = iccl_native_local_index(native, rank);
     return local < 0 ? native->net->ops->gone(native->net, rank)
                      : iccl_node_gone(&native->node, local);
 }
@@ -50,9 +41,9 @@ static const char *gone(const struct iccl_native *native, int rank)
 static bool sight(const struct iccl_native *native, int rank, uint64_t since,
                   struct iccl_status_report *report)
 {
-    int local = local_index(native, rank);
+    int local = iccl_native_local_index(native, rank);
     if (local >= 0) {
-        *report = iccl_rank_status_read(&native->node.rank_statuses[local], iccl_now());
+        *report = iccl_rank_status_read(&native->node.heads[local]->status, iccl_now());
         return true;
     }
     const struct iccl_status_report *answer = native->net->ops->answer(native->net, rank, since);
@@ -105,7 +96,7 @@ static bool one_is_late(const struct iccl_native *native, const int *ranks, int 
 static bool is_watched(const struct iccl_native *native, int rank)
 {
     const struct iccl_layout *layout = &native->layout;
-    return local_index(native, rank) >= 0 || layout->size <= WATCHED_RANKS_MAX ||
+    return iccl_native_local_index(native, rank) >= 0 || layout->size <= WATCHED_RANKS_MAX ||
            (layout->nodes <= WATCHED_NODES_MAX &&
             rank == iccl_layout_agent(layout, layout->node_of[rank], layout->rank));
 }
@@ -123,7 +114,7 @@ static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *b
     for (int rank = 0; rank < native->layout.size; rank++) {
         if (!is_watched(native, rank))
             continue;
-        if (local_index(native, rank) < 0)
+        if (iccl_native_local_index(native, rank) < 0)
             native->net->ops->ask(native->net, rank, stall->now - 2 * WATCH_AFTER);
         ICCL_TRY(compare_calls(native, rank, stall->since));
         int lost = rank;
@@ -164,7 +155,9 @@ static bool await_report(const struct iccl_native *native, int rank, uint64_t si
             return false;
         native->net->ops->ask(native->net, rank, since);
         native->net->ops->progress(native->net);
+        iccl_native_unlock(native);
         iccl_sleep(200 * ICCL_MICROSECOND);
+        iccl_native_lock(native);
     }
     return true;
 }
@@ -207,12 +200,8 @@ static infinicclResult_t fail_late(const struct iccl_team *team,
                                    const struct iccl_signature *signature, int rank,
                                    const char *verdict)
 {
-    char timeout[ICCL_SETTING_VALUE_MAX];
-    iccl_setting_format(iccl_setting_find("timeout"), &team->settings, timeout);
-    return iccl_fail(infinicclRemoteError,
-                     "%s timed out after %s: " ICCL_RANK_FORMAT
-                     " %s; if that rank is only slow, raise --iccl-timeout",
-                     iccl_signature_name(signature).text, timeout, ICCL_RANK(team, rank), verdict);
+    return iccl_fail_timeout(team, signature, ICCL_RANK_FORMAT " %s", ICCL_RANK(team, rank),
+                             verdict);
 }
 
 static infinicclResult_t time_out(const struct iccl_native *native, int rank)
@@ -226,17 +215,16 @@ static infinicclResult_t time_out(const struct iccl_native *native, int rank)
 
 static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_stall *stall)
 {
-    int blockers[BLOCKERS_MAX];
-    int count = iccl_engine_blockers(&native->collective, blockers, 0, BLOCKERS_MAX);
-    count = iccl_engine_blockers(&native->p2p, blockers, count, BLOCKERS_MAX);
+    int blockers[ICCL_BLOCKERS_MAX], count = iccl_native_blockers(native, blockers);
     if (!count)
         return stall->expired ? iccl_fail(infinicclInternalError, "a call waits for no rank")
                               : infinicclSuccess;
-    native->rank_status->blocker = blockers[0];
-    native->rank_status->stalled_at = stall->now;
+    native->node.own->status.blocker = blockers[0];
+    native->node.own->status.stalled_at = stall->now;
 
     for (int i = 0; i < count; i++) {
-        if (local_index(native, blockers[i]) < 0 && stall->now - stall->since >= ASK_INTERVAL)
+        if (iccl_native_local_index(native, blockers[i]) < 0 &&
+            stall->now - stall->since >= ASK_INTERVAL)
             native->net->ops->ask(native->net, blockers[i], stall->now - ASK_INTERVAL);
         ICCL_TRY(compare_calls(native, blockers[i], stall->since));
     }
@@ -248,8 +236,6 @@ infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct
 {
     struct iccl_native *native = (struct iccl_native *)backend;
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
-    /* Between batches too: this rank may be waiting in a vendor's library for the sender. */
-    iccl_node_make_room(&native->node);
     if (!stall)
         return infinicclSuccess;
     iccl_native_lock(native);
@@ -265,7 +251,7 @@ static const struct iccl_native *owner_of(const struct iccl_late_diagnosis *diag
 
 static void note(struct iccl_late_diagnosis *diagnosis, const struct iccl_signature *signature)
 {
-    iccl_rank_status_enter(owner_of(diagnosis)->rank_status, signature);
+    iccl_rank_status_enter(&owner_of(diagnosis)->node.own->status, signature);
 }
 
 static infinicclResult_t call_roll(const struct iccl_native *native,
@@ -275,10 +261,10 @@ static infinicclResult_t call_roll(const struct iccl_native *native,
     const bool everyone = team->size <= WATCHED_RANKS_MAX;
     const uint64_t since = iccl_now();
     for (int rank = 0; everyone && rank < team->size; rank++)
-        if (local_index(native, rank) < 0)
+        if (iccl_native_local_index(native, rank) < 0)
             native->net->ops->ask(native->net, rank, since);
     for (int rank = 0; rank < team->size; rank++) {
-        if (rank == team->rank || (!everyone && local_index(native, rank) < 0))
+        if (rank == team->rank || (!everyone && iccl_native_local_index(native, rank) < 0))
             continue;
         struct iccl_status_report theirs;
         bool seen = await_report(native, rank, since, since + TRACE_TIME, &theirs);

@@ -11,25 +11,25 @@
 
 #define POLLS 256
 
-static inline struct iccl_ring *ring_of(struct iccl_link *link)
+static inline struct iccl_ring_writer *writer_of(struct iccl_link *link)
 {
-    return (struct iccl_ring *)link;
+    return (struct iccl_ring_writer *)link;
 }
 
 /* Returns whether all have gone; native->sent_early says how many. */
-static inline bool send_all(struct iccl_native *native, const struct iccl_call *call, bool casts,
+static inline bool send_all(struct iccl_native *native, const struct iccl_call *call, bool to_all,
                             size_t bytes)
 {
     const int self = native->layout.rank, ranks = native->layout.size;
-    if (casts) {
+    if (to_all) {
         bool silent = call->kind == ICCL_BROADCAST && self != call->root;
-        native->sent_early = iccl_ring_put(ring_of(native->links[self].out[ICCL_LANE_NODE_BCAST]),
+        native->sent_early = iccl_ring_put(writer_of(native->links[self].out[ICCL_LANE_NODE_BCAST]),
                                            &call->signature, call->send, silent ? 0 : bytes);
         return native->sent_early;
     }
     for (int i = 1; i < ranks; i++, native->sent_early++) {
         int peer = self + i < ranks ? self + i : self + i - ranks;
-        if (!iccl_ring_put(ring_of(native->links[peer].out[ICCL_LANE_PAIR]), &call->signature,
+        if (!iccl_ring_put(writer_of(native->links[peer].out[ICCL_LANE_PAIR]), &call->signature,
                            call->send + peer * bytes, bytes))
             return false;
     }
@@ -61,27 +61,27 @@ bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *c
     const int self = native->layout.rank, ranks = native->layout.size;
     iccl_algorithm *algorithm = native->schedule.algorithm;
     size_t bytes = call->count * iccl_type_size(call->type);
-    bool casts = algorithm == iccl_reduce_everywhere || algorithm == iccl_all_gather_by_node ||
-                 algorithm == iccl_broadcast_on_node;
+    bool to_all = algorithm == iccl_reduce_everywhere || algorithm == iccl_all_gather_by_node ||
+                  algorithm == iccl_broadcast_on_node;
     bool pairs = algorithm == iccl_reduce_scatter_flat ||
                  (algorithm == iccl_direct && call->kind == ICCL_ALL_TO_ALL);
     if (native->net || ranks == 1 || bytes > ICCL_EAGER_BYTES || iccl_call_varies(call) ||
-        !(casts || pairs) || !send_all(native, call, casts, bytes))
+        !(to_all || pairs) || !send_all(native, call, to_all, bytes))
         return false;
 
-    enum iccl_lane lane = casts ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR;
+    enum iccl_lane lane = to_all ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR;
     unsigned polls = native->backend.team->oversubscribed ? 0 : POLLS;
     const void **sources = native->engine.sources;
-    sources[self] = call->send + (casts ? 0 : self * bytes);
+    sources[self] = call->send + (to_all ? 0 : self * bytes);
     for (int rank = 0; rank < ranks; rank++) {
         size_t expected = call->kind == ICCL_BROADCAST && rank != call->root ? 0 : bytes;
-        if (rank != self && !(sources[rank] = iccl_ring_get(ring_of(native->links[rank].in[lane]),
+        if (rank != self && !(sources[rank] = iccl_ring_get(&native->node.readers[rank][lane],
                                                             &call->signature, expected, polls)))
             return false;
     }
     deliver(native, call, bytes);
     for (int rank = 0; rank < ranks; rank++)
         if (rank != self)
-            iccl_ring_drop(ring_of(native->links[rank].in[lane]));
+            iccl_ring_drop(&native->node.readers[rank][lane]);
     return true;
 }

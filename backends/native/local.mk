@@ -2,11 +2,13 @@ libcore_la_SOURCES += \
 	backends/native/coder.c backends/native/coder.h \
 	backends/native/compression_policy.c backends/native/compression_policy.h \
 	backends/native/algorithms/coding.h \
-	backends/native/diagnose.c \
+	backends/native/diagnose.c backends/native/diagnose.h \
 	backends/native/engine.c backends/native/engine.h \
 	backends/native/fast_path.c \
 	backends/native/native.c backends/native/native.h \
-	backends/native/run.c \
+	backends/native/fabric.c backends/native/fabric.h \
+	backends/native/run.c backends/native/run.h \
+	backends/native/workspace.c backends/native/workspace.h \
 	backends/native/link.h \
 	backends/native/rank_status.h \
 	backends/native/state.h \
@@ -21,6 +23,10 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/reduce_scatter.c \
 	backends/native/algorithms/algorithms.h \
 	backends/native/shm/cma.c backends/native/shm/cma.h \
+	backends/native/shm/handover.c backends/native/shm/handover.h \
+	backends/native/shm/neighbours.c backends/native/shm/neighbours.h \
+	backends/native/shm/shm.c backends/native/shm/shm.h \
+	backends/native/shm/slots.c backends/native/shm/slots.h \
 	backends/native/shm/node.c backends/native/shm/node.h \
 	backends/native/shm/ring.c backends/native/shm/ring.h \
 	backends/native/shm/nontemporal.c backends/native/shm/nontemporal.h \
@@ -33,10 +39,10 @@ libcore_la_SOURCES += \
 if HAVE_UCX
 libcore_la_CPPFLAGS += $(UCX_CFLAGS)
 libcore_la_SOURCES += \
-	backends/native/ucx/helper.c backends/native/ucx/helper.h \
-	backends/native/ucx/net.c \
-	backends/native/ucx/peer.c backends/native/ucx/peer.h \
-	backends/native/ucx/stream.c \
+	backends/native/ucx/channel.c backends/native/ucx/channel.h \
+	backends/native/ucx/stream.c backends/native/ucx/stream.h \
+	backends/native/ucx/worker.c backends/native/ucx/worker.h \
+	backends/native/ucx/network.c backends/native/ucx/peer.h \
 	backends/native/ucx/ucx.c backends/native/ucx/ucx.h
 else
 libcore_la_SOURCES += backends/native/ucx/absent.c

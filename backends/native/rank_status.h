@@ -8,6 +8,8 @@
 #include "common/util/error.h"
 #include "common/util/signature.h"
 
+#define ICCL_HAS_DESTROYED "has destroyed its communicator"
+
 /* Where a rank is. Only that rank writes it; its node reads it, and other nodes ask for a copy. */
 struct iccl_rank_status {
     _Alignas(128) _Atomic uint32_t entered; /* its latest collective */

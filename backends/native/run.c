@@ -1,8 +1,18 @@
 /* From calls to waves, and from waves to the engine. */
+#include "backends/native/run.h"
+
+#include <stdlib.h>
+
 #include "backends/native/algorithms/coding.h"
-#include "backends/native/state.h"
 #include "common/trace/meter.h"
 #include "common/util/types.h"
+
+/* A Send or Recv is a plan of one step. */
+struct iccl_message_run {
+    struct iccl_run run;
+    struct iccl_step step;
+    struct iccl_port port;
+};
 
 static __attribute__((cold)) infinicclResult_t connect_peer(struct iccl_native *native, int peer)
 {
@@ -36,125 +46,192 @@ static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_r
     return infinicclSuccess;
 }
 
-static infinicclResult_t plan_p2p(struct iccl_native *native, const struct iccl_call *calls,
-                                  int count)
+static infinicclResult_t plan_message(struct iccl_native *native, struct iccl_call *call)
 {
-    struct iccl_plan *plan = &native->p2p.plan;
-    ICCL_TRY(iccl_plan_reserve(plan, count));
-    iccl_plan_clear(plan);
-    for (plan->call = calls; plan->call < calls + count; plan->call++) {
-        const struct iccl_call *call = plan->call;
-        size_t bytes = call->count * iccl_type_size(call->type);
-        if (call->kind == ICCL_SEND) {
-            struct iccl_step *send =
-                iccl_plan_send(plan, call->root, ICCL_LANE_P2P, call->send, bytes);
-            send->may_cma = true;
-            if (native->coder.codec)
-                iccl_code(send, 1);
-        } else if (call->kind == ICCL_RECV) {
-            iccl_plan_recv(plan, call->root, ICCL_LANE_P2P, call->recv, bytes);
+    /* A small Send never stalls, so it would not otherwise learn of a failure. */
+    ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    struct iccl_message_run *message =
+        native->spare_message ? native->spare_message : malloc(sizeof *message);
+    if (!(call->state = message))
+        return iccl_fail_memory();
+    native->spare_message = NULL;
+    struct iccl_plan *plan = &message->run.plan;
+    *plan = (struct iccl_plan){.layout = &native->layout,
+                               .call = call,
+                               .steps = &message->step,
+                               .ports = &message->port,
+                               .capacity = 1};
+    size_t bytes = call->count * iccl_type_size(call->type);
+    if (call->kind == ICCL_RECV) {
+        iccl_plan_recv(plan, call->root, ICCL_LANE_P2P, call->recv, bytes);
+    } else {
+        iccl_plan_send(plan, call->root, ICCL_LANE_P2P, call->send, bytes)->may_cma = true;
+        if (native->coder.codec) {
+            iccl_code(&message->step, 1);
+            iccl_coder_prepare(&native->coder, plan);
         }
     }
-    if (native->coder.codec)
-        iccl_coder_prepare(&native->coder, plan);
-    return attach(native, &native->p2p, 0);
+    return attach(native, &message->run, 0);
 }
 
-static inline void begin(struct iccl_native *native, const struct iccl_call *call)
+static inline infinicclResult_t take_workspace(struct iccl_native *native)
+{
+    ICCL_TRY(iccl_workspace_take(native->workspaces, &native->collective.plan, &native->workspace));
+    native->engine.piece = native->workspace->piece;
+    return infinicclSuccess;
+}
+
+static inline void give_back_workspace(struct iccl_native *native)
+{
+    iccl_workspace_give_back(native->workspaces, native->workspace);
+    native->workspace = NULL;
+}
+
+/* Chooses the algorithm, and ends the call at once if the fast path can. */
+static inline infinicclResult_t plan_collective(struct iccl_native *native, struct iccl_call *call)
 {
     struct iccl_plan *plan = &native->collective.plan;
     plan->call = call;
     plan->deterministic = native->backend.team->settings.deterministic;
-    if (native->net)
-        iccl_coder_begin(&native->coder, plan);
+    if (native->net) {
+        ICCL_TRY(take_workspace(native));
+        iccl_coder_begin(&native->coder, plan, native->workspace->parcels);
+    }
     iccl_schedule_begin(&native->schedule, plan);
     if (iccl_tracing())
         iccl_meter_name_algorithm(iccl_schedule_name(&native->schedule));
-    iccl_rank_status_enter(native->rank_status, &call->signature);
-    size_t bytes = call->count * iccl_type_size(call->type);
-    if (bytes >= ICCL_CMA_FROM && !native->net &&
-        (call->kind == ICCL_ALL_GATHER ||
-         (call->kind == ICCL_ALL_TO_ALL && call->send != call->recv)))
-        iccl_cma_begin(&native->node.cma, bytes);
-}
+    iccl_rank_status_enter(&native->node.own->status, &call->signature);
+    if (native->net)
+        return infinicclSuccess;
 
-static inline bool begin_next_collective(struct iccl_native *native)
-{
-    while (native->next_call < native->end_call) {
-        const struct iccl_call *call = native->next_call++;
-        if (iccl_kind_is_collective(call->kind)) {
-            begin(native, call);
-            return true;
-        }
+    call->ended = iccl_native_fast_path(native, call);
+    iccl_node_wake_sleepers(&native->node);
+    if (call->ended) {
+        native->sent_early = 0;
+        return infinicclSuccess;
     }
-    return false;
+    size_t bytes = call->count * iccl_type_size(call->type);
+    if (bytes >= ICCL_CMA_FROM && (call->kind == ICCL_ALL_GATHER ||
+                                   (call->kind == ICCL_ALL_TO_ALL && call->send != call->recv)))
+        iccl_cma_begin(&native->node.cma, bytes);
+    return take_workspace(native);
 }
 
-infinicclResult_t iccl_native_start(struct iccl_backend *backend, struct iccl_call *calls)
+/* `listens` says whether to take in from the network first. */
+static inline infinicclResult_t run_steps(struct iccl_native *native, struct iccl_run *run,
+                                          bool listens, bool *moved)
 {
-    const int count = calls->group;
+    iccl_native_lock(native);
+    if (native->net && listens)
+        native->net->ops->progress(native->net);
+    infinicclResult_t result = iccl_engine_advance(&native->engine, run, moved);
+    iccl_native_unlock(native);
+    if (*moved)
+        iccl_node_wake_sleepers(&native->node);
+    return result == infinicclSuccess && run->pending ? infinicclInProgress : result;
+}
+
+static inline infinicclResult_t advance_collective(struct iccl_native *native, bool listens,
+                                                   bool *moved)
+{
+    struct iccl_run *run = &native->collective;
+    while (!run->pending && native->schedule.algorithm) {
+        iccl_schedule_next(&native->schedule, &run->plan);
+        if (run->plan.parcels)
+            iccl_coder_prepare(&native->coder, &run->plan);
+        ICCL_TRY(attach(native, run, native->sent_early));
+        native->sent_early = 0;
+        listens = false; /* its sends go first */
+        *moved = true;
+    }
+    struct iccl_cma *cma = &native->node.cma;
+    if (ICCL_UNLIKELY(cma->timed) &&
+        !iccl_node_all_entered(&native->node, run->plan.call->signature.sequence))
+        iccl_cma_restart(cma);
+    ICCL_TRY(run_steps(native, run, listens, moved));
+    if (ICCL_UNLIKELY(cma->timed || cma->uses_cma))
+        iccl_cma_end(cma);
+    if (native->schedule.algorithm)
+        return infinicclInProgress;
+    give_back_workspace(native);
+    return infinicclSuccess;
+}
+
+static inline infinicclResult_t advance(struct iccl_native *native, struct iccl_call *call,
+                                        bool listens, bool *moved)
+{
+    struct iccl_message_run *message = call->state;
+    ICCL_TRY(message ? run_steps(native, &message->run, listens, moved)
+                     : advance_collective(native, listens, moved));
+    if (message) {
+        free(native->spare_message);
+        native->spare_message = message;
+        call->state = NULL;
+    }
+    /* Or a rank that makes no further call would seem to wait still. */
+    if (ICCL_UNLIKELY(native->node.own->status.stalled_at))
+        native->node.own->status.stalled_at = 0;
+    return infinicclSuccess;
+}
+
+infinicclResult_t iccl_native_begin(struct iccl_backend *backend, struct iccl_call *call)
+{
     struct iccl_native *native = (struct iccl_native *)backend;
-    native->next_call = calls;
-    native->end_call = calls + count;
     if (native->net) {
         iccl_native_lock(native);
         infinicclResult_t result = iccl_coder_update(&native->coder);
         iccl_native_unlock(native);
         ICCL_TRY(result);
     }
-    if (count == 1 && iccl_kind_is_collective(calls->kind)) {
-        begin(native, native->next_call++);
-        if (iccl_native_fast_path(native, calls)) {
-            native->schedule.algorithm = NULL;
-            native->sent_early = 0;
-            calls->ended = true;
-        }
+    ICCL_TRY(iccl_kind_is_collective(call->kind) ? plan_collective(native, call)
+                                                 : plan_message(native, call));
+    if (call->ended)
         return infinicclSuccess;
-    }
-    /* A small Send never stalls, so it would not otherwise learn that the communicator is broken.
-     */
-    ICCL_TRY(iccl_alarm_check(native->node.alarm));
-    return plan_p2p(native, calls, count);
+    infinicclResult_t result = advance(native, call, false, &(bool){false});
+    call->ended = result == infinicclSuccess;
+    return result == infinicclInProgress ? infinicclSuccess : result;
 }
 
-static inline infinicclResult_t advance(struct iccl_native *native, bool *moved)
+infinicclResult_t iccl_native_advance(struct iccl_backend *backend, struct iccl_call *call,
+                                      bool *moved)
 {
-    infinicclResult_t result = infinicclSuccess;
-    iccl_native_lock(native);
-    if (native->collective.pending)
-        result = iccl_engine_advance(&native->engine, &native->collective, moved);
-    if (native->p2p.pending && result == infinicclSuccess)
-        result = iccl_engine_advance(&native->engine, &native->p2p, moved);
-    if (native->net && (native->collective.pending || native->p2p.pending))
-        native->net->ops->progress(native->net);
-    iccl_native_unlock(native);
-    return result;
+    return advance((struct iccl_native *)backend, call, call == backend->running, moved);
 }
 
-infinicclResult_t iccl_native_poll(struct iccl_backend *backend, struct iccl_call *calls,
-                                   bool *moved)
+int iccl_native_blockers(const struct iccl_native *native, int ranks[ICCL_BLOCKERS_MAX])
 {
-    (void)calls;
+    int count = iccl_engine_blockers(&native->collective, ranks, 0, ICCL_BLOCKERS_MAX);
+    for (const struct iccl_call *call = native->backend.running; call; call = call->next)
+        if (call->state)
+            count = iccl_engine_blockers(&((struct iccl_message_run *)call->state)->run, ranks,
+                                         count, ICCL_BLOCKERS_MAX);
+    return count;
+}
+
+/* What comes from other nodes wakes the thread through the context. */
+bool iccl_native_arm(struct iccl_backend *backend)
+{
     struct iccl_native *native = (struct iccl_native *)backend;
-    struct iccl_run *run = &native->collective;
-    while (!run->pending && (native->schedule.algorithm || begin_next_collective(native))) {
-        iccl_schedule_next(&native->schedule, &run->plan);
-        if (run->plan.parcels)
-            iccl_coder_prepare(&native->coder, &run->plan);
-        ICCL_TRY(attach(native, run, native->sent_early));
-        native->sent_early = 0;
+    int ranks[ICCL_BLOCKERS_MAX];
+    uint64_t doorbell = iccl_context_doorbell();
+    iccl_native_lock(native);
+    int count = iccl_native_blockers(native, ranks);
+    iccl_native_unlock(native);
+    for (int i = 0; i < count; i++) {
+        int local = iccl_native_local_index(native, ranks[i]);
+        if (local >= 0)
+            iccl_node_ask_to_wake(&native->node, local, doorbell);
     }
-    struct iccl_cma *cma = &native->node.cma;
-    if (ICCL_UNLIKELY(cma->timed) &&
-        !iccl_node_all_entered(&native->node, run->plan.call->signature.sequence))
-        iccl_cma_restart(cma);
-    ICCL_TRY(advance(native, moved));
-    if (ICCL_UNLIKELY(cma->timed || cma->uses_cma) && !run->pending)
-        iccl_cma_end(cma);
-    bool more = run->pending || native->p2p.pending || native->schedule.algorithm ||
-                native->next_call < native->end_call;
-    /* Or a rank that makes no further call would seem to wait still. */
-    if (!more && ICCL_UNLIKELY(native->rank_status->stalled_at))
-        native->rank_status->stalled_at = 0;
-    return more ? infinicclInProgress : infinicclSuccess;
+    return count < ICCL_BLOCKERS_MAX;
+}
+
+void iccl_native_drop_calls(struct iccl_native *native)
+{
+    for (struct iccl_call *call = native->backend.running; call; call = call->next) {
+        free(call->state);
+        call->state = NULL;
+    }
+    free(native->spare_message);
+    native->spare_message = NULL;
+    give_back_workspace(native);
 }

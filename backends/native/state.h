@@ -7,42 +7,43 @@
 #include "backends/native/engine.h"
 #include "backends/native/shm/node.h"
 #include "backends/native/ucx/net.h"
+#include "backends/native/workspace.h"
 
 struct iccl_native {
     struct iccl_backend backend;
     struct iccl_engine engine;
     struct iccl_links *links; /* by rank; those to other nodes are filled in on first use */
     struct iccl_net *net;     /* NULL on one node */
-    struct iccl_rank_status *rank_status;
 
-    const struct iccl_call *next_call, *end_call; /* where the batch's next collective is sought */
+    /* The running collective. */
     struct iccl_schedule schedule;
     int sent_early; /* the first steps of the first wave that the fast path has already done */
-    struct iccl_run collective, p2p; /* one wave; all Sends and Recvs of the batch */
+    struct iccl_run collective; /* one wave */
+    struct iccl_workspace *workspace;
+    struct iccl_resource *workspaces;
+
+    struct iccl_message_run *spare_message; /* for the next Send or Recv */
 
     /* A rank seen to be gone, whose last messages get a moment to arrive. */
     uint64_t suspected_at;
     int suspect;
     struct iccl_late_diagnosis diagnosis;
 
-    struct iccl_coder coder;
-    struct iccl_tuning tuning;
     struct iccl_node node;
+    struct iccl_coder coder;
     struct iccl_layout layout;
-    char piece[ICCL_PIECE_BYTES];
 };
-
-/* run.c */
-infinicclResult_t iccl_native_start(struct iccl_backend *backend, struct iccl_call *calls);
-infinicclResult_t iccl_native_poll(struct iccl_backend *backend, struct iccl_call *calls,
-                                   bool *moved);
 
 /* fast_path.c: whether it has ended the collective that native->schedule has just begun. */
 bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *call);
 
-/* diagnose.c */
-infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct iccl_stall *stall);
-void iccl_native_offer_late_diagnosis(struct iccl_native *native);
+/* -1 for a rank on another node. */
+static inline int iccl_native_local_index(const struct iccl_native *native, int rank)
+{
+    const struct iccl_layout *layout = &native->layout;
+    return layout->node_of[rank] == layout->node ? layout->place[rank] - layout->start[layout->node]
+                                                 : -1;
+}
 
 static inline void iccl_native_lock(const struct iccl_native *native)
 {

@@ -21,9 +21,9 @@ static int lay_out(uint64_t *seed)
         bool crowds = (int)(reference_random(seed) % 8) < skew;
         int island = rank < islands ? rank : crowds ? 1 : (int)(reference_random(seed) % islands);
         members[rank].vendor = ICCL_DEVICE_CPU + island;
+        table[rank] = &members[rank];
     }
     for (int rank = 0; rank < size; rank++) {
-        table[rank] = &members[rank];
         teams[rank] =
             (struct iccl_team){.rank = rank, .size = size, .members = table, .device = &iccl_cpu};
         beats[rank] = (struct iccl_beat){0};

@@ -95,7 +95,8 @@ static size_t put(uint8_t *data, int parser, const void *bytes, size_t size)
 
 static size_t sample_wire(uint8_t *data, enum iccl_wire_type type)
 {
-    static const size_t bodies[] = {32, 0, 0, sizeof(struct iccl_status_report), 9};
+    static const size_t bodies[] = {32, 0, sizeof(struct iccl_wire_question),
+                                    sizeof(struct iccl_status_report), 9};
     struct iccl_wire_header header = {KEY, 2, type, .number = infinicclRemoteError};
     size_t size = put(data, WIRE, &header, sizeof header);
     memset(data + size, 0, bodies[type]);

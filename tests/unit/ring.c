@@ -7,18 +7,60 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "backends/native/shm/ring.h"
+#include "backends/native/shm/shm.h"
 #include "tests/unit/unit.h"
 
-enum { MESSAGES = 3000, MOST_READERS = 3, LONGEST = 9000 };
+enum { MESSAGES = 3000, MOST_READERS = 3, LONGEST = 40000 };
 
 struct end {
-    struct iccl_ring ring;
+    struct iccl_ring_reader reader;
+    uint32_t stride; /* through the lengths; 2 keeps to small Sends */
     size_t wrong;
     pthread_t thread;
 };
 
-/* In a cell, in the ring, and in several fragments. */
+/* One ring, in a segment of its own. */
+struct rig {
+    struct iccl_shm *shm;
+    struct iccl_alarm alarm;
+    struct iccl_cursor cursors[MOST_READERS];
+    struct iccl_ring_writer writer;
+    struct end ends[MOST_READERS];
+};
+
+static void add_ring(struct rig *rig, struct iccl_shm *shm, enum iccl_lane lane, int readers)
+{
+    enum { CELLS = 4 };
+    uint64_t cells;
+    *rig = (struct rig){.shm = shm};
+    assert_int_equal(iccl_segment_allocate(&shm->segment, CELLS * ICCL_CELL_BYTES, &cells), 0);
+    const struct iccl_ring ring = {.cells = (void *)iccl_segment_at(&shm->segment, cells),
+                                   .cell_count = CELLS,
+                                   .slots = &shm->slots,
+                                   .alarm = &rig->alarm};
+    rig->writer = (struct iccl_ring_writer){ring, .readers = {rig->cursors, lane, readers, -1, 0}};
+    iccl_ring_writer_init(&rig->writer);
+    for (int i = 0; i < readers; i++) {
+        rig->ends[i].reader =
+            (struct iccl_ring_reader){ring, .cursor = &rig->cursors[i].cells[lane]};
+        iccl_ring_reader_init(&rig->ends[i].reader);
+    }
+}
+
+static void set_up(struct rig *rig, enum iccl_lane lane, int readers)
+{
+    struct iccl_shm *shm;
+    assert_int_equal(iccl_shm_open(1, -1, &shm), infinicclSuccess);
+    add_ring(rig, shm, lane, readers);
+}
+
+static void tear_down(struct rig *rig)
+{
+    iccl_ring_writer_release(&rig->writer);
+    iccl_shm_drop(rig->shm);
+}
+
+/* In a cell, in each kind of slot, and in several fragments. */
 static size_t length_of(uint32_t message)
 {
     static const size_t limits[] = {100, 600, ICCL_EAGER_BYTES, LONGEST};
@@ -30,12 +72,13 @@ static char byte_of(uint32_t message, size_t index)
     return (char)((size_t)message * 31 + index);
 }
 
-static void write_all(struct iccl_ring *ring)
+static void write_all(struct rig *rig, uint32_t stride)
 {
+    struct iccl_ring *ring = &rig->writer.ring;
     static char data[LONGEST];
     for (uint32_t message = 0; message < MESSAGES; message++) {
         struct iccl_signature signature = {.sequence = message};
-        struct iccl_step step = {.from = data, .count = length_of(message)};
+        struct iccl_step step = {.from = data, .count = length_of(message * stride)};
         for (size_t i = 0; i < step.count; i++)
             data[i] = byte_of(message, i);
         while (!step.ended)
@@ -47,7 +90,7 @@ static void write_all(struct iccl_ring *ring)
 static void *read_all(void *argument)
 {
     struct end *end = argument;
-    struct iccl_link *link = &end->ring.link;
+    struct iccl_link *link = &end->reader.ring.link;
     size_t done = 0;
     for (uint32_t message = 0; message < MESSAGES;) {
         while (!link->ops->peek(link))
@@ -56,7 +99,7 @@ static void *read_all(void *argument)
         for (size_t i = 0; i < link->head.bytes; i++)
             end->wrong += link->head.data[i] != byte_of(message, done++);
         if (link->head.last) {
-            end->wrong += done != length_of(message++);
+            end->wrong += done != length_of(message++ * end->stride);
             done = 0;
         }
         end->wrong += link->ops->release(link) != infinicclSuccess;
@@ -64,57 +107,79 @@ static void *read_all(void *argument)
     return NULL;
 }
 
-TEST(every_reader_gets_every_byte_in_order)
+static void run(enum iccl_lane lane, int readers)
 {
-    for (int readers = 1; readers <= MOST_READERS; readers += 2) {
-        const struct iccl_ring_shape shape = {16, 4 * ICCL_EAGER_BYTES, readers};
-        char *memory = aligned_alloc(128, iccl_ring_size(&shape));
-        memset(memory, 0, iccl_ring_size(&shape));
-        struct end ends[MOST_READERS] = {0};
-        struct iccl_ring writer;
-        iccl_ring_attach(&writer, memory, &shape, -1);
-        for (int i = 0; i < readers; i++) {
-            iccl_ring_attach(&ends[i].ring, memory, &shape, i);
-            assert_int_equal(pthread_create(&ends[i].thread, NULL, read_all, &ends[i]), 0);
-        }
-        write_all(&writer);
-        for (int i = 0; i < readers; i++) {
-            pthread_join(ends[i].thread, NULL);
-            assert_int_equal(ends[i].wrong, 0);
-        }
-        free(memory);
+    struct rig rig;
+    set_up(&rig, lane, readers);
+    for (struct end *end = rig.ends; end < rig.ends + readers; end++) {
+        end->stride = 1;
+        assert_int_equal(pthread_create(&end->thread, NULL, read_all, end), 0);
     }
+    write_all(&rig, 1);
+    for (int i = 0; i < readers; i++) {
+        pthread_join(rig.ends[i].thread, NULL);
+        assert_int_equal(rig.ends[i].wrong, 0);
+    }
+    tear_down(&rig);
 }
 
-/* The rank that claimed the alarm may be slow to write it, while the lender has already failed. */
+TEST(every_reader_gets_every_byte_in_order)
+{
+    run(ICCL_LANE_PAIR, 1);
+    run(ICCL_LANE_P2P, 1);
+    run(ICCL_LANE_NODE_BCAST, MOST_READERS);
+}
+
+TEST(small_sends_never_wait_for_their_reader)
+{
+    struct rig rig;
+    set_up(&rig, ICCL_LANE_P2P, 1);
+    write_all(&rig, rig.ends->stride = 2);
+    read_all(rig.ends);
+    assert_int_equal(rig.ends->wrong, 0);
+    tear_down(&rig);
+}
+
+TEST(a_ring_that_nobody_reads_keeps_its_slots_and_holds_up_no_other)
+{
+    struct rig stuck, busy;
+    set_up(&stuck, ICCL_LANE_P2P, 1);
+    add_ring(&busy, stuck.shm, ICCL_LANE_PAIR, 1);
+    write_all(&stuck, stuck.ends->stride = 2);
+    busy.ends->stride = 1;
+    assert_int_equal(pthread_create(&busy.ends->thread, NULL, read_all, busy.ends), 0);
+    write_all(&busy, 1);
+    pthread_join(busy.ends->thread, NULL);
+    read_all(stuck.ends);
+    assert_int_equal(busy.ends->wrong + stuck.ends->wrong, 0);
+    tear_down(&stuck);
+}
+
+/* The rank that claimed the alarm may be slow to write it, while the writer has already failed. */
 TEST(cma_bytes_are_not_trusted_once_the_alarm_is_claimed)
 {
     static char data[ICCL_CMA_FROM];
     static const bool uses_cma = true;
-    const struct iccl_ring_shape shape = {16, 4 * ICCL_EAGER_BYTES, 1};
-    char *memory = aligned_alloc(128, iccl_ring_size(&shape));
-    memset(memory, 0, iccl_ring_size(&shape));
-    struct iccl_alarm alarm = {0};
-    struct iccl_ring writer, reader;
-    iccl_ring_attach(&writer, memory, &shape, -1);
-    iccl_ring_attach(&reader, memory, &shape, 0);
-    writer.uses_cma = &uses_cma;
-    reader.alarm = &alarm;
+    struct rig rig;
+    set_up(&rig, ICCL_LANE_PAIR, 1);
+    rig.writer.uses_cma = &uses_cma;
+    struct iccl_link *out = &rig.writer.ring.link, *in = &rig.ends->reader.ring.link;
     for (int claimed = 0; claimed < 2; claimed++) {
         struct iccl_step step = {.from = data, .count = sizeof data, .may_cma = true};
-        assert_true(writer.link.ops->send(&writer.link, &step, &(struct iccl_signature){0}));
-        assert_true(reader.link.ops->peek(&reader.link));
-        alarm.claimed = claimed;
-        assert_int_equal(reader.link.ops->release(&reader.link),
-                         claimed ? infinicclRemoteError : infinicclSuccess);
+        assert_true(out->ops->send(out, &step, &(struct iccl_signature){0}));
+        assert_true(in->ops->peek(in));
+        rig.alarm.claimed = claimed;
+        assert_int_equal(in->ops->release(in), claimed ? infinicclRemoteError : infinicclSuccess);
     }
-    free(memory);
+    tear_down(&rig);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_reader_gets_every_byte_in_order),
+        cmocka_unit_test(small_sends_never_wait_for_their_reader),
+        cmocka_unit_test(a_ring_that_nobody_reads_keeps_its_slots_and_holds_up_no_other),
         cmocka_unit_test(cma_bytes_are_not_trusted_once_the_alarm_is_claimed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

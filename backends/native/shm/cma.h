@@ -1,8 +1,9 @@
 /*
- * Whether an AllGather or AllToAll on one node uses_cma its buffers or copies through the rings.
+ * Whether an AllGather or AllToAll on one node uses process_vm_readv (CMA), or copies through
+ * shared memory.
  *
- * Both ranks of a pair are busy either way, so the winner depends on where the data is: rings for
- * what was just written, cma for what the reader has cached or nobody has. Calls of each size
+ * Both ranks of a pair are busy either way, so the winner depends on where the data is: copies for
+ * what was just written, CMA for what the reader has cached or nobody has. Calls of each size
  * therefore try both now and then. All ranks count the same calls, so they try at the same time.
  * One rank decides for all, since a pair that goes both ways at once is slower than either.
  */
@@ -28,7 +29,7 @@ struct iccl_cma {
     bool uses_cma; /* in the running call */
     struct iccl_cma_class {
         unsigned calls;
-        double costs[2]; /* a byte, through rings and lent */
+        double costs[2]; /* a byte, copied and by CMA */
     } classes[ICCL_CMA_CLASSES];
     double *timed; /* the cost that the running call measures, or NULL */
     uint64_t since;

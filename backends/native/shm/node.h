@@ -1,44 +1,41 @@
-/* The ranks of one node: their shared memory, the rings in it, and whether they are alive. */
+/* One communicator's ranks on this node: their outboxes, the rings in those, and who is alive. */
 #ifndef ICCL_NATIVE_NODE_H
 #define ICCL_NATIVE_NODE_H
 
 #include "backends/native/shm/cma.h"
-#include "backends/native/shm/ring.h"
-#include "backends/native/shm/segment.h"
+#include "backends/native/shm/neighbours.h"
 
-/* What each rank publishes before the node is joined. */
-struct iccl_node_info {
-    struct iccl_segment_ticket ticket; /* of the node's first rank */
-    uint64_t pid_space;
-    const uint64_t *probe; /* an address in its memory, and what a reader should find there */
-    uint64_t probe_value;
-    pid_t pid;
+/* The start of an outbox. Its cursors and cells follow. */
+struct iccl_outbox_head {
+    struct iccl_rank_status status;
+    /* These change seldom, and others write them too. */
+    _Alignas(128) atomic_bool wanted; /* a rank sleeps until this one has done something */
+    _Atomic uint64_t doorbell;        /* of this rank, while it sleeps */
+    atomic_int users;
+    /* The first rank's serve the node. */
+    struct iccl_cma_choice choice;
+    struct iccl_alarm alarm;
 };
 
-/* What a rank may do with its neighbours' memory. */
-enum iccl_access { ICCL_MAY_READ = 1, ICCL_MAY_MAP = 2 };
-
 struct iccl_node {
+    const struct iccl_team *team;
     const struct iccl_layout *layout;
-    struct iccl_segment segment;
-    struct iccl_alarm *alarm;
-    struct iccl_rank_status *rank_statuses; /* by local rank, like the next two */
-    pid_t *pids;                            /* 0 if a rank's pid means nothing here */
-    struct iccl_ring (*rings)[2][ICCL_LANES];
-    uint64_t probe_value;
-    unsigned access; /* enum iccl_access */
+    const struct iccl_neighbours *neighbours; /* the world's */
+    struct iccl_outbox *outbox;
+    struct iccl_outbox_head *own;
+    struct iccl_alarm *alarm;        /* this rank's own until the node is connected */
+    struct iccl_outbox_head **heads; /* by local rank, like the next */
+    struct iccl_ring_reader (*readers)[ICCL_LANES];
     struct iccl_cma cma;
 };
 
-/* Start-up takes these three, with an exchange between each and the next. */
-infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_layout *layout,
-                                    struct iccl_node_info *info);
-/* `infos` is by local rank. Sets `access`. */
-infinicclResult_t iccl_node_join(struct iccl_node *node, const struct iccl_node_info *infos,
-                                 uint64_t deadline);
-/* Fills the entries of `links`, which is by rank, for this node's ranks. */
-void iccl_node_connect(struct iccl_node *node, unsigned common_access, bool oversubscribed,
-                       struct iccl_links *links);
+/* Start-up takes these two, and between them each rank publishes `outbox->offset`. */
+infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_team *team,
+                                    const struct iccl_layout *layout,
+                                    const struct iccl_neighbours *neighbours);
+/* Fills the entries of `links` for this node's ranks. It is by rank, like `offsets`. */
+infinicclResult_t iccl_node_connect(struct iccl_node *node, const uint64_t *offsets,
+                                    struct iccl_links *links);
 
 /* How a local rank went away, as the end of a sentence; NULL if it is still here. */
 const char *iccl_node_gone(const struct iccl_node *node, int local);
@@ -46,8 +43,21 @@ const char *iccl_node_gone(const struct iccl_node *node, int local);
 int iccl_node_first_gone(const struct iccl_node *node);
 /* Whether every local rank has entered the collective with this number. */
 bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence);
-/* Lets ranks whose small Sends have filled a ring go on. */
-void iccl_node_make_room(struct iccl_node *node);
+
+/* Asks a local rank to ring this process's doorbell when it has next done something. */
+void iccl_node_ask_to_wake(struct iccl_node *node, int local, uint64_t doorbell);
+void iccl_node_wake_all(struct iccl_node *node) __attribute__((cold));
+
+/*
+ * After this rank has written or passed a cell. There is no fence between the two, which would cost
+ * every call, so a sleeper may be missed; its first sleep is short for that reason.
+ */
+static inline void iccl_node_wake_sleepers(struct iccl_node *node)
+{
+    if (ICCL_UNLIKELY(atomic_load_explicit(&node->own->wanted, memory_order_relaxed)))
+        iccl_node_wake_all(node);
+}
+
 void iccl_node_release(struct iccl_node *node);
 
 #endif

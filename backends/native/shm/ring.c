@@ -2,93 +2,61 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/uio.h>
 
 #define LINE ((size_t)64)
 #define INLINE_BYTES 104
-#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
-#define POPULATE_AFTER (32 * ICCL_KIB)
 #define CMA_FRAGMENT_BYTES (4 * ICCL_MIB)
-
 #define MAP_FROM (32 * ICCL_KIB)
 
-enum { LAST = 1 << 28, CMA = 1 << 29, MAPPED = 1 << 30, LENGTH = LAST - 1 };
+/* A cell with JUMP says that the ring goes on in LENGTH other cells. */
+enum { JUMP = 1 << 27, LAST = 1 << 28, CMA = 1 << 29, MAPPED = 1 << 30, LENGTH = JUMP - 1 };
 
 struct iccl_ring_cell {
-    _Alignas(
-        128) _Atomic uint32_t stamp; /* the cell's number in the stream, from 1; written last */
-    uint32_t length;                 /* with LAST, CMA and MAPPED */
+    _Alignas(ICCL_CELL_BYTES) _Atomic uint32_t stamp; /* written last */
+    uint32_t length;                                  /* with those flags */
     struct iccl_signature signature;
     union {
         char bytes[INLINE_BYTES];
+        uint64_t offset; /* in the segment */
         const char *address;
         struct iccl_arena_place mapped;
     };
 };
 
-struct iccl_ring_cursor {
-    _Alignas(128) _Atomic uint64_t cell;
-    _Atomic uint64_t byte;
-};
+_Static_assert(sizeof(struct iccl_ring_cell) == ICCL_CELL_BYTES, "a cell is two cache lines");
 
-struct iccl_ring_stash {
-    struct iccl_ring_stash *next;
-    struct iccl_fragment fragment;
-    char bytes[];
+/* Cells to which a ring has moved, because small Sends had filled those before. */
+struct iccl_ring_extension {
+    struct iccl_ring_extension *earlier;
+    uint64_t offset, first_cell;
+    size_t bytes;
 };
 
 static inline struct iccl_ring_cell *current_cell(const struct iccl_ring *ring)
 {
-    return &ring->cells[ring->cell & (ring->shape.cells - 1)];
+    return &ring->cells[ring->cell & (ring->cell_count - 1)];
 }
 
-/* One system call once a ring is in real use, in place of a page fault in many later calls. */
-static __attribute__((cold)) void populate(struct iccl_ring *ring)
+/* Never 0, which fresh cells hold. */
+static inline uint32_t current_stamp(const struct iccl_ring *ring)
 {
-    ring->populate_at = UINT64_MAX;
-    size_t skip = -(uintptr_t)ring->bytes % (64 * ICCL_KIB);
-    if (skip < ring->shape.bytes)
-        madvise(ring->bytes + skip, ring->shape.bytes - skip, POPULATE_WRITE);
+    return (uint32_t)ring->cell | UINT32_C(1) << 31;
 }
 
-/* Both ends work out where a fragment lies: next in the ring, or at its start if it would wrap. */
-static inline uint64_t place(struct iccl_ring *ring, size_t bytes)
+/* The call then stalls, and finds the alarm. */
+static __attribute__((cold)) bool give_up(const struct iccl_ring *ring)
 {
-    if (ICCL_UNLIKELY(ring->byte >= ring->populate_at))
-        populate(ring);
-    size_t to_end = ring->shape.bytes - (ring->byte & (ring->shape.bytes - 1));
-    return bytes <= to_end ? ring->byte : ring->byte + to_end;
+    iccl_alarm_raise(ring->alarm, infinicclSystemError, iccl_error_message());
+    return false;
 }
 
-static inline char *at(const struct iccl_ring *ring, uint64_t position)
+static inline bool is_within(struct iccl_ring_writer *writer, uint64_t cells)
 {
-    return ring->bytes + (position & (ring->shape.bytes - 1));
-}
-
-/* Returns the reader that is furthest behind. */
-static int look_at_readers(struct iccl_ring *ring)
-{
-    uint64_t cell = UINT64_MAX, byte = UINT64_MAX;
-    int slowest = 0;
-    for (int i = 0; i < ring->shape.readers; i++) {
-        uint64_t its_cell = atomic_load_explicit(&ring->cursors[i].cell, memory_order_acquire);
-        byte = iccl_min(byte, atomic_load_explicit(&ring->cursors[i].byte, memory_order_acquire));
-        if (its_cell < cell) {
-            cell = its_cell;
-            slowest = i;
-        }
-    }
-    ring->cell_limit = cell + ring->shape.cells;
-    ring->byte_limit = byte + ring->shape.bytes;
-    return slowest;
-}
-
-static inline bool has_room(struct iccl_ring *ring, uint64_t byte_end)
-{
-    if (ICCL_UNLIKELY(ring->cell >= ring->cell_limit || byte_end > ring->byte_limit))
-        look_at_readers(ring);
-    return ring->cell < ring->cell_limit && byte_end <= ring->byte_limit;
+    if (writer->ring.cell - iccl_readers_passed(&writer->readers) < cells)
+        return true;
+    iccl_readers_look(&writer->readers);
+    return writer->ring.cell - iccl_readers_passed(&writer->readers) < cells;
 }
 
 static inline void publish(struct iccl_ring *ring, const struct iccl_signature *signature,
@@ -98,100 +66,137 @@ static inline void publish(struct iccl_ring *ring, const struct iccl_signature *
     cell->length = length;
     if (ICCL_WATCHED)
         cell->signature = *signature;
-    atomic_store_explicit(&cell->stamp, (uint32_t)++ring->cell, memory_order_release);
+    atomic_store_explicit(&cell->stamp, current_stamp(ring), memory_order_release);
+    ring->cell++;
 }
 
-static bool send_address(struct iccl_ring *ring, struct iccl_step *step,
+static void free_extensions(const struct iccl_ring *ring, struct iccl_ring_extension **list)
+{
+    for (struct iccl_ring_extension *extension; (extension = *list); free(extension)) {
+        *list = extension->earlier;
+        iccl_segment_free(ring->slots->segment, extension->offset, extension->bytes);
+    }
+}
+
+static __attribute__((cold)) bool extend(struct iccl_ring_writer *writer)
+{
+    struct iccl_ring *ring = &writer->ring;
+    struct iccl_ring_extension *extension = writer->extensions;
+    while (extension && extension->first_cell > iccl_readers_passed(&writer->readers))
+        extension = extension->earlier;
+    if (extension)
+        free_extensions(ring, &extension->earlier);
+
+    uint64_t offset;
+    size_t bytes = iccl_min(4 * ring->cell_count * ICCL_CELL_BYTES, ICCL_EXTENT_BYTES);
+    if (!(extension = malloc(sizeof *extension)))
+        iccl_error_record("out of memory");
+    if (!extension ||
+        iccl_segment_allocate(ring->slots->segment, bytes, &offset) != infinicclSuccess) {
+        free(extension);
+        return give_up(ring);
+    }
+    current_cell(ring)->offset = offset;
+    publish(ring, &(struct iccl_signature){0}, JUMP | (uint32_t)(bytes / ICCL_CELL_BYTES));
+    *extension = (struct iccl_ring_extension){writer->extensions, offset, ring->cell, bytes};
+    writer->extensions = extension;
+    ring->cells = (struct iccl_ring_cell *)iccl_segment_at(ring->slots->segment, offset);
+    ring->cell_count = bytes / ICCL_CELL_BYTES;
+    return true;
+}
+
+/* A small Send never waits for its reader. One cell is always left for the jump. */
+static bool make_room(struct iccl_ring_writer *writer)
+{
+    const uint64_t most = writer->ring.cell_count - 1;
+    return (writer->extensions && writer->ring.cell - writer->extensions->first_cell < most) ||
+           is_within(writer, most) || extend(writer);
+}
+
+static bool send_address(struct iccl_ring_writer *writer, struct iccl_step *step,
                          const struct iccl_signature *signature)
 {
-    if (step->posted == step->count) {
-        look_at_readers(ring);
-        step->ended = ring->cell_limit - ring->shape.cells == ring->cell;
-        return step->ended;
-    }
-    if (!has_room(ring, 0))
+    if (step->posted == step->count)
+        return step->ended = is_within(writer, 1);
+    if (!is_within(writer, writer->window))
         return false;
     size_t bytes = iccl_min(step->count - step->posted, CMA_FRAGMENT_BYTES);
-    struct iccl_ring_cell *cell = current_cell(ring);
-    if (ring->way == MAPPED)
-        cell->mapped =
-            (struct iccl_arena_place){ring->place.offset + step->posted, ring->place.file};
-    else
+    struct iccl_ring_cell *cell = current_cell(&writer->ring);
+    if (writer->way == MAPPED) {
+        cell->mapped = writer->place;
+        cell->mapped.offset += step->posted;
+    } else {
         cell->address = step->from + step->posted;
+    }
     step->posted += bytes;
-    publish(ring, signature,
-            (uint32_t)bytes | ring->way | (step->posted == step->count ? LAST : 0));
+    publish(&writer->ring, signature,
+            (uint32_t)bytes | writer->way | (step->posted == step->count ? LAST : 0));
     return true;
 }
 
-static inline void claim(const void *line)
+/* While a message travels, takes ownership of the lines that another like it would need. */
+static inline void claim(const void *memory, size_t bytes)
 {
+    for (const char *line = memory; line < (const char *)memory + bytes; line += LINE) {
 #ifdef __x86_64__
-    __asm__("prefetchw %0" : : "m"(*(const char *)line));
+        __asm__("prefetchw %0" : : "m"(*line));
 #else
-    __builtin_prefetch(line, 1);
+        __builtin_prefetch(line, 1);
 #endif
+    }
 }
 
-/* While this message travels, takes ownership of the lines that another like it would need. */
-static inline void claim_ahead(const struct iccl_ring *ring, size_t bytes)
-{
-    claim(current_cell(ring));
-    claim((const char *)current_cell(ring) + LINE);
-    for (size_t i = 0; bytes > INLINE_BYTES && bytes < ICCL_NONTEMPORAL_FROM && i < bytes;
-         i += LINE)
-        claim(at(ring, ring->byte + i));
-}
-
-static inline bool put(struct iccl_ring *ring, const struct iccl_signature *signature,
+/* There is room for a cell. */
+static inline bool put(struct iccl_ring_writer *writer, const struct iccl_signature *signature,
                        const char *from, size_t bytes, uint32_t flags)
 {
-    char *to = current_cell(ring)->bytes;
-    uint64_t end = ring->byte;
-    if (bytes > INLINE_BYTES) {
-        uint64_t start = place(ring, bytes);
-        to = at(ring, start);
-        end = start + iccl_round_up(bytes, 2 * LINE);
-    }
-    if (!has_room(ring, end))
-        return false;
+    struct iccl_ring *ring = &writer->ring;
+    struct iccl_slot_lease slot = {current_cell(ring)->bytes, 0, NULL};
+    if (bytes > INLINE_BYTES &&
+        ICCL_UNLIKELY(iccl_slots_take(ring->slots, bytes, &writer->readers, ring->cell, &slot)))
+        return give_up(ring);
     if (bytes < ICCL_NONTEMPORAL_FROM)
-        memcpy(to, from, bytes);
+        memcpy(slot.bytes, from, bytes);
     else
-        iccl_nontemporal_copy(&ring->stores, to, from, bytes);
-    ring->byte = end;
+        iccl_nontemporal_copy(&writer->stores, slot.bytes, from, bytes);
+    if (slot.offset)
+        current_cell(ring)->offset = slot.offset;
     publish(ring, signature, (uint32_t)bytes | flags);
-    claim_ahead(ring, bytes);
+    claim(current_cell(ring), ICCL_CELL_BYTES);
+    if (slot.offset && bytes < ICCL_NONTEMPORAL_FROM)
+        claim(slot.next, bytes);
     return true;
 }
 
-bool iccl_ring_put(struct iccl_ring *ring, const struct iccl_signature *signature, const char *from,
-                   size_t bytes)
+bool iccl_ring_put(struct iccl_ring_writer *writer, const struct iccl_signature *signature,
+                   const char *from, size_t bytes)
 {
-    return put(ring, signature, from, bytes, LAST);
+    return is_within(writer, writer->window) && put(writer, signature, from, bytes, LAST);
 }
 
-static inline uint32_t choose_way(struct iccl_ring *ring, const struct iccl_step *step)
+static inline uint32_t choose_way(struct iccl_ring_writer *writer, const struct iccl_step *step)
 {
     if (step->count < MAP_FROM || step->is_guard)
         return 0;
-    if (ring->may_map && iccl_arena_find(step->from, step->count, &ring->place))
+    if (writer->may_map && iccl_arena_find(step->from, step->count, &writer->place))
         return MAPPED;
-    return step->count >= ICCL_CMA_FROM && step->may_cma && ring->uses_cma && *ring->uses_cma ? CMA
-                                                                                              : 0;
+    return step->count >= ICCL_CMA_FROM && step->may_cma && writer->uses_cma && *writer->uses_cma
+               ? CMA
+               : 0;
 }
 
 static bool ring_send(struct iccl_link *link, struct iccl_step *step,
                       const struct iccl_signature *signature)
 {
-    struct iccl_ring *ring = (struct iccl_ring *)link;
+    struct iccl_ring_writer *writer = (struct iccl_ring_writer *)link;
     if (!step->posted)
-        ring->way = choose_way(ring, step);
-    if (ring->way)
-        return send_address(ring, step, signature);
-    size_t left = step->count - step->posted;
-    size_t bytes = iccl_min(left, iccl_min(ICCL_PIECE_BYTES, ring->shape.bytes / 4));
-    if (!put(ring, signature, step->from + step->posted, bytes, bytes == left ? LAST : 0))
+        writer->way = choose_way(writer, step);
+    if (writer->way)
+        return send_address(writer, step, signature);
+    bool eager = writer->readers.lane == ICCL_LANE_P2P && step->count <= ICCL_EAGER_BYTES;
+    size_t left = step->count - step->posted, bytes = iccl_min(left, ICCL_PIECE_BYTES);
+    if (!(eager ? make_room(writer) : is_within(writer, writer->window)) ||
+        !put(writer, signature, step->from + step->posted, bytes, bytes == left ? LAST : 0))
         return false;
     step->done = step->posted += bytes;
     step->ended = bytes == left;
@@ -200,170 +205,134 @@ static bool ring_send(struct iccl_link *link, struct iccl_step *step,
 
 static int ring_laggard(struct iccl_link *link)
 {
-    struct iccl_ring *ring = (struct iccl_ring *)link;
-    int reader = look_at_readers(ring);
-    return ring->reader_ranks[reader + (reader >= ring->self)];
+    struct iccl_ring_writer *writer = (struct iccl_ring_writer *)link;
+    return writer->reader_ranks[iccl_readers_look(&writer->readers)];
 }
 
-static inline bool read_cell(struct iccl_ring *ring, struct iccl_fragment *fragment)
+static inline const struct iccl_ring_cell *arrived_cell(const struct iccl_ring *ring)
 {
     const struct iccl_ring_cell *cell = current_cell(ring);
     /* The cell's second line then travels beside the first instead of after it. */
     __builtin_prefetch((const char *)cell + LINE);
-    if (atomic_load_explicit(&cell->stamp, memory_order_acquire) != (uint32_t)(ring->cell + 1))
-        return false;
+    return atomic_load_explicit(&cell->stamp, memory_order_acquire) == current_stamp(ring) ? cell
+                                                                                           : NULL;
+}
+
+static inline bool read_cell(const struct iccl_ring *ring, const struct iccl_ring_cell *cell,
+                             struct iccl_fragment *fragment)
+{
     size_t bytes = cell->length & LENGTH;
     *fragment = (struct iccl_fragment){cell->bytes, bytes, cell->length & LAST, cell->signature};
-    ring->head_end = ring->byte;
-    if (cell->length & (CMA | MAPPED)) {
+    if (cell->length & (CMA | MAPPED))
         fragment->data = NULL;
-    } else if (bytes > INLINE_BYTES) {
-        uint64_t start = place(ring, bytes);
-        fragment->data = at(ring, start);
-        ring->head_end = start + iccl_round_up(bytes, 2 * LINE);
-    }
+    else if (bytes > INLINE_BYTES &&
+             !(fragment->data = iccl_segment_at(ring->slots->segment, cell->offset)))
+        return give_up(ring);
     return true;
 }
 
-const char *iccl_ring_get(struct iccl_ring *ring, const struct iccl_signature *signature,
+const char *iccl_ring_get(struct iccl_ring_reader *reader, const struct iccl_signature *signature,
                           size_t bytes, unsigned polls)
 {
-    struct iccl_fragment fragment;
-    while (!read_cell(ring, &fragment)) {
+    const struct iccl_ring_cell *cell;
+    while (!(cell = arrived_cell(&reader->ring))) {
         if (!polls--)
             return NULL;
         iccl_relax();
     }
-    return fragment.last && fragment.bytes == bytes &&
+    struct iccl_fragment fragment;
+    return read_cell(&reader->ring, cell, &fragment) && fragment.last && fragment.bytes == bytes &&
                    iccl_signature_equal(&fragment.signature, signature)
                ? fragment.data
                : NULL;
 }
 
-void iccl_ring_drop(struct iccl_ring *ring)
-{
-    ring->byte = ring->head_end;
-    atomic_store_explicit(&ring->cursors->byte, ring->byte, memory_order_release);
-    atomic_store_explicit(&ring->cursors->cell, ++ring->cell, memory_order_release);
-}
-
 static bool ring_peek(struct iccl_link *link)
 {
-    struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (!ring->stash)
-        return read_cell(ring, &link->head);
-    link->head = ring->stash->fragment;
-    return true;
+    struct iccl_ring_reader *reader = (struct iccl_ring_reader *)link;
+    struct iccl_ring *ring = &reader->ring;
+    const struct iccl_ring_cell *cell;
+    while ((cell = arrived_cell(ring)) && ICCL_UNLIKELY(cell->length & JUMP)) {
+        char *cells = iccl_segment_at(ring->slots->segment, cell->offset);
+        if (!cells)
+            return give_up(ring);
+        ring->cells = (struct iccl_ring_cell *)cells;
+        ring->cell_count = cell->length & LENGTH;
+        iccl_ring_drop(reader);
+    }
+    return cell && read_cell(ring, cell, &link->head);
 }
 
-static infinicclResult_t look(struct iccl_ring *ring)
+static infinicclResult_t map_head(struct iccl_ring_reader *reader)
 {
-    struct iccl_fragment *head = &ring->link.head;
-    head->data =
-        iccl_arena_look(&ring->view, ring->writer, &current_cell(ring)->mapped, head->bytes);
-    if (!head->data)
-        return iccl_fail(infinicclRemoteError,
-                         "cannot map the buffer of rank %d on this node: %m; it has died, or "
-                         "ulimit -v or -n is too low",
-                         ring->writer_rank);
-    return infinicclSuccess;
+    struct iccl_fragment *head = &reader->ring.link.head;
+    head->data = iccl_arena_look(&reader->view, reader->writer,
+                                 &current_cell(&reader->ring)->mapped, head->bytes);
+    if (head->data)
+        return infinicclSuccess;
+    iccl_error_record("%m");
+    return iccl_fail(infinicclRemoteError,
+                     "cannot map the buffer of " ICCL_RANK_FORMAT
+                     ": %s; it has died, or ulimit -v or -n is too low",
+                     ICCL_RANK(reader->team, reader->writer_rank), iccl_error_message());
 }
 
 static infinicclResult_t ring_fetch(struct iccl_link *link, char *to)
 {
-    struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (current_cell(ring)->length & MAPPED)
-        return look(ring);
+    struct iccl_ring_reader *reader = (struct iccl_ring_reader *)link;
+    const struct iccl_ring_cell *cell = current_cell(&reader->ring);
+    if (cell->length & MAPPED)
+        return map_head(reader);
     if (!to)
         return infinicclSuccess;
-    struct iovec local = {to, link->head.bytes};
-    struct iovec remote = {(void *)current_cell(ring)->address, link->head.bytes};
-    bool whole = process_vm_readv(ring->writer, &local, 1, &remote, 1, 0) == (ssize_t)local.iov_len;
-    if (!whole)
-        ICCL_TRY(iccl_alarm_check(ring->alarm));
-    if (!whole)
-        return iccl_fail(
-            infinicclRemoteError,
-            "cannot copy %zu bytes from rank %d on this node: it has died, or a buffer "
-            "is shorter than its count",
-            local.iov_len, ring->writer_rank);
+    struct iovec local = {to, link->head.bytes}, remote = {(void *)cell->address, link->head.bytes};
+    if (process_vm_readv(reader->writer, &local, 1, &remote, 1, 0) != (ssize_t)local.iov_len) {
+        ICCL_TRY(iccl_alarm_check(reader->ring.alarm));
+        return iccl_fail(infinicclRemoteError,
+                         "cannot copy %zu bytes from " ICCL_RANK_FORMAT
+                         ": it has died, or a buffer is shorter than its count",
+                         local.iov_len, ICCL_RANK(reader->team, reader->writer_rank));
+    }
     link->head.data = to;
     return infinicclSuccess;
 }
 
-static void drop_stashed(struct iccl_ring *ring)
-{
-    struct iccl_ring_stash *first = ring->stash;
-    ring->stash = first->next;
-    if (!ring->stash)
-        ring->stash_end = &ring->stash;
-    free(first);
-}
-
 static infinicclResult_t ring_release(struct iccl_link *link)
 {
-    struct iccl_ring *ring = (struct iccl_ring *)link;
-    if (ICCL_UNLIKELY(ring->stash)) {
-        drop_stashed(ring);
-        return infinicclSuccess;
-    }
+    struct iccl_ring_reader *reader = (struct iccl_ring_reader *)link;
     /* A writer that has failed has given its buffer back to its program, perhaps as we read it. */
-    if (current_cell(ring)->length & (CMA | MAPPED)) {
-        atomic_fetch_add(&ring->cursors->cell,
-                         0); /* orders our reads before the look at the alarm */
-        ICCL_TRY(iccl_alarm_check(ring->alarm));
-        if (ring->alarm->claimed) /* by a rank that has yet to write the cause */
+    if (current_cell(&reader->ring)->length & (CMA | MAPPED)) {
+        atomic_fetch_add(reader->cursor, 0); /* orders our reads before the look at the alarm */
+        ICCL_TRY(iccl_alarm_check(reader->ring.alarm));
+        if (reader->ring.alarm->claimed) /* by a rank that has yet to write the cause */
             return iccl_fail(infinicclRemoteError,
                              "a rank on this node has failed; see that rank's own output");
     }
-    iccl_ring_drop(ring);
+    iccl_ring_drop(reader);
     return infinicclSuccess;
 }
 
-void iccl_ring_make_room(struct iccl_ring *ring)
+void iccl_ring_writer_init(struct iccl_ring_writer *writer)
 {
-    struct iccl_fragment fragment;
-    while (ring->link.turn == ring->link.next_turn && read_cell(ring, &fragment) && fragment.data &&
-           fragment.last && fragment.bytes <= ICCL_EAGER_BYTES) {
-        struct iccl_ring_stash *entry = malloc(sizeof *entry + fragment.bytes);
-        if (!entry)
-            return;
-        entry->next = NULL;
-        entry->fragment = fragment;
-        entry->fragment.data = memcpy(entry->bytes, fragment.data, fragment.bytes);
-        *ring->stash_end = entry;
-        ring->stash_end = &entry->next;
-        iccl_ring_drop(ring);
-    }
+    static const struct iccl_link_ops ops = {.send = ring_send, .laggard = ring_laggard};
+    writer->ring.link.ops = &ops;
+    writer->window = writer->ring.cell_count - (writer->readers.lane == ICCL_LANE_P2P);
 }
 
-size_t iccl_ring_size(const struct iccl_ring_shape *shape)
+void iccl_ring_reader_init(struct iccl_ring_reader *reader)
 {
-    return shape->readers * sizeof(struct iccl_ring_cursor) +
-           shape->cells * sizeof(struct iccl_ring_cell) + shape->bytes;
+    static const struct iccl_link_ops ops = {
+        .peek = ring_peek, .fetch = ring_fetch, .release = ring_release};
+    reader->ring.link.ops = &ops;
 }
 
-void iccl_ring_attach(struct iccl_ring *ring, char *memory, const struct iccl_ring_shape *shape,
-                      int reader)
+void iccl_ring_writer_release(struct iccl_ring_writer *writer)
 {
-    static const struct iccl_link_ops ops = {ring_send, ring_laggard, ring_peek, ring_fetch,
-                                             ring_release};
-    struct iccl_ring_cursor *cursors = (struct iccl_ring_cursor *)memory;
-    struct iccl_ring_cell *cells = (struct iccl_ring_cell *)(cursors + shape->readers);
-    *ring = (struct iccl_ring){.link.ops = &ops,
-                               .cells = cells,
-                               .bytes = (char *)(cells + shape->cells),
-                               .cursors = reader < 0 ? cursors : cursors + reader,
-                               .shape = *shape,
-                               .populate_at = POPULATE_AFTER,
-                               .cell_limit = shape->cells,
-                               .byte_limit = shape->bytes,
-                               .stash_end = &ring->stash};
+    free_extensions(&writer->ring, &writer->extensions);
 }
 
-void iccl_ring_detach(struct iccl_ring *ring)
+void iccl_ring_writer_abandon(struct iccl_ring_writer *writer)
 {
-    while (ring->stash)
-        drop_stashed(ring);
-    iccl_arena_view_release(&ring->view);
+    for (struct iccl_ring_extension *extension; (extension = writer->extensions); free(extension))
+        writer->extensions = extension->earlier;
 }

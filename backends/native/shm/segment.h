@@ -1,36 +1,46 @@
 /*
- * Memory that the ranks of a node share. It is a memfd, handed over an abstract socket: it has no
- * name, takes no room in /dev/shm, and ends with its last process however that ends.
+ * Memory that the processes of a node share. It is a memfd: it has no name, takes no room in
+ * /dev/shm, and ends with its last process however that ends. Each process extends it for its own
+ * use, and maps what the others have added when it first needs that. Thread-safe.
  */
 #ifndef ICCL_NATIVE_SEGMENT_H
 #define ICCL_NATIVE_SEGMENT_H
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 #include "common/util/error.h"
 
-struct iccl_segment_ticket {
-    uint64_t name, secret;
-};
+#define ICCL_EXTENT_BYTES (2 * ICCL_MIB) /* the unit of mapping, and the largest block */
+#define ICCL_EXTENTS_MAX 32768
 
 struct iccl_segment {
-    char *memory;
-    size_t bytes;
-    int file, listener; /* the maker's, until all have joined */
-    struct iccl_segment_ticket ticket;
+    int file;
+    pthread_mutex_t lock;
+    uint64_t next, end; /* what is left of this process's latest extent */
+    struct iccl_free_block *free_blocks;
+    char *_Atomic *extents; /* the first holds only how many there are */
 };
 
-#define ICCL_SEGMENT_INIT ((struct iccl_segment){.file = -1, .listener = -1})
-
-/* One rank makes it, full of zeros, and publishes segment->ticket. */
-infinicclResult_t iccl_segment_make(struct iccl_segment *segment, size_t bytes);
-/* Hands the memory to one guest and returns its number, or -1 if none comes in a moment. */
-int iccl_segment_serve(const struct iccl_segment *segment);
-/* Ends the serving. The memory stays. */
+/* Takes over `file`, or makes a new one for -1. It needs closing after a failure too. */
+infinicclResult_t iccl_segment_open(struct iccl_segment *segment, int file);
 void iccl_segment_close(struct iccl_segment *segment);
-infinicclResult_t iccl_segment_join(struct iccl_segment *segment, size_t bytes,
-                                    const struct iccl_segment_ticket *ticket, int guest,
-                                    uint64_t deadline);
-void iccl_segment_release(struct iccl_segment *segment);
+
+/* A block of zeros, which takes memory only where it is touched. Its offset is never 0. */
+infinicclResult_t iccl_segment_allocate(struct iccl_segment *segment, size_t bytes,
+                                        uint64_t *offset);
+void iccl_segment_free(struct iccl_segment *segment, uint64_t offset, size_t bytes);
+
+char *iccl_segment_map(struct iccl_segment *segment, uint64_t offset) __attribute__((cold));
+
+/* Where any process's block lies in this one. NULL, with a message, if it cannot be mapped. */
+static inline char *iccl_segment_at(struct iccl_segment *segment, uint64_t offset)
+{
+    char *extent = atomic_load_explicit(
+        &segment->extents[offset / ICCL_EXTENT_BYTES % ICCL_EXTENTS_MAX], memory_order_acquire);
+    return ICCL_UNLIKELY(!extent) ? iccl_segment_map(segment, offset)
+                                  : extent + offset % ICCL_EXTENT_BYTES;
+}
 
 #endif

@@ -9,8 +9,8 @@ infinicclResult_t iccl_net_load(void)
         "run on one node, or rebuild with --with-ucx");
 }
 
-infinicclResult_t iccl_net_open(const struct iccl_net_setup *setup, struct iccl_net **net)
+infinicclResult_t iccl_network_find(const char *devices, struct iccl_network **network)
 {
-    (void)setup, (void)net;
+    (void)devices, (void)network;
     return iccl_net_load();
 }

@@ -1,22 +1,25 @@
 /*
- * Links to ranks on other nodes, over UCX, each connected when it is first used.
+ * Links to ranks on other nodes, over UCX. The context has one worker, and one connection to each
+ * process, made when it is first used. A communicator adds only a channel through them.
  *
- * Calls progress in the caller's thread. Between calls a helper thread looks in a few times a
- * second, so that a rank that is computing still accepts connections and says where it is.
+ * Whoever advances a call progresses the worker. Between calls the progress thread does, so that a
+ * rank that is computing still accepts connections and says where it is.
  */
 #ifndef ICCL_NATIVE_NET_H
 #define ICCL_NATIVE_NET_H
 
+#include "backends/context.h"
 #include "backends/native/coder.h"
-#include "backends/native/link.h"
-#include "backends/native/rank_status.h"
-#include "backends/team.h"
+#include "backends/native/shm/node.h"
 
 struct iccl_net;
-struct iccl_node;
+struct iccl_network;
+struct iccl_connection;
 
-/* Links, and all of these but `fail` and `close`, are used only between `lock` and `unlock`. */
+/* Links, and the ops from `progress` to `gone`, are used only between `lock` and `unlock`. */
 struct iccl_net_ops {
+    /* Takes over `keys`, which has each rank's. The node is connected. */
+    void (*start)(struct iccl_net *net, uint64_t *keys);
     void (*lock)(struct iccl_net *net);
     void (*unlock)(struct iccl_net *net);
     void (*progress)(struct iccl_net *net);
@@ -35,30 +38,43 @@ struct iccl_net_ops {
     void (*close)(struct iccl_net *net);
 };
 
+/* One rank's channel for one communicator. */
 struct iccl_net {
     const struct iccl_net_ops *ops;
-    struct iccl_blob address; /* for the other ranks */
-    /*
-     * Takes over `addresses`, which came from an exchange. Each rank's blob has its address after
-     * `skip` bytes.
-     */
-    infinicclResult_t (*start)(struct iccl_net *net, struct iccl_blob *addresses, size_t skip);
+    uint64_t key; /* which messages for it carry; nobody can guess it */
 };
 
 struct iccl_net_setup {
     const struct iccl_team *team;
-    const char *devices; /* in UCX's spelling; NULL leaves the choice to UCX */
-    uint64_t key;        /* the communicator's; a message without it is dropped */
-    const struct iccl_rank_status *rank_status;
-    struct iccl_alarm *alarm;
-    struct iccl_coder *coder; /* its policy is touched only under the lock */
+    struct iccl_connection *const *connections; /* by world rank; needed from `start` on */
+    struct iccl_coder *coder;                   /* its policy is touched only under the lock */
     const struct iccl_node *node;
+};
+
+struct iccl_network_ops {
+    /* Makes the caller a user of the connection to the network with that `address`. */
+    infinicclResult_t (*learn)(struct iccl_network *network, struct iccl_blob address,
+                               struct iccl_connection **connection);
+    /* Ends that use. Entries may be NULL. */
+    void (*forget)(struct iccl_network *network, struct iccl_connection *const *connections,
+                   int count);
+    infinicclResult_t (*open)(struct iccl_network *network, const struct iccl_net_setup *setup,
+                              struct iccl_net **net);
+};
+
+struct iccl_network {
+    struct iccl_resource resource;
+    const struct iccl_network_ops *ops;
+    struct iccl_blob address; /* for the other processes */
 };
 
 /* Whether UCX was built in, and loads. */
 infinicclResult_t iccl_net_load(void);
 
-/* NotSupported in a build without UCX. `*net` needs closing whenever it is set. */
-infinicclResult_t iccl_net_open(const struct iccl_net_setup *setup, struct iccl_net **net);
+/*
+ * Makes the caller a user of the context's network on these devices, in UCX's spelling; NULL leaves
+ * the choice to UCX. NotSupported in a build without UCX.
+ */
+infinicclResult_t iccl_network_find(const char *devices, struct iccl_network **network);
 
 #endif

@@ -1,8 +1,8 @@
-/* A lane to or from a rank on another node, as a link. */
+#include "backends/native/ucx/stream.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/native/ucx/peer.h"
 #include "common/trace/meter.h"
 #include "common/util/clock.h"
 
@@ -28,21 +28,21 @@ struct iccl_arrival {
     char bytes[];
 };
 
-static char *take_buffer(struct iccl_network *network)
+static char *take_buffer(struct iccl_worker *worker)
 {
-    void *buffer = network->spare_buffers;
+    void *buffer = worker->spare_buffers;
     if (!buffer)
         return malloc(ICCL_WIRE_FRAGMENT_BYTES);
-    network->spare_buffers = *(void **)buffer;
+    worker->spare_buffers = *(void **)buffer;
     return buffer;
 }
 
-static void give_back(struct iccl_network *network, char **buffer)
+static void give_back(struct iccl_worker *worker, char **buffer)
 {
     if (!*buffer)
         return;
-    *(void **)*buffer = network->spare_buffers;
-    network->spare_buffers = *buffer;
+    *(void **)*buffer = worker->spare_buffers;
+    worker->spare_buffers = *buffer;
     *buffer = NULL;
 }
 
@@ -53,6 +53,8 @@ static bool land(struct iccl_outbound *out, struct iccl_step *step)
     for (; out->landed < out->sent; out->landed++) {
         struct iccl_flight *flight = &out->flights[out->landed % ICCL_FLIGHTS];
         ucs_status_t status = iccl_ucx_test(&flight->request);
+        if (status == UCS_OK && out->landed >= out->refused_from && step->count > ICCL_EAGER_BYTES)
+            status = UCS_ERR_REJECTED;
         if (status != UCS_OK) {
             /* The send then never ends, and the stall is traced to this peer. */
             if (status != UCS_INPROGRESS) {
@@ -61,7 +63,7 @@ static bool land(struct iccl_outbound *out, struct iccl_step *step)
             }
             break;
         }
-        give_back(out->peer->network, &flight->frame);
+        give_back(out->peer->channel->worker, &flight->frame);
         step->done += flight->bytes;
         step->ended = flight->header.last;
     }
@@ -69,14 +71,14 @@ static bool land(struct iccl_outbound *out, struct iccl_step *step)
 }
 
 /* Puts a frame in the body's place, if there is one. */
-static void compress(struct iccl_network *network, struct iccl_flight *flight,
+static void compress(const struct iccl_channel *channel, struct iccl_flight *flight,
                      const struct iccl_step *step, struct iccl_blob *body)
 {
-    struct iccl_coder *coder = network->setup.coder;
+    struct iccl_coder *coder = channel->setup.coder;
     struct iccl_blob frame = {0};
     if (step->parcel) {
         frame = (struct iccl_blob){step->parcel->frame, step->parcel->bytes};
-    } else if ((flight->frame = take_buffer(network))) {
+    } else if ((flight->frame = take_buffer(channel->worker))) {
         size_t piece = iccl_min(body->bytes, CODED_PIECE);
         frame = (struct iccl_blob){
             flight->frame, iccl_coder_encode(coder, step, body->data, piece, flight->frame)};
@@ -97,6 +99,9 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
     struct iccl_outbound *out = (struct iccl_outbound *)link;
     bool eager = out->lane == ICCL_LANE_P2P && step->count <= ICCL_EAGER_BYTES;
     bool flying = out->landed < out->sent;
+    struct iccl_connection *connection = iccl_peer_connection(out->peer);
+    if (!flying && !iccl_connection_is_ready(connection))
+        return false;
     if ((flying && step->posted == step->count) || out->sent - out->landed == ICCL_FLIGHTS ||
         (!eager && out->spent - out->credit >= WINDOW))
         return land(out, step);
@@ -107,7 +112,7 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
         .type = ICCL_WIRE_DATA, .lane = out->lane, .number = out->sent++, .signature = *signature};
     struct iccl_blob body = {step->from + step->posted, flight->bytes};
     if (step->coded || step->parcel)
-        compress(out->peer->network, flight, step, &body);
+        compress(out->peer->channel, flight, step, &body);
     step->posted += flight->bytes;
     flight->header.last = step->posted == step->count;
     /* Only a fetch from the sender shows the receiver how long the bytes take. */
@@ -115,7 +120,9 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
                                  .flags = eager                  ? UCP_AM_SEND_FLAG_EAGER
                                           : flight->header.probe ? UCP_AM_SEND_FLAG_RNDV
                                                                  : 0};
-    flight->request = iccl_peer_send(out->peer, &flight->header, body.data, body.bytes, &param);
+    iccl_peer_address(out->peer, &flight->header);
+    flight->request =
+        iccl_connection_send(connection, &flight->header, body.data, body.bytes, &param);
     iccl_meter_wire(body.bytes);
     out->spent += body.bytes + FRAGMENT_OVERHEAD;
     land(out, step);
@@ -131,12 +138,14 @@ ucs_status_t iccl_stream_accept(struct iccl_inbound *in, const struct iccl_wire_
                                 void *body, size_t bytes, uint64_t attributes)
 {
     bool remote = attributes & UCP_AM_RECV_ATTR_FLAG_RNDV;
+    if (remote && in->peer->left)
+        return UCS_ERR_REJECTED;
     /* Small ones are copied: there may be any number of them, and UCX's buffers are large. */
     bool hold = remote || (attributes & UCP_AM_RECV_ATTR_FLAG_DATA && bytes > ICCL_EAGER_BYTES);
     struct iccl_arrival *arrival = malloc(sizeof *arrival + (hold ? 0 : bytes));
     if (!arrival) {
         in->peer->trouble = UCS_ERR_NO_MEMORY;
-        return UCS_OK;
+        return remote ? UCS_ERR_NO_MEMORY : UCS_OK;
     }
     *arrival =
         (struct iccl_arrival){.header = *header, .body = arrival->bytes, .body_bytes = bytes};
@@ -180,7 +189,7 @@ static bool receive(struct iccl_inbound *in, struct iccl_arrival *arrival)
         ucp_request_param_t param = {0};
         arrival->since = arrival->header.probe ? iccl_now() : 0;
         arrival->request =
-            iccl_ucx.ucp_am_recv_data_nbx(in->peer->network->ucx.worker, arrival->held,
+            iccl_ucx.ucp_am_recv_data_nbx(in->peer->channel->worker->ucx.worker, arrival->held,
                                           arrival->landing, arrival->body_bytes, &param);
         arrival->held = NULL;
     }
@@ -196,7 +205,7 @@ static bool receive(struct iccl_inbound *in, struct iccl_arrival *arrival)
         struct iccl_wire_header pace = {.type = ICCL_WIRE_PACE,
                                         .bytes = (uint32_t)arrival->body_bytes,
                                         .number = iccl_now() - arrival->since};
-        iccl_peer_tell(in->peer, pace, NULL, 0);
+        iccl_peer_notify(in->peer, pace, NULL, 0);
     }
     return true;
 }
@@ -204,26 +213,26 @@ static bool receive(struct iccl_inbound *in, struct iccl_arrival *arrival)
 static infinicclResult_t stream_fetch(struct iccl_link *link, char *to)
 {
     struct iccl_inbound *in = (struct iccl_inbound *)link;
-    struct iccl_network *network = in->peer->network;
+    struct iccl_worker *worker = in->peer->channel->worker;
     struct iccl_arrival *arrival = in->first;
     bool coded = arrival->header.bytes;
     if (!arrival->body && !arrival->landing) {
-        arrival->landing = to && !coded ? to : (arrival->buffers[0] = take_buffer(network));
+        arrival->landing = to && !coded ? to : (arrival->buffers[0] = take_buffer(worker));
         if (!arrival->landing)
             return iccl_fail_memory();
     }
     if (!receive(in, arrival))
         return infinicclSuccess;
     /* A writer that has failed has given its buffer back to its program. */
-    ICCL_TRY(iccl_alarm_check(network->setup.alarm));
+    ICCL_TRY(iccl_alarm_check(in->peer->channel->alarm));
     if (!coded) {
         link->head.data = arrival->body;
         return infinicclSuccess;
     }
-    if (!to && !(to = arrival->buffers[1] = take_buffer(network)))
+    if (!to && !(to = arrival->buffers[1] = take_buffer(worker)))
         return iccl_fail_memory();
-    ICCL_TRY(iccl_coder_decode(network->setup.coder, arrival->header.element, arrival->body,
-                               arrival->body_bytes, to, arrival->header.bytes));
+    ICCL_TRY(iccl_coder_decode(in->peer->channel->setup.coder, arrival->header.element,
+                               arrival->body, arrival->body_bytes, to, arrival->header.bytes));
     if (link->keep) {
         link->keep->bytes = arrival->body_bytes;
         memcpy(link->keep->frame, arrival->body, arrival->body_bytes);
@@ -234,15 +243,15 @@ static infinicclResult_t stream_fetch(struct iccl_link *link, char *to)
 
 static void drop_first(struct iccl_inbound *in)
 {
-    struct iccl_network *network = in->peer->network;
+    struct iccl_worker *worker = in->peer->channel->worker;
     struct iccl_arrival *arrival = in->first;
     in->first = arrival->next;
     if (arrival->held)
-        iccl_ucx.ucp_am_data_release(network->ucx.worker, arrival->held);
+        iccl_ucx.ucp_am_data_release(worker->ucx.worker, arrival->held);
     if (UCS_PTR_IS_PTR(arrival->request))
         iccl_ucx.ucp_request_free(arrival->request);
-    give_back(network, &arrival->buffers[0]);
-    give_back(network, &arrival->buffers[1]);
+    give_back(worker, &arrival->buffers[0]);
+    give_back(worker, &arrival->buffers[1]);
     free(arrival);
 }
 
@@ -257,35 +266,61 @@ static infinicclResult_t stream_release(struct iccl_link *link)
     in->reported = in->consumed;
     struct iccl_wire_header credit = {
         .type = ICCL_WIRE_CREDIT, .lane = in->lane, .number = in->consumed};
-    iccl_peer_tell(in->peer, credit, NULL, 0);
+    iccl_peer_notify(in->peer, credit, NULL, 0);
     return infinicclSuccess;
 }
 
-void iccl_stream_init(struct iccl_peer *peer, enum iccl_lane lane)
+void iccl_streams_init(struct iccl_peer *peer)
 {
     static const struct iccl_link_ops ops = {stream_send, stream_laggard, stream_peek, stream_fetch,
                                              stream_release};
-    peer->out[lane] = (struct iccl_outbound){.link.ops = &ops, .peer = peer, .lane = lane};
-    peer->in[lane] = (struct iccl_inbound){.link.ops = &ops, .peer = peer, .lane = lane};
+    for (enum iccl_lane lane = 0; lane < ICCL_WIRE_LANES; lane++) {
+        peer->out[lane] = (struct iccl_outbound){
+            .link.ops = &ops, .peer = peer, .lane = lane, .refused_from = UINT64_MAX};
+        peer->in[lane] = (struct iccl_inbound){.link.ops = &ops, .peer = peer, .lane = lane};
+    }
 }
 
-bool iccl_stream_busy(struct iccl_peer *peer, enum iccl_lane lane)
+void iccl_streams_refuse(struct iccl_peer *peer)
 {
-    bool busy =
-        peer->in[lane].first && iccl_ucx_test(&peer->in[lane].first->request) == UCS_INPROGRESS;
-    for (int i = 0; i < ICCL_FLIGHTS; i++)
-        busy |= iccl_ucx_test(&peer->out[lane].flights[i].request) == UCS_INPROGRESS;
+    for (enum iccl_lane lane = 0; lane < ICCL_WIRE_LANES; lane++) {
+        for (struct iccl_arrival *it = peer->in[lane].first; it; it = it->next) {
+            if (it->body || !it->held)
+                continue;
+            iccl_ucx.ucp_am_data_release(peer->channel->worker->ucx.worker, it->held);
+            it->held = NULL;
+            it->request = UCS_STATUS_PTR(UCS_ERR_REJECTED);
+        }
+    }
+}
+
+/* Unlike iccl_ucx_test, it leaves an error where a later look finds it. */
+static bool is_pending(ucs_status_ptr_t request)
+{
+    return UCS_PTR_IS_PTR(request) && iccl_ucx.ucp_request_check_status(request) == UCS_INPROGRESS;
+}
+
+bool iccl_streams_busy(struct iccl_peer *peer)
+{
+    bool busy = false;
+    for (enum iccl_lane lane = 0; lane < ICCL_WIRE_LANES; lane++) {
+        busy |= peer->in[lane].first && is_pending(peer->in[lane].first->request);
+        for (int i = 0; i < ICCL_FLIGHTS; i++)
+            busy |= is_pending(peer->out[lane].flights[i].request);
+    }
     return busy;
 }
 
-void iccl_stream_release(struct iccl_peer *peer, enum iccl_lane lane)
+void iccl_streams_release(struct iccl_peer *peer)
 {
-    while (peer->in[lane].first)
-        drop_first(&peer->in[lane]);
-    for (int i = 0; i < ICCL_FLIGHTS; i++) {
-        struct iccl_flight *flight = &peer->out[lane].flights[i];
-        if (UCS_PTR_IS_PTR(flight->request))
-            iccl_ucx.ucp_request_free(flight->request);
-        give_back(peer->network, &flight->frame);
+    for (enum iccl_lane lane = 0; lane < ICCL_WIRE_LANES; lane++) {
+        while (peer->in[lane].first)
+            drop_first(&peer->in[lane]);
+        for (int i = 0; i < ICCL_FLIGHTS; i++) {
+            struct iccl_flight *flight = &peer->out[lane].flights[i];
+            if (UCS_PTR_IS_PTR(flight->request))
+                iccl_ucx.ucp_request_free(flight->request);
+            give_back(peer->channel->worker, &flight->frame);
+        }
     }
 }

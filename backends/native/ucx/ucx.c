@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/native/ucx/net.h"
 #include "config.h"
 
 struct iccl_ucx_functions iccl_ucx;
@@ -97,14 +96,15 @@ static ucs_status_t open_context(struct iccl_ucx_worker *ucx, const char *device
     if (uses_tcp(devices))
         configure_tcp(config);
 
-    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_AM};
+    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
+                           .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
     status =
         iccl_ucx.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &ucx->context);
     iccl_ucx.ucp_config_release(config);
     return status;
 }
 
-infinicclResult_t iccl_net_load(void)
+infinicclResult_t iccl_ucx_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
@@ -118,7 +118,7 @@ infinicclResult_t iccl_net_load(void)
 infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices,
                                 ucp_am_recv_callback_t receive, void *argument)
 {
-    ICCL_TRY(iccl_net_load());
+    ICCL_TRY(iccl_ucx_load());
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucp_am_handler_param_t handler = {
@@ -127,9 +127,16 @@ infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices
         .flags = UCP_AM_FLAG_WHOLE_MSG,
         .cb = receive,
         .arg = argument};
+    /* UCX's own thread inherits the mask. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
     ucs_status_t status = open_context(ucx, devices);
     if (status == UCS_OK)
         status = iccl_ucx.ucp_worker_create(ucx->context, &params, &ucx->worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (status != UCS_OK || iccl_ucx.ucp_worker_get_efd(ucx->worker, &ucx->events) != UCS_OK)
+        ucx->events = -1;
     if (status == UCS_OK)
         status = iccl_ucx.ucp_worker_set_am_recv_handler(ucx->worker, &handler);
     if (status == UCS_OK)

@@ -24,10 +24,12 @@
     X(ucp_init_version)               \
     X(ucp_request_check_status)       \
     X(ucp_request_free)               \
+    X(ucp_worker_arm)                 \
     X(ucp_worker_create)              \
     X(ucp_worker_destroy)             \
     X(ucp_worker_flush_nbx)           \
     X(ucp_worker_get_address)         \
+    X(ucp_worker_get_efd)             \
     X(ucp_worker_progress)            \
     X(ucp_worker_release_address)     \
     X(ucp_worker_set_am_recv_handler) \
@@ -46,7 +48,10 @@ struct iccl_ucx_worker {
     ucp_worker_h worker;
     ucp_address_t *address;
     size_t address_bytes;
+    int events; /* readable when an armed worker has work; -1 if UCX offers none */
 };
+
+infinicclResult_t iccl_ucx_load(void);
 
 /* `devices` lists IP interfaces last. `receive` gets every active message with id 0. After a
  * failure the worker still needs closing. */

@@ -31,6 +31,18 @@ static bool is_alarm(const struct iccl_wire_message *message, uint64_t error)
            !((const char *)message->body)[message->body_bytes - 1];
 }
 
+bool iccl_wire_read_question(const struct iccl_wire_message *message,
+                             struct iccl_wire_question *question)
+{
+    const uint8_t *header = message->header;
+    if (message->header_bytes != sizeof(struct iccl_wire_header) ||
+        header[offsetof(struct iccl_wire_header, type)] != ICCL_WIRE_ASK || !message->body ||
+        message->body_bytes != sizeof *question)
+        return false;
+    memcpy(question, message->body, sizeof *question);
+    return true;
+}
+
 bool iccl_wire_read(const struct iccl_wire_message *message, uint64_t key, int rank, int size,
                     struct iccl_wire_header *header)
 {
@@ -46,8 +58,10 @@ bool iccl_wire_read(const struct iccl_wire_message *message, uint64_t key, int r
     case ICCL_WIRE_PACE:
         return header->bytes && !message->body_bytes;
     case ICCL_WIRE_CREDIT:
-    case ICCL_WIRE_ASK:
+    case ICCL_WIRE_LEFT:
         return !message->body_bytes;
+    case ICCL_WIRE_ASK:
+        return iccl_wire_read_question(message, &(struct iccl_wire_question){0});
     case ICCL_WIRE_ANSWER:
         return is_report(message, size);
     case ICCL_WIRE_ALARM:

@@ -1,0 +1,125 @@
+#include "backends/native/shm/slots.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/*
+ * By the time that a round of the largest slots comes back, their lines have left both cores' own
+ * caches, so the writer need not take them from the reader. That makes two copies faster than the
+ * kernel's one.
+ */
+#define SLAB_SLOTS 256
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
+#define POPULATE_AFTER (64 * ICCL_KIB)
+
+struct iccl_slot {
+    struct iccl_readers *readers; /* NULL if it is free */
+    uint64_t cell;
+    char *bytes;
+    uint64_t offset;
+};
+
+int iccl_readers_look(struct iccl_readers *readers)
+{
+    uint64_t least = UINT64_MAX;
+    int slowest = 0;
+    for (int i = 0; i < readers->count; i++) {
+        if (i == readers->skip)
+            continue;
+        uint64_t passed =
+            atomic_load_explicit(&readers->cursors[i].cells[readers->lane], memory_order_acquire);
+        if (passed < least) {
+            least = passed;
+            slowest = i;
+        }
+    }
+    atomic_store_explicit(&readers->passed, least, memory_order_release);
+    return slowest;
+}
+
+static inline bool is_free(const struct iccl_slot *slot)
+{
+    if (!slot->readers || iccl_readers_passed(slot->readers) > slot->cell)
+        return true;
+    iccl_readers_look(slot->readers);
+    return iccl_readers_passed(slot->readers) > slot->cell;
+}
+
+static size_t slab_bytes(size_t slot_bytes)
+{
+    return iccl_min(SLAB_SLOTS * slot_bytes, ICCL_EXTENT_BYTES);
+}
+
+static __attribute__((cold)) infinicclResult_t grow(struct iccl_segment *segment,
+                                                    struct iccl_slot_class *class, size_t size)
+{
+    size_t more = slab_bytes(size) / size;
+    struct iccl_slot *slots = reallocarray(class->slots, class->count + more, sizeof *slots);
+    if (!slots)
+        return iccl_fail_memory();
+    class->slots = slots;
+    uint64_t offset;
+    ICCL_TRY(iccl_segment_allocate(segment, slab_bytes(size), &offset));
+    for (; more--; offset += size)
+        slots[class->count++] =
+            (struct iccl_slot){.bytes = iccl_segment_at(segment, offset), .offset = offset};
+    return infinicclSuccess;
+}
+
+static inline infinicclResult_t find(struct iccl_segment *segment, struct iccl_slot_class *class,
+                                     size_t size, struct iccl_slot **found)
+{
+    for (;; class->skipped++) {
+        if (ICCL_UNLIKELY(class->hand == class->count)) {
+            if (2 * class->skipped >= class->count)
+                ICCL_TRY(grow(segment, class, size));
+            else
+                class->hand = class->skipped = 0;
+        }
+        struct iccl_slot *slot = *found = &class->slots[class->hand++];
+        /* One system call once a slab is in real use, in place of a page fault in many calls. */
+        if (ICCL_UNLIKELY(!slot->readers) &&
+            (class->hand - 1) * size % slab_bytes(size) == POPULATE_AFTER)
+            madvise(slot->bytes, slab_bytes(size) - POPULATE_AFTER, POPULATE_WRITE);
+        if (is_free(slot))
+            return infinicclSuccess;
+    }
+}
+
+infinicclResult_t iccl_slots_take(struct iccl_slots *slots, size_t bytes,
+                                  struct iccl_readers *readers, uint64_t cell,
+                                  struct iccl_slot_lease *lease)
+{
+    int index = (bytes > ICCL_PIECE_BYTES / 16) + (bytes > ICCL_PIECE_BYTES / 4);
+    struct iccl_slot_class *class = &slots->classes[index];
+    struct iccl_slot *slot;
+    pthread_mutex_lock(&slots->lock);
+    infinicclResult_t result =
+        find(slots->segment, class, ICCL_PIECE_BYTES / 16 << 2 * index, &slot);
+    if (result == infinicclSuccess) {
+        slot->readers = readers;
+        slot->cell = cell;
+        *lease = (struct iccl_slot_lease){
+            slot->bytes, slot->offset,
+            class->slots[class->hand < class->count ? class->hand : 0].bytes};
+    }
+    pthread_mutex_unlock(&slots->lock);
+    return result;
+}
+
+void iccl_slots_forget(struct iccl_slots *slots, const void *memory, size_t bytes)
+{
+    pthread_mutex_lock(&slots->lock);
+    for (int i = 0; i < ICCL_SLOT_CLASSES; i++)
+        for (size_t j = 0; j < slots->classes[i].count; j++)
+            if ((uintptr_t)slots->classes[i].slots[j].readers - (uintptr_t)memory < bytes)
+                slots->classes[i].slots[j].readers = NULL;
+    pthread_mutex_unlock(&slots->lock);
+}
+
+void iccl_slots_release(struct iccl_slots *slots)
+{
+    for (int i = 0; i < ICCL_SLOT_CLASSES; i++)
+        free(slots->classes[i].slots);
+    pthread_mutex_destroy(&slots->lock);
+}
