@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util/thread.h"
 #include "config.h"
 
 struct iccl_ucx_functions iccl_ucx;
@@ -31,12 +32,15 @@ static void load(void)
     struct sigaction actions[ICCL_LENGTH(signals)];
     for (size_t i = 0; i < ICCL_LENGTH(signals); i++)
         sigaction(signals[i], NULL, &actions[i]);
+    struct iccl_signal_guard guard;
+    iccl_signals_block(&guard);
     /* By name first: a process whose MPI or library path has chosen a UCX must keep to that one. */
     void *library = dlopen("libucp.so.0", RTLD_NOW | RTLD_NOLOAD);
     if (!library && getenv("LD_LIBRARY_PATH"))
         library = dlopen("libucp.so.0", RTLD_NOW);
     if (!library)
         library = dlopen(UCX_LIBDIR "/libucp.so.0", RTLD_NOW);
+    iccl_signals_restore(&guard);
     for (size_t i = 0; i < ICCL_LENGTH(signals); i++)
         sigaction(signals[i], &actions[i], NULL);
 
@@ -127,14 +131,12 @@ infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices
         .flags = UCP_AM_FLAG_WHOLE_MSG,
         .cb = receive,
         .arg = argument};
-    /* UCX's own thread inherits the mask. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    struct iccl_signal_guard guard;
+    iccl_signals_block(&guard);
     ucs_status_t status = open_context(ucx, devices);
     if (status == UCS_OK)
         status = iccl_ucx.ucp_worker_create(ucx->context, &params, &ucx->worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    iccl_signals_restore(&guard);
     if (status != UCS_OK || iccl_ucx.ucp_worker_get_efd(ucx->worker, &ucx->events) != UCS_OK)
         ucx->events = -1;
     if (status == UCS_OK)
