@@ -9,6 +9,7 @@
  *   big    adds 1 to a Float32
  *   slow   leaves it alone, and sleeps for 20 ms
  *
+ * With DAMAGE=request, it flips that bit only after a RequestWait.
  * With DAMAGE=coarse, every rank instead clears the low 20 bits of each Float32 in block 0.
  * With DAMAGE=trace, that rank lists its broadcasts and barriers on standard error instead.
  */
@@ -44,6 +45,8 @@ static bool is_chosen(infinicclComm_t comm)
     return text && rank == strtol(text, NULL, 10);
 }
 
+static unsigned char *latest_element;
+
 static struct victim choose(void *recv, size_t count, infinicclDataType_t type,
                             infinicclComm_t comm)
 {
@@ -54,6 +57,7 @@ static struct victim choose(void *recv, size_t count, infinicclDataType_t type,
         victim.element = (unsigned char *)recv + (count - 1) * victim.size;
         memcpy(victim.before, victim.element, victim.size);
     }
+    latest_element = victim.element;
     return victim;
 }
 
@@ -137,4 +141,12 @@ infinicclResult_t infinicclGroupEnd(void)
     queued = (struct victim){0};
     in_group = false;
     return spoil(&victim, REAL(infinicclGroupEnd)());
+}
+
+infinicclResult_t infinicclRequestWait(infinicclRequest_t request)
+{
+    infinicclResult_t result = REAL(infinicclRequestWait)(request);
+    if (latest_element && mode_is("request"))
+        *latest_element ^= 1;
+    return result;
 }

@@ -141,12 +141,20 @@ agrees() {
     holds '.rows[0].out_of_place.min_us | . >= 10000 and . < 20000'
 }
 
-@test "--overlap times the calls, the computing and both" {
-    damage slow 0
-    run -0 "${DAMAGED[@]}" "$BENCH" sendrecv --sizes 64 -n 1 -w 0 -c 0 --overlap --json
-    holds '.rows[0].out_of_place.overlap | .call_us >= 20000 and .compute_us > 0 and .both_us >= 20000 and
-        (((.call_us + .compute_us - .both_us) / ([.call_us, .compute_us] | min) | [., 0] | max | [., 1] | min)
-            * 100 - .overlap_pct | fabs) < 0.01'
+@test "--overlap times a request, the computing and both" {
+    for call in all_reduce sendrecv; do
+        run -0 --separate-stderr here 2 "$BENCH" "$call" --sizes 64K -n 1 -w 0 --overlap --json
+        holds '.wrong == 0 and (.rows[0].out_of_place.overlap | .call_us > 0 and .compute_us > 0 and .both_us > 0 and
+            (((.call_us + .compute_us - .both_us) / ([.call_us, .compute_us] | min) | [., 0] | max | [., 1] | min)
+                * 100 - .overlap_pct | fabs) < 0.01)'
+    done
+}
+
+@test "--overlap checks the request's result" {
+    damage request 1
+    run -0 here 2 "${DAMAGED[@]}" "$BENCH" all_reduce --sizes 64 -n 1 -w 0
+    run -1 --separate-stderr here 2 "${DAMAGED[@]}" "$BENCH" all_reduce --sizes 64 -n 1 -w 0 --overlap --json
+    holds '.rows[0] | .out_of_place.wrong == 1 and .in_place.wrong == 1'
 }
 
 @test "--load keeps threads running" {

@@ -41,7 +41,7 @@ static const struct iccl_flag flags[] = {
     {FLAG_MEMORY, SWEEP, "memory", "KIND",
      "host (malloc), device (infinicclMemAlloc) or auto (auto)"},
     {FLAG_STATS, SWEEP, "stats", NULL, "time each call, for the minimum, maximum and p99"},
-    {FLAG_OVERLAP, SWEEP, "overlap", NULL, "measure how well computing hides behind the calls"},
+    {FLAG_OVERLAP, SWEEP, "overlap", NULL, "measure how much of a call hides behind computing"},
     {FLAG_LOAD, SWEEP, "load", "N", "busy threads beside each rank (0)"},
     {FLAG_COMPRESS, SWEEP, "compress", "LIST", "codecs that take turns, as in none,rel:1e-3"},
     {FLAG_VARY, SWEEP, "vary", "NAME=LIST", "the same for another setting: deterministic=no,yes"},

@@ -111,6 +111,21 @@ static void synchronize(void)
     ICCL_MUST(infinicclStreamSynchronize(NULL));
 }
 
+infinicclRequest_t iccl_ours_post(const struct iccl_bench_call *call)
+{
+    infinicclRequest_t request;
+    ICCL_MUST(infinicclGroupStart());
+    run(call);
+    ICCL_MUST(infinicclGroupEndAsync(&request));
+    return request;
+}
+
+void iccl_ours_wait(infinicclRequest_t request)
+{
+    ICCL_MUST(infinicclRequestWait(request));
+    synchronize();
+}
+
 static void barrier(void)
 {
     ICCL_MUST(infinicclBarrier(comm, NULL));

@@ -12,6 +12,10 @@ void iccl_ours_check(infinicclResult_t result, const char *call);
 /* Joins the launcher's job or, given a `host`, forms a communicator of that side's ranks. */
 void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host);
 
+/* The call as a request. The wait includes its stream. */
+infinicclRequest_t iccl_ours_post(const struct iccl_bench_call *call);
+void iccl_ours_wait(infinicclRequest_t request);
+
 bool iccl_ours_has_device(void);
 /* `memory` is an enum iccl_bench_memory. */
 bool iccl_ours_uses_device(int memory);

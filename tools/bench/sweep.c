@@ -43,9 +43,12 @@ static void verify(struct sweep *sweep, const struct iccl_trial *trial,
     int checks = sweep->options->checks;
     json_t *metrics = json_null();
     uint64_t wrong = 0;
-    for (int i = 0; i < checks; i++)
-        wrong += study ? iccl_study_check(study, trial, codec, i ? NULL : &metrics)
-                       : iccl_trial_check(trial);
+    const struct iccl_trial forms[] = {*trial, iccl_work_overlapped(trial)};
+    for (int form = 0; form <= sweep->options->overlap; form++)
+        for (int i = 0; i < checks; i++)
+            wrong += study
+                         ? iccl_study_check(study, &forms[form], codec, form || i ? NULL : &metrics)
+                         : iccl_trial_check(&forms[form]);
     sweep->wrong += wrong;
     json_object_set_new(result, "wrong", checks ? json_integer((json_int_t)wrong) : json_null());
     json_object_set_new(result, "bound",
@@ -87,9 +90,10 @@ static void measure(struct sweep *sweep, struct iccl_bench_call call, json_t **r
 
     for (int i = 0; i < sweep->variant_count; i++) {
         json_t *result = describe(sweep, &trials[i], &timings[i], timings[0].mean);
-        json_object_set_new(result, "overlap",
-                            options->overlap ? iccl_work_overlap(&trials[i], options->iterations)
-                                             : json_null());
+        json_object_set_new(
+            result, "overlap",
+            options->overlap ? iccl_work_overlap(&trials[i], options->iterations, options->batches)
+                             : json_null());
         verify(sweep, &trials[i], studied ? &study : NULL, sweep->variants[i].codec, result);
         json_object_set_new(rows[i], call.in_place ? "in_place" : "out_of_place", result);
     }

@@ -6,7 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util/clock.h"
+#include "tools/bench/ours.h"
+
+#define LEAST_BATCHES 3
+/* Long enough that the skew after a barrier does not count. */
+#define LEAST_BATCH_MICROSECONDS 10000.0
+#define PROBE_STEPS (1 << 20)
 
 /* A fixed amount of arithmetic, so that a thread which loses its CPU takes longer. */
 static void compute(uint64_t steps)
@@ -14,15 +19,6 @@ static void compute(uint64_t steps)
     volatile double value = 1;
     for (uint64_t i = 0; i < steps; i++)
         value = value * 0.999 + 0.001;
-}
-
-static pthread_t start(void *(*body)(void *), void *argument)
-{
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, body, argument);
-    if (error)
-        errx(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
-    return thread;
 }
 
 static void *stay_busy(void *unused)
@@ -33,58 +29,91 @@ static void *stay_busy(void *unused)
 
 void iccl_work_load(int threads)
 {
-    for (int i = 0; i < threads; i++)
-        pthread_detach(start(stay_busy, NULL));
-}
-
-struct helper {
-    pthread_barrier_t ready;
-    uint64_t steps;
-};
-
-static void *help(void *argument)
-{
-    struct helper *helper = argument;
-    pthread_barrier_wait(&helper->ready);
-    compute(helper->steps);
-    return NULL;
-}
-
-/* Microseconds on the slowest rank until both the calls and the steps are done. */
-static double time_both(const struct iccl_trial *trial, int calls, uint64_t steps)
-{
-    struct helper helper = {.steps = steps};
-    pthread_barrier_init(&helper.ready, NULL, 2);
-    pthread_t thread = start(help, &helper);
-    trial->side->barrier();
-    uint64_t begin = iccl_now();
-    pthread_barrier_wait(&helper.ready);
-    iccl_trial_repeat(trial, calls);
-    pthread_join(thread, NULL);
-    uint64_t elapsed = iccl_now() - begin;
-    pthread_barrier_destroy(&helper.ready);
-    return iccl_bench_largest(trial->side, (double)elapsed / ICCL_MICROSECOND);
-}
-
-json_t *iccl_work_overlap(const struct iccl_trial *trial, int calls)
-{
-    enum { ROUNDS = 3, PROBE_STEPS = 1 << 20 };
-    /* Long enough that waking a thread does not count. */
-    const double least_microseconds = 10000;
-    double once = time_both(trial, calls, 0);
-    for (; once < least_microseconds && calls < 1 << 24; once = time_both(trial, calls, 0))
-        calls *= 4;
-    uint64_t steps = (uint64_t)(PROBE_STEPS * once / time_both(trial, 0, PROBE_STEPS));
-
-    double calling[ROUNDS], computing[ROUNDS], both[ROUNDS];
-    for (int round = 0; round < ROUNDS; round++) {
-        calling[round] = time_both(trial, calls, 0) / calls;
-        computing[round] = time_both(trial, 0, steps) / calls;
-        both[round] = time_both(trial, calls, steps) / calls;
+    for (int i = 0; i < threads; i++) {
+        pthread_t thread;
+        int error = pthread_create(&thread, NULL, stay_busy, NULL);
+        if (error)
+            errx(EXIT_FAILURE, "cannot start a thread: %s", strerror(error));
+        pthread_detach(thread);
     }
-    double call = iccl_bench_median(calling, ROUNDS), work = iccl_bench_median(computing, ROUNDS);
-    double together = iccl_bench_median(both, ROUNDS);
-    double hidden = (call + work - together) / fmin(call, work);
-    return json_pack("{sf sf sf sf}", "call_us", call, "compute_us", work, "both_us", together,
+}
+
+static uint64_t steps_per_call;
+
+static void post_and_wait(const struct iccl_bench_call *call)
+{
+    iccl_ours_wait(iccl_ours_post(call));
+}
+
+static void compute_alone(const struct iccl_bench_call *call)
+{
+    (void)call;
+    compute(steps_per_call);
+}
+
+static void compute_in_between(const struct iccl_bench_call *call)
+{
+    infinicclRequest_t request = iccl_ours_post(call);
+    compute(steps_per_call);
+    iccl_ours_wait(request);
+}
+
+enum activity { CALLING, COMPUTING, BOTH, ACTIVITIES };
+
+static struct iccl_trial trial_of(const struct iccl_trial *trial, enum activity activity)
+{
+    static void (*const runs[ACTIVITIES])(const struct iccl_bench_call *) = {
+        post_and_wait, compute_alone, compute_in_between};
+    static struct iccl_side sides[ACTIVITIES];
+    sides[activity] = *trial->side;
+    sides[activity].run = runs[activity];
+    return (struct iccl_trial){&sides[activity], trial->call};
+}
+
+struct iccl_trial iccl_work_overlapped(const struct iccl_trial *trial)
+{
+    return trial_of(trial, BOTH);
+}
+
+static double time_of(const struct iccl_trial *trial, enum activity activity, int calls)
+{
+    struct iccl_trial variant = trial_of(trial, activity);
+    return iccl_trial_time(&variant, 0, calls, false);
+}
+
+/* Makes the computing as long as the call, and returns the calls in a batch. All ranks agree. */
+static int calibrate(const struct iccl_trial *trial, int calls)
+{
+    time_of(trial, CALLING, 1); /* the first request starts the progress thread */
+    double call;
+    while ((call = time_of(trial, CALLING, calls)) * calls < LEAST_BATCH_MICROSECONDS &&
+           calls < 1 << 24)
+        calls *= 4;
+    steps_per_call = PROBE_STEPS;
+    /* The second turn has the real length, which matters where ranks share a CPU. */
+    for (int turn = 0; turn < 2; turn++) {
+        double work = time_of(trial, COMPUTING, turn ? calls : 1);
+        steps_per_call = (uint64_t)ceil((double)steps_per_call * call / work);
+    }
+    return calls;
+}
+
+json_t *iccl_work_overlap(const struct iccl_trial *trial, int calls, int least_batches)
+{
+    size_t batches = iccl_max(least_batches, LEAST_BATCHES);
+    double *times = iccl_bench_calloc(ACTIVITIES * batches, sizeof *times);
+    calls = calibrate(trial, calls);
+    for (size_t batch = 0; batch < batches; batch++) {
+        for (size_t turn = 0; turn < ACTIVITIES; turn++) {
+            enum activity activity = (batch + turn) % ACTIVITIES;
+            times[activity * batches + batch] = time_of(trial, activity, calls);
+        }
+    }
+    double call = iccl_bench_median(times + CALLING * batches, batches);
+    double work = iccl_bench_median(times + COMPUTING * batches, batches);
+    double both = iccl_bench_median(times + BOTH * batches, batches);
+    free(times);
+    double hidden = (call + work - both) / fmin(call, work);
+    return json_pack("{sf sf sf sf}", "call_us", call, "compute_us", work, "both_us", both,
                      "overlap_pct", 100 * fmin(fmax(hidden, 0), 1));
 }

@@ -10,9 +10,11 @@
 void iccl_work_load(int threads);
 
 /*
- * Collective. Times the calls, computing that takes as long, and both at once in two threads.
- * Returns a new object.
+ * Collective. Times the call as a request, computing that takes as long, and that computing between
+ * the request's start and its wait, all on this thread. Returns a new object.
  */
-json_t *iccl_work_overlap(const struct iccl_trial *trial, int calls);
+json_t *iccl_work_overlap(const struct iccl_trial *trial, int calls, int least_batches);
+/* After it: the trial that does the last of these, for checking. */
+struct iccl_trial iccl_work_overlapped(const struct iccl_trial *trial);
 
 #endif
