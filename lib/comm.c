@@ -2,6 +2,7 @@
 #include "lib/comm.h"
 
 #include "lib/handles.h"
+#include "lib/profile_requests.h"
 
 #define FIRST_INSPECTION (200 * ICCL_MICROSECOND)
 #define LONGEST_INSPECTION_GAP (20 * ICCL_MILLISECOND)
@@ -54,6 +55,8 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
             continue;
         }
         *link = posting->next;
+        if (ICCL_UNLIKELY(request->trace_number))
+            iccl_profile_part_end(request);
         /* Unless this was its last user, the request may be freed from here on. */
         if (--request->users == 0) {
             request->next = *due;

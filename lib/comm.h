@@ -24,6 +24,11 @@ struct iccl_comm {
     unsigned seen_in_library;
     struct iccl_timer library_timer;
 
+    /* While it is traced, the backend has `metered_ops`; see lib/profile_requests.h. */
+    const struct iccl_backend_ops *plain_ops;
+    struct iccl_backend_ops metered_ops;
+    struct iccl_request *being_posted;
+
     struct iccl_team team;
 };
 

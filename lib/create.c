@@ -10,6 +10,7 @@
 #include "lib/form.h"
 #include "lib/handles.h"
 #include "lib/profile.h"
+#include "lib/profile_requests.h"
 #include "lib/progress.h"
 #include "lib/registry.h"
 #include "pmix/subset.h"
@@ -117,8 +118,10 @@ static infinicclResult_t equip(struct iccl_comm *comm, struct iccl_boot *boot,
                  team->size == 1 ? "" : "s", boot->method, backend->ops->name);
     iccl_comm_warn_uncompressed(comm);
     comm->device_index = team->members[team->rank]->device_index;
-    if (since)
+    if (since) {
         iccl_profile_comm(comm, since);
+        iccl_profile_meter_requests(comm);
+    }
     *out = comm;
     return infinicclSuccess;
 }

@@ -8,7 +8,7 @@
 #include "common/util/thread.h"
 #include "lib/handles.h"
 #include "lib/loop.h"
-#include "lib/profile.h"
+#include "lib/profile_requests.h"
 #include "lib/progress.h"
 #include "lib/report.h"
 #include "lib/request_handles.h"
@@ -153,8 +153,8 @@ static void post(const struct group *ended, struct iccl_request *request, struct
             continue;
         }
         int count = (int)(end - first);
-        if (iccl_tracing() && !calls->async)
-            iccl_profile_calls(comm, calls + first, count);
+        if (iccl_tracing())
+            iccl_profile_posting(comm, request, calls + first, count);
         if (iccl_comm_start(comm, calls + first, count))
             iccl_handle_leave(handle);
         else
@@ -192,7 +192,12 @@ static infinicclResult_t launch_calls(struct group *ended, infinicclRequest_t *h
         return result;
     }
     post(ended, request, calls);
+    atomic_init(&request->trace_parts, request->posting_count + 1);
     iccl_loop_launch(request);
+    if (ICCL_UNLIKELY(request->trace_number)) {
+        iccl_trace_post(request->trace_number);
+        iccl_profile_part_end(request);
+    }
     for (int i = 0; i < request->posting_count; i++) {
         struct iccl_posting *posting = &request->postings[i];
         iccl_progress_adopt(posting->comm);

@@ -52,6 +52,7 @@ libcore_la_SOURCES += \
 	lib/memory.c \
 	lib/peer_info.c lib/peer_info.h \
 	lib/place.c lib/place.h \
+	lib/profile_requests.c lib/profile_requests.h \
 	lib/progress.c lib/progress.h \
 	lib/request.c lib/request.h \
 	lib/request_handles.c lib/request_handles.h \

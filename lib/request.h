@@ -3,6 +3,7 @@
 #define ICCL_REQUEST_H
 
 #include "backends/call.h"
+#include "common/trace/meter.h"
 #include "common/util/error.h"
 
 #include <stdatomic.h>
@@ -29,6 +30,11 @@ struct iccl_request {
     void (*callback)(void *argument, infinicclResult_t result);
     void *argument;
     struct iccl_request *next; /* among those whose callback is due */
+
+    uint64_t trace_number;  /* 0 unless it is asynchronous and traced; then the next two are set */
+    atomic_int trace_parts; /* the postings that run, and one more until it has been launched */
+    struct iccl_meter meter;
+
     char message[ICCL_MESSAGE_MAX];
 };
 
@@ -37,6 +43,7 @@ static inline void iccl_request_init(struct iccl_request *request, struct iccl_p
     request->postings = postings;
     request->posting_count = 0;
     request->callers_only = false;
+    request->trace_number = 0;
     atomic_init(&request->users, 1);
     atomic_init(&request->result, infinicclSuccess);
 }

@@ -19,7 +19,13 @@ static infinicclResult_t conclude(infinicclRequest_t handle, struct iccl_request
 infinicclResult_t infinicclRequestWait(infinicclRequest_t handle)
 {
     BORROW(request, handle);
-    return iccl_report(conclude(handle, request), __func__, -1);
+    uint64_t traced = request->trace_number;
+    if (ICCL_UNLIKELY(traced))
+        iccl_trace_wait(traced);
+    infinicclResult_t result = conclude(handle, request);
+    if (ICCL_UNLIKELY(traced))
+        iccl_trace_wait_end(result);
+    return iccl_report(result, __func__, -1);
 }
 
 infinicclResult_t infinicclRequestTest(infinicclRequest_t handle, int *done)
@@ -29,8 +35,11 @@ infinicclResult_t infinicclRequestTest(infinicclRequest_t handle, int *done)
     BORROW(request, handle);
     if (!iccl_request_has_ended(request))
         iccl_loop_turn(request);
-    if ((*done = iccl_request_has_ended(request)))
+    if ((*done = iccl_request_has_ended(request))) {
+        if (ICCL_UNLIKELY(request->trace_number))
+            iccl_trace_release(request->trace_number);
         return iccl_report(conclude(handle, request), __func__, -1);
+    }
     iccl_request_handle_give_back(handle);
     return infinicclSuccess;
 }
@@ -49,6 +58,8 @@ infinicclResult_t infinicclRequestNotify(infinicclRequest_t handle,
                            "infinicclRequestWait");
     }
     iccl_request_handle_end(handle);
+    if (ICCL_UNLIKELY(request->trace_number))
+        iccl_trace_release(request->trace_number);
     request->callback = callback;
     request->argument = argument;
     if (--request->users == 0)

@@ -128,35 +128,87 @@ void iccl_trace_call(uint32_t comm, const struct iccl_signature *signature, size
     struct iccl_lane_buffer *lane = own_lane();
     if (!lane)
         return;
+    /* A thread also waits between calls, as in RequestWait and CommDestroy. */
+    if (!lane->in_call)
+        lane->meter = (struct iccl_meter){0};
+    lane->in_call = true;
     unsigned char *at = put(begin_timed(lane, ICCL_EVENT_CALL, iccl_ticks()), comm);
     end_event(lane, put(put(put(at, signature->what), signature->sequence), bytes));
 }
 
-void iccl_trace_call_end(infinicclResult_t result)
+/* Ends `request`, or with 0 the lane's calls. */
+static inline void put_outcome(struct iccl_lane_buffer *lane, uint64_t request,
+                               infinicclResult_t result, const struct iccl_meter *meter)
 {
-    struct iccl_lane_buffer *lane = own;
-    if (!lane)
-        return;
     uint64_t now = iccl_ticks();
-    struct iccl_meter *meter = &lane->meter;
     if (ICCL_UNLIKELY(meter->algorithm != lane->named_algorithm)) {
         const char *name = meter->algorithm ? meter->algorithm : "";
         fill_slot(lane, ALGORITHM_SLOT, name, strnlen(name, ICCL_TRACE_NAME_MAX - 1));
         lane->named_algorithm = meter->algorithm;
     }
+    uint64_t reducing = meter->ticks[ICCL_PHASE_REDUCE];
     if (meter->timed_bytes < meter->piece_bytes)
-        meter->ticks[ICCL_PHASE_REDUCE] =
-            (uint64_t)((double)meter->ticks[ICCL_PHASE_REDUCE] * (double)meter->piece_bytes /
-                       (double)meter->timed_bytes);
-    unsigned char *at = put(begin_timed(lane, ICCL_EVENT_CALL_END, now), ALGORITHM_SLOT);
-    at = put(at, result);
+        reducing =
+            (uint64_t)((double)reducing * (double)meter->piece_bytes / (double)meter->timed_bytes);
+    unsigned char *at = request ? put(begin_timed(lane, ICCL_EVENT_REQUEST_END, now), request)
+                                : begin_timed(lane, ICCL_EVENT_CALL_END, now);
+    at = put(put(at, ALGORITHM_SLOT), result);
     for (int phase = 0; phase < ICCL_PHASES; phase++)
-        at = put(at, meter->ticks[phase]);
+        at = put(at, phase == ICCL_PHASE_REDUCE ? reducing : meter->ticks[phase]);
     end_event(lane, put(at, meter->wire));
-    *meter = (struct iccl_meter){0};
     /* The program is likely to abort next. */
     if (ICCL_UNLIKELY(result != infinicclSuccess))
         iccl_trace_flush();
+}
+
+void iccl_trace_call_end(infinicclResult_t result)
+{
+    struct iccl_lane_buffer *lane = own;
+    if (!lane || !lane->in_call)
+        return;
+    lane->in_call = false;
+    put_outcome(lane, 0, result, &lane->meter);
+}
+
+static void put_request(enum iccl_event event, uint64_t request)
+{
+    struct iccl_lane_buffer *lane = own_lane();
+    if (lane)
+        end_event(lane, put(begin_timed(lane, event, iccl_ticks()), request));
+}
+
+void iccl_trace_post(uint64_t request)
+{
+    if (!own || !own->in_call)
+        return;
+    own->in_call = false;
+    put_request(ICCL_EVENT_POST, request);
+}
+
+void iccl_trace_request_end(uint64_t request, infinicclResult_t result,
+                            const struct iccl_meter *meter)
+{
+    struct iccl_lane_buffer *lane = own_lane();
+    if (lane)
+        put_outcome(lane, request, result, meter);
+}
+
+void iccl_trace_wait(uint64_t request)
+{
+    put_request(ICCL_EVENT_WAIT, request);
+}
+
+void iccl_trace_wait_end(infinicclResult_t result)
+{
+    if (own)
+        end_event(own, begin_timed(own, ICCL_EVENT_WAIT_END, iccl_ticks()));
+    if (result != infinicclSuccess)
+        iccl_trace_flush();
+}
+
+void iccl_trace_release(uint64_t request)
+{
+    put_request(ICCL_EVENT_RELEASE, request);
 }
 
 void iccl_trace_sample(uint64_t ticks, const char *name, const char *unit, double value)
@@ -171,6 +223,27 @@ void iccl_trace_sample(uint64_t ticks, const char *name, const char *unit, doubl
     uint32_t bits;
     memcpy(&bits, &narrow, sizeof bits);
     end_event(lane, put(put(begin_timed(lane, ICCL_EVENT_SAMPLE, ticks), slot), bits));
+}
+
+void iccl_meter_swap(struct iccl_meter *other)
+{
+    struct iccl_lane_buffer *lane = own_lane();
+    if (!lane)
+        return;
+    struct iccl_meter before = lane->meter;
+    lane->meter = *other;
+    *other = before;
+}
+
+void iccl_meter_merge(struct iccl_meter *sum, const struct iccl_meter *part)
+{
+    for (int phase = 0; phase < ICCL_PHASES; phase++)
+        sum->ticks[phase] += part->ticks[phase];
+    sum->wire += part->wire;
+    sum->piece_bytes += part->piece_bytes;
+    sum->timed_bytes += part->timed_bytes;
+    if (part->algorithm)
+        sum->algorithm = part->algorithm;
 }
 
 void iccl_meter_add(enum iccl_phase phase, uint64_t ticks)

@@ -1,6 +1,7 @@
 /*
- * A trace file, version 1: a header, then chunks, each with a head. Integers are little-endian.
- * A file may end anywhere, and a reader keeps the chunks that are whole.
+ * A trace file, version 2: a header, then chunks, each with a head. Integers are little-endian.
+ * A file may end anywhere, and a reader keeps the chunks that are whole. Version 1 is the same
+ * without the events of requests.
  */
 #ifndef ICCL_TRACE_FORMAT_H
 #define ICCL_TRACE_FORMAT_H
@@ -10,7 +11,7 @@
 #include "common/util/macros.h"
 
 #define ICCL_TRACE_MAGIC "ICCLTRC\n"
-#define ICCL_TRACE_VERSION 1
+#define ICCL_TRACE_VERSION 2
 #define ICCL_TRACE_SUFFIX ".iccltrace"
 #define ICCL_TRACE_CHUNK_MAX (128 * ICCL_KIB)
 #define ICCL_TRACE_LANES 256
@@ -69,6 +70,13 @@ enum iccl_event {
      */
     ICCL_EVENT_CALL_END,
     ICCL_EVENT_SAMPLE, /* time, name with a tab before the unit, the bits of a float */
+    /* time, request. In place of CALL_END: the calls go on as that request, counted from 1. */
+    ICCL_EVENT_POST,
+    /* The rest may be on any lane, and so come before the POST in the file. */
+    ICCL_EVENT_REQUEST_END, /* as CALL_END, with the request after the time */
+    ICCL_EVENT_WAIT,        /* time, request: RequestWait begins */
+    ICCL_EVENT_WAIT_END,    /* time */
+    ICCL_EVENT_RELEASE,     /* time, request: RequestTest or RequestNotify takes its place */
     ICCL_EVENTS
 };
 

@@ -4,16 +4,11 @@
 
 #include "common/trace/meter.h"
 
-struct iccl_meter {
-    uint64_t ticks[ICCL_PHASES], wire;
-    uint64_t pieces, piece_bytes, timed_bytes;
-    const char *algorithm;
-};
-
 struct iccl_lane_buffer {
     _Atomic size_t used; /* by whole events */
     uint64_t time;       /* of the latest event */
     unsigned depth;      /* of open ranges */
+    bool in_call;
     struct iccl_meter meter;
     const char *named_algorithm; /* the one that is in its slot */
 

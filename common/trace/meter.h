@@ -9,6 +9,21 @@
 
 enum iccl_phase { ICCL_PHASE_WAIT, ICCL_PHASE_REDUCE, ICCL_PHASE_CODEC, ICCL_PHASES };
 
+struct iccl_meter {
+    uint64_t ticks[ICCL_PHASES], wire;
+    uint64_t pieces, piece_bytes, timed_bytes;
+    const char *algorithm;
+};
+
+/* Exchanges this thread's meter with `other`: before and after work for another call. */
+void iccl_meter_swap(struct iccl_meter *other);
+void iccl_meter_merge(struct iccl_meter *sum, const struct iccl_meter *part);
+
+static inline bool iccl_meter_is_empty(const struct iccl_meter *meter)
+{
+    return !meter->ticks[ICCL_PHASE_CODEC] && !meter->wire && !meter->pieces && !meter->algorithm;
+}
+
 /* These five are for the hooks below, and for callers that have tested iccl_tracing(). */
 void iccl_meter_add(enum iccl_phase phase, uint64_t ticks);
 void iccl_meter_add_wire(size_t bytes);

@@ -50,6 +50,15 @@ void iccl_trace_range_end(void);
 void iccl_trace_call(uint32_t comm, const struct iccl_signature *signature, size_t bytes);
 /* Ends all of this thread's calls, with what common/trace/meter.h has gathered. */
 void iccl_trace_call_end(infinicclResult_t result);
+/* In its place: the calls go on as `request`. */
+void iccl_trace_post(uint64_t request);
+/* These four are for any thread. A request has either a wait or a release. */
+struct iccl_meter;
+void iccl_trace_request_end(uint64_t request, infinicclResult_t result,
+                            const struct iccl_meter *meter);
+void iccl_trace_wait(uint64_t request);
+void iccl_trace_wait_end(infinicclResult_t result);
+void iccl_trace_release(uint64_t request);
 void iccl_trace_sample(uint64_t ticks, const char *name, const char *unit, double value);
 
 #endif

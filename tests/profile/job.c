@@ -1,6 +1,8 @@
 /* A program to profile. Its first argument says what it does. */
 #include <infiniccl/infiniccl.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,7 @@
     } while (0)
 #define LARGE (256 * ICCL_KIB) /* floats */
 #define THREADS 3
+#define MANY 1000
 
 static infinicclComm_t comm;
 static int rank, size;
@@ -77,6 +80,101 @@ static void hang(int absent)
     if (rank == absent)
         sleep(100);
     reduce(16);
+}
+
+static infinicclRequest_t post_reduce(infinicclComm_t on, size_t count)
+{
+    infinicclRequest_t request;
+    CHECK(infinicclGroupStart());
+    CHECK(infinicclAllReduce(input, output, count, infinicclFloat32, infinicclSum, on, NULL));
+    CHECK(infinicclGroupEndAsync(&request));
+    return request;
+}
+
+static void note_end(void *ended, infinicclResult_t result)
+{
+    CHECK(result);
+    *(atomic_bool *)ended = true;
+}
+
+static void *wait_for(void *request)
+{
+    CHECK(infinicclRequestWait(request));
+    return NULL;
+}
+
+/* Rank `late` posts 30 ms after the others, which wait for each request at once. */
+static void exposed(int late)
+{
+    join();
+    for (int step = 0; step < 10; step++) {
+        iccl_sleep(rank == late ? 30 * ICCL_MILLISECOND : 0);
+        wait_for(post_reduce(comm, LARGE));
+    }
+}
+
+/* The same, but each rank works until its request has ended, and learns of that in both ways. */
+static void hidden(int late)
+{
+    join();
+    for (int step = 0; step < 10; step++) {
+        iccl_sleep(rank == late ? 30 * ICCL_MILLISECOND : 0);
+        infinicclRequest_t request = post_reduce(comm, LARGE);
+        atomic_bool ended = false;
+        if (step % 2)
+            CHECK(infinicclRequestNotify(request, note_end, &ended));
+        for (int done = 0; !done && !ended; iccl_sleep(ICCL_MILLISECOND))
+            CHECK(step % 2 ? 0 : infinicclRequestTest(request, &done));
+    }
+}
+
+/* Rank 0 sits in a Barrier while its request runs: the others come only when theirs has ended. */
+static void beside(int steps)
+{
+    infinicclComm_t second;
+    join();
+    CHECK(infinicclCommSplit(comm, 0, rank, &second));
+    for (int step = 0; step < steps; step++) {
+        infinicclRequest_t request = post_reduce(second, LARGE);
+        if (rank)
+            wait_for(request);
+        CHECK(infinicclBarrier(comm, NULL));
+        if (!rank)
+            wait_for(request);
+    }
+    CHECK(infinicclCommDestroy(second));
+}
+
+/* Posts that many at once, and another thread waits for them, the latest first. */
+static infinicclRequest_t posted[MANY];
+
+static void *wait_for_all(void *count)
+{
+    for (int i = *(int *)count; i--;)
+        wait_for(posted[i]);
+    return NULL;
+}
+
+static void ahead(int count)
+{
+    pthread_t waiter;
+    join();
+    CHECK(count > MANY);
+    for (int i = 0; i < count; i++)
+        posted[i] = post_reduce(comm, 16);
+    CHECK(pthread_create(&waiter, NULL, wait_for_all, &count));
+    CHECK(pthread_join(waiter, NULL));
+}
+
+/* After one call, rank `absent` never posts the two requests of the others. */
+static void strand(int absent)
+{
+    join();
+    reduce(16);
+    if (rank == absent)
+        sleep(100);
+    post_reduce(comm, 16);
+    wait_for(post_reduce(comm, 16));
 }
 
 /* Prints the most memory that it has held, in KiB. */
@@ -166,7 +264,9 @@ int main(int argc, char **argv)
         void (*run)(int number);
     } modes[] = {{"steps", steps},   {"pipeline", pipeline}, {"hang", hang},
                  {"calls", calls},   {"ranges", ranges},     {"rest", rest},
-                 {"family", family}, {"threads", threads}};
+                 {"family", family}, {"threads", threads},   {"exposed", exposed},
+                 {"hidden", hidden}, {"beside", beside},     {"ahead", ahead},
+                 {"strand", strand}};
     for (size_t i = 0; argc == 3 && i < ICCL_LENGTH(modes); i++) {
         if (strcmp(argv[1], modes[i].name) != 0)
             continue;

@@ -26,6 +26,12 @@ holds() { # FILTER
     holds '(.notes | any(test("No samples of ib"))) or any(.monitor[]; .name | test("InfiniBand"))'
 }
 
+@test "what crosses the network for a request is charged to it, and not to the call that drives it" {
+    srun -N 2 -n 2 --iccl-profile=prof "$JOB" beside 10
+    holds '[.operations[] | select(.kind == "request").wire_bytes] | add >= 20 * 1048576'
+    holds '[.operations[] | select(.kind == "call").wire_bytes] | add < 10000'
+}
+
 @test "a node whose clock is an hour ahead is aligned with the others" {
     srun -N 2 -n 2 --iccl-profile=prof "$JOB" steps 0
     python3 - prof/rank1-*.iccltrace <<'END'

@@ -39,22 +39,72 @@ report() {
     holds '.late_ranks == [2] and (.ranks | length) == 3'
 }
 
-@test "a killed job keeps its calls, and the report says where it stood" {
+# kill_when MODE PATTERN: runs two ranks, and kills them once the report matches.
+kill_when() {
     export MASTER_ADDR=127.0.0.1 MASTER_PORT=$((20000 + RANDOM % 10000)) WORLD_SIZE=2
     pids=()
     for rank in 0 1; do
-        RANK=$rank "$JOB" hang 1 3>&- &
+        RANK=$rank "$JOB" "$1" 1 3>&- &
         pids+=($!)
     done
     for _ in {1..300}; do
-        [[ $("$BUILD/bin/iccl-report" prof 2>&1) != *"rank 0 in AllReduce"*"rank 1 in no"* ]] || break
+        [[ ! $("$BUILD/bin/iccl-report" prof 2>&1) =~ $2 ]] || break
         sleep 0.1
     done
     kill -KILL "${pids[@]}"
     wait "${pids[@]}" || true
+}
+
+@test "a killed job keeps its calls, and the report says where it stood" {
+    kill_when hang "rank 0 in AllReduce.*rank 1 in no"
     report
     holds '[.ranks[] | [.exited, .unfinished.name]] == [[false, "AllReduce #4"], [false, null]] and
         .ranks[1].calls == 3'
+}
+
+@test "requests that are in flight where a trace ends are named" {
+    kill_when strand "rank 0 in RequestWait.*rank 1 in no"
+    report
+    holds '.ranks[0] | .unfinished.name == "RequestWait for AllReduce #3" and .left_in_flight == 2 and
+        [.oldest_in_flight[].name] == ["AllReduce #2", "AllReduce #3"]'
+    holds 'any(.summary[]; endswith("traces end: AllReduce #2 (and 1 more) on rank 0."))'
+}
+
+@test "a wait for a request is time lost to the rank that posts late" {
+    here 2 "$JOB" exposed 1
+    report
+    holds '.late_ranks == [1] and all(.ranks[]; [.calls, .requests, .request_waits] == [10, 10, 10])'
+    holds '.ranks[0] | .hidden_s < .in_flight_s / 2 and .for_late_ranks_s <= .request_wait_s and
+        .waiting_s == .request_wait_s'
+    holds '[.operations[] | [.kind, .name, .calls, .bytes]] | sort == [["call", "GroupEndAsync", 20, 0],
+        ["call", "RequestWait for AllReduce", 20, 0], ["request", "AllReduce", 20, 20 * 1048576]]'
+    run -0 cat prof/trace.perfetto.json
+    holds '[.traceEvents[] | select(.cat == "request")] | group_by(.id2.local) | length == 20 and
+        all(map(.ph) == ["b", "e"] and .[0].ts <= .[1].ts and .[0].args.algorithm != "native")'
+}
+
+@test "time in flight that nobody waits for is hidden, and makes no rank late" {
+    here 2 "$JOB" hidden 1
+    report
+    holds '.late_ranks == [] and .hidden_pct > 50 and .hidden_pct <= 100 and
+        all(.ranks[]; [.requests, .left_in_flight, .waiting_s, .for_late_ranks_s] == [10, 0, 0, 0])'
+    holds 'any(.summary[]; startswith("20 requests had no RequestWait"))'
+    "$BUILD/bin/iccl-report" prof | grep -F "hid behind computing"
+    grep -qF "Hidden behind computing" prof/report.html
+}
+
+@test "a blocking call is not charged with the request that it drives" {
+    here 2 "$JOB" beside 10
+    report
+    holds '[.operations[] | select(.name == "Barrier")] | (map(.calls) | add) == 20 and all(.reducing_s == 0)'
+    holds '[.operations[] | select(.kind == "request") | [.calls, .reducing_s > 0]] == [[20, true]]'
+}
+
+@test "many requests at once are matched with their ends and waits on other threads" {
+    here 2 "$JOB" ahead 1000
+    report
+    holds 'all(.ranks[]; [.requests, .request_waits, .left_in_flight] == [1000, 1000, 0] and
+        .in_flight_s <= .time_s)'
 }
 
 @test "memory does not grow with the calls, and a trace that cannot grow does not end the job" {
@@ -114,6 +164,7 @@ report() {
     done
     report
     holds '.late_ranks == [0] and [.ranks[].calls] == [5, 5] and .left_out == [] and
+        .hidden_pct == null and all(.notes[]; test("damaged") | not) and
         any(.monitor[]; .name == "Memory: used")'
 }
 

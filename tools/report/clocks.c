@@ -69,8 +69,8 @@ static void visit_ties(const struct span *span, const struct meeting *meetings, 
                        void *context)
 {
     const struct tie_walk *walk = context;
-    if (count == 1 && meetings->ties_clocks && !span->unfinished && !span->result &&
-        (meetings->key >> 32) % walk->aligner->every == 0)
+    if (count == 1 && meetings->ties_clocks && span->kind != SPAN_WAIT && !span->unfinished &&
+        !span->result && (meetings->key >> 32) % walk->aligner->every == 0)
         walk->visit(walk->aligner, *meetings, span->begin, span->end);
 }
 

@@ -74,6 +74,22 @@ void *map_add(struct map *map, uint64_t key)
     return map->values + place * map->value_size;
 }
 
+void map_remove(struct map *map, uint64_t key)
+{
+    size_t mask = map->capacity - 1, size = map->value_size, hole = place_of(map, key);
+    for (size_t at = (hole + 1) & mask; map->keys[at]; at = (at + 1) & mask) {
+        /* A key whose search passes the hole would be lost behind it. */
+        if (((at - map->keys[at]) & mask) < ((at - hole) & mask))
+            continue;
+        map->keys[hole] = map->keys[at];
+        memcpy(map->values + hole * size, map->values + at * size, size);
+        hole = at;
+    }
+    map->keys[hole] = 0;
+    memset(map->values + hole * size, 0, size);
+    map->count--;
+}
+
 void map_free(struct map *map)
 {
     free(map->keys);

@@ -21,10 +21,12 @@ struct map {
     char *values;
 };
 
-/* NULL if absent. Pointers last until the next map_add. */
+/* NULL if absent. Pointers last until the next map_add or map_remove. */
 void *map_find(const struct map *map, uint64_t key);
 /* Finds it, or adds it with zeroes. */
 void *map_add(struct map *map, uint64_t key);
+/* The key is present. */
+void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
 uint64_t mix(uint64_t hash, uint64_t value);
 uint64_t mix_text(uint64_t hash, const char *text);

@@ -11,10 +11,12 @@ bin_iccl_report_SOURCES = \
 	tools/report/meetings.c \
 	tools/report/operations.c \
 	tools/report/output.c \
+	tools/report/overlap.c \
 	tools/report/page.c \
 	tools/report/page_results.c \
 	tools/report/page_run.c \
 	tools/report/perfetto.c \
+	tools/report/requests.c tools/report/requests.h \
 	tools/report/results.c tools/report/results.h \
 	tools/report/run.c tools/report/run.h \
 	tools/report/samples.c \

@@ -17,7 +17,7 @@ struct matcher {
     const struct run *run;
     meeting_visitor *visit;
     void *context;
-    struct map counters;
+    uint64_t mpi_counts[MPI_MEETINGS];
     struct meeting *meetings;
     size_t room;
 };
@@ -32,13 +32,7 @@ int meetings_mpi_index(const struct span *span)
     return -1;
 }
 
-/* The key of the next of a series, which this process counts as `own`. */
-static uint64_t next_key(struct matcher *matcher, uint64_t series, uint64_t own)
-{
-    return mix(series, ++*(uint64_t *)map_add(&matcher->counters, mix(series, own)));
-}
-
-static struct meeting meeting_of(struct matcher *matcher, const struct member *member)
+static struct meeting meeting_of(const struct member *member)
 {
     const struct iccl_trace_comm *comm = member->comm;
     const struct iccl_signature *signature = &member->signature;
@@ -52,7 +46,7 @@ static struct meeting meeting_of(struct matcher *matcher, const struct member *m
     }
     uint64_t self = (uint64_t)comm->rank, peer = (uint64_t)iccl_signature_root(signature);
     uint64_t pair = kind == ICCL_SEND ? self << 20 | peer : peer << 20 | self;
-    return (struct meeting){.key = next_key(matcher, mix(~comm->id, pair), kind)};
+    return (struct meeting){.key = mix(mix(~comm->id, pair), member->ordinal)};
 }
 
 static void match_span(const struct span *span, void *context)
@@ -63,20 +57,19 @@ static void match_span(const struct span *span, void *context)
     size_t count = 0;
     for (size_t i = 0; i < span->member_count; i++)
         if (span->members[i].comm)
-            matcher->meetings[count++] = meeting_of(matcher, &span->members[i]);
+            matcher->meetings[count++] = meeting_of(&span->members[i]);
     int index = meetings_mpi_index(span);
     if (index >= 0 && matcher->run->mpi_matches[index])
-        matcher->meetings[count++] =
-            (struct meeting){next_key(matcher, mix(0, (uint64_t)index), 0), true, true};
+        matcher->meetings[count++] = (struct meeting){
+            mix(mix(0, (uint64_t)index), ++matcher->mpi_counts[index]), true, true};
     matcher->visit(span, matcher->meetings, count, matcher->context);
 }
 
 void meetings_walk(const struct run *run, struct trace *trace, meeting_visitor *visit,
                    void *context)
 {
-    struct matcher matcher = {run, visit, context, {.value_size = sizeof(uint64_t)}, NULL, 0};
+    struct matcher matcher = {run, visit, context, {0}, NULL, 0};
     trace_walk(trace, match_span, &matcher);
-    map_free(&matcher.counters);
     free(matcher.meetings);
 }
 
@@ -97,7 +90,7 @@ static void select_long(const struct span *span, const struct meeting *meetings,
 static void note_arrival(const struct span *span, const struct meeting *meetings, size_t count,
                          void *arrivals)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && span->kind != SPAN_WAIT; i++) {
         struct arrival *last = map_find(arrivals, meetings[i].key);
         if (last && (!last->attendance++ || span->begin > last->time))
             *last = (struct arrival){span->begin, span->rank, last->attendance};
@@ -116,7 +109,8 @@ void meetings_find_arrivals(struct run *run)
 
 /*
  * A span that ended before the last rank came, as a small Send may, did not wait for it. The
- * eighth allows for what the clocks still differ by.
+ * eighth allows for what the clocks still differ by. A request arrives when it is posted, but only
+ * the wait for it can be delayed.
  */
 struct delay meetings_delay(const struct run *run, const struct span *span,
                             const struct meeting *meetings, size_t count)
@@ -129,8 +123,9 @@ struct delay meetings_delay(const struct run *run, const struct span *span,
             continue;
         double waited = last->time - span->begin;
         if (last->rank == span->rank) {
-            delay.was_last = true;
-        } else if (waited > delay.time && waited <= length + length / 8) {
+            delay.was_last = span->kind != SPAN_WAIT;
+        } else if (span->kind != SPAN_REQUEST && waited > delay.time &&
+                   waited <= length + length / 8) {
             delay.time = fmin(waited, length);
             delay.rank = last->rank;
         }

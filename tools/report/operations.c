@@ -10,7 +10,8 @@
 
 struct row {
     char name[ICCL_TRACE_NAME_MAX], algorithm[ICCL_TRACE_NAME_MAX];
-    bool is_range, communicates;
+    enum span_kind kind;
+    bool communicates;
     double calls, failed, bytes, wire, time, longest, late, parts[PARTS];
 };
 
@@ -34,7 +35,7 @@ static struct row *find_row(struct map *rows, const struct span *span)
     if (row->calls == 0) {
         snprintf(row->name, sizeof row->name, "%s", name);
         snprintf(row->algorithm, sizeof row->algorithm, "%s", span->algorithm);
-        row->is_range = span->kind == SPAN_RANGE;
+        row->kind = span->kind;
         row->communicates = span->communicates;
     }
     return row;
@@ -70,7 +71,9 @@ void operations_add(struct operations *operations, const struct span *span,
     row->late += late;
     for (int part = 0; part < PARTS; part++)
         row->parts[part] += parts[part];
-    if (span->outermost && span->bytes && !span->unfinished && !span->result)
+    /* A request's time in flight is no latency: it includes its turn behind others. */
+    if (span->outermost && span->kind != SPAN_REQUEST && span->bytes && !span->unfinished &&
+        !span->result)
         add_to_curve(&operations->curves, span);
 }
 
@@ -82,12 +85,15 @@ void parts_store(const double parts[PARTS], json_t *object)
 
 static json_t *describe_row(const struct row *row)
 {
-    json_t *object = json_pack(
-        "{ss ss ss sb so so so so sf sf sf}", "name", row->name, "kind",
-        row->is_range ? "range" : "call", "algorithm", row->algorithm, "communicates",
-        row->communicates, "calls", whole(row->calls), "failed", whole(row->failed), "bytes",
-        whole(row->bytes), "wire_bytes", whole(row->wire), "time_s", SECONDS(row->time),
-        "longest_s", SECONDS(row->longest), "for_late_ranks_s", SECONDS(row->late));
+    const char *kind = row->kind == SPAN_RANGE     ? "range"
+                       : row->kind == SPAN_REQUEST ? "request"
+                                                   : "call";
+    json_t *object =
+        json_pack("{ss ss ss sb so so so so sf sf sf}", "name", row->name, "kind", kind,
+                  "algorithm", row->algorithm, "communicates", row->communicates, "calls",
+                  whole(row->calls), "failed", whole(row->failed), "bytes", whole(row->bytes),
+                  "wire_bytes", whole(row->wire), "time_s", SECONDS(row->time), "longest_s",
+                  SECONDS(row->longest), "for_late_ranks_s", SECONDS(row->late));
     parts_store(row->parts, object);
     return object;
 }

@@ -138,7 +138,10 @@ static void put_ranks(FILE *out, const json_t *run)
                                            "<Where its time went",
                                            "Waited for late ranks",
                                            "Kept others waiting",
-                                           "Sent to other nodes"};
+                                           "Sent to other nodes",
+                                           "Requests in flight",
+                                           "Hidden behind computing"};
+    bool has_requests = json_is_number(json_object_get(run, "hidden_pct"));
     json_t *ranks = json_copy(json_object_get(run, "ranks"));
     fputs("<h3>Ranks</h3>\n", out);
     if (json_array_size(ranks) > TABLE_ROWS_MAX) {
@@ -146,7 +149,7 @@ static void put_ranks(FILE *out, const json_t *run)
         html_element(out, "p class=aside", "The %d that kept others waiting longest.",
                      TABLE_ROWS_MAX);
     }
-    html_table(out, headings, ICCL_LENGTH(headings));
+    html_table(out, headings, ICCL_LENGTH(headings) - (has_requests ? 0 : 2));
     for (size_t i = 0; i < iccl_min(json_array_size(ranks), TABLE_ROWS_MAX); i++) {
         const json_t *rank = json_array_get(ranks, i);
         double in_calls = 0;
@@ -161,6 +164,12 @@ static void put_ranks(FILE *out, const json_t *run)
         put_quantity(out, rank, "for_late_ranks_s", "s");
         put_quantity(out, rank, "kept_others_s", "s");
         put_quantity(out, rank, "wire_bytes", "B");
+        if (!has_requests)
+            continue;
+        double flight = number_of(rank, "in_flight_s");
+        put_quantity(out, rank, "in_flight_s", "s");
+        html_element(out, "td", "%s",
+                     flight > 0 ? percent(number_of(rank, "hidden_s"), flight).text : "–");
     }
     html_table_end(out);
     json_decref(ranks);
@@ -181,15 +190,18 @@ static void put_operations(FILE *out, const json_t *operations)
         const json_t *row = json_array_get(operations, i);
         double calls = number_of(row, "calls"), bytes = number_of(row, "bytes");
         bool is_range = strcmp(text_of(row, "kind"), "range") == 0;
+        bool is_request = strcmp(text_of(row, "kind"), "request") == 0;
         fputs("<tr>", out);
-        html_element(out, TEXT_CELL, "%s", text_of(row, "name"));
+        html_element(out, TEXT_CELL, "%s%s", text_of(row, "name"),
+                     is_request ? " (in flight)" : "");
         html_element(out, TEXT_CELL, "%s", is_range ? "(range)" : text_of(row, "algorithm"));
         html_element(out, "td", "%s", counted(calls, "").text);
         html_element(out, "td", "%s", bytes > 0 ? quantity(bytes / calls, "B").text : "–");
         put_quantity(out, row, "time_s", "s");
         html_element(out, "td", "%s", quantity(number_of(row, "time_s") / calls, "s").text);
         put_quantity(out, row, "longest_s", "s");
-        if (is_range && number_of(row, "waiting_s") + number_of(row, "foreign_s") == 0)
+        if ((is_range || is_request) &&
+            number_of(row, "waiting_s") + number_of(row, "foreign_s") == 0)
             fputs("<td></td>", out);
         else
             put_bar(out, row);

@@ -15,6 +15,7 @@ struct writer {
     struct histogram durations;
     double floor;
     struct map threads;
+    size_t requests;
 };
 
 /* The text has been through tidy(). */
@@ -73,11 +74,12 @@ static void put_call(FILE *out, const struct span *span)
         moving -= phases[phase];
     fputs(",\"algorithm\":\"", out);
     put_text(out, span->algorithm);
-    fprintf(out,
-            "\",\"waiting_us\":%.3f,\"moving_us\":%.3f,\"reducing_us\":%.3f,\"codec_us\":%.3f,"
-            "\"wire_bytes\":%" PRIu64,
-            phases[ICCL_PHASE_WAIT] / 1e3, fmax(moving, 0) / 1e3, phases[ICCL_PHASE_REDUCE] / 1e3,
-            phases[ICCL_PHASE_CODEC] / 1e3, span->wire);
+    fputc('"', out);
+    if (span->kind == SPAN_CALL)
+        fprintf(out, ",\"waiting_us\":%.3f,\"moving_us\":%.3f", phases[ICCL_PHASE_WAIT] / 1e3,
+                fmax(moving, 0) / 1e3);
+    fprintf(out, ",\"reducing_us\":%.3f,\"codec_us\":%.3f,\"wire_bytes\":%" PRIu64,
+            phases[ICCL_PHASE_REDUCE] / 1e3, phases[ICCL_PHASE_CODEC] / 1e3, span->wire);
     if (span->member_count == 1)
         put_member(out, span->members);
     else
@@ -91,6 +93,22 @@ static bool is_shown(const struct run *run, const struct span *span)
     return span->end >= run->from && span->begin <= run->to;
 }
 
+/* Requests overlap each other and their thread's slices, so each is a pair of async events. */
+static void put_request_edge(const struct writer *writer, const struct span *span, char phase,
+                             size_t thread, double time)
+{
+    fprintf(writer->out,
+            "\",\"ph\":\"%c\",\"cat\":\"request\",\"id2\":{\"local\":\"0x%zx\"},\"pid\":%d,"
+            "\"tid\":%zu,\"ts\":%.3f",
+            phase, writer->requests, span->rank + 1, thread, time / 1e3);
+}
+
+static void put_name(FILE *out, const struct span *span)
+{
+    fputs(",\n{\"name\":\"", out);
+    put_text(out, span->name);
+}
+
 static void put_span(const struct span *span, const struct meeting *meetings, size_t count,
                      void *context)
 {
@@ -102,23 +120,33 @@ static void put_span(const struct span *span, const struct meeting *meetings, si
     size_t thread = is_sample ? 0 : thread_of(writer, span);
     /* Both ends are rounded alike, so that what nests stays nested. */
     double begin = round(fmax(span->begin, 0)), end = round(fmax(span->end, 0));
-    fputs(",\n{\"name\":\"", out);
-    put_text(out, span->name);
+    put_name(out, span);
     if (is_sample) {
         fprintf(out, "\",\"ph\":\"C\",\"pid\":%zu,\"ts\":%.3f,\"args\":{\"\":%.7g}}",
                 writer->run->size + span->trace->node + 1, begin / 1e3, span->value);
         return;
     }
-    fprintf(out,
-            "\",\"ph\":\"X\",\"pid\":%d,\"tid\":%zu,\"ts\":%.3f,\"dur\":%.3f,"
-            "\"args\":{\"bytes\":%" PRIu64,
-            span->rank + 1, thread, begin / 1e3, (end - begin) / 1e3, span->bytes);
-    if (span->kind == SPAN_CALL)
+    bool is_request = span->kind == SPAN_REQUEST;
+    writer->requests += is_request;
+    if (is_request)
+        put_request_edge(writer, span, 'b', thread, begin);
+    else
+        fprintf(out, "\",\"ph\":\"X\",\"pid\":%d,\"tid\":%zu,\"ts\":%.3f,\"dur\":%.3f",
+                span->rank + 1, thread, begin / 1e3, (end - begin) / 1e3);
+    fprintf(out, ",\"args\":{\"bytes\":%" PRIu64, span->bytes);
+    if (span->kind == SPAN_CALL || is_request)
         put_call(out, span);
+    if (span->request)
+        fprintf(out, ",\"request\":%" PRIu64, span->request);
     struct delay delay = meetings_delay(writer->run, span, meetings, count);
     if (delay.time > 0)
         fprintf(out, ",\"last_rank\":%d,\"last_rank_after_us\":%.3f", delay.rank, delay.time / 1e3);
     fputs(span->unfinished ? ",\"unfinished\":true}}" : "}}", out);
+    if (is_request) {
+        put_name(out, span);
+        put_request_edge(writer, span, 'e', thread, end);
+        fputc('}', out);
+    }
 }
 
 static void count_span(const struct span *span, void *context)

@@ -66,7 +66,7 @@ void clocks_align(struct run *run);
 /* tally.c: adds the run's figures to its object in the report. */
 void tally_run(const struct run *run, json_t *report);
 
-/* verdict.c: adds "late_ranks" and "summary", from those figures. */
+/* verdict.c: adds "late_ranks", "hidden_pct" and "summary", from those figures. */
 void verdict_add(json_t *report);
 
 /* perfetto.c. Returns the length below which spans were left out, or 0. */

@@ -10,6 +10,7 @@
 
 #define ROWS_MAX 64 /* of the time line and the matrix; beyond it, neighbours share a row */
 #define COLUMNS 440
+#define REQUESTS_NAMED 8 /* of those that a rank leaves in flight */
 
 struct rank {
     double first, last; /* of its traces */
@@ -18,6 +19,8 @@ struct rank {
     bool traced, cut_short;
     struct iccl_signature_text stuck_in;
     double stuck_for;
+    double requests, request_waits, request_wait, left_in_flight;
+    json_t *oldest_in_flight;
 };
 
 struct tally {
@@ -29,6 +32,8 @@ struct tally {
     double inner[ICCL_TRACE_LANES]; /* time in our calls within the open range of MPI */
     struct operations operations;
     struct map series;
+    struct overlap overlap;
+    struct flight_time *flight_times; /* by rank */
 };
 
 static void paint(const struct run *run, double *columns, double begin, double end)
@@ -43,25 +48,48 @@ static void paint(const struct run *run, double *columns, double begin, double e
 static void divide(const struct span *span, double late, double parts[PARTS])
 {
     double length = span->end - span->begin;
-    if (span->kind == SPAN_CALL) {
+    parts[PART_REDUCING] = span->phases[ICCL_PHASE_REDUCE];
+    parts[PART_CODEC] = span->phases[ICCL_PHASE_CODEC];
+    if (span_is_in_library(span)) {
         parts[PART_WAITING] = span->phases[ICCL_PHASE_WAIT];
-        parts[PART_REDUCING] = span->phases[ICCL_PHASE_REDUCE];
-        parts[PART_CODEC] = span->phases[ICCL_PHASE_CODEC];
         parts[PART_MOVING] =
             fmax(0, length - parts[PART_WAITING] - parts[PART_REDUCING] - parts[PART_CODEC]);
-    } else if (span->communicates && !span->holds_call) {
+    } else if (span->kind == SPAN_RANGE && span->communicates && !span->holds_call) {
         parts[PART_WAITING] = late;
         parts[PART_FOREIGN] = length - late;
     }
 }
 
-static void note_stuck(struct rank *rank, const struct span *span)
+static struct iccl_signature_text name_of(const struct span *span)
 {
-    if (span->member_count == 1)
-        rank->stuck_in = iccl_signature_name(&span->members->signature);
-    else
-        snprintf(rank->stuck_in.text, sizeof rank->stuck_in.text, "%s", span->name);
-    rank->stuck_for = span->end - span->begin;
+    struct iccl_signature_text name = {""};
+    if (span->kind == SPAN_WAIT)
+        iccl_text_append(name.text, sizeof name.text, "RequestWait for ");
+    if (span->member_count != 1 && (span->kind == SPAN_CALL || !span->member_count)) {
+        iccl_text_append(name.text, sizeof name.text, "%s", span->name);
+        return name;
+    }
+    iccl_text_append(name.text, sizeof name.text, "%s%s",
+                     span->member_count > 1 ? "the group of " : "",
+                     iccl_signature_name(&span->members->signature).text);
+    return name;
+}
+
+/* Its time is not the rank's: the program may have computed through all of it. */
+static void add_request(struct rank *rank, const struct span *span)
+{
+    rank->requests++;
+    rank->calls += span->outermost;
+    rank->wire += (double)span->wire;
+    if (!span->unfinished)
+        return;
+    if (rank->left_in_flight++ == 0)
+        rank->oldest_in_flight = json_array();
+    json_array_append_new(rank->oldest_in_flight,
+                          json_pack("{ss sf}", "name", name_of(span).text, "time_s",
+                                    SECONDS(span->end - span->begin)));
+    sort_falling(rank->oldest_in_flight, "time_s");
+    json_array_remove(rank->oldest_in_flight, REQUESTS_NAMED);
 }
 
 /* Our calls count wherever they are, and a range of MPI around some counts for what they leave. */
@@ -69,16 +97,22 @@ static void add_to_rank(struct tally *tally, const struct span *span, double par
 {
     struct rank *rank = &tally->ranks[span->rank];
     double *inner = &tally->inner[span->lane], at = span->begin;
-    if (span->kind == SPAN_CALL && !span->outermost) {
+    if (span_is_in_library(span) && !span->outermost) {
         *inner += span->end - span->begin;
     } else if (span->holds_call) {
         parts[PART_FOREIGN] = fmax(0, span->end - span->begin - *inner);
         *inner = 0;
     }
-    rank->calls += span->outermost;
+    rank->calls += span->outermost && !span->request;
     rank->wire += (double)span->wire;
-    if (span->unfinished && !*rank->stuck_in.text)
-        note_stuck(rank, span);
+    if (span->kind == SPAN_WAIT) {
+        rank->request_waits++;
+        rank->request_wait += span->end - span->begin;
+    }
+    if (span->unfinished && !*rank->stuck_in.text) {
+        rank->stuck_in = name_of(span);
+        rank->stuck_for = span->end - span->begin;
+    }
     for (int part = 0; part < PARTS; at += parts[part++]) {
         rank->parts[part] += parts[part];
         if (parts[part] > 0)
@@ -112,7 +146,12 @@ static void add_span(const struct span *span, const struct meeting *meetings, si
     divide(span, delay.time, parts);
     operations_add(&tally->operations, span, parts, delay.time);
     add_delay(tally, span->rank, delay);
-    if (span->kind == SPAN_CALL || span->outermost)
+    if (span->kind == SPAN_RANGE && !span->outermost)
+        return;
+    overlap_add(&tally->overlap, span);
+    if (span->kind == SPAN_REQUEST)
+        add_request(&tally->ranks[span->rank], span);
+    else
         add_to_rank(tally, span, parts);
 }
 
@@ -120,6 +159,7 @@ static void add_trace(struct tally *tally, struct trace *trace)
 {
     memset(tally->inner, 0, sizeof tally->inner);
     meetings_walk(tally->run, trace, add_span, tally);
+    overlap_finish(&tally->overlap, tally->flight_times);
     double first = trace_time(trace, trace->header.stamp.ticks), last = first + trace->length;
     for (int lane = 0; lane < ICCL_TRACE_LANES; lane++) {
         struct rank *rank = &tally->ranks[iccl_min(trace_rank(trace, lane), tally->run->size - 1)];
@@ -141,6 +181,14 @@ static json_t *describe_rank(const struct tally *tally, int number)
                   SECONDS(rank->caused), "times_last", whole(rank->times_last), "times_compared",
                   whole(rank->meetings), "exited", !rank->cut_short);
     parts_store(rank->parts, object);
+    const struct flight_time *flight = &tally->flight_times[number];
+    json_object_update_new(
+        object,
+        json_pack("{so so sf sf sf so so}", "requests", whole(rank->requests), "request_waits",
+                  whole(rank->request_waits), "request_wait_s", SECONDS(rank->request_wait),
+                  "in_flight_s", SECONDS(flight->all), "hidden_s", SECONDS(flight->hidden),
+                  "left_in_flight", whole(rank->left_in_flight), "oldest_in_flight",
+                  rank->oldest_in_flight ? rank->oldest_in_flight : json_array()));
     if (*rank->stuck_in.text)
         json_object_set_new(
             object, "unfinished",
@@ -239,6 +287,7 @@ void tally_run(const struct run *run, json_t *report)
     struct tally *tally = zeroed(1, sizeof *tally);
     tally->run = run;
     tally->ranks = zeroed(run->size, sizeof *tally->ranks);
+    tally->flight_times = zeroed(run->size, sizeof *tally->flight_times);
     tally->ranks_per_row = (int)iccl_divide_up(run->size, ROWS_MAX);
     tally->rows = (int)iccl_divide_up(run->size, tally->ranks_per_row);
     for (size_t i = 0; i < run->trace_count; i++)
@@ -254,6 +303,7 @@ void tally_run(const struct run *run, json_t *report)
     json_object_update_new(report, json_pack("{si so so}", "ranks_per_row", tally->ranks_per_row,
                                              "waited_for_s", describe_matrix(tally), "timeline",
                                              describe_timeline(tally)));
+    free(tally->flight_times);
     free(tally->ranks);
     free(tally);
 }

@@ -20,9 +20,9 @@ static const char *read_header(FILE *file, struct iccl_trace_header *header)
         return "it is not a trace, or was copied as text";
     if (got < sizeof *header)
         return "it ends inside its header; was the disk full?";
-    if (header->version != ICCL_TRACE_VERSION) {
+    if (header->version < 1 || header->version > ICCL_TRACE_VERSION) {
         snprintf(cause, sizeof cause,
-                 "its format has version %u, and this iccl-report reads %d; use a newer one",
+                 "its format has version %u, and this iccl-report reads up to %d; use a newer one",
                  header->version, ICCL_TRACE_VERSION);
         return cause;
     }

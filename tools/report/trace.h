@@ -16,6 +16,7 @@ struct trace {
     size_t comm_count;
     json_t *notes;
     bool exited, damaged;
+    bool has_requests; /* known after a walk */
 
     /* The run's to set. A walk's times are start + the clock's, corrected by the polyline. */
     double start;
@@ -29,9 +30,17 @@ struct trace {
 struct member {
     const struct iccl_trace_comm *comm; /* NULL if it is older than the trace */
     struct iccl_signature signature;    /* its count is in bytes */
+    uint64_t ordinal; /* of a Send or Recv, among those posted with the same peer */
 };
 
-enum span_kind { SPAN_CALL, SPAN_RANGE, SPAN_SAMPLE };
+enum span_kind {
+    SPAN_CALL,
+    SPAN_RANGE,
+    SPAN_SAMPLE,
+    SPAN_REQUEST, /* its time in flight, which no thread need spend in a call */
+    SPAN_POST,    /* GroupEndAsync */
+    SPAN_WAIT     /* RequestWait, with the request's members */
+};
 
 struct span {
     enum span_kind kind;
@@ -51,14 +60,22 @@ struct span {
     uint64_t result, wire;
     double phases[ICCL_PHASES]; /* together no longer than the span */
 
-    double value; /* a sample's */
+    uint64_t request; /* its number in the trace, for the last three kinds */
+    double value;     /* a sample's */
 };
+
+/* Whether a thread spent it inside our library. */
+static inline bool span_is_in_library(const struct span *span)
+{
+    return span->kind == SPAN_CALL || span->kind == SPAN_POST || span->kind == SPAN_WAIT;
+}
 
 /* NULL, or why the file cannot be used; trace_close follows either way. */
 const char *trace_open(struct trace *trace, const char *path);
 void trace_close(struct trace *trace);
 
-/* A lane's spans come in the order of their ends. Sets `damaged` if it has to stop early. */
+/* A lane's calls and ranges come in the order of their ends. Sets `damaged` if it has to stop
+ * early. */
 typedef void span_visitor(const struct span *span, void *context);
 void trace_walk(struct trace *trace, span_visitor *visit, void *context);
 

@@ -37,7 +37,8 @@ static void say_time(const json_t *report, json_t *summary)
 
     size_t i;
     json_array_foreach (json_object_get(report, "operations"), i, operation) {
-        if (!json_is_true(json_object_get(operation, "communicates")))
+        if (!json_is_true(json_object_get(operation, "communicates")) ||
+            strcmp(text_of(operation, "kind"), "request") == 0)
             continue;
         const char *algorithm = text_of(operation, "algorithm");
         double calls = number_of(operation, "calls"), time = number_of(operation, "time_s");
@@ -46,6 +47,47 @@ static void say_time(const json_t *report, json_t *summary)
             percent(time, in_calls).text, quantity(time / calls, "s").text);
         return;
     }
+}
+
+static void say_hidden(json_t *report, json_t *summary)
+{
+    const json_t *ranks = json_object_get(report, "ranks");
+    double flight = sum_of(ranks, "in_flight_s"), hidden = sum_of(ranks, "hidden_s");
+    json_object_set_new(report, "hidden_pct",
+                        flight > 0 ? json_real(100 * hidden / flight) : json_null());
+    if (flight <= 0)
+        return;
+    say(summary,
+        "Requests were in flight for %s of the time, and %s of that hid behind computing. "
+        "RequestWait took %s of the time.",
+        percent(flight, sum_of(ranks, "time_s")).text, percent(hidden, flight).text,
+        percent(sum_of(ranks, "request_wait_s"), sum_of(ranks, "time_s")).text);
+    double unseen = sum_of(ranks, "requests") - sum_of(ranks, "request_waits");
+    if (unseen > sum_of(ranks, "left_in_flight"))
+        say(summary,
+            "%s had no RequestWait. If the program waited in a loop of RequestTest or for a "
+            "callback, that counts as computing.",
+            counted(unseen, "request").text);
+}
+
+static void say_left_in_flight(const json_t *ranks, json_t *summary)
+{
+    json_t *clauses = json_array(), *rank;
+    size_t i;
+    json_array_foreach (ranks, i, rank) {
+        const json_t *oldest = json_array_get(json_object_get(rank, "oldest_in_flight"), 0);
+        char more[48] = "";
+        if (number_of(rank, "left_in_flight") > 1)
+            snprintf(more, sizeof more, " (and %.0f more)", number_of(rank, "left_in_flight") - 1);
+        if (oldest)
+            json_array_append_new(clauses,
+                                  json_sprintf("%s%s on rank %.0f", text_of(oldest, "name"), more,
+                                               number_of(rank, "rank")));
+    }
+    if (json_array_size(clauses))
+        say(summary, "Requests are still in flight where the traces end: %s.",
+            listed(clauses).text);
+    json_decref(clauses);
 }
 
 static json_t *find_late(const json_t *ranks)
@@ -158,8 +200,10 @@ void verdict_add(json_t *report)
     } else {
         say(summary, "No communication was traced.");
     }
+    say_hidden(report, summary);
     if (sum_of(ranks, "wire_bytes") > 0)
         say(summary, "%s crossed the network.", quantity(sum_of(ranks, "wire_bytes"), "B").text);
     say_endings(report, summary);
+    say_left_in_flight(ranks, summary);
     note_clocks(report);
 }

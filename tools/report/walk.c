@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/report/trace.h"
+#include "tools/report/requests.h"
 
 #define DEPTH_MAX 64 /* deeper ranges are left out */
 #define MEMBERS_MAX (1 << 20)
@@ -17,6 +17,7 @@ struct open_range {
 
 struct lane {
     uint64_t time, call_begin, calls;
+    uint64_t awaited, wait_begin; /* the request, or 0 outside RequestWait */
     size_t depth, communicating, member_count;
     struct member *members;
     size_t member_room;
@@ -29,6 +30,8 @@ struct walker {
     span_visitor *visit;
     void *context;
     struct lane *lanes[ICCL_TRACE_LANES];
+    struct requests requests;
+    struct map ordinals;
     int lane;
     uint64_t last_tick; /* of the trace: no event is later */
     const unsigned char *at, *end;
@@ -87,6 +90,11 @@ static void emit(const struct walker *walker, const struct span *span)
         walker->visit(span, walker->context);
 }
 
+static void emit_for_requests(const struct span *span, void *walker)
+{
+    emit(walker, span);
+}
+
 static void read_name(struct walker *walker, struct lane *lane)
 {
     char *name = take_slot(walker, lane);
@@ -132,10 +140,15 @@ static void begin_call(struct walker *walker, struct lane *lane)
 {
     struct trace *trace = walker->trace;
     uint64_t time = take_time(walker, lane), comm = take_up_to(walker, trace->comm_count);
-    struct member member = {comm ? &trace->comms[comm - 1] : NULL, {0}};
+    struct member member = {.comm = comm ? &trace->comms[comm - 1] : NULL};
     member.signature.what = (uint32_t)take(walker);
     member.signature.sequence = (uint32_t)take(walker);
     member.signature.count = take(walker);
+    enum iccl_kind kind = iccl_signature_kind(&member.signature);
+    if (!iccl_kind_is_collective(kind)) {
+        uint64_t key = mix(mix(comm, kind), (uint64_t)iccl_signature_root(&member.signature));
+        member.ordinal = ++*(uint64_t *)map_add(&walker->ordinals, key);
+    }
     if (!lane->member_count)
         lane->call_begin = time;
     if (trace->lane_ranks[walker->lane] < 0 && member.comm)
@@ -156,46 +169,126 @@ static const char *name_kind(struct walker *walker, const struct iccl_signature 
     return name;
 }
 
-/* Reducing is estimated from a sample, so it gets what the measured phases leave. */
-static void read_outcome(struct walker *walker, struct lane *lane, struct span *span)
+/* `rate` is nanoseconds a tick. */
+static void read_outcome(struct walker *walker, struct lane *lane, struct span *span, double rate)
 {
-    static const enum iccl_phase by_trust[] = {ICCL_PHASE_WAIT, ICCL_PHASE_CODEC,
-                                               ICCL_PHASE_REDUCE};
     const char *algorithm = take_slot(walker, lane);
     if (*algorithm)
         span->algorithm = algorithm;
     span->result = take(walker);
-    double left = span->end - span->begin;
-    double rate = left / fmax(1, (double)(lane->time - lane->call_begin));
     for (int phase = 0; phase < ICCL_PHASES; phase++)
         span->phases[phase] = rate * (double)take(walker);
+    span->wire = take(walker);
+}
+
+/* Reducing is estimated from a sample, so it gets what the measured phases leave. */
+static void fit_phases(struct span *span)
+{
+    static const enum iccl_phase by_trust[] = {ICCL_PHASE_WAIT, ICCL_PHASE_CODEC,
+                                               ICCL_PHASE_REDUCE};
+    double left = span->end - span->begin;
     for (int i = 0; i < ICCL_PHASES; i++)
         left -= span->phases[by_trust[i]] = fmin(span->phases[by_trust[i]], left);
-    span->wire = take(walker);
+}
+
+static struct span leave_library(struct walker *walker, struct lane *lane, enum span_kind kind,
+                                 uint64_t begin, uint64_t end)
+{
+    struct span span = make_span(walker, kind, begin, end);
+    span.communicates = true;
+    span.outermost = !lane->communicating;
+    lane->calls++;
+    return span;
+}
+
+/* Takes the lane's calls, of which there is at least one. */
+static struct span close_calls(struct walker *walker, struct lane *lane, uint64_t time)
+{
+    struct span span = leave_library(walker, lane, SPAN_CALL, lane->call_begin, time);
+    span.name = lane->member_count > 1 ? "Group" : name_kind(walker, &lane->members->signature);
+    span.members = lane->members;
+    span.member_count = lane->member_count;
+    for (size_t i = 0; i < lane->member_count; i++)
+        span.bytes += lane->members[i].signature.count;
+    if (lane->members->comm)
+        span.algorithm = lane->members->comm->backend;
+    lane->member_count = 0;
+    return span;
 }
 
 static void end_call(struct walker *walker, struct lane *lane, uint64_t time, bool unfinished)
 {
     if ((walker->bad |= !lane->member_count))
         return;
-    struct span span = make_span(walker, SPAN_CALL, lane->call_begin, time);
-    span.name = lane->member_count > 1 ? "Group" : name_kind(walker, &lane->members->signature);
-    span.members = lane->members;
-    span.member_count = lane->member_count;
-    for (size_t i = 0; i < lane->member_count; i++)
-        span.bytes += lane->members[i].signature.count;
+    struct span span = close_calls(walker, lane, time);
+    double length = span.end - span.begin;
     span.unfinished = unfinished;
-    span.communicates = true;
-    span.outermost = !lane->communicating;
-    if (lane->members->comm)
-        span.algorithm = lane->members->comm->backend;
     if (unfinished)
-        span.phases[ICCL_PHASE_WAIT] = span.end - span.begin;
+        span.phases[ICCL_PHASE_WAIT] = length;
     else
-        read_outcome(walker, lane, &span);
-    lane->member_count = 0;
-    lane->calls++;
+        read_outcome(walker, lane, &span, length / fmax(1, (double)(time - lane->call_begin)));
+    fit_phases(&span);
     emit(walker, &span);
+}
+
+static uint64_t take_request(struct walker *walker)
+{
+    uint64_t request = take(walker);
+    walker->bad |= !request;
+    return request;
+}
+
+static void post_request(struct walker *walker, struct lane *lane)
+{
+    uint64_t time = take_time(walker, lane), request = take_request(walker);
+    if ((walker->bad |= !lane->member_count))
+        return;
+    struct span span = close_calls(walker, lane, time);
+    span.request = request;
+    walker->trace->has_requests = true;
+    walker->bad = !requests_post(&walker->requests, &span);
+    span.kind = SPAN_POST;
+    span.name = "GroupEndAsync";
+    span.algorithm = "";
+    span.bytes = span.member_count = 0;
+    emit(walker, &span);
+}
+
+static void end_request(struct walker *walker, struct lane *lane)
+{
+    const struct polyline *clock = &walker->trace->clock;
+    const struct point *last = &clock->points[clock->count - 1];
+    uint64_t time = take_time(walker, lane);
+    struct span span = make_span(walker, SPAN_REQUEST, time, time);
+    span.request = take_request(walker);
+    read_outcome(walker, lane, &span, last->y / fmax(1, last->x));
+    walker->bad = walker->bad || !requests_end(&walker->requests, &span);
+}
+
+static void begin_wait(struct walker *walker, struct lane *lane)
+{
+    lane->wait_begin = take_time(walker, lane);
+    lane->awaited = take_request(walker);
+}
+
+static void end_wait(struct walker *walker, struct lane *lane, uint64_t time, bool unfinished)
+{
+    if ((walker->bad |= !lane->awaited))
+        return;
+    struct span span = leave_library(walker, lane, SPAN_WAIT, lane->wait_begin, time);
+    span.request = lane->awaited;
+    span.unfinished = unfinished;
+    span.phases[ICCL_PHASE_WAIT] = span.end - span.begin;
+    lane->awaited = 0;
+    walker->bad = !requests_release(&walker->requests, &span);
+}
+
+static void release_request(struct walker *walker, struct lane *lane)
+{
+    uint64_t time = take_time(walker, lane);
+    struct span span = make_span(walker, SPAN_REQUEST, time, time);
+    span.request = take_request(walker);
+    walker->bad = walker->bad || !requests_release(&walker->requests, &span);
 }
 
 static void read_sample(struct walker *walker, struct lane *lane)
@@ -227,6 +320,16 @@ static void read_events(struct walker *walker, struct lane *lane)
             read_name(walker, lane);
         else if (event == ICCL_EVENT_SAMPLE)
             read_sample(walker, lane);
+        else if (event == ICCL_EVENT_POST)
+            post_request(walker, lane);
+        else if (event == ICCL_EVENT_REQUEST_END)
+            end_request(walker, lane);
+        else if (event == ICCL_EVENT_WAIT)
+            begin_wait(walker, lane);
+        else if (event == ICCL_EVENT_WAIT_END)
+            end_wait(walker, lane, take_time(walker, lane), false);
+        else if (event == ICCL_EVENT_RELEASE)
+            release_request(walker, lane);
         else
             walker->bad = true;
     }
@@ -257,6 +360,8 @@ static void close_lane(struct walker *walker, struct lane *lane, uint64_t last_t
 {
     if (lane->member_count)
         end_call(walker, lane, last_tick, true);
+    if (lane->awaited)
+        end_wait(walker, lane, last_tick, true);
     while (lane->depth)
         end_range(walker, lane, last_tick, true);
     free(lane->members);
@@ -271,6 +376,8 @@ void trace_walk(struct trace *trace, span_visitor *visit, void *context)
     walker->trace = trace;
     walker->visit = visit;
     walker->context = context;
+    walker->requests = (struct requests){.visit = emit_for_requests, .context = walker};
+    walker->ordinals.value_size = sizeof(uint64_t);
     walker->last_tick = last_tick + ICCL_MILLISECOND; /* for processors whose counters differ */
     FILE *file = fopen(trace->path, "re");
     if (file) {
@@ -281,5 +388,7 @@ void trace_walk(struct trace *trace, span_visitor *visit, void *context)
     for (walker->lane = 0; walker->lane < ICCL_TRACE_LANES; walker->lane++)
         if (walker->lanes[walker->lane])
             close_lane(walker, walker->lanes[walker->lane], last_tick);
+    requests_finish(&walker->requests, trace_time(trace, last_tick));
+    map_free(&walker->ordinals);
     free(walker);
 }
