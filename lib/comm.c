@@ -2,6 +2,7 @@
 #include "lib/comm.h"
 
 #include "lib/handles.h"
+#include "lib/in_flight.h"
 #include "lib/profile_requests.h"
 
 #define FIRST_INSPECTION (200 * ICCL_MICROSECOND)
@@ -29,6 +30,11 @@ void iccl_comm_attach(struct iccl_comm *comm, struct iccl_request *request, stru
     request->callers_only |= comm->team.callers_only;
     *(comm->postings ? &comm->latest->next : &comm->postings) = posting;
     comm->latest = posting;
+    struct iccl_record *record = comm->backend->record;
+    if (ICCL_UNLIKELY(!request->awaited) && record) {
+        record->callers_only = comm->team.callers_only;
+        iccl_record_unawaited(record, record->unawaited + count);
+    }
 }
 
 static bool has_ended(struct iccl_posting *posting)
@@ -42,6 +48,7 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
 {
     const struct iccl_backend *backend = comm->backend;
     const infinicclResult_t error = backend->error;
+    uint32_t unawaited = 0;
     comm->latest = NULL;
     for (struct iccl_posting **link = &comm->postings, *posting; (posting = *link);) {
         struct iccl_request *request = posting->request;
@@ -50,6 +57,7 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
         } else if (has_ended(posting)) {
             iccl_record_end(backend->record, posting->count);
         } else {
+            unawaited += request->awaited ? 0 : posting->count;
             comm->latest = posting;
             link = &posting->next;
             continue;
@@ -63,6 +71,7 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
             *due = request;
         }
     }
+    iccl_record_unawaited(backend->record, unawaited);
     if (ICCL_UNLIKELY(comm->in_background) && !comm->postings) {
         comm->in_background = false;
         iccl_handle_mark(comm->handle, ICCL_HANDLE_IN_BACKGROUND, false);
@@ -81,18 +90,8 @@ static void note_stall(struct iccl_comm *comm, uint64_t now)
         return;
     comm->next_inspection = now + iccl_min((now - comm->stalled_at) * 4, LONGEST_INSPECTION_GAP);
     struct iccl_stall stall = {comm->stalled_at, now, iccl_timer_expired(&comm->timer)};
-    if (iccl_backend_inspect(backend, &stall) != infinicclSuccess)
-        return;
-    /* The oldest collective says more than a Recv that was posted ahead of its time. */
-    const struct iccl_call *awaited = NULL;
-    for (const struct iccl_posting *posting = comm->postings; posting; posting = posting->next)
-        for (const struct iccl_call *call = posting->calls; call < posting->calls + posting->count;
-             call++)
-            if (!call->ended && (!awaited || (iccl_kind_is_collective(call->kind) &&
-                                              !iccl_kind_is_collective(awaited->kind))))
-                awaited = call;
-    if (awaited)
-        iccl_record_wait(backend->record, &awaited->signature, stall.since, now);
+    if (iccl_backend_inspect(backend, &stall) == infinicclSuccess)
+        iccl_in_flight_record_stall(comm, now);
 }
 
 bool iccl_comm_poll(struct iccl_comm *comm, uint64_t now, struct iccl_request **due)

@@ -191,6 +191,7 @@ static infinicclResult_t launch_calls(struct group *ended, infinicclRequest_t *h
         iccl_request_free(request);
         return result;
     }
+    atomic_init(&request->awaited, false);
     post(ended, request, calls);
     atomic_init(&request->trace_parts, request->posting_count + 1);
     iccl_loop_launch(request);

@@ -46,6 +46,7 @@ libcore_la_SOURCES += \
 	lib/form.c lib/form.h \
 	lib/group.c lib/group.h \
 	lib/handles.c lib/handles.h \
+	lib/in_flight.c lib/in_flight.h \
 	lib/job.c lib/job.h \
 	lib/lifecycle.c \
 	lib/loop.c lib/loop.h \

@@ -165,6 +165,8 @@ void iccl_loop_launch(struct iccl_request *request)
 void iccl_loop_drain(struct iccl_comm *comm)
 {
     struct waiter waiter = {0};
+    for (const struct iccl_posting *posting = comm->postings; posting; posting = posting->next)
+        posting->request->awaited = true;
     while (comm->postings) {
         bool moved = poll_comm(&waiter, comm);
         pause_after(&waiter, help(&waiter) || moved);

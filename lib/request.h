@@ -31,6 +31,10 @@ struct iccl_request {
     void *argument;
     struct iccl_request *next; /* among those whose callback is due */
 
+    /* For iccl-status: a thread is blocked for it; or the program may be waiting in its own way. */
+    atomic_bool awaited;
+    _Atomic uint64_t polled_until;
+
     uint64_t trace_number;  /* 0 unless it is asynchronous and traced; then the next two are set */
     atomic_int trace_parts; /* the postings that run, and one more until it has been launched */
     struct iccl_meter meter;
@@ -44,6 +48,8 @@ static inline void iccl_request_init(struct iccl_request *request, struct iccl_p
     request->posting_count = 0;
     request->callers_only = false;
     request->trace_number = 0;
+    atomic_init(&request->awaited, true);
+    atomic_init(&request->polled_until, 0);
     atomic_init(&request->users, 1);
     atomic_init(&request->result, infinicclSuccess);
 }

@@ -1,4 +1,5 @@
 /* The three ways in which a user learns that a request has ended. */
+#include "lib/in_flight.h"
 #include "lib/loop.h"
 #include "lib/report.h"
 #include "lib/request_handles.h"
@@ -19,6 +20,7 @@ static infinicclResult_t conclude(infinicclRequest_t handle, struct iccl_request
 infinicclResult_t infinicclRequestWait(infinicclRequest_t handle)
 {
     BORROW(request, handle);
+    request->awaited = true;
     uint64_t traced = request->trace_number;
     if (ICCL_UNLIKELY(traced))
         iccl_trace_wait(traced);
@@ -40,6 +42,7 @@ infinicclResult_t infinicclRequestTest(infinicclRequest_t handle, int *done)
             iccl_trace_release(request->trace_number);
         return iccl_report(conclude(handle, request), __func__, -1);
     }
+    request->polled_until = iccl_now() + ICCL_TEST_COUNTS_FOR;
     iccl_request_handle_give_back(handle);
     return infinicclSuccess;
 }
@@ -60,6 +63,7 @@ infinicclResult_t infinicclRequestNotify(infinicclRequest_t handle,
     iccl_request_handle_end(handle);
     if (ICCL_UNLIKELY(request->trace_number))
         iccl_trace_release(request->trace_number);
+    request->polled_until = ICCL_NEVER;
     request->callback = callback;
     request->argument = argument;
     if (--request->users == 0)

@@ -104,11 +104,17 @@ static void renew(struct iccl_wait *wait, const struct iccl_signature *awaited, 
     wait->since = since;
 }
 
-void iccl_record_wait(struct iccl_record *record, const struct iccl_signature *awaited,
-                      uint64_t since, uint64_t now)
+void iccl_record_stall(struct iccl_record *record, const struct iccl_signature *oldest,
+                       const struct iccl_signature *awaited, uint64_t now)
 {
-    if (record)
-        renew(&record->wait, awaited, since, now);
+    if (!record)
+        return;
+    if (awaited)
+        renew(&record->wait, awaited, record->wait.since ? record->wait.since : now, now);
+    else if (record->wait.since)
+        iccl_record_resume(record);
+    if (oldest)
+        record->oldest = *oldest;
 }
 
 void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_signature *awaited,
@@ -126,6 +132,7 @@ void iccl_record_resume(struct iccl_record *record)
         return;
     uint64_t waited = record->wait.since ? record->wait.looked_at - record->wait.since : 0;
     record->wait.since = 0;
+    record->oldest = (struct iccl_signature){0};
     if (waited < NOTABLE_WAIT)
         return;
     record->longest_wait = iccl_max(record->longest_wait, waited);

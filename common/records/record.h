@@ -12,7 +12,7 @@
 #include "common/util/signature.h"
 
 #define ICCL_RECORDS_FILE "infiniccl-records"
-#define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000002) /* changes with the layout */
+#define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000003) /* changes with the layout */
 #define ICCL_RECORDS_MAX 1024
 #define ICCL_RECORD_CALLS 8
 #define ICCL_RECORD_NODE_MAX 72
@@ -39,15 +39,20 @@ struct iccl_wait {
 struct iccl_record {
     _Atomic uint64_t begun; /* calls; the latest is calls[(begun - 1) % CALLS] */
     uint64_t ended;
-    uint32_t sequence; /* of the latest collective */
+    uint32_t sequence;  /* of the latest collective */
+    uint32_t unawaited; /* of the calls in flight, those for which no thread is blocked */
     struct iccl_signature calls[ICCL_RECORD_CALLS];
 
-    /* Inside a call; and for an enqueued one, of which the router's own thread writes. */
+    struct iccl_signature oldest; /* in flight, while nothing moves; otherwise zeros */
+
+    /* For a call that the program needs; and for an enqueued one, of which the router's own thread
+     * writes. */
     struct iccl_wait wait, wait_on_stream;
     uint64_t longest_wait, last_wait, last_wait_end; /* of the waits that have ended */
 
     _Atomic uint32_t state;
     int32_t rank, size, error;
+    int32_t callers_only;                 /* its requests advance only while it is in a call */
     uint64_t communicator;                /* the same on all its ranks */
     char next_node[ICCL_RECORD_NODE_MAX]; /* of the next rank, which may not live to say it */
     char message[ICCL_RECORD_MESSAGE_MAX];
@@ -92,13 +97,19 @@ static inline void iccl_record_end(struct iccl_record *record, int calls)
         record->ended += calls;
 }
 
-/* `awaited` has not advanced from `since` to `now`. */
-void iccl_record_wait(struct iccl_record *record, const struct iccl_signature *awaited,
-                      uint64_t since, uint64_t now);
-/* The same for a call that has been enqueued on a stream. A NULL `awaited` ends that wait. */
+static inline void iccl_record_unawaited(struct iccl_record *record, uint32_t calls)
+{
+    if (ICCL_WATCHED && record)
+        record->unawaited = calls;
+}
+
+/* Nothing has moved. A wait lasts from the first of these with an `awaited`. Both may be NULL. */
+void iccl_record_stall(struct iccl_record *record, const struct iccl_signature *oldest,
+                       const struct iccl_signature *awaited, uint64_t now);
+/* A call on a stream has not advanced from `since` to `now`. A NULL `awaited` ends that wait. */
 void iccl_record_wait_on_stream(struct iccl_record *record, const struct iccl_signature *awaited,
                                 uint64_t since, uint64_t now);
-/* Ends the wait, if there is one. */
+/* Ends the stall, if there is one. */
 void iccl_record_resume(struct iccl_record *record);
 void iccl_record_fail(struct iccl_record *record, infinicclResult_t error, const char *message);
 

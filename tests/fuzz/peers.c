@@ -119,7 +119,9 @@ static size_t sample_info(uint8_t *data)
 static size_t sample_record(uint8_t *data, int parser, enum iccl_record_state state)
 {
     struct iccl_record record = {.begun = 9, .state = state, .size = RANKS, .message = "why"};
-    iccl_record_wait(&record, &(struct iccl_signature){9, ICCL_ALL_REDUCE, 4}, 1, NOW);
+    const struct iccl_signature call = {9, ICCL_ALL_REDUCE, 4};
+    iccl_record_stall(&record, &call, &call, 1);
+    iccl_record_stall(&record, &call, &call, NOW);
     struct view view = {.node = "n1"};
     FUZZ_REQUIRE(view_of_record(&view, &record, NOW));
     char *line = view_format(&view);

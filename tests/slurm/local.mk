@@ -16,3 +16,7 @@ tests_slurm_boot_mpi_test_CPPFLAGS = $(AM_CPPFLAGS) -DWITH_MPI $(OMPI_CFLAGS)
 tests_slurm_boot_mpi_test_LDADD = libcore.la $(OMPI_LIBS)
 endif
 endif
+
+check_PROGRAMS += tests/slurm/requests_rank
+tests_slurm_requests_rank_LDADD = libinfiniccl.la
+tests_slurm_requests_rank_LDFLAGS = -no-install

@@ -48,6 +48,9 @@ setup_file() {
     linger mismatched victim=2 fault=type
     MPI=none linger dead victim=2 fault=kill
     MPI=none start stillborn "$PROGRAM" victim=2 fault=stop at=-1
+    for mode in unawaited early round_robin polled crossed ahead; do
+        start "$mode" "$ICCL_BUILD/tests/slurm/requests_rank" "$mode"
+    done
 }
 
 teardown_file() {
@@ -97,6 +100,34 @@ teardown_file() {
 @test "Send and Recv" {
     expect_verdict chain 1 "never entered: rank 1 on n1 has not entered the Send to rank 2"
     expect_verdict circle 1 "deadlocked: "
+}
+
+@test "more collectives posted ahead than a record keeps" {
+    expect_verdict ahead 1 "never entered: rank 2 on n2 has not entered AllReduce #3; 2 ranks have waited"
+    expect_text "ranks 0-1 on n1: waiting in AllReduce #3 (1 x Int32, Sum), with 10 calls in flight, for "
+    expect_text "computing after AllReduce #2"
+    run -1 "$STATUS" --json "$(step_of ahead)"
+    jq -e '.communicators[0].ranks | map(.in_flight) == [10, 10, 0] and
+        (.[0].awaited | startswith("AllReduce #3")) and .[2].awaited == null' <<<"$output"
+}
+
+@test "ranks that compute with collectives or an early Recv in flight are healthy" {
+    # These started before it, so they have stood still for as long.
+    expect_verdict ahead 1 "never entered: "
+    expect_verdict unawaited 0 "healthy: "
+    expect_text "ranks 0-1 on n1: computing, with 12 calls in flight, pending at AllReduce #1 ("
+    expect_verdict early 0 "healthy: "
+    (($(grep -c 'computing, with 1 call in flight, pending at Recv' <<<"$output") == 3))
+}
+
+@test "RequestWait in a circle" {
+    expect_verdict round_robin 1 "deadlocked: rank . on n. has not entered the Send to rank"
+}
+
+@test "a collective that is polled or has a callback is waited for, but blocks no rank" {
+    expect_verdict polled 1 "never entered: rank 2 on n2 has not entered AllReduce #1; 2 ranks have waited"
+    expect_text "ranks 0-1 on n1: computing, with 1 call in flight"
+    expect_verdict crossed 1 "never entered: rank 2 on n2 has not entered AllReduce"
 }
 
 @test "healthy, and not harmed by queries or by a write to its records" {

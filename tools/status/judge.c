@@ -108,7 +108,7 @@ static bool process_waits(const struct court *court, const struct view *view)
     const struct views *views = &court->survey->views;
     for (const struct view *it = views->list; it < views->list + views->count; it++)
         if (it->kind == VIEW_RANK && it->pid == view->pid && it->waited >= SLOW_MS &&
-            strcmp(it->node, view->node) == 0)
+            (it->in_call || is_starting(it)) && strcmp(it->node, view->node) == 0)
             return true;
     return false;
 }
@@ -170,6 +170,16 @@ static void judge_start(struct court *court, const struct view *waiter, int rank
              "has not entered %s; %s", call, waits);
 }
 
+/* Of a Send or Recv, only the oldest call in flight is known. */
+static bool has_posted(const struct view *other, const struct view *waiter)
+{
+    enum iccl_kind kind = iccl_signature_kind(&waiter->awaited);
+    if (iccl_kind_is_collective(kind))
+        return !iccl_sequence_before(other->sequence, waiter->awaited.sequence);
+    return iccl_signature_kind(&other->oldest) == (kind == ICCL_SEND ? ICCL_RECV : ICCL_SEND) &&
+           iccl_signature_root(&other->oldest) == waiter->rank;
+}
+
 /* Whether `rank` is a reason for the wait. */
 static bool judge_rank(struct court *court, const struct view *waiter, int rank, const char *waits)
 {
@@ -185,11 +195,17 @@ static bool judge_rank(struct court *court, const struct view *waiter, int rank,
     struct iccl_signature_text call = iccl_signature_name(&waiter->awaited);
     if (is_starting(waiter))
         return false;
-    if (!iccl_kind_is_collective(kind))
+    bool posted = has_posted(other, waiter);
+    /* Such a rank need not have looked at its Send or Recv since it posted it. */
+    if (other->callers_only && other->in_flight && !other->in_call && other->waited < 0 &&
+        (posted || !iccl_kind_is_collective(kind)))
+        snprintf(call.text, sizeof call.text,
+                 "RequestWait, and without MPI_THREAD_MULTIPLE its requests stand still");
+    else if (posted)
+        return false;
+    else if (!iccl_kind_is_collective(kind))
         snprintf(call.text, sizeof call.text, "the %s rank %d",
                  kind == ICCL_SEND ? "Recv from" : "Send to", waiter->rank);
-    else if (!iccl_sequence_before(other->sequence, waiter->awaited.sequence))
-        return false;
     if (!process_waits(court, other))
         rule(court, is_stuck(waiter) ? NEVER_ENTERED : SLOW, rank, other->node,
              "has not entered %s; %s", call.text, waits);
@@ -203,30 +219,33 @@ static bool judge_rank(struct court *court, const struct view *waiter, int rank,
 
 static void judge_wait(struct court *court, const struct view *waiter, const char *waits)
 {
-    if (!is_starting(waiter) && !iccl_kind_is_collective(iccl_signature_kind(&waiter->awaited))) {
-        judge_rank(court, waiter, iccl_signature_root(&waiter->awaited), waits);
-        return;
-    }
-    bool explained = false;
-    for (int rank = 0; rank < waiter->size; rank++)
+    bool has_peer =
+        !is_starting(waiter) && !iccl_kind_is_collective(iccl_signature_kind(&waiter->awaited));
+    bool explained =
+        has_peer && judge_rank(court, waiter, iccl_signature_root(&waiter->awaited), waits);
+    for (int rank = 0; !has_peer && rank < waiter->size; rank++)
         explained |= judge_rank(court, waiter, rank, waits);
     if (!explained && is_stuck(waiter))
-        rule(court, UNREACHABLE, -1, "", "all ranks have entered %s, but no data moves; %s",
-             is_starting(waiter) ? "start-up" : iccl_signature_name(&waiter->awaited).text, waits);
+        rule(court, UNREACHABLE, -1, "", "%s ranks have entered %s, but no data moves; %s",
+             has_peer ? "both" : "all",
+             has_peer              ? "a Send and its Recv"
+             : is_starting(waiter) ? "start-up"
+                                   : iccl_signature_name(&waiter->awaited).text,
+             waits);
 }
 
 static bool holds_call(const struct view *view)
 {
-    return view->in_call && view->waited >= 0 &&
+    return !is_starting(view) && view->waited >= 0 &&
            iccl_kind_is_collective(iccl_signature_kind(&view->awaited));
 }
 
 /* For backends that do not find a mismatch themselves. */
 static void compare_calls(struct court *court, const struct view *waiter, const struct view *other)
 {
-    for (int i = 0; holds_call(waiter) && i < other->call_count; i++) {
-        const struct iccl_signature *call = &other->calls[i];
-        if (iccl_kind_is_collective(iccl_signature_kind(call)) &&
+    for (int i = -1; holds_call(waiter) && i < other->call_count; i++) {
+        const struct iccl_signature *call = i < 0 ? &other->oldest : &other->calls[i];
+        if (!view_call_is_blank(call) && iccl_kind_is_collective(iccl_signature_kind(call)) &&
             call->sequence == waiter->awaited.sequence &&
             !iccl_signature_equal(call, &waiter->awaited))
             rule(court, MISMATCHED, other->rank, other->node,

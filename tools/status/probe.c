@@ -79,7 +79,7 @@ static bool read_record(int file, size_t index, struct iccl_record *record)
             return true;
     }
     record->begun = record->ended + 1;
-    record->wait.since = 0;
+    record->wait.since = record->unawaited = 0;
     memset(record->calls, 0, sizeof record->calls);
     return true;
 }

@@ -22,10 +22,9 @@ static const char *state_name(const struct view *view)
     return !view->in_call ? "computing" : view->waited < 0 ? "communicating" : "waiting";
 }
 
-/* The calls of a rank that outran the probe come blank. */
 static bool has_call(const struct view *view, int index)
 {
-    return index < view->call_count && (view->calls[index].what || view->calls[index].sequence);
+    return index < view->call_count && !view_call_is_blank(&view->calls[index]);
 }
 
 static void describe(const struct view *view, char text[ACTIVITY_MAX])
@@ -35,9 +34,16 @@ static void describe(const struct view *view, char text[ACTIVITY_MAX])
         iccl_text_append(text, ACTIVITY_MAX, ": %s", view->message);
     else if (view->in_call && view->waited >= 0)
         iccl_text_append(text, ACTIVITY_MAX, " in %s", iccl_signature_text(&view->awaited).text);
-    else if (has_call(view, 0))
+    else if (has_call(view, 0) && (view->in_call || !view->in_flight))
         iccl_text_append(text, ACTIVITY_MAX, " %s %s", view->in_call ? "in" : "after",
                          iccl_signature_text(&view->calls[0]).text);
+    if (view->in_flight <= view->in_call)
+        return;
+    iccl_text_append(text, ACTIVITY_MAX, ", with %d call%s in flight", view->in_flight,
+                     view->in_flight == 1 ? "" : "s");
+    if (!view->in_call && !view_call_is_blank(&view->oldest))
+        iccl_text_append(text, ACTIVITY_MAX, ", pending at %s",
+                         iccl_signature_text(&view->oldest).text);
 }
 
 /* Neighbours that do the same share a line. */
@@ -82,15 +88,23 @@ void report_text(const struct survey *survey, const struct verdict *verdict, int
     }
 }
 
+static json_t *call_json(const struct iccl_signature *call, bool known)
+{
+    return known && !view_call_is_blank(call) ? json_string(iccl_signature_text(call).text)
+                                              : json_null();
+}
+
 static json_t *rank_json(const struct view *view)
 {
     json_t *calls = json_array();
     for (int i = 0; has_call(view, i); i++)
         json_array_append_new(calls, json_string(iccl_signature_text(&view->calls[i]).text));
-    return json_pack("{si ss si si ss sf so ss}", "rank", view->rank, "node", view->node, "step",
-                     view->step, "pid", view->pid, "state", state_name(view), "waited_s",
+    return json_pack("{si ss si si ss sf so ss si so so}", "rank", view->rank, "node", view->node,
+                     "step", view->step, "pid", view->pid, "state", state_name(view), "waited_s",
                      view->waited < 0 ? 0 : (double)view->waited / 1000, "calls", calls, "error",
-                     view->message);
+                     view->message, "in_flight", view->in_flight, "awaited",
+                     call_json(&view->awaited, view->waited >= 0), "oldest",
+                     call_json(&view->oldest, true));
 }
 
 static json_t *id_json(const struct view *view)

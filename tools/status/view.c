@@ -1,6 +1,7 @@
 #include "tools/status/view.h"
 
 #include <jansson.h>
+#include <limits.h>
 #include <string.h>
 
 #include "common/util/clock.h"
@@ -9,7 +10,7 @@
 /* A waiting rank looks up every few milliseconds, unless it is frozen or traces a time-out. */
 #define SILENT_AFTER (5 * ICCL_SECOND)
 #define MOMENT (2 * ICCL_SECOND)
-#define FORMAT "[isiiii iiii IIIII ss o]"
+#define FORMAT "[isiiii iiiiii IIIII ss o]"
 
 void view_copy_text(char *to, size_t capacity, const char *from)
 {
@@ -46,12 +47,16 @@ bool view_of_record(struct view *view, const struct iccl_record *record, uint64_
     view->error = record->error;
     view->communicator = record->communicator;
     view->sequence = record->sequence;
-    bool on_stream = record->begun == record->ended && record->wait_on_stream.since &&
-                     view->state == ICCL_RECORD_READY;
+    view->callers_only = record->callers_only != 0;
+    view->in_flight = (int)iccl_min(record->begun - record->ended, INT_MAX);
+    view->oldest = view->in_flight ? record->oldest : (struct iccl_signature){0};
+    bool blocked = (uint32_t)view->in_flight > record->unawaited;
+    bool on_stream = !blocked && record->wait_on_stream.since && view->state == ICCL_RECORD_READY;
     const struct iccl_wait *wait = on_stream ? &record->wait_on_stream : &record->wait;
     view->awaited = wait->awaited;
-    view->in_call = record->begun != record->ended || on_stream;
-    bool waits = wait->since && (view->in_call || view->state == ICCL_RECORD_STARTING);
+    view->in_call = blocked || on_stream;
+    bool polls = view->in_flight && age(wait->looked_at, now) < MOMENT;
+    bool waits = wait->since && (view->in_call || polls || view->state == ICCL_RECORD_STARTING);
     view->waited = waits ? milliseconds(age(wait->since, now)) : -1;
     view->stopped |= waits && view->in_call && age(wait->looked_at, now) > SILENT_AFTER;
     view->just_waited =
@@ -70,17 +75,19 @@ bool view_of_record(struct view *view, const struct iccl_record *record, uint64_
 char *view_format(const struct view *v)
 {
     json_t *signatures = json_array();
-    for (int i = -1; i < v->call_count; i++) {
-        const struct iccl_signature *signature = i < 0 ? &v->awaited : &v->calls[i];
+    for (int i = -2; i < v->call_count; i++) {
+        const struct iccl_signature *signature = i >= 0    ? &v->calls[i]
+                                                 : i == -1 ? &v->awaited
+                                                           : &v->oldest;
         json_array_append_new(signatures,
                               json_pack("[III]", (json_int_t)signature->sequence,
                                         (json_int_t)signature->what, (json_int_t)signature->count));
     }
     json_t *json =
         json_pack(FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state, v->size,
-                  v->error, v->in_call, (json_int_t)v->communicator, (json_int_t)v->sequence,
-                  (json_int_t)v->waited, (json_int_t)v->just_waited, (json_int_t)v->longest_wait,
-                  v->next_node, v->message, signatures);
+                  v->error, v->callers_only, v->in_flight, v->in_call, (json_int_t)v->communicator,
+                  (json_int_t)v->sequence, (json_int_t)v->waited, (json_int_t)v->just_waited,
+                  (json_int_t)v->longest_wait, v->next_node, v->message, signatures);
     char *line = json ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return line;
@@ -88,12 +95,14 @@ char *view_format(const struct view *v)
 
 static bool parse_signatures(struct view *view, json_t *signatures)
 {
-    view->call_count = (int)iccl_min(json_array_size(signatures), ICCL_RECORD_CALLS + 1) - 1;
-    for (int i = -1; i < view->call_count; i++) {
+    view->call_count = (int)iccl_min(json_array_size(signatures), ICCL_RECORD_CALLS + 2) - 2;
+    for (int i = -2; i < view->call_count; i++) {
         json_int_t sequence, what, count;
-        if (json_unpack(json_array_get(signatures, i + 1), "[III]", &sequence, &what, &count) != 0)
+        if (json_unpack(json_array_get(signatures, i + 2), "[III]", &sequence, &what, &count) != 0)
             return false;
-        *(i < 0 ? &view->awaited : &view->calls[i]) =
+        *(i >= 0    ? &view->calls[i]
+          : i == -1 ? &view->awaited
+                    : &view->oldest) =
             (struct iccl_signature){(uint32_t)sequence, (uint32_t)what, (uint64_t)count};
     }
     return view->call_count >= 0;
@@ -105,10 +114,11 @@ bool view_parse(struct view *v, const char *line, size_t bytes)
     json_t *json = json_loadb(line, bytes, 0, NULL), *signatures;
     json_int_t communicator, sequence, waited, just_waited, longest_wait;
     const char *node, *next_node, *message;
-    bool whole = json && json_unpack(json, FORMAT, &v->kind, &node, &v->step, &v->pid, &v->rank,
-                                     &v->stopped, &v->state, &v->size, &v->error, &v->in_call,
-                                     &communicator, &sequence, &waited, &just_waited, &longest_wait,
-                                     &next_node, &message, &signatures) == 0;
+    bool whole =
+        json && json_unpack(json, FORMAT, &v->kind, &node, &v->step, &v->pid, &v->rank, &v->stopped,
+                            &v->state, &v->size, &v->error, &v->callers_only, &v->in_flight,
+                            &v->in_call, &communicator, &sequence, &waited, &just_waited,
+                            &longest_wait, &next_node, &message, &signatures) == 0;
     if (whole) {
         v->communicator = (uint64_t)communicator;
         v->sequence = (uint32_t)sequence;

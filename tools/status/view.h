@@ -13,13 +13,15 @@ struct view {
     int step, pid, rank, stopped;
 
     /* Only in a rank's. Times are in milliseconds. */
-    int state, size, error, in_call;
+    int state, size, error, callers_only;
+    int in_flight;
+    int in_call; /* a thread is blocked for one of those, or a stream holds a call */
     uint64_t communicator;
     uint32_t sequence;
-    int64_t waited;      /* in the present wait, or -1 */
+    int64_t waited;      /* in the present wait, or -1; without `in_call` the program polls */
     int64_t just_waited; /* in one that ended a moment ago */
     int64_t longest_wait;
-    struct iccl_signature awaited;
+    struct iccl_signature awaited, oldest;
     int call_count;
     struct iccl_signature calls[ICCL_RECORD_CALLS]; /* the latest first */
     char next_node[ICCL_RECORD_NODE_MAX], message[ICCL_RECORD_MESSAGE_MAX];
@@ -29,6 +31,12 @@ struct views {
     struct view *list;
     size_t count;
 };
+
+/* A call that a rank has not made, or that outran the probe. */
+static inline bool view_call_is_blank(const struct iccl_signature *call)
+{
+    return !call->what && !call->sequence;
+}
 
 /* Adds to a view that has its process. False for a free or damaged record; any bytes are safe. */
 bool view_of_record(struct view *view, const struct iccl_record *record, uint64_t now);
