@@ -81,18 +81,25 @@ static double time_of(const struct iccl_trial *trial, enum activity activity, in
     return iccl_trial_time(&variant, 0, calls, false);
 }
 
+static double median_of(const struct iccl_trial *trial, enum activity activity, int calls)
+{
+    double times[LEAST_BATCHES];
+    for (int i = 0; i < LEAST_BATCHES; i++)
+        times[i] = time_of(trial, activity, calls);
+    return iccl_bench_median(times, LEAST_BATCHES);
+}
+
 /* Makes the computing as long as the call, and returns the calls in a batch. All ranks agree. */
 static int calibrate(const struct iccl_trial *trial, int calls)
 {
     time_of(trial, CALLING, 1); /* the first request starts the progress thread */
-    double call;
-    while ((call = time_of(trial, CALLING, calls)) * calls < LEAST_BATCH_MICROSECONDS &&
-           calls < 1 << 24)
+    while (time_of(trial, CALLING, calls) * calls < LEAST_BATCH_MICROSECONDS && calls < 1 << 24)
         calls *= 4;
+    double call = median_of(trial, CALLING, calls);
     steps_per_call = PROBE_STEPS;
     /* The second turn has the real length, which matters where ranks share a CPU. */
     for (int turn = 0; turn < 2; turn++) {
-        double work = time_of(trial, COMPUTING, turn ? calls : 1);
+        double work = median_of(trial, COMPUTING, turn ? calls : 1);
         steps_per_call = (uint64_t)ceil((double)steps_per_call * call / work);
     }
     return calls;
