@@ -2,10 +2,7 @@
  * What a rank holds beside its buffer, after start-up, small calls of every collective, and an
  * AllReduce of MIB mebibytes. Rank 0 prints the largest of each figure as a Markdown row.
  */
-#include <dirent.h>
-#include <string.h>
-#include <sys/stat.h>
-
+#include "contrib/measure/process.h"
 #include "examples/example.h"
 
 enum {
@@ -20,45 +17,9 @@ enum {
     FIGURES
 };
 
-/* The number after `label` on a line of the file. */
-static double read_figure(const char *path, const char *label)
-{
-    char line[256];
-    FILE *file = fopen(path, "r");
-    while (file && fgets(line, sizeof line, file)) {
-        if (strncmp(line, label, strlen(label)) == 0) {
-            fclose(file);
-            return strtod(line + strlen(label), NULL);
-        }
-    }
-    fprintf(stderr, "footprint: no '%s' in %s; run this on a minicluster, as root\n", label, path);
-    exit(EXIT_FAILURE);
-}
-
 static double bytes_received(void)
 {
     return read_figure("/sys/class/net/eth0/statistics/rx_bytes", "");
-}
-
-/* In MiB. Shared pages count in equal parts for those that map them. */
-static double memory(void)
-{
-    const char *path = "/proc/self/smaps_rollup";
-    return (read_figure(path, "Pss_Anon:") + read_figure(path, "Pss_Shmem:")) / 1024;
-}
-
-static void count_descriptors(double *all, double *sockets)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct stat status;
-        if (entry->d_name[0] == '.' || fstatat(dirfd(folder), entry->d_name, &status, 0) != 0)
-            continue;
-        *all += 1;
-        *sockets += S_ISSOCK(status.st_mode);
-    }
-    if (folder)
-        closedir(folder);
 }
 
 static void call_each(const struct job *job, float *send, float *recv)
