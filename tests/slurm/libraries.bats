@@ -68,7 +68,7 @@ expect_suite_passed() {
         export VENDORS
         run -0 --separate-stderr srun --iccl -w n1,n2 -n3 --gres=gpu:2 "${BY_RANK[@]}" \
             "$RANK_PROGRAM" absent 2 500ms
-        expect_one_value 3 '6 .*AllReduce #3 timed out after 500ms: rank 2 on n2 has not entered it.*'
+        expect_one_value 3 '6 .*AllReduce #2 timed out after 500ms: rank 2 on n2 has not entered it.*'
     done
 }
 
@@ -80,7 +80,7 @@ status_says() {
 @test "iccl-status sees a call that waits on the stream" {
     job=$(sbatch --parsable --output=/dev/null --iccl -w n1,n2 -n3 --gres=gpu:2 \
         --wrap="srun '$RANK_PROGRAM' absent 2 60s")
-    text="rank 2 on n2 has not entered AllReduce #3; 2 ranks have waited"
+    text="rank 2 on n2 has not entered AllReduce #2; 2 ranks have waited"
     eventually status_says "$text" || true
     scancel "$job"
     expect_text "$text"
