@@ -4,6 +4,7 @@
 
 #include "backends/backend.h"
 #include "common/util/timer.h"
+#include "lib/handles.h"
 #include "lib/request.h"
 
 struct iccl_comm {
@@ -33,37 +34,17 @@ struct iccl_comm {
 };
 
 /* Enters a handle whose communicator can take calls. Otherwise `*comm` is NULL. */
-infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm);
-
-/* The rest is for a thread that is inside. */
-
-/* Numbers the calls and starts them. Returns whether they have all succeeded already. */
-static inline bool iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count)
+static inline infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm)
 {
-    struct iccl_backend *backend = comm->backend;
-    for (int i = 0; i < count && backend->error == infinicclSuccess; i++) {
-        if (iccl_kind_is_collective(calls[i].kind))
-            calls[i].signature.sequence = ++comm->sequence;
-        iccl_record_begin(backend->record, &calls[i].signature);
-    }
-    if (iccl_backend_start(backend, calls, count) != infinicclSuccess || backend->running)
-        return false;
-    iccl_record_end(backend->record, count);
-    return true;
+    *comm = iccl_handle_enter(handle);
+    if (ICCL_UNLIKELY(!*comm))
+        return iccl_handle_fail(handle);
+    if ((*comm)->backend)
+        return infinicclSuccess;
+    *comm = NULL;
+    iccl_handle_leave(handle);
+    return iccl_fail(infinicclInvalidUsage,
+                     "infinicclFinalize has ended this communicator; call Finalize last");
 }
-
-/* Makes calls that have been started and have not succeeded yet a part of `request`. */
-void iccl_comm_attach(struct iccl_comm *comm, struct iccl_request *request, struct iccl_call *calls,
-                      int count);
-
-/*
- * Gives the calls one chance, and ends the postings that are done. Returns whether anything moved.
- * If nothing did and `now` is not 0, it keeps the time-out and looks for the cause now and then.
- * Requests whose callback has become due are put on the list `*due`.
- */
-bool iccl_comm_poll(struct iccl_comm *comm, uint64_t now, struct iccl_request **due);
-
-/* Fails the backend because the user has aborted. */
-void iccl_comm_abort(struct iccl_comm *comm);
 
 #endif

@@ -40,7 +40,7 @@ libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
 libcore_la_SOURCES += \
 	lib/choice.c lib/choice.h \
 	lib/collectives.c \
-	lib/comm.c lib/comm.h \
+	lib/comm.h \
 	lib/create.c lib/create.h \
 	lib/derive.c \
 	lib/form.c lib/form.h \
@@ -54,6 +54,7 @@ libcore_la_SOURCES += \
 	lib/peer_info.c lib/peer_info.h \
 	lib/place.c lib/place.h \
 	lib/profile_requests.c lib/profile_requests.h \
+	lib/postings.c lib/postings.h \
 	lib/progress.c lib/progress.h \
 	lib/request.c lib/request.h \
 	lib/request_handles.c lib/request_handles.h \

@@ -3,7 +3,7 @@
 #ifndef ICCL_LOOP_H
 #define ICCL_LOOP_H
 
-#include "lib/comm.h"
+#include "lib/postings.h"
 
 /* Gives the request's calls, and those in the background, one chance. */
 void iccl_loop_turn(struct iccl_request *request);

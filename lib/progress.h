@@ -6,7 +6,7 @@
 #ifndef ICCL_PROGRESS_H
 #define ICCL_PROGRESS_H
 
-#include "lib/comm.h"
+#include "lib/postings.h"
 
 /* Counts the communicators that have a backend. The first may fail to start the thread. */
 infinicclResult_t iccl_progress_add_comm(void);

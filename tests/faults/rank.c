@@ -210,11 +210,11 @@ static void settle(void)
 
 static infinicclResult_t run_cycles(struct round *round, infinicclComm_t parent, uint64_t *began)
 {
-    /* The parent's rings get their pages once, after some use. That is no growth. */
-    for (int i = 0; i < 16; i++)
-        require(
-            !infinicclAllGather(round->send, round->recv, plan.count, infinicclInt32, parent, NULL),
-            "AllGather");
+    /* The process's buffers of each size get their pages once, in their first round. */
+    for (int i = 0; i < 3 * 256; i++)
+        require(!infinicclAllGather(round->send, round->recv, plan.count >> i % 3 * 2,
+                                    infinicclInt32, parent, NULL),
+                "AllGather");
     for (long cycle = 0, cycles = number("cycles", "0"); cycle < cycles; cycle++) {
         infinicclComm_t comm = NULL;
         infinicclUniqueId id;

@@ -1,25 +1,11 @@
 /* Every call that does not end at once ends here, which is also where time-outs are kept. */
-#include "lib/comm.h"
+#include "lib/postings.h"
 
-#include "lib/handles.h"
 #include "lib/in_flight.h"
 #include "lib/profile_requests.h"
 
 #define FIRST_INSPECTION (200 * ICCL_MICROSECOND)
 #define LONGEST_INSPECTION_GAP (20 * ICCL_MILLISECOND)
-
-infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm)
-{
-    *comm = iccl_handle_enter(handle);
-    if (ICCL_UNLIKELY(!*comm))
-        return iccl_handle_fail(handle);
-    if ((*comm)->backend)
-        return infinicclSuccess;
-    *comm = NULL;
-    iccl_handle_leave(handle);
-    return iccl_fail(infinicclInvalidUsage,
-                     "infinicclFinalize has ended this communicator; call Finalize last");
-}
 
 void iccl_comm_attach(struct iccl_comm *comm, struct iccl_request *request, struct iccl_call *calls,
                       int count)
