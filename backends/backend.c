@@ -5,11 +5,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backends/device_guard.h"
+#include "backends/pool.h"
+
 static inline infinicclResult_t error_of(const struct iccl_backend *backend)
 {
     infinicclResult_t error = backend->error;
     return ICCL_UNLIKELY(error != infinicclSuccess) ? iccl_fail(error, "%s", backend->message)
                                                     : infinicclSuccess;
+}
+
+static void return_events(struct iccl_call *call)
+{
+    for (int i = 0; i < call->group; i++)
+        iccl_lease_return(&call[i].posted);
 }
 
 void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
@@ -20,6 +29,9 @@ void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
     backend->error = error;
     iccl_record_fail(backend->record, error, backend->message);
     backend->ops->fail(backend, error, backend->message);
+    for (struct iccl_call *it = backend->running; it && backend->ops->post; it = it->next)
+        for (struct iccl_call *call = it; call; call = call->successor)
+            return_events(call);
     backend->running = NULL;
 }
 
@@ -45,6 +57,8 @@ static inline struct iccl_call *end(struct iccl_backend *backend, struct iccl_ca
 {
     for (int i = 0; i < call->group; i++)
         call[i].ended = true;
+    if (ICCL_UNLIKELY(backend->ops->post))
+        return_events(call);
     struct iccl_call **lane = lane_of(backend, call);
     if (lane && !call->successor)
         *lane = NULL;
@@ -65,17 +79,37 @@ static inline infinicclResult_t begin(struct iccl_backend *backend, struct iccl_
     return infinicclSuccess;
 }
 
+struct posted_group {
+    struct iccl_backend *backend;
+    struct iccl_call *calls;
+};
+
+static infinicclResult_t post(void *argument)
+{
+    const struct posted_group *group = argument;
+    infinicclResult_t result = infinicclSuccess;
+    for (int i = 0; i < group->calls->group && result == infinicclSuccess; i++)
+        result = group->backend->ops->post(group->backend, &group->calls[i]);
+    if (result != infinicclSuccess)
+        return_events(group->calls);
+    return result;
+}
+
 static inline infinicclResult_t enqueue(struct iccl_backend *backend, struct iccl_call *call,
                                         int group)
 {
-    for (int i = 0; i < group; i++)
-        call[i].ended = false;
+    for (int i = 0; i < group; i++) {
+        call[i].ended = call[i].on_device[ICCL_INPUT] = call[i].on_device[ICCL_OUTPUT] = false;
+        call[i].posted = NULL;
+    }
     call->group = group;
     call->successor = NULL;
     call->state = NULL;
     if (!iccl_kind_is_collective(call->kind) && !backend->last_p2p &&
         !(backend->last_p2p = calloc(backend->team->size, 2 * sizeof *backend->last_p2p)))
         return iccl_fail_memory();
+    if (ICCL_UNLIKELY(backend->ops->post))
+        ICCL_TRY(iccl_device_guard(backend->team, post, &(struct posted_group){backend, call}));
     struct iccl_call **lane = lane_of(backend, call), *before = lane ? *lane : NULL;
     if (lane)
         *lane = call;

@@ -50,6 +50,11 @@ struct iccl_backend_ops {
     void (*fail)(struct iccl_backend *backend, infinicclResult_t error, const char *message);
     /* Not collective, and returns even if other ranks are dead. */
     void (*close)(struct iccl_backend *backend);
+    /*
+     * Sees each call as it is started, before it waits for its turn: in the caller's thread, with
+     * the rank's device current. It may lease `posted`, which ends with the call. May be NULL.
+     */
+    infinicclResult_t (*post)(struct iccl_backend *backend, struct iccl_call *call);
 };
 
 /* For a backend that stands beside a vendor's library, which does not tell who is late. */

@@ -27,6 +27,8 @@ struct iccl_part {
     bool replicated;
 };
 
+enum iccl_call_side { ICCL_INPUT, ICCL_OUTPUT, ICCL_SIDES };
+
 struct iccl_call {
     enum iccl_kind kind;
     infinicclDataType_t type;
@@ -47,7 +49,22 @@ struct iccl_call {
     int group;                          /* how many calls from here on run as one */
     struct iccl_call *next, *successor; /* among those that run; on its lane */
     void *state;                        /* the backend's, while it runs */
+    /* From the backend's `post`, if it has one. */
+    bool on_device[ICCL_SIDES];
+    struct iccl_lease *posted; /* an event behind what `stream` held then; or NULL */
 };
+
+/* A call that serves `call`. It bears its signature, so a mismatch is told in the user's terms. */
+static inline void iccl_call_derive(struct iccl_call *inner, const struct iccl_call *call,
+                                    enum iccl_kind kind, const char *send, char *recv)
+{
+    *inner = (struct iccl_call){.kind = kind,
+                                .type = call->type,
+                                .send = send,
+                                .recv = recv,
+                                .signature = call->signature,
+                                .async = call->async};
+}
 
 struct iccl_range {
     size_t offset, count;
@@ -66,7 +83,7 @@ static inline struct iccl_range iccl_call_block(const struct iccl_call *call,
     return (struct iccl_range){(size_t)rank * call->count, call->count};
 }
 
-/* The `index`th piece of `length` elements; empty past the end. */
+/* The `index`th slice of `length` elements; empty past the end. */
 static inline struct iccl_range iccl_range_slice(struct iccl_range range, size_t length,
                                                  size_t index)
 {

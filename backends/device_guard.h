@@ -4,15 +4,19 @@
 
 #include "backends/team.h"
 
-/* Runs `work` with the rank's device current, and puts the thread's own choice back. */
-static inline infinicclResult_t iccl_device_guard(const struct iccl_team *team,
-                                                  infinicclResult_t (*work)(void *), void *argument)
+static inline int iccl_team_device_index(const struct iccl_team *team)
 {
-    int index = team->members[team->rank]->device_index, previous;
-    ICCL_TRY(iccl_device_enter(team->device, index, &previous));
-    infinicclResult_t result = work(argument);
-    iccl_device_leave(team->device, index, previous);
-    return result;
+    return team->members[team->rank]->device_index;
 }
+
+/* Runs `work` with the rank's device current, and puts the thread's own choice back. */
+infinicclResult_t iccl_device_guard(const struct iccl_team *team, infinicclResult_t (*work)(void *),
+                                    void *argument);
+
+/*
+ * Says that this thread is the library's, and has no choice to put back. It would be device 0, and
+ * to select a device takes memory there.
+ */
+void iccl_device_guard_own_thread(void);
 
 #endif

@@ -2,4 +2,10 @@ libcore_la_SOURCES += \
 	backends/backend.c backends/backend.h \
 	backends/call.h \
 	backends/context.c backends/context.h \
+	backends/device_guard.c backends/device_guard.h \
+	backends/island.h \
+	backends/parts.c backends/parts.h \
+	backends/pool.c backends/pool.h \
+	backends/runner.c backends/runner.h \
+	backends/shape.h \
 	backends/team.c backends/team.h

@@ -17,6 +17,14 @@ infinicclResult_t iccl_parts_poll(struct iccl_backend *const *parts, int count, 
     return running ? infinicclInProgress : infinicclSuccess;
 }
 
+bool iccl_parts_arm(struct iccl_backend *const *parts, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (parts[i] && !iccl_backend_arm(parts[i]))
+            return false;
+    return true;
+}
+
 infinicclResult_t iccl_parts_inspect(struct iccl_backend *const *parts, int count,
                                      const struct iccl_stall *stall)
 {

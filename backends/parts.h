@@ -7,6 +7,8 @@
 /* Polls those that run. InProgress until all have ended, or the error of the first that failed. */
 infinicclResult_t iccl_parts_poll(struct iccl_backend *const *parts, int count, bool *moved);
 
+bool iccl_parts_arm(struct iccl_backend *const *parts, int count);
+
 /* Those that do not run are inspected without the stall. */
 infinicclResult_t iccl_parts_inspect(struct iccl_backend *const *parts, int count,
                                      const struct iccl_stall *stall);

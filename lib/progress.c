@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/context.h"
+#include "backends/device_guard.h"
 #include "common/util/log.h"
 #include "common/util/thread.h"
 #include "lib/handles.h"
@@ -147,6 +148,7 @@ static void rest(uint64_t next_watch)
 static void *run(void *unused)
 {
     (void)unused;
+    iccl_device_guard_own_thread();
     for (uint64_t moved_at = 0, next_watch = 0;;) {
         bool stopping = progress.stopping;
         if (progress.due)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "backends/shape.h"
 #include "common/util/text.h"
 #include "common/util/types.h"
 #include "lib/group.h"
@@ -9,19 +10,6 @@
 #include "lib/loop.h"
 #include "lib/profile.h"
 #include "lib/report.h"
-
-/* How many blocks of `count` a buffer holds. */
-enum extent { UNUSED, ONE, ALL };
-
-static const struct {
-    unsigned char send, recv, root_send, root_recv;
-} extents[ICCL_KINDS] = {
-    [ICCL_ALL_REDUCE] = {ONE, ONE, ONE, ONE},   [ICCL_REDUCE] = {ONE, UNUSED, ONE, ONE},
-    [ICCL_BROADCAST] = {UNUSED, ONE, ONE, ONE}, [ICCL_REDUCE_SCATTER] = {ALL, ONE, ALL, ONE},
-    [ICCL_ALL_GATHER] = {ONE, ALL, ONE, ALL},   [ICCL_GATHER] = {ONE, UNUSED, ONE, ALL},
-    [ICCL_SCATTER] = {UNUSED, ONE, ALL, ONE},   [ICCL_ALL_TO_ALL] = {ALL, ALL, ALL, ALL},
-    [ICCL_SEND] = {ONE, UNUSED, ONE, UNUSED},   [ICCL_RECV] = {UNUSED, ONE, UNUSED, ONE},
-};
 
 static char placeholder;
 
@@ -60,16 +48,15 @@ static inline infinicclResult_t prepare(struct iccl_call *call, int rank, int si
 {
     ICCL_TRY(check_enumerations(call, size));
     bool is_root = rank == call->root;
-    bool all = extents[call->kind].root_send == ALL || extents[call->kind].root_recv == ALL;
+    bool all = iccl_shape_has_split(call->kind);
     if (ICCL_UNLIKELY(!fits(call->count, iccl_type_size(call->type) * (all ? size : 1))))
         return iccl_fail(infinicclInvalidArgument,
                          "a count of %zu is more than memory can hold; is it negative?",
                          call->count);
     call->signature = (struct iccl_signature){
         0, iccl_signature_what(call->kind, false, call->type, call->op, call->root), call->count};
-    return settle_buffers(
-        call, call->count && (is_root ? extents[call->kind].root_send : extents[call->kind].send),
-        call->count && (is_root ? extents[call->kind].root_recv : extents[call->kind].recv));
+    return settle_buffers(call, call->count && iccl_shape_extent(call->kind, ICCL_INPUT, is_root),
+                          call->count && iccl_shape_extent(call->kind, ICCL_OUTPUT, is_root));
 }
 
 /* Copies the user's arrays into `storage`, with an offset for each block. */
@@ -116,7 +103,7 @@ static infinicclResult_t prepare_varying(struct iccl_call *call, int rank, int s
     if (call->kind == ICCL_ALL_TO_ALL)
         return prepare_all_to_all(call, rank, size, storage);
 
-    bool scatters = extents[call->kind].root_send == ALL;
+    bool scatters = iccl_shape_is_split(call->kind, ICCL_INPUT);
     bool has_all = rank == call->root || !iccl_kind_has_root(call->kind);
     struct iccl_blocks *blocks = scatters ? &call->send_blocks : &call->recv_blocks;
     if (!has_all)

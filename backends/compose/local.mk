@@ -1,3 +1,1 @@
-libcore_la_SOURCES += \
-	backends/compose/compose.c backends/compose/compose.h \
-	backends/compose/reduction.c backends/compose/reduction.h
+libcore_la_SOURCES += backends/compose/compose.c backends/compose/compose.h

@@ -1,7 +1,6 @@
 /*
- * Runs collectives across islands, and ends each when its result is ready. It takes what a
- * vendor_comm takes: of Gather, Scatter and AllToAll it too runs only the part that a library
- * moves.
+ * Runs collectives across islands, and ends each when its result is ready. Of Gather, Scatter and
+ * AllToAll it runs only the part that a library moves, as a vendor communicator does.
  */
 #ifndef ICCL_HYBRID_BRIDGE_H
 #define ICCL_HYBRID_BRIDGE_H

@@ -1,5 +1,5 @@
 libcore_la_SOURCES += \
-	backends/hybrid/beat.c backends/hybrid/beat.h \
+	backends/hybrid/pipeline.c backends/hybrid/pipeline.h \
 	backends/hybrid/bridge.c backends/hybrid/bridge.h \
-	backends/hybrid/chart.c backends/hybrid/chart.h \
+	backends/hybrid/shard_map.c backends/hybrid/shard_map.h \
 	backends/hybrid/hybrid.c backends/hybrid/hybrid.h

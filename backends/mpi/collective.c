@@ -3,7 +3,6 @@
  * that can be given up goes first, and proves that every rank has come with the same call.
  */
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/mpi/state.h"
@@ -16,7 +15,6 @@
 #define OVERSUBSCRIBED_BLOCKING_MIN (256 * ICCL_KIB)
 /* MPI lets each rank add a short vector in its own order, and a NaN's bits depend on the order. */
 #define SHORT_SUM_MAX (64 * ICCL_KIB)
-#define SPARE_KEPT_MAX (16 * ICCL_MIB)
 
 /* The handshake ORs these over all ranks. */
 enum { CANNOT_BLOCK = 1, IN_PLACE = 2 };
@@ -152,11 +150,8 @@ infinicclResult_t iccl_mpi_collective_poll(struct iccl_mpi *mpi, bool *moved)
     ICCL_TRY(advance(mpi, moved));
     *moved = true;
     mpi->phase = ICCL_MPI_IDLE;
-    if (ICCL_UNLIKELY(mpi->spare_bytes > SPARE_KEPT_MAX)) {
-        free(mpi->spare);
-        mpi->spare = NULL;
-        mpi->spare_bytes = 0;
-    }
+    if (ICCL_UNLIKELY(mpi->spare))
+        iccl_lease_return(&mpi->spare);
     return infinicclSuccess;
 }
 
@@ -164,5 +159,6 @@ void iccl_mpi_collective_drop(struct iccl_mpi *mpi)
 {
     withdraw_offer(mpi);
     iccl_transfers_drop(&mpi->messages);
+    iccl_lease_retire(&mpi->spare);
     mpi->phase = ICCL_MPI_IDLE;
 }

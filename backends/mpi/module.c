@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -34,14 +35,17 @@ static MPI_Request request_of(iccl_mpi_handle handle)
 }
 /* NOLINTEND(performance-no-int-to-ptr) */
 
+/* Every call asks, and each of MPI's two answers may take a lock. */
 static enum iccl_mpi_state state(void)
 {
+    static atomic_bool has_started;
     int started, ended;
     MPI_Finalized(&ended);
     if (ended)
         return ICCL_MPI_FINALIZED;
-    MPI_Initialized(&started);
-    return started ? ICCL_MPI_RUNNING : ICCL_MPI_UNSTARTED;
+    if (!has_started && MPI_Initialized(&started) == MPI_SUCCESS && started)
+        has_started = true;
+    return has_started ? ICCL_MPI_RUNNING : ICCL_MPI_UNSTARTED;
 }
 
 static int init(void)
@@ -53,11 +57,13 @@ static int init(void)
 static struct iccl_mpi_world world(void)
 {
     struct iccl_mpi_world world;
-    int *largest, found;
+    int *largest, found, level;
     MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world.size);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&largest, &found);
+    MPI_Query_thread(&level);
     world.largest_tag = *largest;
+    world.any_thread = level == MPI_THREAD_MULTIPLE;
     return world;
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "backends/mpi/state.h"
-#include "pmix/common.h"
+#include "common/util/clock.h"
 
 #define GLANCE_GAP ICCL_MILLISECOND
 #define FIRST_NOTE ICCL_SECOND
@@ -80,12 +80,12 @@ void iccl_mpi_notes_alarm(struct iccl_mpi *mpi, infinicclResult_t error, const c
 static infinicclResult_t find_awaited(struct iccl_mpi *mpi)
 {
     memset(mpi->awaited, 0, mpi->backend.team->size * sizeof *mpi->awaited);
-    return iccl_transfers_awaited(mpi->phase == ICCL_MPI_IDLE ? &mpi->p2p : &mpi->messages,
-                                  mpi->awaited);
+    if (mpi->phase != ICCL_MPI_IDLE)
+        return iccl_transfers_awaited(&mpi->messages, mpi->awaited);
+    return iccl_transfers_awaited(mpi->backend.running->state, mpi->awaited);
 }
 
-/* A few ranks hear early, which finds a mismatch. All hear before the time-out, to place the blame.
- */
+/* A few ranks hear early, which finds a mismatch. All hear in time to tell which rank is late. */
 static infinicclResult_t tell_of_stall(struct iccl_mpi *mpi, const struct iccl_stall *stall)
 {
     const struct iccl_team *team = mpi->backend.team;
@@ -139,16 +139,10 @@ static int find_late_rank(const struct iccl_mpi *mpi)
 static infinicclResult_t fail_late(struct iccl_mpi *mpi)
 {
     const struct iccl_team *team = mpi->backend.team;
-    char who[ICCL_RANK_LIST_MAX];
+    const struct iccl_call *call = mpi->phase == ICCL_MPI_IDLE ? mpi->backend.running : mpi->call;
     ICCL_TRY(find_awaited(mpi));
-    int suspect = find_late_rank(mpi);
-    snprintf(who, sizeof who, ICCL_RANK_FORMAT, ICCL_RANK(team, suspect));
-    iccl_boot_fail_late(who, team->settings.timeout);
-    return iccl_fail(infinicclRemoteError, "in %s, %s",
-                     iccl_signature_name(mpi->phase == ICCL_MPI_IDLE ? &mpi->p2p_signature
-                                                                     : &mpi->call->signature)
-                         .text,
-                     iccl_error_message());
+    return iccl_fail_timeout(team, &call->signature, ICCL_RANK_FORMAT " did not arrive",
+                             ICCL_RANK(team, find_late_rank(mpi)));
 }
 
 infinicclResult_t iccl_mpi_inspect(struct iccl_backend *backend, const struct iccl_stall *stall)

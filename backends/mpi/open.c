@@ -13,7 +13,7 @@
 
 #define PORTABLE_TAG_MAX 32767
 
-struct info {
+struct mpi_info {
     uint64_t process, job; /* the same for threads; the same for the processes of one PMIx job */
     uint64_t random;
     int running;
@@ -30,7 +30,7 @@ static uint64_t hash_variables(const char *const *names)
     return hash;
 }
 
-static void fill_info(const struct iccl_mpi *mpi, struct info *info)
+static void fill_info(const struct iccl_mpi *mpi, struct mpi_info *info)
 {
     static const char *const job[] = {"PMIX_NAMESPACE", NULL};
     static const char *const process[] = {"PMIX_RANK", "PMI_RANK", NULL};
@@ -48,7 +48,7 @@ static infinicclResult_t swap_infos(const struct iccl_team *team, const struct i
                                     struct iccl_boot *boot, infinicclResult_t status,
                                     struct iccl_blob **infos)
 {
-    struct info info;
+    struct mpi_info info;
     memset(&info, 0, sizeof info);
     if (mpi && status == infinicclSuccess)
         fill_info(mpi, &info);
@@ -59,9 +59,9 @@ static infinicclResult_t swap_infos(const struct iccl_team *team, const struct i
 /* Whether each rank can be in one MPI_COMM_WORLD with this one. */
 static infinicclResult_t check_infos(const struct iccl_team *team, const struct iccl_blob *infos)
 {
-    const struct info *mine = infos[team->rank].data;
+    const struct mpi_info *mine = infos[team->rank].data;
     for (int rank = 0; rank < team->size; rank++) {
-        const struct info *info = infos[rank].data;
+        const struct mpi_info *info = infos[rank].data;
         if (rank == team->rank)
             continue;
         if (info->process == mine->process)
@@ -90,9 +90,10 @@ static infinicclResult_t allocate(struct iccl_team *team, struct iccl_mpi **out)
     struct iccl_mpi *mpi = *out = calloc(1, sizeof *mpi);
     if (!mpi)
         return iccl_fail_memory();
-    mpi->backend.team = mpi->p2p_lane.team = team;
+    mpi->backend.team = team;
     mpi->module = module;
     iccl_mpi_set_ops(mpi);
+    ICCL_TRY(iccl_device_pool_join(team, &mpi->pool));
     mpi->note = calloc(1, sizeof *mpi->note);
     mpi->waiting_in = calloc(team->size, sizeof *mpi->waiting_in);
     mpi->awaited = calloc(team->size, sizeof *mpi->awaited);
@@ -112,13 +113,16 @@ static infinicclResult_t meet(const struct iccl_team *team, const struct iccl_mp
 {
     for (;;) {
         ICCL_TRY(swap_infos(team, mpi, boot, status, infos));
+        bool all_running = true;
+        for (int rank = 0; rank < team->size; rank++)
+            all_running &= ((const struct mpi_info *)(*infos)[rank].data)->running;
+        /* The ranks of a split have passed the checks together in its parent. */
+        if (all_running && team->world->users > 1)
+            return infinicclSuccess;
         status = check_infos(team, *infos);
         if (status == infinicclSuccess)
             status = iccl_mpi_check_start(team->settings.backend, team->size);
         ICCL_TRY(agree(team, boot, status));
-        bool all_running = true;
-        for (int rank = 0; rank < team->size; rank++)
-            all_running &= ((const struct info *)(*infos)[rank].data)->running;
         if (all_running)
             return infinicclSuccess;
         free(*infos);
@@ -128,12 +132,12 @@ static infinicclResult_t meet(const struct iccl_team *team, const struct iccl_mp
 
 static infinicclResult_t join(struct iccl_mpi *mpi, const struct iccl_blob *infos)
 {
-    const struct info *first = infos[0].data;
+    const struct mpi_info *first = infos[0].data;
     int size = mpi->backend.team->size, *ranks = calloc(size, sizeof *ranks);
     if (!ranks)
         return iccl_fail_memory();
     for (int rank = 0; rank < size; rank++)
-        ranks[rank] = ((const struct info *)infos[rank].data)->world.rank;
+        ranks[rank] = ((const struct mpi_info *)infos[rank].data)->world.rank;
     mpi->salt = first->random;
     mpi->tag_mask = (1u << (31 - __builtin_clz((unsigned)first->world.largest_tag + 1))) - 1;
     /* The tag keeps apart the communicators that other threads are making. */
@@ -141,14 +145,14 @@ static infinicclResult_t join(struct iccl_mpi *mpi, const struct iccl_blob *info
     free(ranks);
     ICCL_TRY(iccl_mpi_check(error));
     mpi->joined = true;
-    mpi->messages = mpi->p2p = mpi->loose =
-        (struct iccl_transfers){.mpi = mpi->module, .comm = mpi->comm};
+    mpi->backend.team->callers_only = !mpi->module->world().any_thread;
+    mpi->messages = mpi->loose = (struct iccl_transfers){.mpi = mpi->module, .comm = mpi->comm};
     return iccl_mpi_notes_listen(mpi);
 }
 
-static bool needs_composing(const struct iccl_backend *backend, const struct iccl_call *call)
+static bool needs_composing(const struct iccl_team *team, const struct iccl_call *call)
 {
-    return !iccl_mpi_has_collective(backend->team, call);
+    return !iccl_mpi_has_collective(team, call);
 }
 
 infinicclResult_t iccl_mpi_open(struct iccl_team *team, struct iccl_boot *boot,
@@ -162,14 +166,13 @@ infinicclResult_t iccl_mpi_open(struct iccl_team *team, struct iccl_boot *boot,
     if (result == infinicclSuccess) {
         result = join(mpi, infos);
         if (result == infinicclSuccess)
-            result = iccl_compose_wrap(
-                (struct iccl_compose_parts){made, &mpi->p2p_lane, needs_composing}, &made);
+            result = iccl_compose_wrap(made, needs_composing, &made);
         result = agree(team, boot, result);
     }
     free(infos);
     if (result == infinicclSuccess)
         *backend = made;
-    else if (made)
-        made->ops->close(made);
+    else
+        iccl_backend_close(made);
     return result;
 }

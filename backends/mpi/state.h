@@ -3,6 +3,7 @@
 #define ICCL_MPI_STATE_H
 
 #include "backends/backend.h"
+#include "backends/pool.h"
 #include "pmix/mpi/transfers.h"
 
 /* What one rank tells another beside the calls. */
@@ -22,18 +23,15 @@ enum iccl_mpi_phase {
 
 struct iccl_mpi {
     struct iccl_backend backend;
-    struct iccl_backend p2p_lane; /* for Sends and Recvs beside a composed call */
+    struct iccl_device_pool *pool;
     const struct iccl_mpi_module *module;
     iccl_mpi_handle comm;
     bool joined;
     uint64_t salt; /* in every tag: MPI may hand a freed communicator's messages to the next */
     unsigned tag_mask;
 
-    const struct iccl_call *next, *end; /* the batch's calls that have not begun */
-    bool batch_has_p2p;
-    struct iccl_transfers p2p;
-    struct iccl_transfers loose;         /* small Sends and notes, for which nobody waits */
-    struct iccl_signature p2p_signature; /* of the latest Send or Recv */
+    struct iccl_transfers *p2p;  /* two for each rank, from the first Send or Recv on */
+    struct iccl_transfers loose; /* small Sends and notes, for which nobody waits */
 
     /* The collective that is running. */
     const struct iccl_call *call;
@@ -42,8 +40,7 @@ struct iccl_mpi {
     iccl_mpi_handle request;
     int distance;                        /* to the partners in this round of the handshake */
     unsigned char flags, partners_flags; /* what the handshake has learnt so far */
-    char *spare;                         /* the input of an AllToAll in place */
-    size_t spare_bytes;
+    struct iccl_lease *spare;            /* the input of an AllToAll in place */
 
     struct iccl_mpi_note *note; /* being received */
     iccl_mpi_handle note_request;
@@ -86,7 +83,6 @@ void iccl_mpi_notes_alarm(struct iccl_mpi *mpi, infinicclResult_t error, const c
 void iccl_mpi_notes_close(struct iccl_mpi *mpi);
 
 /* run.c */
-/* Sets the operations of both lanes. */
 void iccl_mpi_set_ops(struct iccl_mpi *mpi);
 
 #endif

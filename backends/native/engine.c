@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backends/backend.h"
 #include "common/trace/meter.h"
 #include "common/util/types.h"
 #include "devices/cpu/kernels/stream.h"
@@ -215,6 +216,54 @@ static infinicclResult_t advance_seal(const struct iccl_engine *engine, struct i
     return iccl_coder_seal(engine->coder, step);
 }
 
+static infinicclResult_t advance_call(struct iccl_step *step)
+{
+    if (!step->posted++)
+        ICCL_TRY(iccl_backend_start(step->part, step->calls, (int)step->count));
+    while (step->done < step->count && step->calls[step->done].ended)
+        step->done++;
+    return step->done == step->count ? infinicclSuccess : infinicclInProgress;
+}
+
+static infinicclResult_t advance_device_copy(struct iccl_side_stream *side,
+                                             const struct iccl_step *step)
+{
+    const struct iccl_device *device = side->device;
+    side->waits = true;
+    if (side->posted)
+        ICCL_TRY(device->ops->event_query(device, side->posted));
+    side->posted = NULL;
+    side->waits = false;
+    if (!step->count)
+        return infinicclSuccess;
+    return device->ops->copy(device, step->to, step->from, step->count,
+                             step->action == ICCL_STEP_TO_HOST ? ICCL_TO_HOST : ICCL_TO_DEVICE,
+                             side->stream);
+}
+
+static infinicclResult_t advance_fence(const struct iccl_run *run, const struct iccl_step *step)
+{
+    struct iccl_side_stream *side = run->plan.side;
+    if (step != &run->plan.steps[run->first])
+        return infinicclInProgress;
+    if (!side)
+        return infinicclSuccess;
+    infinicclResult_t result = side->device->ops->stream_query(side->device, side->stream);
+    side->waits = result == infinicclInProgress;
+    return result;
+}
+
+/* The steps whose work another backend or a device does. */
+static infinicclResult_t advance_delegated(const struct iccl_run *run, struct iccl_step *step,
+                                           bool *moved)
+{
+    ICCL_TRY(step->action == ICCL_STEP_CALL    ? advance_call(step)
+             : step->action == ICCL_STEP_FENCE ? advance_fence(run, step)
+                                               : advance_device_copy(run->plan.side, step));
+    step->ended = *moved = true;
+    return infinicclSuccess;
+}
+
 infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct iccl_run *run,
                                       bool *moved)
 {
@@ -231,8 +280,11 @@ infinicclResult_t iccl_engine_advance(const struct iccl_engine *engine, struct i
                 result = advance_recv(engine, plan, step, moved);
             else if (step->action == ICCL_STEP_COPY)
                 advance_copy(engine, step, moved);
-            else
+            else if (step->action == ICCL_STEP_SEAL)
                 result = advance_seal(engine, step, moved);
+            else if ((result = advance_delegated(run, step, moved)) == infinicclInProgress &&
+                     step->action == ICCL_STEP_FENCE)
+                break;
             if (ICCL_UNLIKELY(result != infinicclSuccess && result != infinicclInProgress))
                 return result;
             run->pending -= step->ended;

@@ -1,285 +1,193 @@
 /*
- * The pipeline. While the inner backend works on one round, the next is copied from the device and
- * the one before it to the device.
+ * A software pipeline of three stages. In each wave one slice of the call is copied from the
+ * device, the one before it runs on the inner backend, and the one before that is copied to the
+ * device.
  */
 #include "backends/stage/stage.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "backends/stage/mirror.h"
+#include "backends/runner.h"
+#include "backends/shape.h"
+#include "common/util/types.h"
 
-#define ROUNDS 3
+#define SLICE (2 * ICCL_MIB)
+/* Each Send and Recv that runs has buffers of its own. */
+#define P2P_SLICE (512 * ICCL_KIB)
+#define LEAST_BLOCK (4 * ICCL_KIB)
+#define ALIGNMENT 256
 
 struct stage {
-    struct iccl_backend backend;
-    struct iccl_backend_ops ops; /* under the inner backend's name */
-    struct iccl_backend *inner;
-
-    const struct iccl_call *first; /* of the batch */
-    enum { DIRECT, PIECES, MIRRORED } mode;
-    struct iccl_mirror mirror;
-    /* In PIECES, what the next round takes. */
-    const struct iccl_call *call, *end;
-    size_t piece;
-    bool on_device[ICCL_SIDES];
-
-    /* How many of the batch's rounds have passed each step. */
-    size_t planned, worked, retired;
-    struct iccl_round rounds[ROUNDS];
+    struct iccl_runner runner;
+    size_t blocks[]; /* the counts and offsets of both sides of a collective's slice */
 };
 
-static infinicclResult_t enter(const struct iccl_team *team, int *previous)
+/* The most bytes on one side of a slice, but for AllToAllV. */
+static size_t slice_bytes(const struct iccl_team *team)
 {
-    return iccl_device_enter(team->device, team->members[team->rank]->device_index, previous);
+    return iccl_max(SLICE, LEAST_BLOCK * team->size);
 }
 
-static void leave(const struct iccl_team *team, int previous)
-{
-    iccl_device_leave(team->device, team->members[team->rank]->device_index, previous);
-}
-
-static infinicclResult_t start_inner(struct stage *stage, const struct iccl_call *calls, int count)
-{
-    return iccl_backend_start(stage->inner, (struct iccl_call *)calls, count);
-}
-
-static infinicclResult_t poll_inner(struct stage *stage, bool *moved)
-{
-    return iccl_backend_poll(stage->inner, moved);
-}
-
-static bool needs_mirror(const struct iccl_team *team, const struct iccl_call *calls, int count)
-{
-    for (const struct iccl_call *call = calls; call < calls + count; call++) {
-        if (!iccl_kind_is_collective(call->kind) && count > 1)
-            return true;
-        if (call->kind == ICCL_ALL_TO_ALL && iccl_call_varies(call) &&
-            iccl_max(iccl_side_bytes(team, call, ICCL_INPUT),
-                     iccl_side_bytes(team, call, ICCL_OUTPUT)) > iccl_cut_bound(team))
-            return true;
-    }
-    return false;
-}
-
-static void begin_call(struct stage *stage, const struct iccl_call *call)
-{
-    stage->call = call;
-    stage->piece = 0;
-    for (enum iccl_side side = 0; side < ICCL_SIDES && call < stage->end; side++)
-        stage->on_device[side] = iccl_side_on_device(stage->backend.team, call, side);
-}
-
-static infinicclResult_t begin(struct stage *stage, const struct iccl_call *calls, int count)
-{
-    const struct iccl_team *team = stage->backend.team;
-    stage->first = calls;
-    stage->end = calls + count;
-    stage->planned = stage->worked = stage->retired = 0;
-    stage->mode = needs_mirror(team, calls, count) ? MIRRORED : PIECES;
-    if (stage->mode == MIRRORED)
-        return iccl_mirror_plan(&stage->mirror, team, calls, count);
-    begin_call(stage, calls);
-    if (count != 1 || stage->on_device[ICCL_INPUT] || stage->on_device[ICCL_OUTPUT] ||
-        calls->kind == ICCL_BARRIER || iccl_cut_count(team, calls) > 1)
-        return infinicclSuccess;
-    stage->mode = DIRECT;
-    stage->rounds->piece = *calls;
-    return start_inner(stage, &stage->rounds->piece, 1);
-}
-
-static infinicclResult_t stage_start(struct iccl_backend *backend, struct iccl_call *calls)
-{
-    const int count = calls->group;
-    int previous;
-    ICCL_TRY(enter(backend->team, &previous));
-    infinicclResult_t result = begin((struct stage *)backend, calls, count);
-    leave(backend->team, previous);
-    return result;
-}
-
-static bool is_all_planned(const struct stage *stage)
-{
-    return stage->mode == MIRRORED ? stage->mirror.phase == ICCL_MIRROR_DONE
-                                   : stage->call == stage->end;
-}
-
-/* A call may read what the one before it wrote, so it waits for that one's last round. */
-static bool can_plan(const struct stage *stage)
-{
-    size_t limit = stage->mode == PIECES && !stage->piece ? 1 : ROUNDS;
-    return !is_all_planned(stage) && stage->planned - stage->retired < limit;
-}
-
-static infinicclResult_t plan(struct stage *stage, struct iccl_round *round)
-{
-    const struct iccl_team *team = stage->backend.team;
-    round->transfer_counts[ICCL_INPUT] = round->transfer_counts[ICCL_OUTPUT] = 0;
-    round->call_count = 0;
-    round->awaits_stream = false;
-    if (stage->mode == MIRRORED) {
-        ICCL_TRY(iccl_mirror_next(&stage->mirror, team, round));
-    } else {
-        ICCL_TRY(iccl_round_take_piece(round, team, stage->call, stage->piece, stage->on_device));
-        if (++stage->piece == iccl_cut_count(team, stage->call))
-            begin_call(stage, stage->call + 1);
-    }
-    return iccl_round_copy(round, team, ICCL_INPUT);
-}
-
-static infinicclResult_t work(struct stage *stage, struct iccl_round *round, bool *moved)
-{
-    if (!stage->inner->running) {
-        ICCL_TRY(iccl_round_query(round, stage->backend.team));
-        *moved = true;
-        for (int i = 0; i < round->transfer_counts[ICCL_INPUT]; i++) {
-            const struct iccl_transfer *transfer = &round->transfers[ICCL_INPUT][i];
-            if (transfer->mirror)
-                memcpy(transfer->mirror, round->pinned + transfer->offset, transfer->bytes);
-        }
-        if (round->call_count)
-            ICCL_TRY(start_inner(stage, round->calls, round->call_count));
-    }
-    ICCL_TRY(poll_inner(stage, moved));
-    ICCL_TRY(iccl_round_copy(round, stage->backend.team, ICCL_OUTPUT));
-    stage->worked++;
-    *moved = true;
-    return infinicclSuccess;
-}
-
-static infinicclResult_t retire(struct stage *stage, bool *moved)
-{
-    for (; stage->retired < stage->worked; stage->retired++) {
-        ICCL_TRY(iccl_round_query(&stage->rounds[stage->retired % ROUNDS], stage->backend.team));
-        *moved = true;
-    }
-    return infinicclSuccess;
-}
-
-static bool has_failed(infinicclResult_t result)
-{
-    return result != infinicclSuccess && result != infinicclInProgress;
-}
-
-static infinicclResult_t advance(struct stage *stage, bool *moved)
-{
-    for (; can_plan(stage); stage->planned++) {
-        ICCL_TRY(plan(stage, &stage->rounds[stage->planned % ROUNDS]));
-        *moved = true;
-    }
-    infinicclResult_t result = infinicclSuccess;
-    if (stage->worked < stage->planned)
-        result = work(stage, &stage->rounds[stage->worked % ROUNDS], moved);
-    if (has_failed(result))
-        return result;
-    ICCL_TRY(retire(stage, moved));
-    return is_all_planned(stage) && stage->retired == stage->planned ? infinicclSuccess
-                                                                     : infinicclInProgress;
-}
-
-static infinicclResult_t stage_poll(struct iccl_backend *backend, struct iccl_call *calls,
-                                    bool *moved)
-{
-    (void)calls;
-    struct stage *stage = (struct stage *)backend;
-    if (stage->mode == DIRECT)
-        return poll_inner(stage, moved);
-    int previous;
-    ICCL_TRY(enter(backend->team, &previous));
-    infinicclResult_t result = advance(stage, moved);
-    leave(backend->team, previous);
-    return result;
-}
-
-static infinicclResult_t stage_inspect(struct iccl_backend *backend, const struct iccl_stall *stall)
-{
-    struct stage *stage = (struct stage *)backend;
-    struct iccl_backend *inner = stage->inner;
-    ICCL_TRY(iccl_backend_inspect(inner, stall));
-    if (!stall || !stall->expired)
-        return infinicclSuccess;
-    const struct iccl_team *team = backend->team;
-    const struct iccl_call *call =
-        stage->mode == PIECES ? &stage->rounds[stage->retired % ROUNDS].piece : stage->first;
-    char timeout[ICCL_SETTING_VALUE_MAX];
-    iccl_setting_format(iccl_setting_find("timeout"), &team->settings, timeout);
-    return iccl_fail(infinicclRemoteError,
-                     "%s timed out after %s: the stream of " ICCL_RANK_FORMAT
-                     " has not finished the work that comes before it; if that work is only slow, "
-                     "raise --iccl-timeout",
-                     iccl_signature_name(&call->signature).text, timeout,
-                     ICCL_RANK(team, team->rank));
-}
-
-static void stage_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
-{
-    iccl_error_record("%s", message);
-    iccl_backend_fail(((struct stage *)backend)->inner, error);
-}
-
-/*
- * After a failure the pinned buffers stay allocated: a copy may still be queued, and to free them
- * would wait for a stream that may never finish.
+/* How many elements a slice takes from each block. It depends on nothing that ranks may differ in.
  */
-static void release_rounds(struct stage *stage)
+static size_t slice_length(const struct iccl_team *team, const struct iccl_call *call)
 {
-    const struct iccl_team *team = stage->backend.team;
-    const struct iccl_device *device = team->device;
-    int previous;
-    if (enter(team, &previous) != infinicclSuccess)
-        return;
-    for (struct iccl_round *round = stage->rounds; round < stage->rounds + ROUNDS; round++) {
-        if (round->event)
-            device->ops->event_destroy(device, round->event);
-        if (round->pinned && stage->backend.error == infinicclSuccess && !team->aborted)
-            device->ops->release_pinned(device, round->pinned);
-    }
-    leave(team, previous);
+    /* Here the ranks share no count to cut by. */
+    if (call->kind == ICCL_ALL_TO_ALL && iccl_call_varies(call))
+        return SIZE_MAX;
+    size_t bytes = !iccl_kind_is_collective(call->kind) ? P2P_SLICE
+                   : iccl_shape_has_split(call->kind)   ? slice_bytes(team) / team->size
+                                                        : SLICE;
+    return bytes / LEAST_BLOCK * LEAST_BLOCK / iccl_type_size(call->type);
 }
 
-static void stage_close(struct iccl_backend *backend)
+/* A task's cut, and where its slices lie on the host. */
+struct cut {
+    struct iccl_runner_task *task;
+    const struct iccl_team *team;
+    const struct iccl_call *call;
+    size_t length, slices;
+    size_t room[ICCL_SIDES]; /* in bytes; 0 for a side that is not copied */
+};
+
+/* The root of a Broadcast in place has its result already, unless a codec changes it. */
+static bool keeps_its_input(const struct iccl_team *team, const struct iccl_call *call)
 {
-    struct stage *stage = (struct stage *)backend;
-    iccl_backend_close(stage->inner);
-    release_rounds(stage);
-    for (int i = 0; i < ROUNDS; i++) {
-        free(stage->rounds[i].transfers[ICCL_INPUT]);
-        free(stage->rounds[i].storage);
+    return call->kind == ICCL_BROADCAST && call->on_device[ICCL_INPUT] &&
+           call->send == call->recv && !iccl_settings_compress(&team->settings);
+}
+
+static struct iccl_range slice_of(const struct cut *cut, enum iccl_call_side side, int block,
+                                  size_t index)
+{
+    return iccl_range_slice(iccl_shape_block(cut->team, cut->call, side, block), cut->length,
+                            index);
+}
+
+static struct cut cut_of(struct iccl_runner_task *task)
+{
+    const struct iccl_team *team = task->runner->backend.team;
+    const struct iccl_call *call = task->call;
+    struct cut cut = {task, team, call, slice_length(team, call), 1, {0}};
+    if (call->count > cut.length)
+        cut.slices = iccl_divide_up(call->count, cut.length);
+    for (enum iccl_call_side side = 0; call->posted && side < ICCL_SIDES; side++) {
+        if (!call->on_device[side] || (side == ICCL_OUTPUT && keeps_its_input(team, call)))
+            continue;
+        size_t count = 0;
+        for (int block = 0; block < iccl_shape_blocks(team, call, side); block++)
+            count += slice_of(&cut, side, block, 0).count; /* no later slice is longer */
+        cut.room[side] = iccl_round_up(count * iccl_type_size(call->type), ALIGNMENT);
     }
-    iccl_mirror_release(&stage->mirror);
-    free(stage);
+    return cut;
+}
+
+/* Two slices take turns in the memory, each with its blocks packed. */
+static char *place_of(const struct cut *cut, enum iccl_call_side side, size_t index)
+{
+    return cut->task->memory + index % 2 * (cut->room[ICCL_INPUT] + cut->room[ICCL_OUTPUT]) +
+           side * cut->room[ICCL_INPUT];
+}
+
+static void copy_slice(const struct cut *cut, enum iccl_call_side side, size_t index)
+{
+    if (!cut->room[side])
+        return;
+    char *place = place_of(cut, side, index);
+    for (int block = 0; block < iccl_shape_blocks(cut->team, cut->call, side); block++) {
+        struct iccl_range range = slice_of(cut, side, block, index);
+        iccl_task_copy(cut->task, side, range, place);
+        place += range.count * iccl_type_size(cut->call->type);
+    }
+}
+
+/* A slice of every block is a V call on the same buffer, so host memory needs no packing. */
+static char *describe_side(const struct cut *cut, enum iccl_call_side side, size_t index,
+                           struct iccl_blocks *blocks)
+{
+    const struct iccl_call *call = cut->call;
+    const size_t ranks = cut->team->size;
+    char *buffer = cut->room[side] ? place_of(cut, side, index) : iccl_shape_buffer(call, side);
+    if (!iccl_shape_is_split(call->kind, side)) {
+        if (!cut->room[side] && iccl_shape_blocks(cut->team, call, side))
+            buffer += slice_of(cut, side, 0, index).offset * iccl_type_size(call->type);
+    } else if (cut->slices > 1 || (blocks->counts && cut->room[side])) {
+        size_t *counts = ((struct stage *)cut->task->runner)->blocks + 2 * ranks * side;
+        size_t *offsets = counts + ranks, packed = 0;
+        for (int rank = 0; rank < cut->team->size; rank++) {
+            struct iccl_range range = slice_of(cut, side, rank, index);
+            offsets[rank] = !range.count ? 0 : cut->room[side] ? packed : range.offset;
+            packed += counts[rank] = range.count;
+        }
+        *blocks = (struct iccl_blocks){counts, offsets};
+    }
+    return buffer;
+}
+
+static void run_slice(const struct cut *cut, size_t index)
+{
+    const struct iccl_call *call = cut->call;
+    struct iccl_call *inner = &cut->task->inner;
+    *inner = *call;
+    if (cut->slices > 1)
+        inner->count = call->kind == ICCL_ALL_TO_ALL
+                           ? 0
+                           : iccl_min(cut->length, call->count - index * cut->length);
+    inner->send = describe_side(cut, ICCL_INPUT, index, &inner->send_blocks);
+    inner->recv = call->posted && keeps_its_input(cut->team, call)
+                      ? (char *)inner->send
+                      : describe_side(cut, ICCL_OUTPUT, index, &inner->recv_blocks);
+    iccl_task_call(cut->task, cut->task->runner->parts[0], inner, 1);
+}
+
+static infinicclResult_t begin(struct iccl_runner_task *task)
+{
+    const struct cut cut = cut_of(task);
+    const size_t *room = cut.room;
+    if (cut.slices == 1 && !task->call->posted)
+        return infinicclSuccess;
+    task->waves = cut.slices + (task->call->posted ? 2 : 0);
+    /* Pinned memory is kept, and so is not for an AllToAllV of any size. */
+    bool pins = iccl_max(room[ICCL_INPUT], room[ICCL_OUTPUT]) <= slice_bytes(cut.team);
+    return iccl_task_prepare(task,
+                             iccl_shape_has_split(cut.call->kind) ? 2 * cut.team->size + 2 : 4,
+                             pins ? ICCL_LEASE_PINNED : ICCL_LEASE_HOST,
+                             iccl_min(cut.slices, 2) * (room[ICCL_INPUT] + room[ICCL_OUTPUT]));
+}
+
+static void write_wave(struct iccl_runner_task *task)
+{
+    const struct cut cut = cut_of(task);
+    /* A call in host memory has nothing to wait for. */
+    const size_t wave = task->wave + !task->call->posted;
+    if (wave == 0 && cut.call->kind == ICCL_BARRIER)
+        iccl_task_follow_stream(task);
+    if (wave < cut.slices)
+        copy_slice(&cut, ICCL_INPUT, wave);
+    if (wave >= 2)
+        copy_slice(&cut, ICCL_OUTPUT, wave - 2);
+    if (wave >= 1 && wave <= cut.slices)
+        run_slice(&cut, wave - 1);
 }
 
 infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backend **out)
 {
-    infinicclResult_t result = iccl_device_prepare(inner->team->device);
-    struct stage *stage = result == infinicclSuccess ? calloc(1, sizeof *stage) : NULL;
+    static const struct iccl_runner_algorithm staging = {true, begin, write_wave, NULL};
+    struct iccl_team *team = inner->team;
+    struct stage *stage = calloc(1, sizeof *stage + 4 * sizeof *stage->blocks * team->size);
     if (!stage) {
-        inner->ops->close(inner);
-        return result == infinicclSuccess ? iccl_fail_memory() : result;
+        iccl_backend_close(inner);
+        return iccl_fail_memory();
     }
-    stage->ops = (struct iccl_backend_ops){.name = inner->ops->name,
-                                           .dispatch = ICCL_GROUPS_IN_TURN,
-                                           .begin = stage_start,
-                                           .advance = stage_poll,
-                                           .inspect = stage_inspect,
-                                           .fail = stage_fail,
-                                           .close = stage_close};
-    stage->backend.ops = &stage->ops;
-    stage->backend.team = inner->team;
-    stage->backend.diagnosis = inner->diagnosis;
-    stage->inner = inner;
-    const size_t capacity = iccl_round_capacity(inner->team);
-    for (struct iccl_round *round = stage->rounds; round < stage->rounds + ROUNDS; round++) {
-        struct iccl_transfer *transfers = calloc(ICCL_SIDES * capacity, sizeof *transfers);
-        round->transfers[ICCL_INPUT] = transfers;
-        round->storage = calloc(inner->team->size, 6 * sizeof *round->storage);
-        if (!transfers || !round->storage) {
-            stage_close(&stage->backend);
-            return iccl_fail_memory();
-        }
-        round->transfers[ICCL_OUTPUT] = transfers + capacity;
-    }
-    *out = &stage->backend;
-    return infinicclSuccess;
+    struct iccl_runner *runner = &stage->runner;
+    runner->parts[0] = inner;
+    runner->backend.diagnosis = inner->diagnosis;
+    infinicclResult_t result = iccl_runner_init(runner, team, inner->ops->name, &staging);
+    if (result == infinicclSuccess)
+        result = iccl_device_prepare(team->device);
+    if (result == infinicclSuccess)
+        *out = &runner->backend;
+    else
+        iccl_backend_close(&runner->backend);
+    return result;
 }

@@ -6,10 +6,11 @@
 
 /*
  * Takes over `inner`, and closes it on failure. All ranks of its team must wrap it, those without a
- * device too, since large calls reach it in pieces. Each piece bears the signature of the whole
+ * device too, since large calls reach it in slices. Each slice bears the signature of the whole
  * call.
  *
- * A batch ends only when its results are on the device. Copies go on each call's own stream.
+ * A call follows what its stream held when it was started, and ends when its result is on the
+ * device.
  */
 infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backend **out);
 

@@ -22,6 +22,7 @@ enum iccl_mpi_state { ICCL_MPI_UNSTARTED, ICCL_MPI_RUNNING, ICCL_MPI_FINALIZED }
 struct iccl_mpi_world {
     int rank, size;
     int largest_tag;
+    bool any_thread; /* MPI has given MPI_THREAD_MULTIPLE */
 };
 
 /* AllReduce (a Sum of 32 or 64 bits), Broadcast (in `recv`), AllGather or AllToAll. */

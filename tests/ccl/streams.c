@@ -1,15 +1,18 @@
 /* The nccl backend on a stand-in, with one thread that drives every rank. */
 #include <dlfcn.h>
+#include <glob.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/registry.h"
 #include "tests/standins/standin.h"
 #include "tests/unit/unit.h"
 
-enum { RANKS = 3, COUNT = 2000, ALL = RANKS * COUNT, BUFFERS = 12 };
+enum { RANKS = 3, COUNT = 2000, ALL = RANKS * COUNT, BUFFERS = 12, MANY = 300 };
 
 #define MUST(call) assert_int_equal(call, infinicclSuccess)
 #define EACH_RANK(r) for (int r = 0; r < RANKS; r++) /* NOLINT(bugprone-macro-parentheses) */
@@ -249,21 +252,33 @@ static void *receive_one_by_one(void *argument)
     return NULL;
 }
 
+static void *receive_many(void *argument)
+{
+    (void)argument;
+    for (int i = 0; i < MANY; i++)
+        infinicclRecv(ranks[2].buffers[1] + i, 1, infinicclInt32, 0, ranks[2].comm,
+                      ranks[2].stream);
+    return NULL;
+}
+
 TEST(a_small_send_does_not_queue_behind_a_large_one_of_its_group)
 {
-    pthread_t thread;
+    pthread_t thread, other;
+    assert_int_equal(pthread_create(&other, NULL, receive_many, NULL), 0);
     assert_int_equal(pthread_create(&thread, NULL, receive_one_by_one, NULL), 0);
     MUST(infinicclGroupStart());
-    /* More than one round of staging, so that some are copied after the library has launched. */
+    /* So many that some are still being staged when the library would launch. */
     MUST(infinicclSend(ranks[0].buffers[0], 8, infinicclInt32, 1, ranks[0].comm, ranks[0].stream));
     MUST(infinicclSend(ranks[0].buffers[0], COUNT, infinicclInt32, 1, ranks[0].comm,
                        ranks[0].stream));
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < MANY; i++)
         MUST(infinicclSend(ranks[0].buffers[0] + i, 1, infinicclInt32, 2, ranks[0].comm,
                            ranks[0].stream));
     MUST(infinicclGroupEnd());
     pthread_join(thread, NULL);
+    pthread_join(other, NULL);
     drain();
+    assert_int_equal(view(2, 1)[MANY - 1], input(0, MANY - 1));
     assert_int_equal(view(1, 1)[7], input(0, 7));
     assert_int_equal(view(1, 2)[COUNT - 1], input(0, COUNT - 1));
 }
@@ -371,6 +386,140 @@ TEST(a_graph_captures_a_call_while_an_earlier_one_is_watched)
     assert_int_equal(error, infinicclInvalidUsage);
 }
 
+#define POST(request, call)                    \
+    do {                                       \
+        MUST(infinicclGroupStart());           \
+        MUST(call);                            \
+        MUST(infinicclGroupEndAsync(request)); \
+    } while (0)
+
+TEST(a_request_is_on_the_stream_when_it_has_been_posted)
+{
+    infinicclRequest_t request;
+    int done;
+    MUST(infinicclGroupStart());
+    EACH_RANK(r)
+    {
+        MUST(sum(r, 1, COUNT, ranks[r].stream));
+        /* This one has to be staged before the library may launch. */
+        MUST(infinicclSend(ranks[r].buffers[0], 8, infinicclInt32, (r + 1) % RANKS, ranks[r].comm,
+                           ranks[r].stream));
+    }
+    MUST(infinicclGroupEndAsync(&request));
+    drain();
+    assert_int_equal(view(2, 1)[5], total(5));
+    MUST(infinicclRequestTest(request, &done));
+    assert_true(done);
+}
+
+TEST(a_small_recv_holds_up_no_later_call)
+{
+    infinicclRequest_t requests[RANKS];
+    EACH_RANK(r)
+    POST(&requests[r], infinicclRecv(ranks[r].buffers[2], 8, infinicclInt32, (r + 1) % RANKS,
+                                     ranks[r].comm, ranks[r].stream));
+    sum_on_all(1, false);
+    EACH_RANK(r)
+    MUST(infinicclSend(ranks[r].buffers[1], 8, infinicclInt32, (r + RANKS - 1) % RANKS,
+                       ranks[r].comm, ranks[r].stream));
+    EACH_RANK(r)
+    {
+        MUST(infinicclRequestWait(requests[r]));
+        assert_int_equal(view(r, 2)[5], total(5));
+    }
+}
+
+/* The library blocks in its first Send until rank 1 comes, which needs the small one first. */
+TEST(a_launch_waits_for_the_small_send_of_an_earlier_request)
+{
+    pthread_t thread;
+    infinicclRequest_t request;
+    assert_int_equal(pthread_create(&thread, NULL, receive_one_by_one, NULL), 0);
+    launch(ranks[0].stream, write_late, view(0, 0));
+    POST(&request,
+         infinicclSend(ranks[0].buffers[0], 8, infinicclInt32, 1, ranks[0].comm, ranks[0].stream));
+    MUST(infinicclSend(ranks[0].buffers[0], COUNT, infinicclInt32, 1, ranks[0].comm,
+                       ranks[0].stream));
+    MUST(infinicclRequestWait(request));
+    pthread_join(thread, NULL);
+    drain();
+    assert_int_equal(view(1, 1)[0], 7);
+    assert_int_equal(view(1, 2)[0], 7);
+}
+
+/* A call on host memory runs until its result is back, so the next has to wait its turn. */
+TEST(a_request_that_waits_its_turn_follows_the_stream_as_it_was)
+{
+    static int32_t host[RANKS][COUNT];
+    infinicclRequest_t requests[RANKS][2];
+    EACH_RANK(r)
+    {
+        host[r][0] = r + 1;
+        launch(ranks[r].stream, write_late, view(r, 1));
+        POST(&requests[r][0], infinicclAllReduce(host[r], host[r], COUNT, infinicclInt32,
+                                                 infinicclSum, ranks[r].comm, NULL));
+        POST(&requests[r][1], sum(r, 1, COUNT, ranks[r].stream));
+        launch(ranks[r].stream, wait_at_gate, NULL);
+    }
+    for (int i = 0; i < 2 * RANKS; i++)
+        MUST(infinicclRequestWait(requests[i / 2][i % 2]));
+    EACH_RANK(r)
+    sem_post(&gate);
+    drain();
+    EACH_RANK(r)
+    {
+        assert_int_equal(host[r][0], 6);
+        assert_int_equal(view(r, 1)[0], 7 * RANKS);
+    }
+}
+
+/* Counts the threads, and how often ours have gone to sleep. */
+static size_t count_threads(long *sleeps)
+{
+    glob_t found;
+    char line[256];
+    assert_int_equal(glob("/proc/self/task/*/status", 0, NULL, &found), 0);
+    *sleeps = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        FILE *file = fopen(found.gl_pathv[i], "r");
+        bool ours = file && fgets(line, sizeof line, file) && strstr(line, "iccl-");
+        while (ours && fgets(line, sizeof line, file))
+            if (strstr(line, "voluntary_ctxt_switches:") == line)
+                *sleeps += strtol(strchr(line, ':') + 1, NULL, 10);
+        if (file)
+            fclose(file);
+    }
+    size_t threads = found.gl_pathc;
+    globfree(&found);
+    return threads;
+}
+
+/* The progress thread takes a moment to see that the streams are empty. */
+static size_t count_threads_at_rest(void)
+{
+    long before = 0, after = 1;
+    size_t threads = 0;
+    for (int tries = 0; tries < 10 && after != before; tries++) {
+        count_threads(&before);
+        usleep(200000);
+        threads = count_threads(&after);
+    }
+    assert_int_equal(after, before);
+    return threads;
+}
+
+TEST(an_idle_communicator_has_no_thread_and_wakes_none)
+{
+    infinicclComm_t pair[2] = {0};
+    sum_on_all(1, false);
+    drain();
+    size_t threads = count_threads_at_rest();
+    open_pair(pair);
+    assert_int_equal(count_threads_at_rest(), threads);
+    for (int r = 0; r < 2; r++)
+        MUST(infinicclCommDestroy(pair[r]));
+}
+
 static int find_hooks(void **state)
 {
     (void)state;
@@ -401,6 +550,11 @@ int main(void)
         WITH_RANKS(abort_ends_a_blocked_call_and_the_enqueued_call_of_a_peer),
         WITH_RANKS(abort_ends_an_enqueued_recv),
         WITH_RANKS(a_graph_captures_a_call_while_an_earlier_one_is_watched),
+        WITH_RANKS(a_request_is_on_the_stream_when_it_has_been_posted),
+        WITH_RANKS(a_small_recv_holds_up_no_later_call),
+        WITH_RANKS(a_launch_waits_for_the_small_send_of_an_earlier_request),
+        WITH_RANKS(a_request_that_waits_its_turn_follows_the_stream_as_it_was),
+        WITH_RANKS(an_idle_communicator_has_no_thread_and_wakes_none),
     };
     return cmocka_run_group_tests(tests, find_hooks, NULL);
 }

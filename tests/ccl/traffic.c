@@ -1,5 +1,5 @@
 /* What hybrid's pipeline sends, for layouts far larger than a test can start. */
-#include "backends/hybrid/beat.h"
+#include "backends/hybrid/pipeline.h"
 #include "common/util/types.h"
 #include "devices/vendor.h"
 #include "tests/reference/reference.h"
@@ -10,7 +10,9 @@ enum { MOST_RANKS = 48, LAYOUTS = 60 };
 static struct iccl_member members[MOST_RANKS];
 static const struct iccl_member *table[MOST_RANKS];
 static struct iccl_team teams[MOST_RANKS];
-static struct iccl_beat beats[MOST_RANKS];
+static struct iccl_pipeline pipelines[MOST_RANKS];
+static struct iccl_runner runner;
+static char buffer[256 * ICCL_MIB]; /* never touched */
 
 /* Two to eight islands, of which one may hold nearly all ranks. */
 static int lay_out(uint64_t *seed)
@@ -26,8 +28,8 @@ static int lay_out(uint64_t *seed)
     for (int rank = 0; rank < size; rank++) {
         teams[rank] =
             (struct iccl_team){.rank = rank, .size = size, .members = table, .device = &iccl_cpu};
-        beats[rank] = (struct iccl_beat){0};
-        assert_int_equal(iccl_beat_init(&beats[rank], &teams[rank]), infinicclSuccess);
+        pipelines[rank] = (struct iccl_pipeline){0};
+        assert_int_equal(iccl_pipeline_init(&pipelines[rank], &teams[rank]), infinicclSuccess);
     }
     return size;
 }
@@ -35,11 +37,11 @@ static int lay_out(uint64_t *seed)
 static void add_traffic(int size, size_t element, size_t *out)
 {
     for (int from = 0; from < size; from++) {
-        assert_int_equal(beats[from].cross_count, beats[0].cross_count);
-        for (int i = 0; i < beats[from].cross_count; i++) {
+        assert_int_equal(pipelines[from].cross_count, pipelines[0].cross_count);
+        for (int i = 0; i < pipelines[from].cross_count; i++) {
             for (int to = 0; to < size; to++) {
-                size_t count = beats[from].cross_calls[i].send_blocks.counts[to];
-                assert_int_equal(count, beats[to].cross_calls[i].recv_blocks.counts[from]);
+                size_t count = pipelines[from].cross_calls[i].send_blocks.counts[to];
+                assert_int_equal(count, pipelines[to].cross_calls[i].recv_blocks.counts[from]);
                 if (members[from].vendor != members[to].vendor)
                     out[members[from].vendor] += count * element;
                 else if (from != to)
@@ -51,25 +53,30 @@ static void add_traffic(int size, size_t element, size_t *out)
 
 TEST(all_reduce_sends_less_than_twice_the_buffer_out_of_any_island)
 {
-    static char buffer[64 * ICCL_MIB]; /* never touched */
+    struct iccl_runner_task task = {.runner = &runner, .memory = buffer};
+    assert_int_equal(iccl_plan_reserve(&task.run.plan, MOST_RANKS), infinicclSuccess);
     uint64_t seed = 1;
     for (int layout = 0; layout < LAYOUTS; layout++) {
         int size = lay_out(&seed);
         struct iccl_call call = {.kind = ICCL_ALL_REDUCE, .send = buffer, .recv = buffer};
         call.type = (infinicclDataType_t)(reference_random(&seed) % infinicclNumTypes);
         size_t element = iccl_type_size(call.type), out[ICCL_DEVICES] = {0};
-        call.count = 256 + reference_random(&seed) % (sizeof buffer / element / 2 >> layout % 16);
-        for (size_t index = 0; index < iccl_beats_in(&beats[0], &call); index++) {
-            for (int rank = 0; rank < size; rank++)
-                assert_int_equal(iccl_beat_plan(&beats[rank], &call, index), infinicclSuccess);
+        call.count = 256 + reference_random(&seed) % (32 * ICCL_MIB / element >> layout % 16);
+        for (size_t index = 0; index < iccl_pipeline_steps(&pipelines[0], &call); index++) {
+            for (int rank = 0; rank < size; rank++) {
+                iccl_plan_clear(&task.run.plan);
+                task.call = &call;
+                iccl_pipeline_write(&pipelines[rank], &task, index);
+            }
             add_traffic(size, element, out);
         }
         for (int rank = 0; rank < size; rank++) {
             assert_in_range(out[members[rank].vendor], call.count * element,
                             2 * call.count * element);
-            iccl_beat_release(&beats[rank]);
+            iccl_pipeline_release(&pipelines[rank]);
         }
     }
+    iccl_plan_release(&task.run.plan);
 }
 
 int main(void)

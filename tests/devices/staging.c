@@ -23,7 +23,14 @@
 #define MUST(call) CHECK((call) == infinicclSuccess)
 #define DEVICE(operation, ...) MUST(device->ops->operation(device, __VA_ARGS__))
 
-/* More pieces than there are pinned buffers, and a short last one. */
+#define POST(request, call)                    \
+    do {                                       \
+        MUST(infinicclGroupStart());           \
+        MUST(call);                            \
+        MUST(infinicclGroupEndAsync(request)); \
+    } while (0)
+
+/* More slices than there are pinned buffers, and a short last one. */
 enum { COUNT = 2400 * 1024 + 3, BYTES = COUNT * sizeof(int), MOST_RANKS = 3 };
 
 struct rank {
@@ -183,7 +190,77 @@ static void group_reads_its_own_results(struct rank *self)
     }
 }
 
-/* The first pieces of the two calls are alike. */
+static void recv_holds_up_no_later_call(struct rank *self)
+{
+    const int peer = 1 - self->rank;
+    for (int blocking = 0; blocking < 2; blocking++) {
+        infinicclRequest_t receiving, sending;
+        fill(self, self->a, self->rank + 1);
+        POST(&receiving, receive(self, self->b, COUNT, peer));
+        MUST(sum(self, self->a, self->a, COUNT));
+        if (blocking) {
+            MUST(send_to(self, self->a, COUNT, peer));
+        } else {
+            POST(&sending, send_to(self, self->a, COUNT, peer));
+            MUST(infinicclRequestWait(sending));
+        }
+        MUST(infinicclRequestWait(receiving));
+        CHECK(holds(self, self->b, COUNT, 3));
+        fill(self, self->b, 0);
+    }
+}
+
+static void count_down(void *left, infinicclResult_t result)
+{
+    MUST(result);
+    --*(atomic_int *)left;
+}
+
+/* The second begins on the progress thread, when its stream has long been stuck in later work. */
+static void requests_follow_the_stream_as_it_was(struct rank *self)
+{
+    infinicclRequest_t first, second;
+    atomic_int left = 2;
+    produce_late(self, self->rank + 1);
+    POST(&first, sum(self, self->a, self->a, COUNT));
+    POST(&second, sum(self, self->b, self->b, COUNT));
+    launch(self->stream, hang, NULL);
+    MUST(infinicclRequestNotify(first, count_down, &left));
+    MUST(infinicclRequestNotify(second, count_down, &left));
+    while (left)
+        usleep(1000);
+    pthread_barrier_wait(&barrier);
+    released = true;
+    CHECK(holds(self, self->a, COUNT, 3) && holds(self, self->b, COUNT, 3));
+}
+
+/* Too large for pinned memory, and with no count that the ranks share. */
+static void large_all_to_all_v(struct rank *self)
+{
+    const size_t all[2] = {self->rank ? COUNT : 0, self->rank ? 0 : COUNT};
+    fill(self, self->a, self->rank + 1);
+    MUST(infinicclAllToAllV(self->a, all, NULL, self->b, all, NULL, infinicclInt32, self->comm,
+                            self->stream));
+    CHECK(holds(self, self->b, COUNT, 2 - self->rank));
+}
+
+static void communicators_share_pinned_memory(struct rank *self)
+{
+    infinicclComm_t splits[8];
+    MUST(sum(self, self->a, self->b, COUNT));
+    pthread_barrier_wait(&barrier);
+    const size_t pinned = counter(STANDIN_PINNED);
+    for (size_t i = 0; i < ICCL_LENGTH(splits); i++) {
+        MUST(infinicclCommSplit(self->comm, 0, 0, &splits[i]));
+        MUST(infinicclAllReduce(self->a, self->b, COUNT, infinicclInt32, infinicclSum, splits[i],
+                                self->stream));
+    }
+    CHECK(counter(STANDIN_PINNED) == pinned);
+    for (size_t i = 0; i < ICCL_LENGTH(splits); i++)
+        MUST(infinicclCommDestroy(splits[i]));
+}
+
+/* The first slices of the two calls are alike. */
 static void mismatch_names_whole_calls(struct rank *self)
 {
     MUST(sum(self, self->a, self->b, COUNT));
@@ -218,7 +295,7 @@ static void moves_each_byte_once(struct rank *self)
         MUST(sum(self, self->a, self->b, COUNT));
     pthread_barrier_wait(&barrier);
     CHECK(SINCE(TO_HOST) == 4 * BYTES && SINCE(TO_DEVICE) == 4 * BYTES);
-    CHECK(SINCE(PINNED) == 2 * (12 * ICCL_MIB) && SINCE(SYNCHRONISATIONS) == 0);
+    CHECK(SINCE(PINNED) == 2 * (8 * ICCL_MIB) && SINCE(SYNCHRONISATIONS) == 0);
     free(host);
 }
 
@@ -347,10 +424,14 @@ int main(void)
         CASE(group_feeds_itself, 3, false),
         CASE(group_meets_either_order, 2, false),
         CASE(group_reads_its_own_results, 2, false),
+        CASE(recv_holds_up_no_later_call, 2, false),
+        CASE(large_all_to_all_v, 2, false),
         CASE(mismatch_names_whole_calls, 2, false),
         CASE(short_recv_is_refused, 2, false),
         CASE(one_thread_drives_two_devices, 1, false),
         CASE(moves_each_byte_once, 2, true),
+        CASE(communicators_share_pinned_memory, 2, true),
+        CASE(requests_follow_the_stream_as_it_was, 2, true),
         CASE(stuck_stream_times_out, 2, true),
         CASE(stuck_stream_is_aborted, 1, true),
     };

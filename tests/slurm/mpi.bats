@@ -51,7 +51,7 @@ conforms() {
 @test "a rank that never arrives is named, and the step ends" {
     run srun -N 2 -n 3 --iccl-backend=mpich --iccl-timeout=3s "$ICCL_BUILD/tests/mpi/trouble" absent 500ms
     ((status < 124))
-    expect_text "rank 2 on n2 did not arrive within 500 ms"
+    expect_text "timed out after 500ms: rank 2 on n2 did not arrive"
     expect_text "0: 6"
     expect_text "1: 6"
 }

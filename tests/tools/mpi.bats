@@ -62,6 +62,23 @@ said() {
     done
 }
 
+@test "a Recv that is posted first holds up no later call, and requests end in the background" {
+    ICCL_BACKEND=ompi run -0 --separate-stderr under ompi 5 "$PROGRAMS/requests_ompi"
+    printed {0..4}": notified"
+    load ../standins/standins
+    use_standin nvidia 2
+    ICCL_BACKEND=mpich run -0 --separate-stderr under mpich 2 "$PROGRAMS/requests_mpich"
+    printed {0,1}": notified"
+}
+
+@test "under an MPI for one thread, requests end only in the program's own calls" {
+    for mpi in ompi mpich; do
+        ICCL_BACKEND=$mpi run -0 --separate-stderr under $mpi 2 "$PROGRAMS/requests_$mpi" single
+        printed {0,1}": not supported"
+        said "without MPI_THREAD_MULTIPLE"
+    done
+}
+
 @test "a unique id joins the processes of an MPI job" {
     ICCL_LOG=info ICCL_BACKEND=mpich run -0 --separate-stderr under mpich 2 "$BENCH" grid --mpi mpich \
         --collectives all_reduce --sizes 1K --batches 1
@@ -71,7 +88,7 @@ said() {
 @test "a late rank is named, and fails too instead of blocking in MPI" {
     ICCL_BACKEND=ompi run --separate-stderr under ompi 5 "$PROGRAMS/trouble" late 1s
     printed {0..4}": 6"
-    said "rank 4 on $(uname -n) did not arrive within 1 s"
+    said "timed out after 1s: rank 4 on $(uname -n) did not arrive"
 }
 
 @test "ranks that differ in a count get both calls" {

@@ -25,7 +25,13 @@ enum iccl_action {
     ICCL_STEP_RECV,
     ICCL_STEP_REDUCE,
     ICCL_STEP_COPY,
-    ICCL_STEP_SEAL
+    ICCL_STEP_SEAL,
+    ICCL_STEP_CALL, /* a group of `count` calls on another backend, which the plan's owner polls */
+    /* Copies that end once they are on the side stream. An empty one only waits for `posted`. */
+    ICCL_STEP_TO_HOST,
+    ICCL_STEP_TO_DEVICE,
+    /* Ends when all steps before it, and the side stream, have. No later step begins before. */
+    ICCL_STEP_FENCE
 };
 
 #define ICCL_PARCEL_BYTES (512 * ICCL_KIB)
@@ -67,17 +73,31 @@ struct iccl_step {
     infinicclDataType_t element;
     double bound;
     struct iccl_parcel *parcel;
+    struct iccl_backend *part; /* of a call */
+    struct iccl_call *calls;
     /* The engine's. */
     size_t posted, done;
     bool ended;
+};
+
+/*
+ * A stream of ours for a call's work on the device. Nothing is put on it before the caller's stream
+ * has reached the call, so it never stands behind a kernel that waits for another rank.
+ */
+struct iccl_side_stream {
+    const struct iccl_device *device;
+    void *stream;
+    void *posted; /* the call's event, until it has happened */
+    bool waits;   /* a step is waiting for one of the two */
 };
 
 struct iccl_plan {
     const struct iccl_layout *layout;
     const struct iccl_call *call;
     bool deterministic;
-    struct iccl_parcel *parcels; /* two, if the call is compressed */
-    char *scratch;               /* ICCL_SCRATCH_BYTES; it keeps its contents from wave to wave */
+    struct iccl_parcel *parcels;   /* two, if the call is compressed */
+    char *scratch;                 /* ICCL_SCRATCH_BYTES; it keeps its contents from wave to wave */
+    struct iccl_side_stream *side; /* NULL unless the call has device memory */
     struct iccl_step *steps;
     struct iccl_port *ports;
     int step_count, port_count, capacity;
