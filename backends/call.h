@@ -19,7 +19,7 @@ struct iccl_blocks {
 };
 
 /* What lossy compression must know of an AllToAllV that is one stage of the user's collective. */
-struct iccl_part {
+struct iccl_error_share {
     double share;  /* of the user's error bound, for each block */
     double spread; /* the blocks may range this many times wider than the user's inputs */
     /* A rank's blocks are all the same data, at offset 0, and all must arrive as the same bits. The
@@ -40,7 +40,7 @@ struct iccl_call {
     char *recv;
     struct iccl_blocks send_blocks, recv_blocks;
     void *stream;
-    const struct iccl_part *part; /* NULL if the call stands by itself */
+    const struct iccl_error_share *part; /* NULL if the call stands by itself */
     struct iccl_signature signature;
     bool async; /* no caller waits for it, so any thread may advance it, and none may block in it */
 

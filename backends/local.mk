@@ -3,8 +3,11 @@ libcore_la_SOURCES += \
 	backends/call.h \
 	backends/context.c backends/context.h \
 	backends/device_guard.c backends/device_guard.h \
+	backends/engine.c backends/engine.h \
 	backends/island.h \
+	backends/link.h \
 	backends/parts.c backends/parts.h \
+	backends/plan.c backends/plan.h \
 	backends/pool.c backends/pool.h \
 	backends/runner.c backends/runner.h \
 	backends/shape.h \

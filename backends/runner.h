@@ -7,7 +7,7 @@
 #define ICCL_RUNNER_H
 
 #include "backends/backend.h"
-#include "backends/native/engine.h"
+#include "backends/engine.h"
 #include "backends/pool.h"
 
 #define ICCL_RUNNER_PARTS 2

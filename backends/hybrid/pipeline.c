@@ -174,12 +174,12 @@ static void share_bound(const struct pipeline_slice *slice, enum pipeline_stage 
     const struct iccl_call *call = slice->call;
     const struct iccl_shard_map *map = slice->map;
     struct iccl_pipeline *pipeline = slice->pipeline;
-    struct iccl_part *part = &pipeline->parts[pipeline->cross_count - 1];
+    struct iccl_error_share *part = &pipeline->parts[pipeline->cross_count - 1];
     bool crosses_once = call->kind == ICCL_REDUCE_SCATTER || call->kind == ICCL_ALL_GATHER;
     bool sums =
         iccl_kind_reduces(call->kind) && (call->op == infinicclSum || call->op == infinicclAvg);
-    *part = (struct iccl_part){crosses_once ? 1 : 0.5, 1,
-                               stage == DIVERGE && call->kind != ICCL_REDUCE};
+    *part = (struct iccl_error_share){crosses_once ? 1 : 0.5, 1,
+                                      stage == DIVERGE && call->kind != ICCL_REDUCE};
     if (sums && stage == CONVERGE) {
         part->share *= (call->op == infinicclAvg ? map->team->size : 1) / (double)map->count;
         part->spread = map->islands[slice->home].size;

@@ -22,7 +22,7 @@ struct iccl_pipeline {
     /* The calls of the latest step. */
     struct iccl_call *island_calls, cross_calls[2];
     int island_count, cross_count;
-    struct iccl_part parts[2];
+    struct iccl_error_share parts[2];
     size_t *blocks;
 };
 

@@ -102,7 +102,8 @@ void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan, struct i
 static double message_bound(const struct iccl_coder *coder, const struct iccl_step *step)
 {
     const struct iccl_call *call = step->call;
-    struct iccl_part part = call->part ? *call->part : (struct iccl_part){.share = 1, .spread = 1};
+    struct iccl_error_share part =
+        call->part ? *call->part : (struct iccl_error_share){.share = 1, .spread = 1};
     uint64_t since = iccl_meter_start();
     double bound = iccl_codec_bound(coder->codec, call->type, step->from,
                                     step->count / iccl_type_size(call->type), part.spread);

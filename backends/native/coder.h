@@ -2,8 +2,9 @@
 #ifndef ICCL_NATIVE_CODER_H
 #define ICCL_NATIVE_CODER_H
 
-#include "backends/native/algorithms/plan.h"
+#include "backends/native/algorithms/layout.h"
 #include "backends/native/compression_policy.h"
+#include "backends/plan.h"
 #include "backends/team.h"
 #include "devices/cpu/codecs/codec.h"
 

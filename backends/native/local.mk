@@ -3,13 +3,11 @@ libcore_la_SOURCES += \
 	backends/native/compression_policy.c backends/native/compression_policy.h \
 	backends/native/algorithms/coding.h \
 	backends/native/diagnose.c backends/native/diagnose.h \
-	backends/native/engine.c backends/native/engine.h \
 	backends/native/fast_path.c \
 	backends/native/native.c backends/native/native.h \
 	backends/native/fabric.c backends/native/fabric.h \
 	backends/native/run.c backends/native/run.h \
 	backends/native/workspace.c backends/native/workspace.h \
-	backends/native/link.h \
 	backends/native/rank_status.h \
 	backends/native/state.h \
 	backends/native/algorithms/all_gather.c \
@@ -18,7 +16,7 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/choose.c \
 	backends/native/algorithms/direct.c \
 	backends/native/algorithms/layout.c backends/native/algorithms/layout.h \
-	backends/native/algorithms/plan.c backends/native/algorithms/plan.h \
+	backends/native/algorithms/messages.h \
 	backends/native/algorithms/reduce.c \
 	backends/native/algorithms/reduce_scatter.c \
 	backends/native/algorithms/algorithms.h \

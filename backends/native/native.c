@@ -24,7 +24,8 @@ static infinicclResult_t allocate(struct iccl_native *native, const struct iccl_
                                           .kernels = iccl_kernel_set(0),
                                           .sources = calloc(team->size, sizeof(void *)),
                                           .stream_from = iccl_stream_threshold(),
-                                          .coder = &native->coder};
+                                          .coder = &native->coder,
+                                          .seal = iccl_coder_seal};
     native->coder.team = team;
     native->links = calloc(team->size, sizeof *native->links);
     native->workspaces = iccl_workspaces_find();

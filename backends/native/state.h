@@ -3,8 +3,9 @@
 #define ICCL_NATIVE_STATE_H
 
 #include "backends/backend.h"
+#include "backends/engine.h"
 #include "backends/native/algorithms/algorithms.h"
-#include "backends/native/engine.h"
+#include "backends/native/coder.h"
 #include "backends/native/shm/node.h"
 #include "backends/native/ucx/net.h"
 #include "backends/native/workspace.h"

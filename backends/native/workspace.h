@@ -4,7 +4,8 @@
 #define ICCL_NATIVE_WORKSPACE_H
 
 #include "backends/context.h"
-#include "backends/native/link.h"
+#include "backends/link.h"
+#include "backends/native/algorithms/messages.h"
 
 /* Address space: a call touches only what it needs. */
 struct iccl_workspace {

@@ -9,7 +9,7 @@
 #ifndef ICCL_NATIVE_ALGORITHMS_H
 #define ICCL_NATIVE_ALGORITHMS_H
 
-#include "backends/native/algorithms/plan.h"
+#include "backends/native/algorithms/messages.h"
 #include "common/settings/tuning.h"
 
 /* The largest whole buffer that passes through scratch memory, which holds three such. */

@@ -9,7 +9,7 @@
 #ifndef ICCL_NATIVE_CODING_H
 #define ICCL_NATIVE_CODING_H
 
-#include "backends/native/algorithms/plan.h"
+#include "backends/native/algorithms/messages.h"
 #include "common/util/types.h"
 #include "devices/cpu/kernels/kernels.h"
 

@@ -7,7 +7,8 @@
 #ifndef ICCL_NATIVE_SLOTS_H
 #define ICCL_NATIVE_SLOTS_H
 
-#include "backends/native/link.h"
+#include "backends/link.h"
+#include "backends/native/algorithms/layout.h"
 #include "backends/native/shm/segment.h"
 
 #define ICCL_SLOT_CLASSES 3 /* of 1, 4 and 16 KiB */

@@ -2,7 +2,7 @@
 #ifndef ICCL_NATIVE_WIRE_H
 #define ICCL_NATIVE_WIRE_H
 
-#include "backends/native/link.h"
+#include "backends/link.h"
 #include "backends/native/rank_status.h"
 
 /* Each costs a round trip, and over TCP a second copy of its first segment. */

@@ -1,4 +1,4 @@
-#include "backends/native/algorithms/plan.h"
+#include "backends/plan.h"
 
 #include <stdlib.h>
 

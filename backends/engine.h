@@ -1,9 +1,8 @@
-/* Runs the steps of a plan over links, without ever waiting. */
-#ifndef ICCL_NATIVE_ENGINE_H
-#define ICCL_NATIVE_ENGINE_H
+/* Runs the steps of a plan, without ever waiting: messages, arithmetic, copies and inner calls. */
+#ifndef ICCL_BACKENDS_ENGINE_H
+#define ICCL_BACKENDS_ENGINE_H
 
-#include "backends/native/coder.h"
-#include "backends/native/link.h"
+#include "backends/link.h"
 #include "backends/team.h"
 #include "devices/cpu/kernels/kernels.h"
 
@@ -14,6 +13,7 @@ struct iccl_engine {
     size_t stream_from;   /* a destination of this size is written past the cache */
     char *piece;          /* ICCL_PIECE_BYTES, for a result on its way there */
     struct iccl_coder *coder;
+    infinicclResult_t (*seal)(struct iccl_coder *coder, const struct iccl_step *step);
 };
 
 /* A plan whose ports have their links. */

@@ -1,4 +1,4 @@
-#include "backends/native/engine.h"
+#include "backends/engine.h"
 
 #include <string.h>
 
@@ -213,7 +213,7 @@ static infinicclResult_t advance_seal(const struct iccl_engine *engine, struct i
                                       bool *moved)
 {
     step->ended = *moved = true;
-    return iccl_coder_seal(engine->coder, step);
+    return engine->seal(engine->coder, step);
 }
 
 static infinicclResult_t advance_call(struct iccl_step *step)

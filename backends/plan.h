@@ -7,11 +7,11 @@
  * still a message. No algorithm may rely on a send ending before its receive has begun. Both
  * ends of a message are in waves of the same number, so a call costs the sum of its waves.
  */
-#ifndef ICCL_NATIVE_PLAN_H
-#define ICCL_NATIVE_PLAN_H
+#ifndef ICCL_BACKENDS_PLAN_H
+#define ICCL_BACKENDS_PLAN_H
 
 #include "backends/call.h"
-#include "backends/native/algorithms/layout.h"
+#include "common/util/error.h"
 
 enum iccl_lane {
     ICCL_LANE_PAIR,       /* collectives, to one rank */
@@ -36,7 +36,7 @@ enum iccl_action {
 
 #define ICCL_PARCEL_BYTES (512 * ICCL_KIB)
 
-/* A compressed message, kept for sending on: see coding.h. */
+/* A compressed message, kept for sending on: see native/algorithms/coding.h. */
 struct iccl_parcel {
     size_t bytes; /* 0 if the message travels as it is */
     char frame[ICCL_PARCEL_BYTES];
@@ -67,7 +67,8 @@ struct iccl_step {
     char *to;
     size_t count; /* bytes; elements in a reduction */
     const struct iccl_call *call;
-    /* Compression: see coding.h. `bound` is a share of the user's until the coder has prepared it.
+    /* Compression: see native/algorithms/coding.h. `bound` is a share of the user's until the coder
+     * has prepared it.
      */
     bool coded;
     infinicclDataType_t element;
@@ -92,7 +93,7 @@ struct iccl_side_stream {
 };
 
 struct iccl_plan {
-    const struct iccl_layout *layout;
+    const struct iccl_layout *layout; /* of the native backend */
     const struct iccl_call *call;
     bool deterministic;
     struct iccl_parcel *parcels;   /* two, if the call is compressed */
@@ -105,12 +106,6 @@ struct iccl_plan {
 
 /* Address space: a call touches only what it needs. */
 #define ICCL_SCRATCH_BYTES (64 * ICCL_MIB)
-
-/* No wave of a collective has more steps, or more ports, than this. */
-static inline int iccl_plan_bound(const struct iccl_layout *layout)
-{
-    return 4 * layout->size + 12 * ICCL_RADIX_MAX * ICCL_LEVELS_MAX;
-}
 
 /* Makes room for `capacity` steps and as many ports in an empty plan. */
 infinicclResult_t iccl_plan_reserve(struct iccl_plan *plan, int capacity);
@@ -138,38 +133,7 @@ static inline struct iccl_step *iccl_plan_step(struct iccl_plan *plan, enum iccl
     return step;
 }
 
-/* Adds a port to the latest step: `data` if the peer is this rank, else a message from the peer. */
-static inline void iccl_plan_source(struct iccl_plan *plan, int peer, enum iccl_lane lane,
-                                    const char *data)
-{
-    plan->steps[plan->step_count - 1].port_count++;
-    plan->ports[plan->port_count++] =
-        (struct iccl_port){peer == plan->layout->rank && data ? -1 : peer, lane, data, NULL, 0};
-}
-
-static inline struct iccl_step *iccl_plan_send(struct iccl_plan *plan, int peer,
-                                               enum iccl_lane lane, const char *from, size_t bytes)
-{
-    struct iccl_step *step = iccl_plan_step(plan, ICCL_STEP_SEND, from, NULL, bytes);
-    iccl_plan_source(plan, peer, lane, NULL);
-    return step;
-}
-
-static inline struct iccl_step *iccl_plan_node_bcast(struct iccl_plan *plan, const char *from,
-                                                     size_t bytes)
-{
-    return iccl_plan_send(plan, plan->layout->rank, ICCL_LANE_NODE_BCAST, from, bytes);
-}
-
-static inline struct iccl_step *iccl_plan_recv(struct iccl_plan *plan, int peer,
-                                               enum iccl_lane lane, char *to, size_t bytes)
-{
-    struct iccl_step *step = iccl_plan_step(plan, ICCL_STEP_RECV, NULL, to, bytes);
-    iccl_plan_source(plan, peer, lane, NULL);
-    return step;
-}
-
-/* Its sources follow, with iccl_plan_source. */
+/* Its sources follow, as ports. */
 static inline struct iccl_step *iccl_plan_reduce(struct iccl_plan *plan, char *to, size_t count,
                                                  int form)
 {

@@ -1,8 +1,8 @@
 /* A link carries messages one way, in order, on one lane between two ranks, cut into fragments. */
-#ifndef ICCL_NATIVE_LINK_H
-#define ICCL_NATIVE_LINK_H
+#ifndef ICCL_BACKENDS_LINK_H
+#define ICCL_BACKENDS_LINK_H
 
-#include "backends/native/algorithms/plan.h"
+#include "backends/plan.h"
 
 /* Steps take turns in pieces of this size, so that one finds what another read in the first cache.
  */
