@@ -196,7 +196,8 @@ static infinicclResult_t start(bool for_network)
     if (progress.doorbell)
         return infinicclSuccess;
     progress.stopping = progress.asleep = false;
-    if (!(progress.doorbell = iccl_context_doorbell()))
+    progress.doorbell = iccl_context_doorbell();
+    if (!progress.doorbell)
         return iccl_fail(infinicclSystemError, "cannot open a socket: %m; raise ulimit -n");
     if (iccl_thread_start(&progress.thread, "iccl-progress", run, NULL))
         return infinicclSuccess;
