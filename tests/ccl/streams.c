@@ -252,19 +252,9 @@ static void *receive_one_by_one(void *argument)
     return NULL;
 }
 
-static void *receive_many(void *argument)
-{
-    (void)argument;
-    for (int i = 0; i < MANY; i++)
-        infinicclRecv(ranks[2].buffers[1] + i, 1, infinicclInt32, 0, ranks[2].comm,
-                      ranks[2].stream);
-    return NULL;
-}
-
 TEST(a_small_send_does_not_queue_behind_a_large_one_of_its_group)
 {
-    pthread_t thread, other;
-    assert_int_equal(pthread_create(&other, NULL, receive_many, NULL), 0);
+    pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, receive_one_by_one, NULL), 0);
     MUST(infinicclGroupStart());
     /* So many that some are still being staged when the library would launch. */
@@ -276,7 +266,9 @@ TEST(a_small_send_does_not_queue_behind_a_large_one_of_its_group)
                            ranks[0].stream));
     MUST(infinicclGroupEnd());
     pthread_join(thread, NULL);
-    pthread_join(other, NULL);
+    for (int i = 0; i < MANY; i++)
+        MUST(infinicclRecv(ranks[2].buffers[1] + i, 1, infinicclInt32, 0, ranks[2].comm,
+                           ranks[2].stream));
     drain();
     assert_int_equal(view(2, 1)[MANY - 1], input(0, MANY - 1));
     assert_int_equal(view(1, 1)[7], input(0, 7));
