@@ -1,8 +1,40 @@
 /* The collectives, Send and Recv: each only describes its call. */
 #include "lib/submit.h"
 
-#define SUBMIT(varies, ...) \
-    iccl_submit(__func__, comm, &(struct iccl_call){.stream = stream, __VA_ARGS__}, varies)
+struct arguments {
+    enum iccl_kind kind;
+    infinicclDataType_t type;
+    infinicclRedOp_t op;
+    int root;
+    size_t count;
+    const void *send;
+    void *recv;
+    struct iccl_blocks send_blocks, recv_blocks;
+};
+
+/* Field by field: to clear a whole call first would take as long as all its checks. */
+static inline __attribute__((always_inline)) infinicclResult_t submit(const char *function,
+                                                                      infinicclComm_t comm,
+                                                                      void *stream, bool varies,
+                                                                      struct arguments given)
+{
+    struct iccl_call call;
+    call.kind = given.kind;
+    call.type = given.type;
+    call.op = given.op;
+    call.root = given.root;
+    call.count = given.count;
+    call.send = given.send;
+    call.recv = given.recv;
+    call.send_blocks = given.send_blocks;
+    call.recv_blocks = given.recv_blocks;
+    call.stream = stream;
+    call.part = NULL;
+    call.async = false;
+    return iccl_submit(function, comm, &call, varies);
+}
+
+#define SUBMIT(varies, ...) submit(__func__, comm, stream, varies, (struct arguments){__VA_ARGS__})
 #define DATA .send = send, .recv = recv, .type = type
 
 infinicclResult_t infinicclBarrier(infinicclComm_t comm, void *stream)

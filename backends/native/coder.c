@@ -37,8 +37,6 @@ void iccl_coder_release(struct iccl_coder *coder)
 infinicclResult_t iccl_coder_update(struct iccl_coder *coder)
 {
     const char *setting = coder->team->settings.compress;
-    if (strcmp(setting, coder->setting) == 0)
-        return infinicclSuccess;
     iccl_coder_release(coder);
     memcpy(coder->setting, setting, sizeof coder->setting);
     return strcmp(setting, "none") == 0 ? infinicclSuccess

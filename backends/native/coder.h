@@ -2,6 +2,8 @@
 #ifndef ICCL_NATIVE_CODER_H
 #define ICCL_NATIVE_CODER_H
 
+#include <string.h>
+
 #include "backends/native/algorithms/layout.h"
 #include "backends/native/compression_policy.h"
 #include "backends/plan.h"
@@ -19,7 +21,12 @@ struct iccl_coder {
     char setting[ICCL_SETTING_VALUE_MAX];
 };
 
-/* Follows the team's setting, which may have changed since the last call. */
+/* Whether it has the team's setting, which may have changed since the last call. */
+static inline bool iccl_coder_is_current(const struct iccl_coder *coder)
+{
+    return strcmp(coder->team->settings.compress, coder->setting) == 0;
+}
+
 infinicclResult_t iccl_coder_update(struct iccl_coder *coder);
 void iccl_coder_release(struct iccl_coder *coder);
 

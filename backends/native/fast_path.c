@@ -65,7 +65,7 @@ bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *c
                   algorithm == iccl_broadcast_on_node;
     bool pairs = algorithm == iccl_reduce_scatter_flat ||
                  (algorithm == iccl_direct && call->kind == ICCL_ALL_TO_ALL);
-    if (native->net || ranks == 1 || bytes > ICCL_EAGER_BYTES || iccl_call_varies(call) ||
+    if (native->net || ranks == 1 || bytes > ICCL_PIECE_BYTES || iccl_call_varies(call) ||
         !(to_all || pairs) || !send_all(native, call, to_all, bytes))
         return false;
 

@@ -7,6 +7,10 @@
 #include "common/trace/meter.h"
 #include "common/util/types.h"
 
+/* Over a wave, while its steps advance, before other calls get their turn. */
+#define PASSES 8
+#define POLLS 64
+
 /* A Send or Recv is a plan of one step. */
 struct iccl_message_run {
     struct iccl_run run;
@@ -124,10 +128,19 @@ static inline infinicclResult_t run_steps(struct iccl_native *native, struct icc
     iccl_native_lock(native);
     if (native->net && listens)
         native->net->ops->progress(native->net);
-    infinicclResult_t result = iccl_engine_advance(&native->engine, run, moved);
+    infinicclResult_t result = infinicclSuccess;
+    /* The network has handshakes to answer between two pieces of a copy. */
+    const int passes = native->net ? 1 : PASSES;
+    bool stepped = true;
+    for (int pass = 0; pass < passes && stepped && run->pending && result == infinicclSuccess;
+         pass++) {
+        stepped = false;
+        result = iccl_engine_advance(&native->engine, run, &stepped);
+        if (stepped)
+            iccl_node_wake_sleepers(&native->node);
+        *moved |= stepped;
+    }
     iccl_native_unlock(native);
-    if (*moved)
-        iccl_node_wake_sleepers(&native->node);
     return result == infinicclSuccess && run->pending ? infinicclInProgress : result;
 }
 
@@ -174,10 +187,23 @@ static inline infinicclResult_t advance(struct iccl_native *native, struct iccl_
     return infinicclSuccess;
 }
 
+/*
+ * A small collective between nodes is often over within a few polls, and then needs no request.
+ * Only the loop may take in messages on which the progress thread sleeps.
+ */
+static inline int polls_at_once(const struct iccl_native *native, const struct iccl_call *call)
+{
+    return native->net && !call->async && !call->state && !native->backend.running &&
+                   call->count * iccl_type_size(call->type) <= ICCL_PIECE_BYTES &&
+                   !native->backend.team->oversubscribed && !*native->net->awaited
+               ? POLLS
+               : 0;
+}
+
 infinicclResult_t iccl_native_begin(struct iccl_backend *backend, struct iccl_call *call)
 {
     struct iccl_native *native = (struct iccl_native *)backend;
-    if (native->net) {
+    if (native->net && ICCL_UNLIKELY(!iccl_coder_is_current(&native->coder))) {
         iccl_native_lock(native);
         infinicclResult_t result = iccl_coder_update(&native->coder);
         iccl_native_unlock(native);
@@ -188,6 +214,9 @@ infinicclResult_t iccl_native_begin(struct iccl_backend *backend, struct iccl_ca
     if (call->ended)
         return infinicclSuccess;
     infinicclResult_t result = advance(native, call, false, &(bool){false});
+    for (int polls = result == infinicclInProgress ? polls_at_once(native, call) : 0;
+         polls && result == infinicclInProgress; polls--)
+        result = advance(native, call, true, &(bool){false});
     call->ended = result == infinicclSuccess;
     return result == infinicclInProgress ? infinicclSuccess : result;
 }

@@ -146,32 +146,41 @@ static inline void claim(const void *memory, size_t bytes)
     }
 }
 
-/* There is room for a cell. */
+/* The next fragment of a message that has `left` bytes to go. There is room for a cell. */
 static inline bool put(struct iccl_ring_writer *writer, const struct iccl_signature *signature,
-                       const char *from, size_t bytes, uint32_t flags)
+                       const char *from, size_t left)
 {
     struct iccl_ring *ring = &writer->ring;
-    struct iccl_slot_lease slot = {current_cell(ring)->bytes, 0, NULL};
-    if (bytes > INLINE_BYTES &&
-        ICCL_UNLIKELY(iccl_slots_take(ring->slots, bytes, &writer->readers, ring->cell, &slot)))
-        return give_up(ring);
-    if (bytes < ICCL_NONTEMPORAL_FROM)
-        memcpy(slot.bytes, from, bytes);
-    else
-        iccl_nontemporal_copy(&writer->stores, slot.bytes, from, bytes);
-    if (slot.offset)
-        current_cell(ring)->offset = slot.offset;
-    publish(ring, signature, (uint32_t)bytes | flags);
+    struct iccl_slot_lease *lease = &writer->lease;
+    const size_t bytes = iccl_min(left, ICCL_PIECE_BYTES);
+    if (bytes <= INLINE_BYTES) {
+        memcpy(current_cell(ring)->bytes, from, bytes);
+    } else {
+        if (!lease->count &&
+            ICCL_UNLIKELY(iccl_slots_take(ring->slots, left, &writer->readers, ring->cell, lease)))
+            return give_up(ring);
+        if (bytes < ICCL_NONTEMPORAL_FROM)
+            memcpy(lease->bytes, from, bytes);
+        else
+            iccl_nontemporal_copy(&writer->stores, lease->bytes, from, bytes);
+        current_cell(ring)->offset = lease->offset;
+        lease->bytes += bytes;
+        lease->offset += bytes;
+        lease->count--;
+    }
+    publish(ring, signature, (uint32_t)bytes | (bytes == left ? LAST : 0));
     claim(current_cell(ring), ICCL_CELL_BYTES);
-    if (slot.offset && bytes < ICCL_NONTEMPORAL_FROM)
-        claim(slot.next, bytes);
+    if (bytes > INLINE_BYTES && bytes < ICCL_NONTEMPORAL_FROM)
+        claim(lease->next, bytes);
+    if (bytes == left)
+        lease->count = 0;
     return true;
 }
 
 bool iccl_ring_put(struct iccl_ring_writer *writer, const struct iccl_signature *signature,
                    const char *from, size_t bytes)
 {
-    return is_within(writer, writer->window) && put(writer, signature, from, bytes, LAST);
+    return is_within(writer, writer->window) && put(writer, signature, from, bytes);
 }
 
 static inline uint32_t choose_way(struct iccl_ring_writer *writer, const struct iccl_step *step)
@@ -196,7 +205,7 @@ static bool ring_send(struct iccl_link *link, struct iccl_step *step,
     bool eager = writer->readers.lane == ICCL_LANE_P2P && step->count <= ICCL_EAGER_BYTES;
     size_t left = step->count - step->posted, bytes = iccl_min(left, ICCL_PIECE_BYTES);
     if (!(eager ? make_room(writer) : is_within(writer, writer->window)) ||
-        !put(writer, signature, step->from + step->posted, bytes, bytes == left ? LAST : 0))
+        !put(writer, signature, step->from + step->posted, left))
         return false;
     step->done = step->posted += bytes;
     step->ended = bytes == left;

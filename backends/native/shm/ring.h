@@ -38,6 +38,7 @@ struct iccl_ring_writer {
     const bool *uses_cma;    /* at present; NULL if it cannot */
     bool may_map;
     uint32_t way; /* of the message that is going out: CMA, mapped, or 0 for a copy */
+    struct iccl_slot_lease lease; /* what is left for that message */
     struct iccl_nontemporal stores;
     struct iccl_arena_place place;
     struct iccl_ring_extension *extensions; /* the latest first */
@@ -61,7 +62,7 @@ void iccl_ring_writer_release(struct iccl_ring_writer *writer);
 void iccl_ring_writer_abandon(struct iccl_ring_writer *writer);
 
 /*
- * Whole messages of up to ICCL_EAGER_BYTES, past the link, while no step uses it. `put` fails if
+ * Whole messages of up to ICCL_PIECE_BYTES, past the link, while no step uses it. `put` fails if
  * the ring is full. `get` gives NULL unless the next message comes within `polls` and is the one
  * described; the message stays until it is dropped.
  */

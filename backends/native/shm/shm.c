@@ -51,9 +51,8 @@ infinicclResult_t iccl_shm_open(uint64_t id, int file, struct iccl_shm **out)
             close(file);
         return iccl_fail_memory();
     }
-    *shm = (struct iccl_shm){.id = id,
-                             .slots = {.segment = &shm->segment, .lock = PTHREAD_MUTEX_INITIALIZER},
-                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    *shm = (struct iccl_shm){
+        .id = id, .slots = {.segment = &shm->segment}, .lock = PTHREAD_MUTEX_INITIALIZER};
     infinicclResult_t result = iccl_segment_open(&shm->segment, file);
     if (result != infinicclSuccess) {
         close_shm(&shm->resource);

@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "common/util/clock.h"
+
 /*
  * By the time that a round of the largest slots comes back, their lines have left both cores' own
  * caches, so the writer need not take them from the reader. That makes two copies faster than the
  * kernel's one.
  */
 #define SLAB_SLOTS 256
+#define LEASE_BYTES (256 * ICCL_KIB)
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
 #define POPULATE_AFTER (64 * ICCL_KIB)
 
@@ -18,6 +21,22 @@ struct iccl_slot {
     char *bytes;
     uint64_t offset;
 };
+
+/*
+ * An atomic instruction waits for the copies before it, and a mutex would take two. Its holder may
+ * have lost the CPU to this very thread, so this one soon sleeps.
+ */
+static inline void lock(struct iccl_slots *slots)
+{
+    while (ICCL_UNLIKELY(atomic_exchange_explicit(&slots->busy, true, memory_order_acquire)))
+        for (int spins = 0; atomic_load_explicit(&slots->busy, memory_order_relaxed); spins++)
+            spins < 16 ? iccl_relax() : iccl_sleep(10 * ICCL_MICROSECOND);
+}
+
+static inline void unlock(struct iccl_slots *slots)
+{
+    atomic_store_explicit(&slots->busy, false, memory_order_release);
+}
 
 int iccl_readers_look(struct iccl_readers *readers)
 {
@@ -76,50 +95,56 @@ static inline infinicclResult_t find(struct iccl_segment *segment, struct iccl_s
             else
                 class->hand = class->skipped = 0;
         }
-        struct iccl_slot *slot = *found = &class->slots[class->hand++];
-        /* One system call once a slab is in real use, in place of a page fault in many calls. */
-        if (ICCL_UNLIKELY(!slot->readers) &&
-            (class->hand - 1) * size % slab_bytes(size) == POPULATE_AFTER)
-            madvise(slot->bytes, slab_bytes(size) - POPULATE_AFTER, POPULATE_WRITE);
-        if (is_free(slot))
-            return infinicclSuccess;
+        if (is_free(*found = &class->slots[class->hand++]))
+            break;
     }
+    /* One system call once a slab is in real use, in place of a page fault in many later calls. */
+    size_t used = (class->hand - 1) * size;
+    if (ICCL_UNLIKELY(used >= class->populated + POPULATE_AFTER)) {
+        size_t start = used & ~(slab_bytes(size) - 1);
+        madvise((*found)->bytes - (used - start), slab_bytes(size), POPULATE_WRITE);
+        class->populated = start + slab_bytes(size);
+    }
+    return infinicclSuccess;
 }
 
 infinicclResult_t iccl_slots_take(struct iccl_slots *slots, size_t bytes,
                                   struct iccl_readers *readers, uint64_t cell,
                                   struct iccl_slot_lease *lease)
 {
-    int index = (bytes > ICCL_PIECE_BYTES / 16) + (bytes > ICCL_PIECE_BYTES / 4);
+    const int index = (bytes > ICCL_PIECE_BYTES / 16) + (bytes > ICCL_PIECE_BYTES / 4);
+    const size_t size = ICCL_PIECE_BYTES / 16 << 2 * index;
     struct iccl_slot_class *class = &slots->classes[index];
-    struct iccl_slot *slot;
-    pthread_mutex_lock(&slots->lock);
-    infinicclResult_t result =
-        find(slots->segment, class, ICCL_PIECE_BYTES / 16 << 2 * index, &slot);
+    struct iccl_slot *slot = NULL;
+    lock(slots);
+    infinicclResult_t result = find(slots->segment, class, size, &slot);
     if (result == infinicclSuccess) {
-        slot->readers = readers;
-        slot->cell = cell;
-        *lease = (struct iccl_slot_lease){
-            slot->bytes, slot->offset,
-            class->slots[class->hand < class->count ? class->hand : 0].bytes};
+        *lease = (struct iccl_slot_lease){slot->bytes, slot->offset, 0, NULL};
+        for (;; slot++, class->hand++) {
+            slot->readers = readers;
+            slot->cell = cell + lease->count++;
+            if (lease->count * size >= iccl_min(bytes, LEASE_BYTES) ||
+                !(class->hand * size & (slab_bytes(size) - 1)) || !is_free(slot + 1))
+                break;
+        }
+        lease->next = class->slots[class->hand < class->count ? class->hand : 0].bytes;
     }
-    pthread_mutex_unlock(&slots->lock);
+    unlock(slots);
     return result;
 }
 
 void iccl_slots_forget(struct iccl_slots *slots, const void *memory, size_t bytes)
 {
-    pthread_mutex_lock(&slots->lock);
+    lock(slots);
     for (int i = 0; i < ICCL_SLOT_CLASSES; i++)
         for (size_t j = 0; j < slots->classes[i].count; j++)
             if ((uintptr_t)slots->classes[i].slots[j].readers - (uintptr_t)memory < bytes)
                 slots->classes[i].slots[j].readers = NULL;
-    pthread_mutex_unlock(&slots->lock);
+    unlock(slots);
 }
 
 void iccl_slots_release(struct iccl_slots *slots)
 {
     for (int i = 0; i < ICCL_SLOT_CLASSES; i++)
         free(slots->classes[i].slots);
-    pthread_mutex_destroy(&slots->lock);
 }

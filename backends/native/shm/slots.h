@@ -34,23 +34,29 @@ static inline uint64_t iccl_readers_passed(const struct iccl_readers *readers)
     return atomic_load_explicit(&readers->passed, memory_order_acquire);
 }
 
-/* Starts as zeros but for the first two. */
+/* Starts as zeros but for the first. */
 struct iccl_slots {
     struct iccl_segment *segment;
-    pthread_mutex_t lock;
+    atomic_bool busy;
     struct iccl_slot_class {
         struct iccl_slot *slots;
         size_t count, hand, skipped; /* in this round */
+        size_t populated;            /* bytes */
     } classes[ICCL_SLOT_CLASSES];
 };
 
+/* Slots that follow each other in memory. */
 struct iccl_slot_lease {
     char *bytes;
     uint64_t offset;
-    const char *next; /* where another like it will probably lie */
+    size_t count;
+    const char *next; /* where another lease like it will probably lie */
 };
 
-/* Room for up to ICCL_PIECE_BYTES, until `readers` have passed cell number `cell`. */
+/*
+ * Slots for the first fragments of so many `bytes`, at least one. The first stays until `readers`
+ * have passed cell number `cell`, the next until they have passed the cell after, and so on.
+ */
 infinicclResult_t iccl_slots_take(struct iccl_slots *slots, size_t bytes,
                                   struct iccl_readers *readers, uint64_t cell,
                                   struct iccl_slot_lease *lease);

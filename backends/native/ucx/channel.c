@@ -346,8 +346,12 @@ infinicclResult_t iccl_channel_open(struct iccl_network *network,
     }
     pthread_mutex_lock(&worker->lock);
     struct iccl_channel **bucket = &worker->channels[key % ICCL_BUCKETS];
-    *channel = (struct iccl_channel){{&ops, key},        *bucket,           worker, *setup,
-                                     setup->node->alarm, .by_rank = by_rank};
+    *channel = (struct iccl_channel){{&ops, key, &worker->awaited},
+                                     *bucket,
+                                     worker,
+                                     *setup,
+                                     setup->node->alarm,
+                                     .by_rank = by_rank};
     *bucket = channel;
     pthread_mutex_unlock(&worker->lock);
     *net = &channel->net;

@@ -41,7 +41,8 @@ struct iccl_net_ops {
 /* One rank's channel for one communicator. */
 struct iccl_net {
     const struct iccl_net_ops *ops;
-    uint64_t key; /* which messages for it carry; nobody can guess it */
+    uint64_t key;               /* which messages for it carry; nobody can guess it */
+    const atomic_bool *awaited; /* the progress thread sleeps on the worker for a request */
 };
 
 struct iccl_net_setup {

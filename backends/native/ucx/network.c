@@ -116,6 +116,7 @@ static int serve(struct iccl_resource *resource, bool urgent, uint64_t *sleep)
     struct iccl_worker *worker = worker_of(resource);
     uint64_t longest = urgent ? 50 * ICCL_MICROSECOND : LOOK_GAP;
     int file = -1;
+    worker->awaited = urgent;
     if (pthread_mutex_trylock(&worker->lock) == 0) {
         bool in_use = worker->progressed && !urgent;
         bool happened = iccl_channels_progress(worker) || (urgent && worker->eventful);

@@ -32,6 +32,7 @@ struct iccl_worker {
     bool has_failures; /* so it is no use to wait long for the others at the end */
     /* Since the progress thread last looked: somebody has progressed it; something has happened. */
     bool progressed, eventful;
+    atomic_bool awaited;
     int notices; /* that are still with UCX */
     /* What came in for these could not be acted on inside UCX's callback. */
     struct iccl_peer *owed;
