@@ -43,11 +43,24 @@ void iccl_request_free(struct iccl_request *request)
     free(made);
 }
 
+/* A callback whose next request ends at once would otherwise nest without limit. */
 void iccl_request_call_back(struct iccl_request *request)
 {
-    infinicclResult_t result = iccl_request_result(request);
-    if (result != infinicclSuccess)
-        iccl_log(ICCL_LOG_ERROR, "a request has failed: %s", request->message);
-    request->callback(request->argument, result);
-    iccl_request_free(request);
+    static _Thread_local struct iccl_request *latest;
+    bool nested = latest;
+    request->next = NULL;
+    if (nested)
+        latest->next = request;
+    latest = request;
+    if (nested)
+        return;
+    for (struct iccl_request *next; request; request = next) {
+        infinicclResult_t result = iccl_request_result(request);
+        if (result != infinicclSuccess)
+            iccl_log(ICCL_LOG_ERROR, "a request has failed: %s", request->message);
+        request->callback(request->argument, result);
+        next = request->next;
+        iccl_request_free(request);
+    }
+    latest = NULL;
 }

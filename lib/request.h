@@ -76,7 +76,7 @@ void iccl_request_fail(struct iccl_request *request, infinicclResult_t error, co
  */
 struct iccl_request *iccl_request_make(size_t count, struct iccl_call **calls, void ***storage);
 void iccl_request_free(struct iccl_request *request);
-/* Runs the callback of one that has ended, and frees it. */
+/* Runs the callback of one that has ended, after any that this thread is in, and frees it. */
 void iccl_request_call_back(struct iccl_request *request);
 
 #endif
