@@ -27,6 +27,8 @@ static struct progress_thread {
     struct iccl_request *_Atomic due;
 } progress = {.life = PTHREAD_MUTEX_INITIALIZER};
 
+static _Thread_local bool is_progress_thread;
+
 void iccl_progress_wake(void)
 {
     if (atomic_exchange(&progress.asleep, false))
@@ -149,6 +151,7 @@ static void *run(void *unused)
 {
     (void)unused;
     iccl_device_guard_own_thread();
+    is_progress_thread = true;
     for (uint64_t moved_at = 0, next_watch = 0;;) {
         bool stopping = progress.stopping;
         if (progress.due)
@@ -170,7 +173,7 @@ static void *run(void *unused)
 /* Under `life`. A limit of 0 waits for ever. */
 static void stop(time_t seconds)
 {
-    if (!progress.doorbell || pthread_equal(progress.thread, pthread_self()))
+    if (!progress.doorbell || is_progress_thread)
         return;
     progress.stopping = true;
     iccl_context_ring(progress.doorbell);
@@ -207,7 +210,8 @@ static infinicclResult_t start(bool for_network)
 
 infinicclResult_t iccl_progress_start(void)
 {
-    if (progress.doorbell && !progress.stopping)
+    /* A callback must not wait for `life`, whose holder may be joining this thread. */
+    if ((progress.doorbell && !progress.stopping) || is_progress_thread)
         return infinicclSuccess;
     pthread_mutex_lock(&progress.life);
     infinicclResult_t result = start(false);
@@ -271,6 +275,7 @@ void iccl_progress_hand_back(void)
 static void start_over(void)
 {
     progress = (struct progress_thread){.life = PTHREAD_MUTEX_INITIALIZER, .comms = progress.comms};
+    is_progress_thread = false;
     iccl_handle_clear_marks();
 }
 
