@@ -183,12 +183,12 @@ void iccl_comm_close(struct iccl_comm *comm, struct iccl_backend *backend)
         iccl_record_close(record);
     }
     iccl_team_release(&comm->team);
-    if (backend)
-        iccl_progress_remove_comm();
 }
 
 void iccl_comm_free(struct iccl_comm *comm)
 {
     iccl_comm_close(comm, comm->backend);
+    if (comm->backend)
+        iccl_progress_remove_comm();
     free(comm);
 }

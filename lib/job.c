@@ -7,6 +7,7 @@
 #include "lib/create.h"
 #include "lib/handles.h"
 #include "lib/loop.h"
+#include "lib/progress.h"
 #include "lib/registry.h"
 #include "lib/report.h"
 
@@ -76,6 +77,9 @@ static void end_with_job(infinicclComm_t handle)
     iccl_handle_unpin();
     iccl_comm_close(comm, backend);
     iccl_handle_leave(handle);
+    /* From outside, as it may join the progress thread, where a callback may wait to enter. */
+    if (backend)
+        iccl_progress_remove_comm();
 }
 
 infinicclResult_t infinicclFinalize(void)
