@@ -198,6 +198,21 @@ infinicclResult_t call_invoke(const struct call *call);
 void call_describe_any(struct call *call, struct rank *self, enum collective collective,
                        size_t bytes);
 
+/* message.c: one end of a Send and its Recv, in the same three steps. */
+struct message {
+    const struct rank *self;
+    bool sending;
+    int peer, number;
+
+    size_t count;
+    struct buffer buffer;
+};
+
+/* Both ends derive the type and the contents from the seed, their ranks and the number. */
+void message_prepare(struct message *message, uint64_t seed, size_t bytes);
+void message_start(const struct message *message);
+void message_finish(struct message *message);
+
 /* inputs.c */
 /* Values whose reduction is the same in any order. */
 input_function exact_input;
@@ -224,6 +239,7 @@ void test_group_ring(struct rank *self, int variant);
 void test_group_all_to_all(struct rank *self, int variant);
 void test_group_nested(struct rank *self, int variant);
 void test_group_mixed(struct rank *self, int communicators);
+void test_random_program(struct rank *self, int variant);
 void test_queries(struct rank *self, int variant);
 void test_split(struct rank *self, int variant);
 void test_concurrent(struct rank *self, int variant);

@@ -13,7 +13,9 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/launch.c \
 	tests/conformance/lossy.c \
 	tests/conformance/main.c \
+	tests/conformance/message.c \
 	tests/conformance/messages.c \
+	tests/conformance/program.c \
 	tests/conformance/report.c \
 	tests/conformance/values.c
 

@@ -41,6 +41,7 @@ const struct test tests[] = {
     {"group_two_communicators", test_group_mixed, 2, false},
     {"split", test_split, 0, false},
     {"concurrent", test_concurrent, 0, false},
+    {"random_program", test_random_program, 0, false},
     {"invalid_arguments", test_invalid_arguments, 0, false},
     {"bounded", test_lossy, LOSSY_BOUNDED, true},
     {"quantised", test_lossy, LOSSY_QUANTISED, true},

@@ -1,5 +1,4 @@
 /* Send and Recv, alone and in groups. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/conformance/conformance.h"
@@ -9,10 +8,7 @@ struct mailbag {
     struct rank *self;
     uint64_t seed;
     int count, capacity;
-    struct message {
-        struct buffer buffer;
-        int source, target, number;
-    } * messages;
+    struct message *messages;
 };
 
 static struct mailbag open_bag(struct rank *self, int capacity)
@@ -23,36 +19,15 @@ static struct mailbag open_bag(struct rank *self, int capacity)
                             .messages = allocate(self, capacity * sizeof(struct message))};
 }
 
-/* Both ends derive a message's type and contents from its ends and its number. */
 static void post(struct mailbag *bag, bool sending, int peer, int number, size_t bytes)
 {
-    const struct rank *self = bag->self;
     if (bag->count == bag->capacity)
-        give_up(self, "the case", "posts more messages than it made room for");
+        give_up(bag->self, "the case", "posts more messages than it made room for");
     struct message *message = &bag->messages[bag->count++];
-    message->source = sending ? self->rank : peer;
-    message->target = sending ? peer : self->rank;
-    message->number = number;
-
-    uint64_t bits = mix(mix(bag->seed, message->source * MOST_RANKS + message->target), number);
-    infinicclDataType_t type = (infinicclDataType_t)(bits % infinicclNumTypes);
-    size_t size = reference_types[type].size, count = bytes / size;
-    uint64_t pattern[PERIOD];
-    for (size_t i = 0; i < PERIOD && i < count; i++)
-        pattern[i] = reference_random(&bits) >> (64 - 8 * size);
-
-    struct buffer *buffer = &message->buffer;
-    buffer_create(buffer, self, type, count, mix(bits, sending) % 8 * size);
-    if (sending)
-        buffer_paint(buffer, 0, count, pattern);
-    buffer_upload(buffer);
-    void *data = count ? buffer->data : NULL;
-    if (sending) {
-        MUST(self, infinicclSend(data, count, type, peer, self->comm, NULL));
-    } else {
-        buffer_paint(buffer, 0, count, pattern);
-        MUST(self, infinicclRecv(data, count, type, peer, self->comm, NULL));
-    }
+    *message =
+        (struct message){.self = bag->self, .sending = sending, .peer = peer, .number = number};
+    message_prepare(message, bag->seed, bytes);
+    message_start(message);
 }
 
 static void post_send(struct mailbag *bag, int peer, int number, size_t bytes)
@@ -67,13 +42,8 @@ static void post_recv(struct mailbag *bag, int peer, int number, size_t bytes)
 
 static void empty_bag(struct mailbag *bag)
 {
-    for (int i = 0; i < bag->count; i++) {
-        struct message *message = &bag->messages[i];
-        char what[80];
-        snprintf(what, sizeof what, "message %d from rank %d to rank %d", message->number,
-                 message->source, message->target);
-        buffer_finish(&message->buffer, (struct tolerance){0}, what);
-    }
+    for (int i = 0; i < bag->count; i++)
+        message_finish(&bag->messages[i]);
     bag->count = 0;
 }
 
