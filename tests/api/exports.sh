@@ -1,6 +1,6 @@
 #!/bin/bash
 # The version script lists exactly the functions that the headers declare, and the library
-# exports exactly those.
+# exports exactly those, each under the version that brought it.
 set -euo pipefail
 read -ra cc <<<"${CC:-cc}"
 
@@ -15,3 +15,10 @@ exported=$(nm -D --defined-only .libs/libinfiniccl.so |
 
 diff -u --label declared --label libinfiniccl.map <(echo "$declared") <(echo "$listed")
 diff -u --label declared --label libinfiniccl.so <(echo "$declared") <(echo "$exported")
+
+# A function that is added to a released version lets its programs start with a library that lacks it.
+versioned=$(nm -D --defined-only .libs/libinfiniccl.so)
+[[ $(grep -c '@@INFINICCL_0\.2$' <<<"$versioned") == 47 ]]
+for name in GroupEndAsync Request{Wait,Test,Notify}; do
+    grep " infiniccl$name@@INFINICCL_0\.3$" <<<"$versioned"
+done

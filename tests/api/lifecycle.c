@@ -3,12 +3,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#include "infiniccl/infiniccl.h"
-#include "tests/unit/unit.h"
-
-#define assert_success(call) assert_int_equal(call, infinicclSuccess)
-#define assert_invalid_argument(call) assert_int_equal(call, infinicclInvalidArgument)
-#define assert_invalid_usage(call) assert_int_equal(call, infinicclInvalidUsage)
+#include "tests/api/results.h"
 
 static infinicclResult_t init_rank(infinicclComm_t *comm)
 {
