@@ -62,6 +62,7 @@ include tests/ccl/local.mk
 include tests/devices/local.mk
 include tests/faults/local.mk
 include tests/intercept/local.mk
+include tests/jobs/local.mk
 include tests/mpi/local.mk
 include tests/package/local.mk
 include tests/profile/local.mk
