@@ -18,14 +18,20 @@ def run(seed):
     layout = draw.choice([nodes for nodes in LAYOUTS if fault != "cut" or len(nodes) > 1])
     victim = draw.randrange(sum(layout))
     plan = {"rounds": 0, "hold": 1, "seed": seed, "count": draw.choice([1000, 300000])}
+    # Each fault in turn meets blocking calls, and then requests in flight.
+    plan["requests"] = draw.choice([2, 5, 16]) if seed // len(FAULTS) % 2 else 0
+    # A rank that has failed on one communicator is merely late on the other. Only a collective
+    # looks past it, and only for a death.
+    plan["split"] = draw.randrange(2) if fault == "kill" else 0
+    where = f"in {layout} with {plan['requests']} requests"
     if fault == "mismatch":
         at, field = draw.randrange(20), draw.choice(["call", "count", "type", "op", "root"])
         with Job(layout, call="collectives", victim=victim, fault=field, at=at, **plan) as job:
             job.start().expect_mismatch(at)
-        return f"{field} of rank {victim} in {layout}"
+        return f"{field} of rank {victim} {where}"
     if fault != "kill":
         plan["timeout"] = 3
-    with Job(layout, call="mixed", **plan) as job:
+    with Job(layout, call="collectives" if plan["split"] else "mixed", **plan) as job:
         job.start().wait_ready()
         time.sleep(draw.random() ** 2 / 3)
         if fault == "kill":
@@ -37,7 +43,7 @@ def run(seed):
         else:
             job.cut(job.nodes[victim])
             job.expect_cut()
-    return f"{fault} rank {victim} in {layout}"
+    return f"{fault} rank {victim} {where}"
 
 
 if __name__ == "__main__":

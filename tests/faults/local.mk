@@ -1,6 +1,7 @@
 # Failures, on the public API. docs/failures.md says how to run those that need a cluster.
 check_PROGRAMS += tests/faults/rank
-tests_faults_rank_SOURCES = tests/faults/rank.c tests/faults/round.c tests/faults/round.h
+tests_faults_rank_SOURCES = \
+	tests/faults/flight.c tests/faults/flight.h tests/faults/rank.c tests/faults/round.c tests/faults/round.h
 tests_faults_rank_LDADD = libinfiniccl.la
 check_PROGRAMS += tests/faults/signals
 tests_faults_signals_SOURCES = tests/faults/signals.c

@@ -4,6 +4,7 @@
  *   call=NAME    see round.c; or `mixed` or `collectives`, drawn with seed=N, like count and root
  *   count=N  rounds=N (0: for ever)  cycles=N (communicators to make, use and destroy in turn)
  *   split=1      alternates between two communicators
+ *   requests=N   makes each round a request, and keeps N in flight
  *   hold=1       after the result, waits for standard input to end, so that exiting tells nothing
  *   leave=1      exits without Destroy and Finalize
  *   deny=1       has the kernel refuse process_vm_readv
@@ -33,7 +34,7 @@
 
 #include "common/util/clock.h"
 #include "common/util/macros.h"
-#include "tests/faults/round.h"
+#include "tests/faults/flight.h"
 
 static char **arguments;
 static int self;
@@ -202,6 +203,34 @@ static infinicclResult_t run_rounds(struct round *round, const infinicclComm_t c
     return infinicclSuccess;
 }
 
+/* After a failure, it leaves the later requests to CommDestroy. */
+static infinicclResult_t run_requests(struct round *round, const infinicclComm_t comms[2],
+                                      uint64_t *began)
+{
+    static struct flight flights[16];
+    long depth = number("requests", "0");
+    require(depth > 0 && depth <= (long)ICCL_LENGTH(flights), "too many requests");
+    for (long next = 0; !plan.rounds || next < plan.rounds + depth; next++) {
+        struct flight *flight = &flights[next % depth];
+        if (next >= depth) {
+            *began = iccl_now();
+            round->number = flight->round.number;
+            infinicclResult_t result = flight_await(flight);
+            if (result != infinicclSuccess)
+                return result;
+            require(round_is_right(&flight->round), "a wrong value");
+        }
+        if (plan.rounds && next >= plan.rounds)
+            continue;
+        round->number = next;
+        round->comm = comms[next % 2];
+        choose(round);
+        misbehave(round);
+        require(flight_post(flight, round, nrand48(plan.generator) % 2), "posting");
+    }
+    return infinicclSuccess;
+}
+
 /* A rendezvous closes its sockets in a thread of its own, after its last rank has. */
 static void settle(void)
 {
@@ -259,6 +288,8 @@ static infinicclResult_t work(struct round *round, infinicclComm_t comms[2], uin
     round->recv = calloc(most, sizeof *round->recv);
     require(round->send && round->recv, "memory");
     printf("%d ready\n", self);
+    if (number("requests", "0"))
+        return run_requests(round, comms, began);
     return number("cycles", "0") ? run_cycles(round, comms[0], began)
                                  : run_rounds(round, comms, began);
 }
