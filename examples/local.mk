@@ -1,14 +1,15 @@
 # Built, not installed. Each has one source of its own name.
 noinst_PROGRAMS += \
 	examples/all_gather examples/all_reduce examples/all_to_all examples/broadcast \
-	examples/gather examples/reduce examples/reduce_scatter examples/scatter examples/send_recv \
-	examples/train
+	examples/gather examples/overlap examples/reduce examples/reduce_scatter examples/scatter \
+	examples/send_recv examples/train
 examples_train_LDADD = libinfiniccl.la -lm
 examples_all_gather_LDADD = libinfiniccl.la
 examples_all_reduce_LDADD = libinfiniccl.la
 examples_all_to_all_LDADD = libinfiniccl.la
 examples_broadcast_LDADD = libinfiniccl.la
 examples_gather_LDADD = libinfiniccl.la
+examples_overlap_LDADD = libinfiniccl.la
 examples_reduce_LDADD = libinfiniccl.la
 examples_reduce_scatter_LDADD = libinfiniccl.la
 examples_scatter_LDADD = libinfiniccl.la

@@ -16,8 +16,8 @@ setup() {
 }
 
 @test "every example fails on one wrong bit on the last rank" {
-    damage bit 1
     for example in "${EXAMPLES[@]}"; do
+        if [[ $example == overlap ]]; then damage request 1; else damage bit 1; fi
         run -1 ranks 2 "${DAMAGED[@]}" "$BUILD/examples/$example"
         [[ $output == *"$example: rank 1 has 1 wrong"* && $output != *": OK"* ]]
     done
