@@ -83,7 +83,8 @@ static void note_stall(struct iccl_comm *comm, uint64_t now)
 bool iccl_comm_poll(struct iccl_comm *comm, uint64_t now, struct iccl_request **due)
 {
     struct iccl_backend *backend = comm->backend;
-    bool moved = false;
+    /* Calls that ended as they began, beside others that run, are no news to the backend. */
+    bool moved = comm->postings && has_ended(comm->latest);
     if (iccl_backend_poll(backend, &moved) == infinicclInProgress) {
         if (ICCL_UNLIKELY(atomic_load_explicit(&comm->team.aborted, memory_order_relaxed)))
             iccl_comm_abort(comm);
