@@ -63,6 +63,27 @@ static bool flush(struct iccl_worker *worker, uint64_t deadline, bool *at_once)
     return !request;
 }
 
+/*
+ * A flush ends when the kernel has the bytes, and TCP throws those away if the peer writes to a
+ * socket that we have closed. A rendezvous ends only when the peer has read all before it.
+ */
+static void await_receipts(struct iccl_worker *worker, uint64_t deadline)
+{
+    ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = UCP_AM_SEND_FLAG_RNDV};
+    for (struct iccl_connection *it = NULL; (it = iccl_connection_next(worker, it));)
+        if (it->has_small_sends && it->trouble == UCS_OK)
+            it->receipt = iccl_ucx.ucp_am_send_nbx(it->endpoint, 0, NULL, 0, "", 1, &param);
+    for (struct iccl_connection *it = NULL; (it = iccl_connection_next(worker, it));) {
+        while (iccl_ucx_test(&it->receipt) == UCS_INPROGRESS && it->trouble == UCS_OK &&
+               iccl_channels_linger(worker, deadline))
+            continue;
+        if (it->receipt)
+            iccl_ucx.ucp_request_free(it->receipt);
+        it->receipt = NULL;
+    }
+}
+
 /* All but those whose handshake may be under way; or with `all`, those too. */
 static void hang_up(struct iccl_worker *worker, bool all)
 {
@@ -78,7 +99,9 @@ static void hang_up(struct iccl_worker *worker, bool all)
 static bool settle(struct iccl_worker *worker)
 {
     bool quiet;
-    flush(worker, iccl_now() + (worker->has_failures ? ICCL_ALARM_TIME : FAREWELL_TIME), &quiet);
+    const uint64_t farewell = iccl_now() + (worker->has_failures ? ICCL_ALARM_TIME : FAREWELL_TIME);
+    await_receipts(worker, farewell);
+    flush(worker, farewell, &quiet);
     const uint64_t deadline = iccl_now() + ICCL_RELEASE_TIME;
     for (bool all = false; iccl_now() < deadline; all = quiet) {
         hang_up(worker, all);
@@ -141,8 +164,9 @@ static void flush_at_exit(struct iccl_resource *resource)
     struct iccl_worker *worker = worker_of(resource);
     if (pthread_mutex_trylock(&worker->lock) != 0)
         return;
-    flush(worker, iccl_now() + (worker->has_failures ? ICCL_ALARM_TIME : ICCL_RELEASE_TIME),
-          &(bool){false});
+    uint64_t deadline = iccl_now() + (worker->has_failures ? ICCL_ALARM_TIME : ICCL_RELEASE_TIME);
+    await_receipts(worker, deadline);
+    flush(worker, deadline, &(bool){false});
     pthread_mutex_unlock(&worker->lock);
 }
 

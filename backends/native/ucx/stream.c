@@ -123,6 +123,7 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
     iccl_peer_address(out->peer, &flight->header);
     flight->request =
         iccl_connection_send(connection, &flight->header, body.data, body.bytes, &param);
+    connection->has_small_sends |= eager;
     iccl_meter_wire(body.bytes);
     out->spent += body.bytes + FRAGMENT_OVERHEAD;
     land(out, step);

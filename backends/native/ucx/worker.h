@@ -19,7 +19,9 @@ struct iccl_connection {
     ucp_ep_h endpoint;
     ucs_status_t trouble; /* not UCS_OK once it has failed */
     ucs_status_ptr_t greeting;
-    bool established; /* the handshake is over */
+    bool established;         /* the handshake is over */
+    bool has_small_sends;     /* which nothing acknowledges */
+    ucs_status_ptr_t receipt; /* for those, while the process is leaving */
     _Alignas(16) char address[];
 };
 
