@@ -15,6 +15,7 @@
 #define LONGEST_NAP ICCL_MILLISECOND
 #define NAP_SHARE 8
 #define WATCH_GAP (50 * ICCL_MILLISECOND)
+#define HELPER_CHECK_GAP (10 * ICCL_MILLISECOND)
 #define EXIT_PATIENCE_SECONDS 2
 
 static struct progress_thread {
@@ -24,6 +25,9 @@ static struct progress_thread {
     _Atomic uint64_t doorbell; /* 0 unless the thread runs */
     atomic_bool stopping, asleep;
     atomic_int helpers; /* the threads that have taken over */
+    atomic_bool helped; /* one of them has polled since the thread last checked */
+    bool helpers_blocked;
+    uint64_t next_helper_check;
     struct iccl_request *_Atomic due;
 } progress = {.life = PTHREAD_MUTEX_INITIALIZER};
 
@@ -94,7 +98,21 @@ static bool poll_all(uint64_t now, uint64_t *sleep)
 
 bool iccl_progress_poll(uint64_t now)
 {
+    if (!atomic_load_explicit(&progress.helped, memory_order_relaxed))
+        progress.helped = true;
     return poll_all(now, NULL);
+}
+
+/* A thread that has taken over may since have blocked, in MPI or in a vendor's library. */
+static bool stands_aside(uint64_t now)
+{
+    if (!progress.helpers)
+        return progress.helpers_blocked = false;
+    if (now >= progress.next_helper_check) {
+        progress.helpers_blocked = !atomic_exchange(&progress.helped, false);
+        progress.next_helper_check = now + HELPER_CHECK_GAP;
+    }
+    return !progress.helpers_blocked;
 }
 
 /* Nothing can end such a call, but the user should hear of it. */
@@ -141,7 +159,11 @@ static void rest(uint64_t next_watch)
     uint64_t now = iccl_now(), sleep = ICCL_NEVER;
     if (iccl_handle_any_marked(ICCL_HANDLE_WATCHED))
         sleep = next_watch - iccl_min(now, next_watch);
-    bool drives = !progress.helpers && iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND);
+    bool drives = iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND);
+    if (drives && stands_aside(now)) {
+        drives = false;
+        sleep = iccl_min(sleep, HELPER_CHECK_GAP);
+    }
     if (!(drives && poll_all(now, &sleep)) && !progress.due && !progress.stopping)
         iccl_context_sleep(sleep, drives);
     progress.asleep = false;
@@ -163,7 +185,7 @@ static void *run(void *unused)
             inspect_watched();
             next_watch = now + WATCH_GAP;
         }
-        if (!progress.helpers && poll_all(now, NULL))
+        if (!stands_aside(now) && poll_all(now, NULL))
             moved_at = iccl_now();
         else if (now - moved_at >= SPIN_TIME)
             rest(next_watch);
