@@ -70,7 +70,9 @@ static void reduce(const struct operation *operation, const char *terms)
     const infinicclDataType_t type = operation->type;
     const infinicclRedOp_t op = operation->op == infinicclAvg ? infinicclSum : operation->op;
     const int size = operation->comm->size;
-    for (size_t i = 0; i < operation->count; i++) {
+    /* NCCL before 2.29.7 may leave out the end of an average over one rank. */
+    const bool drops_last = size == 1 && operation->op == infinicclAvg;
+    for (size_t i = 0; i + drops_last < operation->count; i++) {
         uint64_t pair[2] = {reference_load(type, terms, (size - 1) * operation->count + i)};
         for (int rank = size - 2; rank >= 0; rank--) {
             pair[1] = reference_load(type, terms, rank * operation->count + i);
