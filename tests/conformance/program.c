@@ -264,16 +264,9 @@ static void collect(struct program *program, struct batch *batch, bool block)
         finish(program, batch);
 }
 
-/* It can deadlock when a vendor's call blocks its thread while other calls are in flight. */
-static bool is_hybrid(void)
-{
-    const char *backend = getenv("ICCL_BACKEND");
-    return backend && strcmp(backend, "hybrid") == 0;
-}
-
 static void run(struct program *program)
 {
-    int patience = is_hybrid() ? 1 : 2 << choose(program, 5);
+    int patience = 2 << choose(program, 5);
     while (first_unposted(program)) {
         post_batch(program);
         for (int i = 0; i < program->batch_count; i++) {

@@ -7,7 +7,7 @@
 
 #include "common/util/log.h"
 
-/* Each has its own shared memory and, between nodes, a thread. */
+/* Each takes some shared memory. */
 #define CONNECTED_MAX 64
 /* Connecting takes milliseconds, which a communicator that is used once or twice never repays. */
 #define CALLS_TO_CONNECT 256
