@@ -439,8 +439,8 @@ TEST(a_launch_waits_for_the_small_send_of_an_earlier_request)
     assert_int_equal(view(1, 2)[0], 7);
 }
 
-/* A call on host memory runs until its result is back, so the next has to wait its turn. */
-TEST(a_request_that_waits_its_turn_follows_the_stream_as_it_was)
+/* A call on host memory runs until its result is back, so posting the next waits for all ranks. */
+TEST(a_request_after_one_on_host_memory_keeps_its_place_on_the_stream)
 {
     static int32_t host[RANKS][COUNT];
     infinicclRequest_t requests[RANKS][2];
@@ -450,7 +450,11 @@ TEST(a_request_that_waits_its_turn_follows_the_stream_as_it_was)
         launch(ranks[r].stream, write_late, view(r, 1));
         POST(&requests[r][0], infinicclAllReduce(host[r], host[r], COUNT, infinicclInt32,
                                                  infinicclSum, ranks[r].comm, NULL));
+    }
+    EACH_RANK(r)
+    {
         POST(&requests[r][1], sum(r, 1, COUNT, ranks[r].stream));
+        assert_int_equal(host[r][0], 6);
         launch(ranks[r].stream, wait_at_gate, NULL);
     }
     for (int i = 0; i < 2 * RANKS; i++)
@@ -459,10 +463,7 @@ TEST(a_request_that_waits_its_turn_follows_the_stream_as_it_was)
     sem_post(&gate);
     drain();
     EACH_RANK(r)
-    {
-        assert_int_equal(host[r][0], 6);
-        assert_int_equal(view(r, 1)[0], 7 * RANKS);
-    }
+    assert_int_equal(view(r, 1)[0], 7 * RANKS);
 }
 
 /* Counts the threads, and how often ours have gone to sleep. */
@@ -545,7 +546,7 @@ int main(void)
         WITH_RANKS(a_request_is_on_the_stream_when_it_has_been_posted),
         WITH_RANKS(a_small_recv_holds_up_no_later_call),
         WITH_RANKS(a_launch_waits_for_the_small_send_of_an_earlier_request),
-        WITH_RANKS(a_request_that_waits_its_turn_follows_the_stream_as_it_was),
+        WITH_RANKS(a_request_after_one_on_host_memory_keeps_its_place_on_the_stream),
         WITH_RANKS(an_idle_communicator_has_no_thread_and_wakes_none),
     };
     return cmocka_run_group_tests(tests, find_hooks, NULL);
