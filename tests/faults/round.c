@@ -25,7 +25,8 @@ static infinicclResult_t pass_on(const struct round *r)
         result = infinicclRecv(r->recv, r->count, r->type, before, r->comm, NULL);
     if (result == infinicclSuccess && (r->call == RING || next))
         result = infinicclSend(r->send, r->count, r->type, next, r->comm, NULL);
-    return r->call == RING ? infinicclGroupEnd() : result;
+    infinicclResult_t queued = r->call == RING ? infinicclGroupEnd() : infinicclSuccess;
+    return result == infinicclSuccess ? queued : result;
 }
 
 infinicclResult_t round_run(const struct round *r)
