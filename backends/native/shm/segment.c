@@ -50,7 +50,7 @@ infinicclResult_t iccl_segment_open(struct iccl_segment *segment, int file)
 {
     *segment = (struct iccl_segment){.file = file,
                                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .extents = calloc(ICCL_EXTENTS_MAX, sizeof(char *))};
+                                     .extents = calloc(ICCL_EXTENTS_MAX, sizeof *segment->extents)};
     if (!segment->extents)
         return iccl_fail_memory();
     if (file < 0 && (segment->file = memfd_create("infiniccl", MFD_CLOEXEC)) < 0)

@@ -119,10 +119,10 @@ void iccl_connection_notify(struct iccl_connection *connection, struct iccl_wire
     ucs_status_ptr_t request =
         iccl_connection_send(connection, &notice->header, notice->body, bytes, &param);
     if (UCS_PTR_IS_PTR(request))
-        connection->worker->notices++;
+        connection->worker->notices++; /* NOLINT(*Malloc): free_notice frees it */
     else
         free(notice);
-} /* NOLINT(*Malloc): otherwise free_notice does */
+}
 
 void iccl_connection_hang_up(struct iccl_connection *connection)
 {
