@@ -165,7 +165,11 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
     free(all);
     ICCL_TRY(result);
     bool new_codec = strcmp(settings.compress, team->settings.compress) != 0;
+    /* The progress thread reads the time-out from outside. */
+    bool pinned = iccl_handle_pin(comm->handle);
     team->settings = settings;
+    if (pinned)
+        iccl_handle_unpin();
     if (new_codec)
         iccl_comm_warn_uncompressed(comm);
     return infinicclSuccess;

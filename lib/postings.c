@@ -84,7 +84,7 @@ bool iccl_comm_poll(struct iccl_comm *comm, uint64_t now, struct iccl_request **
 {
     struct iccl_backend *backend = comm->backend;
     /* Calls that ended as they began, beside others that run, are no news to the backend. */
-    bool moved = comm->postings && has_ended(comm->latest);
+    bool moved = comm->postings && backend->error == infinicclSuccess && has_ended(comm->latest);
     if (iccl_backend_poll(backend, &moved) == infinicclInProgress) {
         if (ICCL_UNLIKELY(atomic_load_explicit(&comm->team.aborted, memory_order_relaxed)))
             iccl_comm_abort(comm);
