@@ -114,6 +114,15 @@ static void finalize_waits_for_requests(struct job *job)
     job_check_round(&round);
 }
 
+/* An open UCX worker keeps pointers in mappings of its own, where LeakSanitizer does not look. */
+static bool exits_without_finalize;
+
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
+{
+    return exits_without_finalize;
+}
+
 /* The last rank exits while data is moving, and never makes the last call. */
 static void exit_with_requests_in_flight_fails_the_others(struct job *job)
 {
@@ -125,7 +134,8 @@ static void exit_with_requests_in_flight_fails_the_others(struct job *job)
         POST(&requests[i], round_run(&rounds[i]));
     }
     job_meet();
-    if (job->rank == job->size - 1)
+    exits_without_finalize = job->rank == job->size - 1;
+    if (exits_without_finalize)
         exit(0);
     assert_remote_error(infinicclBarrier(job->world, NULL));
     for (int i = 0; i < REQUESTS; i++) {
