@@ -43,6 +43,7 @@ struct iccl_call {
     const struct iccl_error_share *part; /* NULL if the call stands by itself */
     struct iccl_signature signature;
     bool async; /* no caller waits for it, so any thread may advance it, and none may block in it */
+    bool alone; /* outside any group, so its thread has no other call to start */
 
     /* From iccl_backend_start on. */
     bool ended;

@@ -31,6 +31,7 @@ static inline __attribute__((always_inline)) infinicclResult_t submit(const char
     call.stream = stream;
     call.part = NULL;
     call.async = false;
+    call.alone = true;
     return iccl_submit(function, comm, &call, varies);
 }
 

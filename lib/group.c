@@ -132,6 +132,7 @@ static struct iccl_request *make_request(struct group *ended, bool async, struct
     for (size_t i = 0; i < ended->count; i++) {
         (*calls)[i] = ended->entries[i].call;
         (*calls)[i].async = async;
+        (*calls)[i].alone = false;
         storage[i] = ended->entries[i].storage;
         ended->entries[i].storage = NULL;
     }

@@ -3,6 +3,7 @@
  * the messages do. These are the very messages of the algorithm that was chosen, in its order, so
  * the engine can take over at any point, and does as soon as anything is late or unexpected.
  */
+#include <sched.h>
 #include <string.h>
 
 #include "backends/native/state.h"
@@ -10,6 +11,7 @@
 #include "common/util/types.h"
 
 #define POLLS 256
+#define YIELDS 8 /* in place of polls, where ranks share CPUs */
 
 static inline struct iccl_ring_writer *writer_of(struct iccl_link *link)
 {
@@ -34,6 +36,18 @@ static inline bool send_all(struct iccl_native *native, const struct iccl_call *
             return false;
     }
     return true;
+}
+
+static inline const char *receive(struct iccl_ring_reader *reader, const struct iccl_call *call,
+                                  size_t bytes, unsigned polls, unsigned *yields)
+{
+    const char *data;
+    for (; !(data = iccl_ring_get(reader, &call->signature, bytes, polls)) && *yields; --*yields) {
+        uint64_t since = iccl_meter_start();
+        sched_yield();
+        iccl_meter_stop(ICCL_PHASE_WAIT, since);
+    }
+    return data;
 }
 
 static inline void deliver(const struct iccl_native *native, const struct iccl_call *call,
@@ -70,13 +84,17 @@ bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *c
         return false;
 
     enum iccl_lane lane = to_all ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR;
-    unsigned polls = native->backend.team->oversubscribed ? 0 : POLLS;
+    const bool oversubscribed = native->backend.team->oversubscribed;
+    unsigned polls = oversubscribed ? 0 : POLLS,
+             yields = oversubscribed && call->alone ? YIELDS : 0;
+    if (yields)
+        iccl_node_wake_sleepers(&native->node);
     const void **sources = native->engine.sources;
     sources[self] = call->send + (to_all ? 0 : self * bytes);
     for (int rank = 0; rank < ranks; rank++) {
         size_t expected = call->kind == ICCL_BROADCAST && rank != call->root ? 0 : bytes;
-        if (rank != self && !(sources[rank] = iccl_ring_get(&native->node.readers[rank][lane],
-                                                            &call->signature, expected, polls)))
+        if (rank != self && !(sources[rank] = receive(&native->node.readers[rank][lane], call,
+                                                      expected, polls, &yields)))
             return false;
     }
     deliver(native, call, bytes);
