@@ -15,6 +15,8 @@ struct iccl_backend;
 struct iccl_stall {
     uint64_t since, now;
     bool expired; /* the time-out has passed */
+    uint64_t
+        pending_since; /* of its oldest call; no later than `since`, as others may have moved */
 };
 
 /* What a backend is given to run, and when. */

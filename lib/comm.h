@@ -21,6 +21,8 @@ struct iccl_comm {
     /* Since when nothing has moved, or 0. */
     uint64_t stalled_at, next_inspection;
     struct iccl_timer timer;
+    /* Traffic with other ranks does not reset these: a dead rank must be found all the same. */
+    uint64_t pending_since, inspected_at;
     /* The progress thread's: how long one call into a vendor's library has lasted. */
     unsigned seen_in_library;
     struct iccl_timer library_timer;

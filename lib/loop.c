@@ -79,7 +79,8 @@ static inline bool poll_comm(struct waiter *waiter, struct iccl_comm *comm)
     /* Before the poll, which may block in a vendor's library. */
     if (ICCL_UNLIKELY(comm->team.on_stream && !comm->watched))
         iccl_progress_watch(comm);
-    bool moved = iccl_comm_poll(comm, waiter->now, &due);
+    /* Other requests may keep this thread from ever idling, while this one is stuck. */
+    bool moved = iccl_comm_poll(comm, waiter->helps ? iccl_now() : waiter->now, &due);
     if (ICCL_UNLIKELY(due))
         iccl_progress_notify(due);
     if (ICCL_UNLIKELY(comm->team.on_stream && !comm->watched))

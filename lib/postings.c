@@ -48,6 +48,8 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
             link = &posting->next;
             continue;
         }
+        if (link == &comm->postings)
+            comm->pending_since = 0;
         *link = posting->next;
         if (ICCL_UNLIKELY(request->trace_number))
             iccl_profile_part_end(request);
@@ -67,16 +69,25 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
 static void note_stall(struct iccl_comm *comm, uint64_t now)
 {
     struct iccl_backend *backend = comm->backend;
+    /* Threads take turns here, and each has read the clock beforehand. */
+    now = iccl_max(now, iccl_max(comm->inspected_at, comm->stalled_at));
+    if (!comm->pending_since)
+        comm->pending_since = comm->inspected_at = now;
     if (!comm->stalled_at) {
         comm->stalled_at = now;
-        comm->next_inspection = now + FIRST_INSPECTION;
+        comm->next_inspection =
+            iccl_min(now + FIRST_INSPECTION, comm->inspected_at + LONGEST_INSPECTION_GAP);
         comm->timer = iccl_timer_start(comm->team.settings.timeout);
     }
     if (now < comm->next_inspection)
         return;
-    comm->next_inspection = now + iccl_min((now - comm->stalled_at) * 4, LONGEST_INSPECTION_GAP);
-    struct iccl_stall stall = {comm->stalled_at, now, iccl_timer_expired(&comm->timer)};
-    if (iccl_backend_inspect(backend, &stall) == infinicclSuccess)
+    const uint64_t stalled = now - comm->stalled_at;
+    comm->inspected_at = now;
+    comm->next_inspection =
+        now + iccl_min(iccl_max(4 * stalled, FIRST_INSPECTION), LONGEST_INSPECTION_GAP);
+    struct iccl_stall stall = {comm->stalled_at, now, iccl_timer_expired(&comm->timer),
+                               comm->pending_since};
+    if (iccl_backend_inspect(backend, &stall) == infinicclSuccess && stalled >= FIRST_INSPECTION)
         iccl_in_flight_record_stall(comm, now);
 }
 

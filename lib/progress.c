@@ -68,7 +68,6 @@ static void run_callbacks(void)
 static bool poll_all(uint64_t now, uint64_t *sleep)
 {
     bool moved = false;
-    struct iccl_request *due = NULL;
     for (infinicclComm_t it = NULL;
          (it = iccl_handle_next_marked(it, ICCL_HANDLE_IN_BACKGROUND));) {
         struct iccl_comm *comm = iccl_handle_try_enter(it);
@@ -78,8 +77,12 @@ static bool poll_all(uint64_t now, uint64_t *sleep)
             continue;
         }
         bool armed = !sleep || !comm->postings || iccl_backend_arm(comm->backend);
+        struct iccl_request *due = NULL;
         if (comm->postings)
             moved |= iccl_comm_poll(comm, now, &due);
+        /* From inside, as the communicator's end may be the progress thread's too. */
+        if (due)
+            iccl_progress_notify(due);
         if (sleep && comm->stalled_at) {
             uint64_t waited = now - iccl_min(now, comm->stalled_at);
             *sleep = iccl_min(*sleep, comm->next_inspection - iccl_min(now, comm->next_inspection));
@@ -91,8 +94,6 @@ static bool poll_all(uint64_t now, uint64_t *sleep)
             iccl_progress_watch(comm);
         iccl_handle_leave(it);
     }
-    if (due)
-        iccl_progress_notify(due);
     return moved;
 }
 

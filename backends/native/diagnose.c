@@ -65,7 +65,7 @@ static infinicclResult_t compare_calls(const struct iccl_native *native, int ran
 /* Whether a rank has been gone long enough for its last messages to have arrived. */
 static bool stays_gone(struct iccl_native *native, int rank, const struct iccl_stall *stall)
 {
-    if (native->suspected_at < stall->since || native->suspect != rank) {
+    if (native->suspected_at < stall->pending_since || native->suspect != rank) {
         native->suspect = rank;
         native->suspected_at = stall->now;
     }
@@ -108,19 +108,19 @@ static bool is_watched(const struct iccl_native *native, int rank)
 static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *blockers, int count,
                                         const struct iccl_stall *stall)
 {
-    if (!native->collective.pending || stall->now - stall->since < WATCH_AFTER ||
-        !one_is_late(native, blockers, count, stall->since))
+    if (!native->collective.pending || stall->now - stall->pending_since < WATCH_AFTER ||
+        !one_is_late(native, blockers, count, stall->pending_since))
         return infinicclSuccess;
     for (int rank = 0; rank < native->layout.size; rank++) {
         if (!is_watched(native, rank))
             continue;
         if (iccl_native_local_index(native, rank) < 0)
             native->net->ops->ask(native->net, rank, stall->now - 2 * WATCH_AFTER);
-        ICCL_TRY(compare_calls(native, rank, stall->since));
+        ICCL_TRY(compare_calls(native, rank, stall->pending_since));
         int lost = rank;
         const char *fate = gone(native, rank);
         struct iccl_status_report theirs;
-        if (!fate && sight(native, rank, stall->since, &theirs) && theirs.lost >= 0) {
+        if (!fate && sight(native, rank, stall->pending_since, &theirs) && theirs.lost >= 0) {
             lost = theirs.lost;
             fate = "has left or died";
         }
@@ -137,7 +137,7 @@ static infinicclResult_t check_alive(struct iccl_native *native, const int *bloc
                                      const struct iccl_stall *stall)
 {
     /* Most stalls are over before it is worth a system call for each rank. */
-    for (int i = 0; i < count && stall->now - stall->since > 10 * ICCL_MILLISECOND; i++) {
+    for (int i = 0; i < count && stall->now - stall->pending_since > 10 * ICCL_MILLISECOND; i++) {
         const char *fate = gone(native, blockers[i]);
         if (fate)
             return stays_gone(native, blockers[i], stall) ? fail_gone(native, blockers[i], fate)
@@ -224,9 +224,9 @@ static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_
 
     for (int i = 0; i < count; i++) {
         if (iccl_native_local_index(native, blockers[i]) < 0 &&
-            stall->now - stall->since >= ASK_INTERVAL)
+            stall->now - stall->pending_since >= ASK_INTERVAL)
             native->net->ops->ask(native->net, blockers[i], stall->now - ASK_INTERVAL);
-        ICCL_TRY(compare_calls(native, blockers[i], stall->since));
+        ICCL_TRY(compare_calls(native, blockers[i], stall->pending_since));
     }
     ICCL_TRY(check_alive(native, blockers, count, stall));
     return stall->expired ? time_out(native, blockers[0]) : infinicclSuccess;

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/util/clock.h"
 #include "tests/jobs/job.h"
 
 enum { SMALL_SENDS = 3000, SMALL_BYTES = 4096 };
@@ -145,6 +146,28 @@ static void exit_with_requests_in_flight_fails_the_others(struct job *job)
     }
 }
 
+static void a_death_is_found_while_other_ranks_keep_the_communicator_busy(struct job *job)
+{
+    char never, ball = 0;
+    infinicclRequest_t request;
+    if (job->rank == 0)
+        POST(&request, infinicclRecv(&never, 1, infinicclChar, 2, job->world, NULL));
+    job_meet();
+    if (job->rank == 2)
+        _exit(0);
+    infinicclResult_t result;
+    do {
+        result = infinicclSend(&ball, 1, infinicclChar, !job->rank, job->world, NULL);
+        if (result == infinicclSuccess)
+            result = infinicclRecv(&ball, 1, infinicclChar, !job->rank, job->world, NULL);
+        iccl_sleep(ICCL_MILLISECOND);
+    } while (result == infinicclSuccess);
+    assert_remote_error(result);
+    assert_contains(infinicclGetLastError(job->world), "rank 2 on");
+    if (job->rank == 0)
+        assert_remote_error(infinicclRequestWait(request));
+}
+
 /* The sanitizers allow no thread after a fork that left threads behind. */
 static _Noreturn void use_the_library_afresh(void)
 {
@@ -208,6 +231,8 @@ int main(int argc, char **argv)
         JOB(finalize_waits_for_requests, 2, 2),
         JOB(exit_with_requests_in_flight_fails_the_others, 3, 1),
         JOB(exit_with_requests_in_flight_fails_the_others, 3, 2),
+        JOB(a_death_is_found_while_other_ranks_keep_the_communicator_busy, 3, 1),
+        JOB(a_death_is_found_while_other_ranks_keep_the_communicator_busy, 3, 2),
         JOB(a_forked_child_leaves_its_parents_requests_alone, 2, 1),
         JOB(a_forked_child_leaves_its_parents_requests_alone, 2, 2),
     };

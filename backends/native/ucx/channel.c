@@ -310,6 +310,7 @@ static void net_close(struct iccl_net *net)
     while (*link != channel)
         link = &(*link)->next;
     *link = channel->next;
+    worker->owes_small_sends |= channel->has_small_sends && !channel->failed;
     settle_debts(worker);
     for (struct iccl_peer *peer; (peer = channel->peers);) {
         channel->peers = peer->next;

@@ -99,7 +99,8 @@ static void hang_up(struct iccl_worker *worker, bool all)
 static bool settle(struct iccl_worker *worker)
 {
     bool quiet;
-    const uint64_t farewell = iccl_now() + (worker->has_failures ? ICCL_ALARM_TIME : FAREWELL_TIME);
+    const bool hurries = worker->has_failures && !worker->owes_small_sends;
+    const uint64_t farewell = iccl_now() + (hurries ? ICCL_ALARM_TIME : FAREWELL_TIME);
     await_receipts(worker, farewell);
     flush(worker, farewell, &quiet);
     const uint64_t deadline = iccl_now() + ICCL_RELEASE_TIME;

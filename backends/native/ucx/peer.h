@@ -51,7 +51,7 @@ struct iccl_channel {
     struct iccl_net_setup setup;
     struct iccl_alarm *alarm;
     uint64_t *keys; /* NULL until it has started; it may only take messages in till then */
-    bool failed;
+    bool failed, has_small_sends;
     struct iccl_peer **by_rank, *peers;
 };
 

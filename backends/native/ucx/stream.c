@@ -124,6 +124,7 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
     flight->request =
         iccl_connection_send(connection, &flight->header, body.data, body.bytes, &param);
     connection->has_small_sends |= eager;
+    out->peer->channel->has_small_sends |= eager;
     iccl_meter_wire(body.bytes);
     out->spent += body.bytes + FRAGMENT_OVERHEAD;
     land(out, step);

@@ -31,7 +31,8 @@ struct iccl_worker {
     struct iccl_ucx_worker ucx;
     uint64_t id;
     char *devices;
-    bool has_failures; /* so it is no use to wait long for the others at the end */
+    bool has_failures;     /* so it is no use to wait long for the others at the end */
+    bool owes_small_sends; /* unless a sound communicator's may still be on their way */
     /* Since the progress thread last looked: somebody has progressed it; something has happened. */
     bool progressed, eventful;
     atomic_bool awaited;
