@@ -147,6 +147,15 @@ void iccl_context_close_doorbell(void)
     pthread_mutex_unlock(&doorbell_lock);
 }
 
+/* The first is the doorbell's. */
+static void await_events(struct pollfd *events, nfds_t count, uint64_t duration)
+{
+    struct timespec span = {(time_t)(duration / ICCL_SECOND), (long)(duration % ICCL_SECOND)};
+    if (duration && ppoll(events, count, duration == ICCL_NEVER ? NULL : &span, NULL) > 0)
+        for (char ring; events->revents && recv(events->fd, &ring, 1, 0) >= 0;)
+            continue;
+}
+
 void iccl_context_sleep(uint64_t duration, bool urgent)
 {
     struct pollfd events[EVENTS_MAX] = {{doorbell_socket, POLLIN, 0}};
@@ -160,8 +169,10 @@ void iccl_context_sleep(uint64_t duration, bool urgent)
             duration = iccl_min(duration, ICCL_MILLISECOND);
     }
     pthread_mutex_unlock(&lock);
-    struct timespec span = {(time_t)(duration / ICCL_SECOND), (long)(duration % ICCL_SECOND)};
-    if (duration && ppoll(events, count, duration == ICCL_NEVER ? NULL : &span, NULL) > 0)
-        for (char ring; events->revents && recv(events->fd, &ring, 1, 0) >= 0;)
-            continue;
+    await_events(events, count, duration);
+}
+
+void iccl_context_nap(uint64_t duration)
+{
+    await_events(&(struct pollfd){doorbell_socket, POLLIN, 0}, 1, duration);
 }

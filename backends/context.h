@@ -55,5 +55,7 @@ void iccl_context_close_doorbell(void);
 
 /* The progress thread's sleep: until the doorbell, a resource's event, or `duration` has passed. */
 void iccl_context_sleep(uint64_t duration, bool urgent);
+/* The same, but deaf to the resources. */
+void iccl_context_nap(uint64_t duration);
 
 #endif

@@ -58,6 +58,7 @@ struct iccl_step {
     enum iccl_action action;
     int form;     /* of a reduction: enum iccl_kernel_form */
     bool may_cma; /* the receiver of this send only copies, so it may read our buffer itself */
+    bool eager;   /* this send to another node goes without a rendezvous */
     /* This step overwrites what these sends read, so it stays behind each of them. */
     int first_guard, guards;
     bool is_guard;           /* the engine's: such a send has to copy, or both ends would wait */

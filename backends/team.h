@@ -53,6 +53,7 @@ struct iccl_team {
     bool callers_only; /* never advance it on a thread that is not in one of its calls or waits */
     bool holds_thread; /* what has just been started must be polled by the same thread for now */
     bool on_stream;    /* calls that have ended may still run there: inspect until it is cleared */
+    uint64_t network_nap;   /* from `arm`: the network needs no look for so long */
     atomic_uint in_library; /* odd during a call into a vendor's library, which may block */
 
     struct iccl_settings settings;

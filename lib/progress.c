@@ -64,32 +64,47 @@ static void run_callbacks(void)
     }
 }
 
-/* With `sleep`, arms each backend first, and lowers `*sleep` to how long it may be left alone. */
-static bool poll_all(uint64_t now, uint64_t *sleep)
+/* For how long the backends may be left alone: if no event comes, and whatever the network does. */
+struct leave {
+    uint64_t sleep, nap;
+};
+
+static void shorten(struct leave *leave, const struct iccl_comm *comm, bool armed, uint64_t now)
+{
+    leave->nap = iccl_min(leave->nap, comm->team.network_nap);
+    if (!comm->stalled_at)
+        return;
+    uint64_t waited = now - iccl_min(now, comm->stalled_at);
+    if (waited > NAP_SHARE * leave->nap)
+        leave->nap = 0; /* the data has stopped coming */
+    uint64_t sleep = comm->next_inspection - iccl_min(now, comm->next_inspection);
+    if (!armed)
+        sleep = iccl_min(sleep, iccl_min(iccl_max(waited / NAP_SHARE, SHORTEST_NAP), LONGEST_NAP));
+    leave->sleep = iccl_min(leave->sleep, sleep);
+}
+
+/* With `leave`, arms each backend first, and lowers both times. */
+static bool poll_all(uint64_t now, struct leave *leave)
 {
     bool moved = false;
     for (infinicclComm_t it = NULL;
          (it = iccl_handle_next_marked(it, ICCL_HANDLE_IN_BACKGROUND));) {
         struct iccl_comm *comm = iccl_handle_try_enter(it);
         if (!comm) {
-            if (sleep)
-                *sleep = iccl_min(*sleep, LONGEST_NAP);
+            if (leave)
+                *leave = (struct leave){iccl_min(leave->sleep, LONGEST_NAP), 0};
             continue;
         }
-        bool armed = !sleep || !comm->postings || iccl_backend_arm(comm->backend);
+        comm->team.network_nap = 0;
+        bool armed = !leave || !comm->postings || iccl_backend_arm(comm->backend);
         struct iccl_request *due = NULL;
         if (comm->postings)
             moved |= iccl_comm_poll(comm, now, &due);
         /* From inside, as the communicator's end may be the progress thread's too. */
         if (due)
             iccl_progress_notify(due);
-        if (sleep && comm->stalled_at) {
-            uint64_t waited = now - iccl_min(now, comm->stalled_at);
-            *sleep = iccl_min(*sleep, comm->next_inspection - iccl_min(now, comm->next_inspection));
-            if (!armed)
-                *sleep = iccl_min(
-                    *sleep, iccl_min(iccl_max(waited / NAP_SHARE, SHORTEST_NAP), LONGEST_NAP));
-        }
+        if (leave)
+            shorten(leave, comm, armed, now);
         if (comm->backend && comm->team.on_stream && !comm->watched)
             iccl_progress_watch(comm);
         iccl_handle_leave(it);
@@ -157,16 +172,21 @@ static void inspect_watched(void)
 static void rest(uint64_t next_watch)
 {
     progress.asleep = true;
-    uint64_t now = iccl_now(), sleep = ICCL_NEVER;
+    const uint64_t now = iccl_now();
+    struct leave leave = {ICCL_NEVER, ICCL_NEVER};
     if (iccl_handle_any_marked(ICCL_HANDLE_WATCHED))
-        sleep = next_watch - iccl_min(now, next_watch);
+        leave.sleep = next_watch - iccl_min(now, next_watch);
     bool drives = iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND);
     if (drives && stands_aside(now)) {
         drives = false;
-        sleep = iccl_min(sleep, HELPER_CHECK_GAP);
+        leave.sleep = iccl_min(leave.sleep, HELPER_CHECK_GAP);
     }
-    if (!(drives && poll_all(now, &sleep)) && !progress.due && !progress.stopping)
-        iccl_context_sleep(sleep, drives);
+    if (!(drives && poll_all(now, &leave)) && !progress.due && !progress.stopping) {
+        if (leave.nap && leave.nap != ICCL_NEVER)
+            iccl_context_nap(leave.nap);
+        else
+            iccl_context_sleep(leave.sleep, drives);
+    }
     progress.asleep = false;
 }
 

@@ -7,6 +7,7 @@ libcore_la_SOURCES += \
 	backends/native/native.c backends/native/native.h \
 	backends/native/fabric.c backends/native/fabric.h \
 	backends/native/run.c backends/native/run.h \
+	backends/native/slow_link.c backends/native/slow_link.h \
 	backends/native/workspace.c backends/native/workspace.h \
 	backends/native/rank_status.h \
 	backends/native/state.h \

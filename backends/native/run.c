@@ -5,6 +5,7 @@
 
 #include "backends/native/algorithms/coding.h"
 #include "common/trace/meter.h"
+#include "common/util/clock.h"
 #include "common/util/types.h"
 
 /* Over a wave, while its steps advance, before other calls get their turn. */
@@ -98,6 +99,7 @@ static inline infinicclResult_t plan_collective(struct iccl_native *native, stru
     plan->call = call;
     plan->deterministic = native->backend.team->settings.deterministic;
     if (native->net) {
+        native->slow_link = (struct iccl_slow_link){0};
         ICCL_TRY(take_workspace(native));
         iccl_coder_begin(&native->coder, plan, native->workspace->parcels);
     }
@@ -144,6 +146,12 @@ static inline infinicclResult_t run_steps(struct iccl_native *native, struct icc
     return result == infinicclSuccess && run->pending ? infinicclInProgress : result;
 }
 
+static inline bool is_large_reduction(const struct iccl_call *call)
+{
+    return (call->kind == ICCL_ALL_REDUCE || call->kind == ICCL_REDUCE) &&
+           call->count > ICCL_PIECE_BYTES;
+}
+
 static inline infinicclResult_t advance_collective(struct iccl_native *native, bool listens,
                                                    bool *moved)
 {
@@ -152,6 +160,8 @@ static inline infinicclResult_t advance_collective(struct iccl_native *native, b
         iccl_schedule_next(&native->schedule, &run->plan);
         if (run->plan.parcels)
             iccl_coder_prepare(&native->coder, &run->plan);
+        else if (native->net && native->net->only_tcp && is_large_reduction(run->plan.call))
+            iccl_slow_link_begin_wave(&native->slow_link, &run->plan, iccl_now());
         ICCL_TRY(attach(native, run, native->sent_early));
         native->sent_early = 0;
         listens = false; /* its sends go first */
@@ -251,6 +261,8 @@ bool iccl_native_arm(struct iccl_backend *backend)
         if (local >= 0)
             iccl_node_ask_to_wake(&native->node, local, doorbell);
     }
+    if (native->collective.pending && !backend->running->next)
+        backend->team->network_nap = native->slow_link.nap;
     return count < ICCL_BLOCKERS_MAX;
 }
 

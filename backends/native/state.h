@@ -7,6 +7,7 @@
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/coder.h"
 #include "backends/native/shm/node.h"
+#include "backends/native/slow_link.h"
 #include "backends/native/ucx/net.h"
 #include "backends/native/workspace.h"
 
@@ -20,6 +21,7 @@ struct iccl_native {
     struct iccl_schedule schedule;
     int sent_early; /* the first steps of the first wave that the fast path has already done */
     struct iccl_run collective; /* one wave */
+    struct iccl_slow_link slow_link;
     struct iccl_workspace *workspace;
     struct iccl_resource *workspaces;
 

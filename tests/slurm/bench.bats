@@ -34,17 +34,28 @@ step() {
     holds '(.runs[0].places | length) == 2 and .geomean > 0'
 }
 
-# slow DEVICE FILTER...: limits to 20 Mbit/s what the bridge sends to a node and the filter matches.
+# [RATE=20mbit] slow DEVICE FILTER...: limits what the bridge sends to a node and the filter matches.
 slow() {
     SHAPED+=("$1")
     tc qdisc add dev "$1" root handle 1: htb
-    tc class add dev "$1" parent 1: classid 1:1 htb rate 20mbit
+    tc class add dev "$1" parent 1: classid 1:1 htb rate "${RATE:-20mbit}"
     tc filter add dev "$1" parent 1: protocol ip u32 match ip "${@:2}" flowid 1:1
 }
 
 teardown() {
     for device in "${SHAPED[@]}"; do
         tc qdisc delete dev "$device" root
+    done
+}
+
+@test "large reductions are right on a slow link, blocking and as requests" {
+    need_namespaces
+    RATE=2gbit slow n2 dst 10.77.0.2
+    for case in "2 2 all_reduce" "2 5 all_reduce" "3 3 reduce"; do
+        read -r nodes ranks collective <<<"$case"
+        run -0 --separate-stderr step -N "$nodes" -n "$ranks" "$BENCH" "$collective" \
+            --sizes 6000008 -n 1 -w 0 --overlap --json
+        holds '.wrong == 0 and .rows[0].out_of_place.overlap.both_us > 0'
     done
 }
 

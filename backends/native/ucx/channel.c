@@ -347,7 +347,7 @@ infinicclResult_t iccl_channel_open(struct iccl_network *network,
     }
     pthread_mutex_lock(&worker->lock);
     struct iccl_channel **bucket = &worker->channels[key % ICCL_BUCKETS];
-    *channel = (struct iccl_channel){{&ops, key, &worker->awaited},
+    *channel = (struct iccl_channel){{&ops, key, &worker->awaited, worker->ucx.only_tcp},
                                      *bucket,
                                      worker,
                                      *setup,

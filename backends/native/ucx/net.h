@@ -43,6 +43,7 @@ struct iccl_net {
     const struct iccl_net_ops *ops;
     uint64_t key;               /* which messages for it carry; nobody can guess it */
     const atomic_bool *awaited; /* the progress thread sleeps on the worker for a request */
+    bool only_tcp;
 };
 
 struct iccl_net_setup {

@@ -115,6 +115,12 @@ static bool settle(struct iccl_worker *worker)
     return false;
 }
 
+static void free_spares(void **list)
+{
+    for (void *block; (block = *list); free(block))
+        *list = *(void **)block;
+}
+
 static void close_worker(struct iccl_resource *resource)
 {
     struct iccl_worker *worker = worker_of(resource);
@@ -122,8 +128,8 @@ static void close_worker(struct iccl_resource *resource)
     /* A worker that nobody progresses does no harm, as long as what it refers to stays. */
     bool settled = !worker->network.address.data || settle(worker);
     pthread_mutex_unlock(&worker->lock);
-    for (void *buffer; (buffer = worker->spare_buffers); free(buffer))
-        worker->spare_buffers = *(void **)buffer;
+    free_spares(&worker->spare_buffers);
+    free_spares(&worker->spare_arrivals);
     if (!settled)
         return;
     iccl_ucx_close(&worker->ucx);

@@ -13,6 +13,9 @@
 /* Compression works in smaller pieces, so that one is on its way while the next is encoded. */
 #define CODED_PIECE (256 * ICCL_KIB)
 
+/* One segment of UCX's TCP. It would put a larger fragment together in memory from malloc. */
+#define EAGER_FRAGMENT_BYTES (64 * ICCL_KIB)
+
 _Static_assert(ICCL_PARCEL_BYTES <= ICCL_WIRE_FRAGMENT_BYTES, "a parcel is one fragment");
 
 struct iccl_arrival {
@@ -25,24 +28,35 @@ struct iccl_arrival {
     char *buffers[2]; /* spare ones: for the body, and for what it decodes to */
     uint64_t since;   /* when the fetch of a probe began */
     ucs_status_ptr_t request;
-    char bytes[];
+    bool is_spare;
+    _Alignas(16) char bytes[];
 };
+
+/* malloc alone would hand such blocks back to the kernel, and fault them in for each message. */
+static void *take_spare(void **list, size_t bytes)
+{
+    void *block = *list;
+    if (!block)
+        return malloc(bytes);
+    *list = *(void **)block;
+    return block;
+}
+
+static void keep_spare(void **list, void *block)
+{
+    *(void **)block = *list;
+    *list = block;
+}
 
 static char *take_buffer(struct iccl_worker *worker)
 {
-    void *buffer = worker->spare_buffers;
-    if (!buffer)
-        return malloc(ICCL_WIRE_FRAGMENT_BYTES);
-    worker->spare_buffers = *(void **)buffer;
-    return buffer;
+    return take_spare(&worker->spare_buffers, ICCL_WIRE_FRAGMENT_BYTES);
 }
 
 static void give_back(struct iccl_worker *worker, char **buffer)
 {
-    if (!*buffer)
-        return;
-    *(void **)*buffer = worker->spare_buffers;
-    worker->spare_buffers = *buffer;
+    if (*buffer)
+        keep_spare(&worker->spare_buffers, *buffer);
     *buffer = NULL;
 }
 
@@ -107,7 +121,9 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
         return land(out, step);
 
     struct iccl_flight *flight = &out->flights[out->sent % ICCL_FLIGHTS];
-    flight->bytes = iccl_min(step->count - step->posted, ICCL_WIRE_FRAGMENT_BYTES);
+    eager |= step->eager;
+    flight->bytes = iccl_min(step->count - step->posted,
+                             eager ? EAGER_FRAGMENT_BYTES : ICCL_WIRE_FRAGMENT_BYTES);
     flight->header = (struct iccl_wire_header){
         .type = ICCL_WIRE_DATA, .lane = out->lane, .number = out->sent++, .signature = *signature};
     struct iccl_blob body = {step->from + step->posted, flight->bytes};
@@ -144,13 +160,16 @@ ucs_status_t iccl_stream_accept(struct iccl_inbound *in, const struct iccl_wire_
         return UCS_ERR_REJECTED;
     /* Small ones are copied: there may be any number of them, and UCX's buffers are large. */
     bool hold = remote || (attributes & UCP_AM_RECV_ATTR_FLAG_DATA && bytes > ICCL_EAGER_BYTES);
-    struct iccl_arrival *arrival = malloc(sizeof *arrival + (hold ? 0 : bytes));
+    bool is_spare = !hold && bytes > ICCL_PIECE_BYTES && bytes <= EAGER_FRAGMENT_BYTES;
+    struct iccl_arrival *arrival = is_spare ? take_spare(&in->peer->channel->worker->spare_arrivals,
+                                                         sizeof *arrival + EAGER_FRAGMENT_BYTES)
+                                            : malloc(sizeof *arrival + (hold ? 0 : bytes));
     if (!arrival) {
         in->peer->trouble = UCS_ERR_NO_MEMORY;
         return remote ? UCS_ERR_NO_MEMORY : UCS_OK;
     }
-    *arrival =
-        (struct iccl_arrival){.header = *header, .body = arrival->bytes, .body_bytes = bytes};
+    *arrival = (struct iccl_arrival){
+        .header = *header, .body = arrival->bytes, .body_bytes = bytes, .is_spare = is_spare};
     if (hold) {
         arrival->held = body;
         arrival->body = remote ? NULL : body;
@@ -254,7 +273,10 @@ static void drop_first(struct iccl_inbound *in)
         iccl_ucx.ucp_request_free(arrival->request);
     give_back(worker, &arrival->buffers[0]);
     give_back(worker, &arrival->buffers[1]);
-    free(arrival);
+    if (arrival->is_spare)
+        keep_spare(&worker->spare_arrivals, arrival);
+    else
+        free(arrival);
 }
 
 static infinicclResult_t stream_release(struct iccl_link *link)

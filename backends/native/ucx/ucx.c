@@ -69,7 +69,7 @@ static void configure_tcp(ucp_config_t *config)
     size_t prefix = strlen(major == 1 && minor < 17 ? "UCX_TCP_" : "UCX_");
     /* A connect that blocks would sit out a cut link past our time-out. */
     prefer(config, "UCX_TCP_CONN_NB", prefix, "y");
-    prefer(config, "UCX_TCP_TX_SEG_SIZE", prefix, "64K");
+    prefer(config, "UCX_TCP_TX_SEG_SIZE", prefix, "65K"); /* an eager fragment and its headers */
     prefer(config, "UCX_TCP_RX_SEG_SIZE", prefix, "256K");
 }
 
@@ -99,6 +99,8 @@ static ucs_status_t open_context(struct iccl_ucx_worker *ucx, const char *device
     prefer(config, "UCX_TLS", strlen("UCX_"), "^sm");
     if (uses_tcp(devices))
         configure_tcp(config);
+
+    ucx->only_tcp = devices && !strchr(devices, ':');
 
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                            .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};

@@ -4,6 +4,7 @@
 
 /* Newer releases' log_def.h leads to inline assembly, under a keyword that strict C11 lacks. */
 #define asm __asm__
+#include <stdbool.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 #undef asm
@@ -48,7 +49,8 @@ struct iccl_ucx_worker {
     ucp_worker_h worker;
     ucp_address_t *address;
     size_t address_bytes;
-    int events; /* readable when an armed worker has work; -1 if UCX offers none */
+    bool only_tcp; /* as far as we know */
+    int events;    /* readable when an armed worker has work; -1 if UCX offers none */
 };
 
 infinicclResult_t iccl_ucx_load(void);

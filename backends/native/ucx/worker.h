@@ -40,7 +40,7 @@ struct iccl_worker {
     /* What came in for these could not be acted on inside UCX's callback. */
     struct iccl_peer *owed;
     struct iccl_late_question *late_questions;
-    void *spare_buffers; /* of ICCL_WIRE_FRAGMENT_BYTES; each begins with a link to the next */
+    void *spare_buffers, *spare_arrivals; /* each begins with a link to the next */
     struct iccl_connection *connections[ICCL_BUCKETS];
     struct iccl_channel *channels[ICCL_BUCKETS];
 };

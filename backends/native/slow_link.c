@@ -1,0 +1,34 @@
+#include "backends/native/slow_link.h"
+
+#include "backends/native/algorithms/layout.h"
+#include "common/util/clock.h"
+
+#define SLOW_NANOSECONDS_A_BYTE 2      /* 4 Gbit/s; above that, the copy costs more than it gains */
+#define LARGEST_SHARD (256 * ICCL_KIB) /* a late receiver has to hold what comes eagerly */
+/* A wave may take two naps. With three in its time, naps cannot keep a fast link slow. */
+#define NAPS_A_WAVE 3
+#define LONGEST_NAP (2 * ICCL_MILLISECOND)
+
+static bool leaves_node(const struct iccl_layout *layout, const struct iccl_step *step)
+{
+    return step->action == ICCL_STEP_SEND && layout->node_of[step->ports->peer] != layout->node;
+}
+
+void iccl_slow_link_begin_wave(struct iccl_slow_link *link, struct iccl_plan *plan, uint64_t now)
+{
+    /* Two waves in a row, as one may have waited for a late rank or lost its CPU. */
+    uint64_t time = now - link->began;
+    if (link->bytes < LARGEST_SHARD / 4 || time < link->bytes * SLOW_NANOSECONDS_A_BYTE)
+        time = 0;
+    const uint64_t pace = iccl_min(time, link->slow_time);
+    *link = (struct iccl_slow_link){iccl_min(pace / NAPS_A_WAVE, LONGEST_NAP), now, 0, time};
+
+    for (struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (!leaves_node(plan->layout, step))
+            continue;
+        link->bytes += step->count;
+        step->eager = pace && step->count <= LARGEST_SHARD;
+        if (!step->eager)
+            link->nap = 0;
+    }
+}
