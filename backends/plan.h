@@ -122,7 +122,7 @@ static inline struct iccl_step *iccl_plan_step(struct iccl_plan *plan, enum iccl
 {
     struct iccl_step *step = &plan->steps[plan->step_count++];
     step->action = action;
-    step->may_cma = step->is_guard = step->coded = step->ended = false;
+    step->may_cma = step->eager = step->is_guard = step->coded = step->ended = false;
     step->parcel = NULL;
     step->guards = step->port_count = 0;
     step->ports = &plan->ports[plan->port_count];

@@ -92,6 +92,12 @@ static inline void give_back_workspace(struct iccl_native *native)
     native->workspace = NULL;
 }
 
+static inline bool is_large_reduction(const struct iccl_call *call)
+{
+    return (call->kind == ICCL_ALL_REDUCE || call->kind == ICCL_REDUCE) &&
+           call->count > ICCL_PIECE_BYTES;
+}
+
 /* Chooses the algorithm, and ends the call at once if the fast path can. */
 static inline infinicclResult_t plan_collective(struct iccl_native *native, struct iccl_call *call)
 {
@@ -99,6 +105,7 @@ static inline infinicclResult_t plan_collective(struct iccl_native *native, stru
     plan->call = call;
     plan->deterministic = native->backend.team->settings.deterministic;
     if (native->net) {
+        native->times_waves = native->net->only_tcp && is_large_reduction(call);
         native->slow_link = (struct iccl_slow_link){0};
         ICCL_TRY(take_workspace(native));
         iccl_coder_begin(&native->coder, plan, native->workspace->parcels);
@@ -146,12 +153,6 @@ static inline infinicclResult_t run_steps(struct iccl_native *native, struct icc
     return result == infinicclSuccess && run->pending ? infinicclInProgress : result;
 }
 
-static inline bool is_large_reduction(const struct iccl_call *call)
-{
-    return (call->kind == ICCL_ALL_REDUCE || call->kind == ICCL_REDUCE) &&
-           call->count > ICCL_PIECE_BYTES;
-}
-
 static inline infinicclResult_t advance_collective(struct iccl_native *native, bool listens,
                                                    bool *moved)
 {
@@ -160,7 +161,7 @@ static inline infinicclResult_t advance_collective(struct iccl_native *native, b
         iccl_schedule_next(&native->schedule, &run->plan);
         if (run->plan.parcels)
             iccl_coder_prepare(&native->coder, &run->plan);
-        else if (native->net && native->net->only_tcp && is_large_reduction(run->plan.call))
+        else if (native->times_waves)
             iccl_slow_link_begin_wave(&native->slow_link, &run->plan, iccl_now());
         ICCL_TRY(attach(native, run, native->sent_early));
         native->sent_early = 0;

@@ -17,8 +17,16 @@ static infinicclResult_t run(const char *how, infinicclComm_t comm, int rank, in
                             : infinicclRecv(data, 8, infinicclFloat32, last, comm, NULL);
     if (rank == last && strcmp(how, "absent") == 0)
         return infinicclSuccess;
-    if (rank == last && strcmp(how, "abort") == 0)
-        return infinicclCommAbort(comm);
+    if (strcmp(how, "abort") == 0) {
+        /* An abort ends whatever call rank 0 is in, so that rank first says that it has set up. */
+        infinicclResult_t result = rank
+                                       ? infinicclRecv(data, 1, infinicclFloat32, 0, comm, NULL)
+                                       : infinicclSend(data, 1, infinicclFloat32, last, comm, NULL);
+        if (result != infinicclSuccess)
+            return result;
+        if (rank == last)
+            return infinicclCommAbort(comm);
+    }
     if (rank == last && strcmp(how, "late") == 0)
         sleep(2);
     size_t count = COUNT - (rank == last && strcmp(how, "count") == 0);
