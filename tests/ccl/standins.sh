@@ -17,6 +17,10 @@ suite() { # 'VENDOR...' OPTION...
 (use_standin nvidia 3 && tests/ccl/streams.test)
 ICCL_BACKEND=nccl suite 'nvidia nvidia nvidia' --quick --memory mixed
 ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory mixed --seed 2
+# These have a group whose launch on one communicator must wait for an earlier request on another.
+for seed in 30 50; do
+    ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory mixed --seed $seed random_program
+done
 # Without --quick, calls between two ranks have enough slices to reuse the pipeline's buffers.
 ICCL_BACKEND=hybrid suite 'moore metax' --memory device sizes
 
