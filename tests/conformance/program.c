@@ -284,10 +284,26 @@ static void run(struct program *program)
     }
 }
 
+/* As docs/backends.md asks of a program that has calls on several hybrid communicators in flight.
+ */
+static void connect_islands(struct rank *comm)
+{
+    const char *backend = getenv("ICCL_BACKEND");
+    if (!options.vendor_arithmetic || (backend && strcmp(backend, "hybrid") != 0))
+        return;
+    struct rank unspent = *comm; /* so that a seed draws the same programs on every backend */
+    struct call call;
+    call_describe(&call, &unspent, ALL_TO_ALL, infinicclInt32, infinicclSum, 1);
+    call_run(&call);
+}
+
 void test_random_program(struct rank *self, int variant)
 {
     (void)variant;
     struct rank reversed = split(self, 0, -self->rank), half = split(self, self->rank % 2, 0);
+    connect_islands(self);
+    connect_islands(&reversed);
+    connect_islands(&half);
     for (int i = 0; i < (options.quick ? 6 : 24); i++) {
         struct program *program = allocate(self, sizeof *program);
         program->self = self;
