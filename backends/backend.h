@@ -15,8 +15,8 @@ struct iccl_backend;
 struct iccl_stall {
     uint64_t since, now;
     bool expired; /* the time-out has passed */
-    uint64_t
-        pending_since; /* of its oldest call; no later than `since`, as others may have moved */
+    /* Of its oldest call. It is before `since` if other calls have moved meanwhile. */
+    uint64_t pending_since;
 };
 
 /* What a backend is given to run, and when. */

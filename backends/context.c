@@ -150,7 +150,7 @@ void iccl_context_close_doorbell(void)
 /* The first is the doorbell's. */
 static void await_events(struct pollfd *events, nfds_t count, uint64_t duration)
 {
-    struct timespec span = {(time_t)(duration / ICCL_SECOND), (long)(duration % ICCL_SECOND)};
+    struct timespec span = iccl_timespec(duration);
     if (duration && ppoll(events, count, duration == ICCL_NEVER ? NULL : &span, NULL) > 0)
         for (char ring; events->revents && recv(events->fd, &ring, 1, 0) >= 0;)
             continue;

@@ -170,6 +170,7 @@ static infinicclResult_t run_calls(struct group *ended)
     if (!request)
         return iccl_fail_memory();
     post(ended, request, calls);
+    /* A communicator may hold the thread even after the request has ended. */
     iccl_loop_launch(request);
     infinicclResult_t result = iccl_loop_wait(request);
     if (iccl_tracing())

@@ -65,46 +65,47 @@ static void run_callbacks(void)
 }
 
 /* For how long the backends may be left alone: if no event comes, and whatever the network does. */
-struct leave {
+struct rest_limits {
     uint64_t sleep, nap;
 };
 
-static void shorten(struct leave *leave, const struct iccl_comm *comm, bool armed, uint64_t now)
+static void shorten(struct rest_limits *limits, const struct iccl_comm *comm, bool armed,
+                    uint64_t now)
 {
-    leave->nap = iccl_min(leave->nap, comm->team.network_nap);
+    limits->nap = iccl_min(limits->nap, comm->team.network_nap);
     if (!comm->stalled_at)
         return;
     uint64_t waited = now - iccl_min(now, comm->stalled_at);
-    if (waited > NAP_SHARE * leave->nap)
-        leave->nap = 0; /* the data has stopped coming */
+    if (waited > NAP_SHARE * limits->nap)
+        limits->nap = 0; /* the data has stopped coming */
     uint64_t sleep = comm->next_inspection - iccl_min(now, comm->next_inspection);
     if (!armed)
         sleep = iccl_min(sleep, iccl_min(iccl_max(waited / NAP_SHARE, SHORTEST_NAP), LONGEST_NAP));
-    leave->sleep = iccl_min(leave->sleep, sleep);
+    limits->sleep = iccl_min(limits->sleep, sleep);
 }
 
-/* With `leave`, arms each backend first, and lowers both times. */
-static bool poll_all(uint64_t now, struct leave *leave)
+/* With `limits`, arms each backend first, and lowers both times. */
+static bool poll_all(uint64_t now, struct rest_limits *limits)
 {
     bool moved = false;
     for (infinicclComm_t it = NULL;
          (it = iccl_handle_next_marked(it, ICCL_HANDLE_IN_BACKGROUND));) {
         struct iccl_comm *comm = iccl_handle_try_enter(it);
         if (!comm) {
-            if (leave)
-                *leave = (struct leave){iccl_min(leave->sleep, LONGEST_NAP), 0};
+            if (limits)
+                *limits = (struct rest_limits){iccl_min(limits->sleep, LONGEST_NAP), 0};
             continue;
         }
         comm->team.network_nap = 0;
-        bool armed = !leave || !comm->postings || iccl_backend_arm(comm->backend);
+        bool armed = !limits || !comm->postings || iccl_backend_arm(comm->backend);
         struct iccl_request *due = NULL;
         if (comm->postings)
             moved |= iccl_comm_poll(comm, now, &due);
         /* From inside, as the communicator's end may be the progress thread's too. */
         if (due)
             iccl_progress_notify(due);
-        if (leave)
-            shorten(leave, comm, armed, now);
+        if (limits)
+            shorten(limits, comm, armed, now);
         if (comm->backend && comm->team.on_stream && !comm->watched)
             iccl_progress_watch(comm);
         iccl_handle_leave(it);
@@ -173,19 +174,19 @@ static void rest(uint64_t next_watch)
 {
     progress.asleep = true;
     const uint64_t now = iccl_now();
-    struct leave leave = {ICCL_NEVER, ICCL_NEVER};
+    struct rest_limits limits = {ICCL_NEVER, ICCL_NEVER};
     if (iccl_handle_any_marked(ICCL_HANDLE_WATCHED))
-        leave.sleep = next_watch - iccl_min(now, next_watch);
+        limits.sleep = next_watch - iccl_min(now, next_watch);
     bool drives = iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND);
     if (drives && stands_aside(now)) {
         drives = false;
-        leave.sleep = iccl_min(leave.sleep, HELPER_CHECK_GAP);
+        limits.sleep = iccl_min(limits.sleep, HELPER_CHECK_GAP);
     }
-    if (!(drives && poll_all(now, &leave)) && !progress.due && !progress.stopping) {
-        if (leave.nap && leave.nap != ICCL_NEVER)
-            iccl_context_nap(leave.nap);
+    if (!(drives && poll_all(now, &limits)) && !progress.due && !progress.stopping) {
+        if (limits.nap && limits.nap != ICCL_NEVER)
+            iccl_context_nap(limits.nap);
         else
-            iccl_context_sleep(leave.sleep, drives);
+            iccl_context_sleep(limits.sleep, drives);
     }
     progress.asleep = false;
 }

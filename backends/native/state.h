@@ -21,7 +21,7 @@ struct iccl_native {
     struct iccl_schedule schedule;
     int sent_early; /* the first steps of the first wave that the fast path has already done */
     struct iccl_run collective; /* one wave */
-    bool times_waves;           /* for the next */
+    bool times_waves;           /* so `slow_link` applies to this call */
     struct iccl_slow_link slow_link;
     struct iccl_workspace *workspace;
     struct iccl_resource *workspaces;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "lib/registry.h"
+#include "tests/api/results.h"
 #include "tests/standins/standin.h"
 #include "tests/unit/unit.h"
 
@@ -377,13 +378,6 @@ TEST(a_graph_captures_a_call_while_an_earlier_one_is_watched)
     capture(ranks[0].stream, false);
     assert_int_equal(error, infinicclInvalidUsage);
 }
-
-#define POST(request, call)                    \
-    do {                                       \
-        MUST(infinicclGroupStart());           \
-        MUST(call);                            \
-        MUST(infinicclGroupEndAsync(request)); \
-    } while (0)
 
 TEST(a_request_is_on_the_stream_when_it_has_been_posted)
 {

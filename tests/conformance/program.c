@@ -284,7 +284,9 @@ static void run(struct program *program)
     }
 }
 
-/* As docs/backends.md asks of a program that has calls on several hybrid communicators in flight.
+/*
+ * On hybrid, a first call must block and stand alone; see docs/backends.md. The stand-ins connect
+ * only for Sends and Recvs, so one AllToAll covers every kind of call.
  */
 static void connect_islands(struct rank *comm)
 {

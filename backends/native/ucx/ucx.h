@@ -2,9 +2,10 @@
 #ifndef ICCL_NATIVE_UCX_H
 #define ICCL_NATIVE_UCX_H
 
+#include <stdbool.h>
+
 /* Newer releases' log_def.h leads to inline assembly, under a keyword that strict C11 lacks. */
 #define asm __asm__
-#include <stdbool.h>
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 #undef asm
