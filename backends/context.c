@@ -162,11 +162,15 @@ void iccl_context_sleep(uint64_t duration, bool urgent)
     nfds_t count = 1;
     pthread_mutex_lock(&lock);
     for (struct iccl_resource *it = resources; it; it = it->next) {
-        int file = it->ops->serve ? it->ops->serve(it, urgent, &duration) : -1;
-        if (file >= 0 && count < EVENTS_MAX)
-            events[count++] = (struct pollfd){file, POLLIN, 0};
-        else if (file >= 0)
-            duration = iccl_min(duration, ICCL_MILLISECOND);
+        int files[ICCL_RESOURCE_FILES] = {-1, -1};
+        if (it->ops->serve)
+            it->ops->serve(it, urgent, &duration, files);
+        for (int i = 0; i < ICCL_RESOURCE_FILES; i++) {
+            if (files[i] >= 0 && count < EVENTS_MAX)
+                events[count++] = (struct pollfd){files[i], POLLIN, 0};
+            else if (files[i] >= 0)
+                duration = iccl_min(duration, ICCL_MILLISECOND);
+        }
     }
     pthread_mutex_unlock(&lock);
     await_events(events, count, duration);

@@ -9,16 +9,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define ICCL_RESOURCE_FILES 2
+
 struct iccl_resource;
 
 struct iccl_resource_ops {
     void (*close)(struct iccl_resource *resource);
     /*
      * For one that has work of its own between calls; else NULL. The progress thread calls it
-     * before each sleep, which it may shorten. Returns a descriptor that is to end the sleep, or
-     * -1. `urgent` says that requests wait for it. It must not block, or use the context.
+     * before each sleep, which it may shorten. It may replace the -1 in `files` with descriptors
+     * that are to end the sleep. `urgent` says that requests wait for it. It must not block, or use
+     * the context.
      */
-    int (*serve)(struct iccl_resource *resource, bool urgent, uint64_t *sleep);
+    void (*serve)(struct iccl_resource *resource, bool urgent, uint64_t *sleep,
+                  int files[ICCL_RESOURCE_FILES]);
     /* If the process exits while it is in use; may be NULL. */
     void (*at_exit)(struct iccl_resource *resource);
 };

@@ -116,8 +116,10 @@ static inline infinicclResult_t advance_recv(const struct iccl_engine *engine,
     struct iccl_link *link = step->ports->link;
     ICCL_TRY(await_head(engine, step, step->ports, step->count - step->done));
     char *to = step->to + step->done;
-    size_t bytes = iccl_min(link->head.bytes, writable(plan, step, step->done));
+    const size_t room = iccl_min(step->count - step->done, writable(plan, step, step->done));
+    size_t bytes = iccl_min(link->head.bytes, room);
     if (!link->head.data) {
+        link->room = room;
         link->keep = step->parcel;
         infinicclResult_t result = link->ops->fetch(link, bytes == link->head.bytes ? to : NULL);
         link->keep = NULL;

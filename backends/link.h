@@ -44,6 +44,7 @@ struct iccl_link {
     bool has_head;
     struct iccl_fragment head;
     struct iccl_parcel *keep; /* where `fetch` leaves a copy of a compressed head, or NULL */
+    size_t room;              /* how much of the head's message `fetch` may write from `to` on */
 };
 
 /* A rank's links to and from one peer. */

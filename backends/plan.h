@@ -58,7 +58,6 @@ struct iccl_step {
     enum iccl_action action;
     int form;     /* of a reduction: enum iccl_kernel_form */
     bool may_cma; /* the receiver of this send only copies, so it may read our buffer itself */
-    bool eager;   /* this send to another node goes without a rendezvous */
     /* This step overwrites what these sends read, so it stays behind each of them. */
     int first_guard, guards;
     bool is_guard;           /* the engine's: such a send has to copy, or both ends would wait */
@@ -122,7 +121,7 @@ static inline struct iccl_step *iccl_plan_step(struct iccl_plan *plan, enum iccl
 {
     struct iccl_step *step = &plan->steps[plan->step_count++];
     step->action = action;
-    step->may_cma = step->eager = step->is_guard = step->coded = step->ended = false;
+    step->may_cma = step->is_guard = step->coded = step->ended = false;
     step->parcel = NULL;
     step->guards = step->port_count = 0;
     step->ports = &plan->ports[plan->port_count];

@@ -67,7 +67,7 @@ static infinicclResult_t locate(struct iccl_place *place, const struct iccl_team
     struct iccl_member *member = &place->member;
     struct iccl_adapters adapters = {0};
     if (!iccl_settings_net_is_explicit(&team->settings))
-        iccl_adapters_list("/sys/class/infiniband", &team->settings, &adapters);
+        iccl_adapters_list(ICCL_ADAPTER_FOLDER, &team->settings, &adapters);
     struct iccl_machine *machine = adapters.count > 1 ? iccl_machine_get() : NULL;
     struct iccl_gpu_assignment assignment = assignment_of(member);
     iccl_machine_near_adapters(machine, &assignment, &adapters, place->adapters);

@@ -6,7 +6,7 @@
 #include "backends/hybrid/hybrid.h"
 #include "backends/mpi/open.h"
 #include "backends/native/native.h"
-#include "backends/native/ucx/net.h"
+#include "backends/native/ucx/ucx.h"
 #include "backends/stage/stage.h"
 #include "common/util/log.h"
 #include "config.h"
@@ -148,7 +148,7 @@ infinicclResult_t iccl_registry_probe_backend(enum iccl_backend_id id,
         return iccl_mpi_probe(id, detail);
     if (id != ICCL_BACKEND_NATIVE)
         return iccl_fail(infinicclNotSupported, "not in this build");
-    snprintf(detail, ICCL_MESSAGE_MAX, "shared memory; %.700s",
-             iccl_net_load() == infinicclSuccess ? "UCX between nodes" : iccl_error_message());
+    snprintf(detail, ICCL_MESSAGE_MAX, "shared memory, TCP; %.700s",
+             iccl_ucx_load() == infinicclSuccess ? "UCX for RDMA" : iccl_error_message());
     return infinicclSuccess;
 }

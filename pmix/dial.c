@@ -80,7 +80,7 @@ static bool prepare(struct dial *dial, struct pollfd *entries, uint64_t *wake)
         if (dial->chosen && dial->chosen != attempt)
             continue;
         if (attempt->fd < 0 && attempt->retry_at <= iccl_now()) {
-            attempt->fd = iccl_socket_connect(&dial->target->addresses[i]);
+            attempt->fd = iccl_socket_connect(&dial->target->addresses[i], NULL, true);
             if (attempt->fd < 0)
                 end_attempt(dial, attempt, errno);
         }

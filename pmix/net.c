@@ -1,7 +1,7 @@
 #include "pmix/net.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,33 +37,44 @@ static bool list_applies(const struct iccl_settings *settings, const struct ifad
     return !iccl_settings_net_is_explicit(settings);
 }
 
-static void add(struct iccl_id *id, const struct sockaddr *address)
+static bool is_usable(const struct ifaddrs *entry)
 {
-    size_t room = ICCL_ID_ADDRESS_BYTES - id->count4 * sizeof *id->v4 - id->count6 * sizeof *id->v6;
-    if (address->sa_family == AF_INET) {
-        if (room >= sizeof *id->v4)
-            id->v4[id->count4++] = ((const struct sockaddr_in *)address)->sin_addr;
-        return;
-    }
-    /* A link-local address needs an interface's number, which means nothing on another host. */
-    const struct in6_addr *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
-    if (room >= sizeof *id->v6 && !IN6_IS_ADDR_LINKLOCAL(v6))
-        id->v6[id->count6++] = *v6;
+    return entry->ifa_flags & IFF_UP &&
+           (family_of(entry) == AF_INET ||
+            !IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr));
 }
 
-infinicclResult_t iccl_net_offer(const struct iccl_settings *settings, struct iccl_id *id)
+infinicclResult_t iccl_net_visit(const struct iccl_settings *settings, iccl_net_visitor *visit,
+                                 void *argument)
 {
     static const int families[] = {AF_INET, AF_INET6};
     struct ifaddrs *list;
     if (getifaddrs(&list) != 0)
-        return iccl_fail(infinicclSystemError, "cannot list the network interfaces: %m");
+        return iccl_fail(infinicclSystemError, "cannot list the network interfaces: %m%s",
+                         errno == EMFILE ? "; raise ulimit -n" : "");
     bool filter = list_applies(settings, list);
     for (size_t i = 0; i < ICCL_LENGTH(families); i++)
         for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
-            if (family_of(entry) == families[i] &&
-                (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP &&
-                (!filter || iccl_settings_allow_net(settings, entry->ifa_name)))
-                add(id, entry->ifa_addr);
+            if (family_of(entry) == families[i] && is_usable(entry))
+                visit(argument, entry,
+                      !filter || iccl_settings_allow_net(settings, entry->ifa_name));
     freeifaddrs(list);
     return infinicclSuccess;
+}
+
+static void add(void *argument, const struct ifaddrs *entry, bool allowed)
+{
+    struct iccl_id *id = argument;
+    size_t room = ICCL_ID_ADDRESS_BYTES - id->count4 * sizeof *id->v4 - id->count6 * sizeof *id->v6;
+    if (!allowed || entry->ifa_flags & IFF_LOOPBACK)
+        return;
+    if (family_of(entry) == AF_INET && room >= sizeof *id->v4)
+        id->v4[id->count4++] = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
+    if (family_of(entry) == AF_INET6 && room >= sizeof *id->v6)
+        id->v6[id->count6++] = ((const struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr;
+}
+
+infinicclResult_t iccl_net_offer(const struct iccl_settings *settings, struct iccl_id *id)
+{
+    return iccl_net_visit(settings, add, id);
 }

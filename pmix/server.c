@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 
 #include "common/util/thread.h"
 #include "pmix/relay.h"
@@ -141,8 +140,7 @@ static void stop_listening(struct server *server)
 static void accept_one(struct server *server)
 {
     int fd = iccl_socket_accept(server->listener);
-    bool exhausted =
-        fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS);
+    bool exhausted = fd < 0 && iccl_socket_is_exhausted(errno);
     if (exhausted && !server->stranger_count) {
         iccl_relay_fail(&server->relay,
                         iccl_fail(infinicclSystemError,
@@ -197,14 +195,6 @@ static void *serve(void *argument)
     return NULL;
 }
 
-/* Strangers must leave the program most of its descriptors. */
-static size_t stranger_limit(void)
-{
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    return iccl_max(8, iccl_min(files.rlim_cur / 8, 1024));
-}
-
 infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys)
 {
     struct server *server = calloc(1, sizeof *server);
@@ -214,7 +204,7 @@ infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys)
     }
     server->listener = listener;
     server->keys = *keys;
-    server->stranger_limit = stranger_limit();
+    server->stranger_limit = iccl_socket_stranger_limit();
     TAILQ_INIT(&server->strangers);
     iccl_relay_init(&server->relay);
     server->epoll = iccl_socket_epoll();

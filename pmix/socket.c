@@ -9,12 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "common/util/text.h"
 
 #define FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+#define SMALL_SEGMENT_BYTES 1220 /* 1280, less the headers of IPv6 and TCP */
 
 /* The lock is held from before a descriptor exists until it is marked, so no fork falls between. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -90,6 +92,38 @@ static int end_open(int fd)
     return fd;
 }
 
+static bool raise_file_limit(void)
+{
+    struct rlimit files;
+    if (errno != EMFILE || getrlimit(RLIMIT_NOFILE, &files) != 0 ||
+        files.rlim_cur >= files.rlim_max)
+        return false;
+    files.rlim_cur = iccl_min(2 * files.rlim_cur + 64, files.rlim_max);
+    return setrlimit(RLIMIT_NOFILE, &files) == 0;
+}
+
+/* Sets `fd` to what `call` opens. */
+#define OPEN(fd, call)                                    \
+    do {                                                  \
+        begin_open();                                     \
+        while (((fd) = (call)) < 0 && raise_file_limit()) \
+            continue;                                     \
+        (fd) = end_open(fd);                              \
+    } while (0)
+
+bool iccl_socket_is_exhausted(int error)
+{
+    return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+}
+
+/* Strangers must leave the program most of its descriptors. */
+size_t iccl_socket_stranger_limit(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    return iccl_max(8, iccl_min(files.rlim_cur / 8, 1024));
+}
+
 void iccl_socket_close(int *fd)
 {
     if (*fd < 0)
@@ -110,8 +144,8 @@ static void set_option(int fd, int level, int name, int value)
 
 static int open_stream(int family)
 {
-    begin_open();
-    int fd = end_open(socket(family, SOCK_STREAM | FLAGS, 0));
+    int fd;
+    OPEN(fd, socket(family, SOCK_STREAM | FLAGS, 0));
     if (fd >= 0 && family != AF_UNIX) {
         /* Accepted sockets inherit both. The first frees the port while its connections live. */
         set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -133,6 +167,41 @@ void iccl_address_set_port(union iccl_address *address, uint16_t port)
         address->v6.sin6_port = htons(port);
     else
         address->v4.sin_port = htons(port);
+}
+
+struct in6_addr iccl_address_ip(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET6)
+        return ((const struct sockaddr_in6 *)address)->sin6_addr;
+    struct in6_addr ip = {.s6_addr = {[10] = 0xff, 0xff}};
+    memcpy(ip.s6_addr + 12, &((const struct sockaddr_in *)address)->sin_addr, 4);
+    return ip;
+}
+
+union iccl_address iccl_address_make(const struct in6_addr *ip, uint16_t port)
+{
+    union iccl_address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+    if (IN6_IS_ADDR_V4MAPPED(ip)) {
+        address.v4.sin_family = AF_INET;
+        memcpy(&address.v4.sin_addr, ip->s6_addr + 12, 4);
+    } else {
+        address.v6.sin6_addr = *ip;
+    }
+    return address;
+}
+
+bool iccl_socket_route(const struct in6_addr *to, struct in6_addr *from)
+{
+    union iccl_address address = iccl_address_make(to, 1);
+    socklen_t bytes = sizeof address;
+    int fd;
+    OPEN(fd, socket(address.any.sa_family, SOCK_DGRAM | FLAGS, 0));
+    bool found = fd >= 0 && connect(fd, &address.any, bytes) == 0 &&
+                 getsockname(fd, &address.any, &bytes) == 0;
+    iccl_socket_close(&fd);
+    if (found)
+        *from = iccl_address_ip(&address.any);
+    return found;
 }
 
 static uint16_t port_of(const union iccl_address *address)
@@ -173,24 +242,46 @@ uint16_t iccl_socket_port(int fd)
 
 int iccl_socket_accept(int listener)
 {
-    begin_open();
-    return end_open(accept4(listener, NULL, NULL, FLAGS));
+    int fd;
+    OPEN(fd, accept4(listener, NULL, NULL, FLAGS));
+    return fd;
 }
 
-int iccl_socket_connect(const union iccl_address *address)
+static bool bind_source(int fd, const struct in6_addr *from)
+{
+    union iccl_address address = iccl_address_make(from, 0);
+    /* So that connections to different peers may share a port, as they do without a bind. */
+    set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    return bind(fd, &address.any, sizeof address) == 0;
+}
+
+/* On one host a socket may be given the very port that it is aimed at. */
+static bool is_looped(int fd, const union iccl_address *address)
+{
+    union iccl_address own = {.v6 = {0}};
+    getsockname(fd, &own.any, &(socklen_t){sizeof own});
+    struct in6_addr from = iccl_address_ip(&own.any), to = iccl_address_ip(&address->any);
+    return port_of(&own) == port_of(address) && IN6_ARE_ADDR_EQUAL(&from, &to);
+}
+
+int iccl_socket_connect(const union iccl_address *address, const struct in6_addr *from,
+                        bool small_packets)
 {
     int fd = open_stream(address->any.sa_family);
     if (fd < 0)
         return -1;
     /* An address that swallows packets is given up after 31 s, not the usual 127. */
     set_option(fd, IPPROTO_TCP, TCP_SYNCNT, 4);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 2);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 4);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 37);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    if (connect(fd, &address->any, sizeof *address) != 0 && errno != EINPROGRESS) {
+    if (small_packets)
+        set_option(fd, IPPROTO_TCP, TCP_MAXSEG, SMALL_SEGMENT_BYTES);
+    if ((from && !bind_source(fd, from)) ||
+        (connect(fd, &address->any, sizeof *address) != 0 && errno != EINPROGRESS)) {
         iccl_socket_close(&fd);
-    } else if (iccl_socket_port(fd) == port_of(address)) {
-        /* On one host this socket has connected to itself. */
+    } else if (is_looped(fd, address)) {
         iccl_socket_close(&fd);
         errno = EAGAIN;
     }
@@ -215,14 +306,16 @@ int iccl_socket_claim(const char *name)
 
 int iccl_socket_epoll(void)
 {
-    begin_open();
-    return end_open(epoll_create1(EPOLL_CLOEXEC));
+    int fd;
+    OPEN(fd, epoll_create1(EPOLL_CLOEXEC));
+    return fd;
 }
 
 int iccl_socket_duplicate(int fd)
 {
-    begin_open();
-    return end_open(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    int copy;
+    OPEN(copy, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    return copy;
 }
 
 bool iccl_socket_read(int fd, void *data, size_t bytes, size_t *done)

@@ -1,6 +1,7 @@
 /*
- * The rendezvous' descriptors. All are non-blocking, and closed on exec and in a forked child: a
- * copy left there would keep a port open, or hide this process's death from its peers.
+ * The descriptors of the rendezvous and of the TCP transport. All are non-blocking, and closed on
+ * exec and in a forked child: a copy left there would keep a port open, or hide this process's
+ * death from its peers. At the soft limit on open files, that limit is raised towards the hard one.
  *
  * Functions that fail return -1 or false with errno set, and record no message.
  */
@@ -22,6 +23,12 @@ union iccl_address {
 
 union iccl_address iccl_address_loopback(uint16_t port);
 void iccl_address_set_port(union iccl_address *address, uint16_t port);
+/* One form for both families, in which IPv4 is mapped into IPv6. */
+struct in6_addr iccl_address_ip(const struct sockaddr *address);
+union iccl_address iccl_address_make(const struct in6_addr *ip, uint16_t port);
+
+/* The address from which the routing table sends to `to`. It sends nothing. */
+bool iccl_socket_route(const struct in6_addr *to, struct in6_addr *from);
 
 /* A number that is this process's alone, on any host. A forked child has another. */
 uint64_t iccl_socket_process(void);
@@ -35,8 +42,12 @@ int iccl_socket_accept(int listener);
  * Starts to connect. A read reports how that went. The connection is probed until told otherwise:
  * a listener that closes or overflows can forget one that looks open from here, and since the
  * server speaks first, nothing else would show it.
+ *
+ * `from` may be NULL. `small_packets` keeps both directions within the least MTU that IPv6 allows,
+ * which passes a switch or a tunnel whose MTU is lower than the hosts believe.
  */
-int iccl_socket_connect(const union iccl_address *address);
+int iccl_socket_connect(const union iccl_address *address, const struct in6_addr *from,
+                        bool small_packets);
 void iccl_socket_stop_probing(int fd);
 
 /* Holds `name` in this network namespace until closed; EADDRINUSE if another socket holds it. */
@@ -44,6 +55,11 @@ int iccl_socket_claim(const char *name);
 
 int iccl_socket_epoll(void);
 int iccl_socket_duplicate(int fd);
+
+/* Whether an error says that the process or the system has no descriptor or memory left. */
+bool iccl_socket_is_exhausted(int error);
+/* How many connections that have not proved themselves a listener may hold. */
+size_t iccl_socket_stranger_limit(void);
 
 /* Sets `*fd` to -1, which it may be already. Leaves errno alone. */
 void iccl_socket_close(int *fd);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/settings/settings.h"
 #include "common/util/text.h"
 #include "spank/cluster.h"
 #include "spank/first_rank.h"
@@ -40,6 +41,16 @@ static infinicclResult_t export_address(spank_t spank, const struct iccl_spank_t
     return iccl_variable_lend(spank, "MASTER_ADDR", address);
 }
 
+static infinicclResult_t export_own_address(spank_t spank)
+{
+    const char *node = iccl_variable_get(spank, "SLURMD_NODENAME");
+    char address[ICCL_ADDRESS_MAX];
+    if (!node)
+        return infinicclSuccess;
+    iccl_cluster_node_address(node, address);
+    return iccl_variable_lend(spank, ICCL_NODE_ADDRESS, address);
+}
+
 infinicclResult_t iccl_launcher_export(spank_t spank)
 {
     /* From the environment, because SPANK's items describe one component only. */
@@ -60,5 +71,6 @@ infinicclResult_t iccl_launcher_export(spank_t spank)
     ICCL_TRY(export_number(spank, "LOCAL_WORLD_SIZE", local_size));
     long long offset = ((long long)task.job * PORTS_PER_JOB + task.step) % PORT_COUNT;
     ICCL_TRY(export_number(spank, "MASTER_PORT", FIRST_PORT + offset));
+    ICCL_TRY(export_own_address(spank));
     return export_address(spank, &task);
 }

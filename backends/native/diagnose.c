@@ -14,11 +14,11 @@
 #define WATCHED_RANKS_MAX 16
 #define WATCHED_NODES_MAX 256
 #define GRACE_TIME (200 * ICCL_MILLISECOND)
-/* At the time-out: how long we follow who waits for whom, and when a waiter counts as stopped. */
+/* At the time-out: how long we wait for a rank's answer, and when a waiter counts as stopped. */
 #define TRACE_TIME (1500 * ICCL_MILLISECOND)
 #define STOPPED_AFTER (500 * ICCL_MILLISECOND)
 
-#define SILENT "does not answer: it is stopped, or its link is down"
+#define SILENT "does not answer, although its node does: it is stopped"
 
 static const struct iccl_team *team_of(const struct iccl_native *native)
 {
@@ -33,8 +33,14 @@ static const struct iccl_call *stalled_call(const struct iccl_native *native)
 static const char *gone(const struct iccl_native *native, int rank)
 {
     int local = iccl_native_local_index(native, rank);
-    return local < 0 ? native->net->ops->gone(native->net, rank)
-                     : iccl_node_gone(&native->node, local);
+    return local < 0 ? iccl_net_gone(native->net, rank) : iccl_node_gone(&native->node, local);
+}
+
+static infinicclResult_t check_path(const struct iccl_native *native, int rank, bool at_last)
+{
+    return iccl_native_local_index(native, rank) < 0
+               ? iccl_net_check_path(native->net, rank, at_last)
+               : infinicclSuccess;
 }
 
 /* Where a rank was at some time after `since`. For another node, that takes a question first. */
@@ -46,7 +52,7 @@ static bool sight(const struct iccl_native *native, int rank, uint64_t since,
         *report = iccl_rank_status_read(&native->node.heads[local]->status, iccl_now());
         return true;
     }
-    const struct iccl_status_report *answer = native->net->ops->answer(native->net, rank, since);
+    const struct iccl_status_report *answer = iccl_net_answer(native->net, rank, since);
     if (answer)
         *report = *answer;
     return answer;
@@ -115,7 +121,7 @@ static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *b
         if (!is_watched(native, rank))
             continue;
         if (iccl_native_local_index(native, rank) < 0)
-            native->net->ops->ask(native->net, rank, stall->now - 2 * WATCH_AFTER);
+            iccl_net_ask(native->net, rank, stall->now - 2 * WATCH_AFTER);
         ICCL_TRY(compare_calls(native, rank, stall->pending_since));
         int lost = rank;
         const char *fate = gone(native, rank);
@@ -138,6 +144,7 @@ static infinicclResult_t check_alive(struct iccl_native *native, const int *bloc
 {
     /* Most stalls are over before it is worth a system call for each rank. */
     for (int i = 0; i < count && stall->now - stall->pending_since > 10 * ICCL_MILLISECOND; i++) {
+        ICCL_TRY(check_path(native, blockers[i], false));
         const char *fate = gone(native, blockers[i]);
         if (fate)
             return stays_gone(native, blockers[i], stall) ? fail_gone(native, blockers[i], fate)
@@ -153,8 +160,8 @@ static bool await_report(const struct iccl_native *native, int rank, uint64_t si
     while (!sight(native, rank, since, report)) {
         if (iccl_now() >= deadline || gone(native, rank) || native->node.alarm->error)
             return false;
-        native->net->ops->ask(native->net, rank, since);
-        native->net->ops->progress(native->net);
+        iccl_net_ask(native->net, rank, iccl_max(since, iccl_now() - ASK_INTERVAL));
+        iccl_net_progress(native->net);
         iccl_native_unlock(native);
         iccl_sleep(200 * ICCL_MICROSECOND);
         iccl_native_lock(native);
@@ -166,12 +173,12 @@ static bool await_report(const struct iccl_native *native, int rank, uint64_t si
 static void trace(const struct iccl_native *native, int *rank, char *verdict, size_t room)
 {
     const struct iccl_signature *mine = &stalled_call(native)->signature;
-    uint64_t deadline = iccl_now() + TRACE_TIME;
     for (int hop = 0; hop < native->layout.size; hop++) {
         struct iccl_status_report report;
-        bool seen = await_report(native, *rank, iccl_now(), deadline, &report);
+        const uint64_t now = iccl_now();
+        bool seen = await_report(native, *rank, now, now + TRACE_TIME, &report);
         const char *fate = gone(native, *rank);
-        if (fate || !seen) {
+        if (fate || !seen || check_path(native, *rank, true) != infinicclSuccess) {
             iccl_text_append(verdict, room, "%s", fate ? fate : SILENT);
             return;
         }
@@ -196,21 +203,27 @@ static void trace(const struct iccl_native *native, int *rank, char *verdict, si
     iccl_text_append(verdict, room, "is waiting too, so the ranks wait for each other in a circle");
 }
 
-static infinicclResult_t fail_late(const struct iccl_team *team,
+/* A rank that cannot be reached is not blamed. */
+static infinicclResult_t fail_late(const struct iccl_native *native,
                                    const struct iccl_signature *signature, int rank,
                                    const char *verdict)
 {
+    const struct iccl_team *team = team_of(native);
+    const infinicclResult_t result = check_path(native, rank, true);
+    if (result != infinicclSuccess)
+        return iccl_fail(result, "%s timed out: %s", iccl_signature_name(signature).text,
+                         iccl_error_message());
     return iccl_fail_timeout(team, signature, ICCL_RANK_FORMAT " %s", ICCL_RANK(team, rank),
                              verdict);
 }
 
 static infinicclResult_t time_out(const struct iccl_native *native, int rank)
 {
-    char verdict[160] = "";
+    char verdict[ICCL_MESSAGE_MAX / 2] = "";
     trace(native, &rank, verdict, sizeof verdict);
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
     ICCL_TRY(compare_calls(native, rank, 0));
-    return fail_late(team_of(native), &stalled_call(native)->signature, rank, verdict);
+    return fail_late(native, &stalled_call(native)->signature, rank, verdict);
 }
 
 static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_stall *stall)
@@ -225,7 +238,7 @@ static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_
     for (int i = 0; i < count; i++) {
         if (iccl_native_local_index(native, blockers[i]) < 0 &&
             stall->now - stall->pending_since >= ASK_INTERVAL)
-            native->net->ops->ask(native->net, blockers[i], stall->now - ASK_INTERVAL);
+            iccl_net_ask(native->net, blockers[i], stall->now - ASK_INTERVAL);
         ICCL_TRY(compare_calls(native, blockers[i], stall->pending_since));
     }
     ICCL_TRY(check_alive(native, blockers, count, stall));
@@ -262,7 +275,7 @@ static infinicclResult_t call_roll(const struct iccl_native *native,
     const uint64_t since = iccl_now();
     for (int rank = 0; everyone && rank < team->size; rank++)
         if (iccl_native_local_index(native, rank) < 0)
-            native->net->ops->ask(native->net, rank, since);
+            iccl_net_ask(native->net, rank, since);
     for (int rank = 0; rank < team->size; rank++) {
         if (rank == team->rank || (!everyone && iccl_native_local_index(native, rank) < 0))
             continue;
@@ -271,9 +284,9 @@ static infinicclResult_t call_roll(const struct iccl_native *native,
         const char *fate = gone(native, rank);
         ICCL_TRY(iccl_alarm_check(native->node.alarm));
         if (fate || !seen)
-            return fail_late(team, signature, rank, fate ? fate : SILENT);
+            return fail_late(native, signature, rank, fate ? fate : SILENT);
         if (iccl_sequence_before(theirs.call.sequence, signature->sequence))
-            return fail_late(team, signature, rank, "has not entered it");
+            return fail_late(native, signature, rank, "has not entered it");
         if (theirs.call.sequence == signature->sequence &&
             !iccl_signature_equal(&theirs.call, signature))
             return iccl_fail_mismatch(team, signature, rank, &theirs.call);

@@ -3,19 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/native/ucx/interfaces.h"
 #include "common/util/log.h"
 #include "devices/cpu/kernels/kernels.h"
 
+/* The rank's TCP address follows, if there are several nodes. */
 struct first_info {
-    struct iccl_tuning tuning;
+    _Alignas(16) struct iccl_tuning tuning;
     struct iccl_neighbour_info neighbour;
-    struct iccl_interface_info interfaces; /* cut to what it holds */
 };
 
-/* The rank's network address follows. */
+/* The rank's UCX address follows, if it has one, and then the text of its warning. */
 struct second_info {
     _Alignas(16) unsigned access;
+    uint32_t warning_bytes;
 };
 
 static int compare_ranks(const void *a, const void *b, void *argument)
@@ -94,49 +94,59 @@ static infinicclResult_t join_node(struct iccl_fabric *fabric, const struct iccl
     return result;
 }
 
-static infinicclResult_t find_network(struct iccl_fabric *fabric, const struct iccl_team *team,
-                                      const struct iccl_interfaces *interfaces)
+static infinicclResult_t join_network(struct iccl_fabric *fabric, const struct iccl_team *team,
+                                      const struct iccl_layout *layout,
+                                      const struct iccl_blob *infos)
 {
-    char devices[ICCL_DEVICE_LIST_MAX];
-    bool left_to_ucx = strcmp(team->settings.net, "auto") == 0 && getenv("UCX_NET_DEVICES");
-    if (!left_to_ucx)
-        ICCL_TRY(iccl_interfaces_list(interfaces, team, devices));
-    iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO, ICCL_RANK_FORMAT " uses UCX on %s",
-             ICCL_RANK(team, team->rank), left_to_ucx ? "UCX_NET_DEVICES" : devices);
-    return iccl_network_find(left_to_ucx ? NULL : devices, &fabric->network);
+    for (int rank = 0; rank < team->size; rank++) {
+        const struct first_info *info = infos[rank].data;
+        if (layout->node_of[rank] != layout->node)
+            ICCL_TRY(iccl_network_learn(
+                fabric->network, (struct iccl_blob){info + 1, infos[rank].bytes - sizeof *info},
+                &fabric->connections[rank]));
+    }
+    const int next = iccl_layout_rank(layout, (layout->node + 1) % layout->nodes, 0);
+    return iccl_network_choose(fabric->network, team, fabric->connections[next], &fabric->choice);
+}
+
+/* The caller frees the blob. */
+static infinicclResult_t introduce(struct iccl_fabric *fabric, const struct iccl_team *team,
+                                   const struct iccl_layout *layout, struct iccl_blob *blob)
+{
+    struct iccl_blob address = {"", 0};
+    if (layout->nodes > 1) {
+        ICCL_TRY(iccl_network_find(team, &fabric->network));
+        address = iccl_network_address(fabric->network);
+    }
+    struct first_info *info = calloc(1, sizeof *info + address.bytes);
+    if (!info)
+        return iccl_fail_memory();
+    *blob = (struct iccl_blob){info, sizeof *info + address.bytes};
+    memcpy(info + 1, address.data, address.bytes);
+    info->tuning = iccl_default_tuning;
+    if (!team->rank && strcmp(team->settings.tuning, "none") != 0)
+        ICCL_TRY(iccl_tuning_read(team->settings.tuning, &info->tuning));
+    return iccl_neighbours_prepare(&fabric->neighbours, layout, &info->neighbour);
 }
 
 infinicclResult_t iccl_fabric_meet(struct iccl_fabric *fabric, const struct iccl_team *team,
                                    const struct iccl_layout *layout, struct iccl_boot *boot,
                                    infinicclResult_t *own)
 {
-    const size_t skip = offsetof(struct first_info, interfaces);
-    struct iccl_interfaces interfaces = {.listener = -1};
-    struct first_info info;
-    memset(&info, 0, sizeof info);
-    struct iccl_blob mine = {&info, skip}, *infos;
+    struct iccl_blob mine = {0}, *infos;
     infinicclResult_t status = *own;
-    info.tuning = iccl_default_tuning;
-    if (status == infinicclSuccess && !team->rank && strcmp(team->settings.tuning, "none") != 0)
-        status = iccl_tuning_read(team->settings.tuning, &info.tuning);
     if (status == infinicclSuccess)
-        status = iccl_neighbours_prepare(&fabric->neighbours, layout, &info.neighbour);
-    if (status == infinicclSuccess) {
-        mine.bytes += iccl_interfaces_survey(&interfaces, team, layout);
-        info.interfaces = interfaces.info;
-    }
+        status = introduce(fabric, team, layout, &mine);
     status = iccl_boot_exchange(boot, status, mine, team->settings.timeout, &infos);
+    free((void *)mine.data);
     if (status == infinicclSuccess)
-        status = iccl_check_blob_sizes(team, infos, skip);
-    if (status == infinicclSuccess)
-        status = iccl_interfaces_try(&interfaces, team, layout, boot, infos, skip);
+        status = iccl_check_blob_sizes(team, infos, sizeof(struct first_info));
     if (status == infinicclSuccess) {
         memcpy(&fabric->tuning, infos[0].data, sizeof fabric->tuning);
         *own = join_node(fabric, team, layout, infos);
         if (*own == infinicclSuccess && layout->nodes > 1)
-            *own = find_network(fabric, team, &interfaces);
+            *own = join_network(fabric, team, layout, infos);
     }
-    iccl_interfaces_release(&interfaces);
     free(infos);
     return status;
 }
@@ -144,15 +154,18 @@ infinicclResult_t iccl_fabric_meet(struct iccl_fabric *fabric, const struct iccl
 infinicclResult_t iccl_fabric_describe(const struct iccl_fabric *fabric, size_t skip,
                                        struct iccl_blob *blob)
 {
-    struct iccl_blob address = fabric->network ? fabric->network->address : (struct iccl_blob){0};
-    size_t bytes = skip + sizeof(struct second_info) + address.bytes;
+    const struct iccl_blob address = fabric->choice.ucx_address;
+    const char *warning = fabric->network ? fabric->choice.warning : "";
+    size_t bytes = skip + sizeof(struct second_info) + address.bytes + strlen(warning);
     char *data = calloc(1, bytes);
     if (!data)
         return iccl_fail_memory();
     struct second_info *info = (struct second_info *)(data + skip);
     info->access = fabric->neighbours.access;
+    info->warning_bytes = strlen(warning);
     if (address.bytes)
         memcpy(info + 1, address.data, address.bytes);
+    memcpy(data + bytes - info->warning_bytes, warning, info->warning_bytes);
     *blob = (struct iccl_blob){data, bytes};
     return infinicclSuccess;
 }
@@ -163,14 +176,21 @@ infinicclResult_t iccl_fabric_connect(struct iccl_fabric *fabric, const struct i
 {
     const size_t head = skip + sizeof(struct second_info);
     ICCL_TRY(iccl_check_blob_sizes(team, blobs, head));
+    bool warns = team->rank == 0; /* once for the job, as most nodes would say the same */
     for (int rank = 0; rank < team->size; rank++) {
         const struct second_info *info = (const void *)((const char *)blobs[rank].data + skip);
+        const size_t rest = blobs[rank].bytes - head, text = iccl_min(info->warning_bytes, rest);
+        if (text && warns)
+            iccl_log(ICCL_LOG_WARN,
+                     ICCL_RANK_FORMAT " uses TCP, not RDMA: %.*s; --iccl-transport=tcp says that "
+                                      "this is meant",
+                     ICCL_RANK(team, rank), (int)text, (const char *)(info + 1) + rest - text);
+        warns &= !text;
         if (layout->node_of[rank] == layout->node)
             fabric->neighbours.access &= info->access;
         else
-            ICCL_TRY(fabric->network->ops->learn(
-                fabric->network, (struct iccl_blob){info + 1, blobs[rank].bytes - head},
-                &fabric->connections[rank]));
+            ICCL_TRY(iccl_network_learn_ucx(fabric->network, fabric->connections[rank],
+                                            (struct iccl_blob){info + 1, rest - text}));
     }
     iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO,
              "native backend on %d node%s: %s kernels; process_vm_readv is %s on %s", layout->nodes,
@@ -184,10 +204,8 @@ void iccl_fabric_release(struct iccl_fabric *fabric)
 {
     if (!fabric)
         return;
-    if (fabric->network) {
-        fabric->network->ops->forget(fabric->network, fabric->connections, fabric->size);
-        iccl_context_drop(&fabric->network->resource);
-    }
+    if (fabric->network)
+        iccl_network_leave(fabric->network, fabric->connections, fabric->size);
     iccl_neighbours_release(&fabric->neighbours);
     free(fabric->connections);
     free(fabric->leader_of);

@@ -5,16 +5,17 @@
 #ifndef ICCL_NATIVE_FABRIC_H
 #define ICCL_NATIVE_FABRIC_H
 
+#include "backends/native/net/net.h"
 #include "backends/native/shm/neighbours.h"
-#include "backends/native/ucx/net.h"
 #include "common/settings/tuning.h"
 
 struct iccl_fabric {
     struct iccl_tuning tuning; /* rank 0's holds for all, as copies of a file might differ */
     int size, *leader_of;      /* by world rank: the lowest rank of its node */
     struct iccl_neighbours neighbours;
-    struct iccl_network *network;         /* NULL on one node */
-    struct iccl_connection **connections; /* by world rank; NULL on this node */
+    struct iccl_network *network; /* NULL on one node */
+    struct iccl_network_choice choice;
+    struct iccl_tcp_endpoint **connections; /* by world rank; NULL on this node */
 };
 
 /* Not collective. The team has all ranks of its world. */

@@ -30,19 +30,34 @@ libcore_la_SOURCES += \
 	backends/native/shm/ring.c backends/native/shm/ring.h \
 	backends/native/shm/nontemporal.c backends/native/shm/nontemporal.h \
 	backends/native/shm/segment.c backends/native/shm/segment.h \
-	backends/native/ucx/interfaces.c backends/native/ucx/interfaces.h \
-	backends/native/ucx/wire.c backends/native/ucx/wire.h \
-	backends/native/ucx/net.h
+	backends/native/net/channel.c backends/native/net/channel.h \
+	backends/native/net/choice.c \
+	backends/native/net/health.c \
+	backends/native/net/inbound.c backends/native/net/outbound.c backends/native/net/stream.h \
+	backends/native/net/net.h \
+	backends/native/net/network.c \
+	backends/native/net/peer.c backends/native/net/peer.h \
+	backends/native/net/spares.c backends/native/net/spares.h \
+	backends/native/net/state.h \
+	backends/native/net/transport.h \
+	backends/native/net/wire.c backends/native/net/wire.h \
+	backends/native/tcp/address.c backends/native/tcp/address.h \
+	backends/native/tcp/connection.c backends/native/tcp/connection.h \
+	backends/native/tcp/dial.c backends/native/tcp/dial.h \
+	backends/native/tcp/handshake.c backends/native/tcp/handshake.h \
+	backends/native/tcp/listener.c backends/native/tcp/listener.h \
+	backends/native/tcp/lookup.c backends/native/tcp/lookup.h \
+	backends/native/tcp/path.c backends/native/tcp/path.h \
+	backends/native/tcp/state.c backends/native/tcp/state.h \
+	backends/native/tcp/tcp.c backends/native/tcp/tcp.h \
+	backends/native/ucx/ucx.h
 
 # UCX is loaded at run time, so only its headers are needed here.
 if HAVE_UCX
 libcore_la_CPPFLAGS += $(UCX_CFLAGS)
 libcore_la_SOURCES += \
-	backends/native/ucx/channel.c backends/native/ucx/channel.h \
-	backends/native/ucx/stream.c backends/native/ucx/stream.h \
-	backends/native/ucx/worker.c backends/native/ucx/worker.h \
-	backends/native/ucx/network.c backends/native/ucx/peer.h \
-	backends/native/ucx/ucx.c backends/native/ucx/ucx.h
+	backends/native/ucx/library.c backends/native/ucx/library.h \
+	backends/native/ucx/worker.c
 else
 libcore_la_SOURCES += backends/native/ucx/absent.c
 endif

@@ -35,7 +35,7 @@ static infinicclResult_t allocate(struct iccl_native *native, const struct iccl_
     info->outbox = native->node.outbox->offset;
     if (native->layout.nodes == 1)
         return infinicclSuccess;
-    ICCL_TRY(fabric->network->ops->open(
+    ICCL_TRY(iccl_net_open(
         fabric->network,
         &(struct iccl_net_setup){team, fabric->connections, &native->coder, &native->node},
         &native->net));
@@ -59,7 +59,7 @@ static infinicclResult_t connect_all(struct iccl_native *native, const struct ic
     }
     for (int rank = 0; rank < team->size; rank++)
         numbers[rank] = ((const struct native_info *)infos[rank].data)->net_key;
-    native->net->ops->start(native->net, numbers);
+    iccl_net_start(native->net, numbers);
     return infinicclSuccess;
 }
 
@@ -102,7 +102,7 @@ static void native_fail(struct iccl_backend *backend, infinicclResult_t error, c
     iccl_alarm_raise(native->node.alarm,
                      error == infinicclInvalidUsage ? error : infinicclRemoteError, message);
     if (native->net)
-        native->net->ops->fail(native->net);
+        iccl_net_fail(native->net);
     iccl_native_drop_calls(native);
 }
 
@@ -110,7 +110,7 @@ static void native_close(struct iccl_backend *backend)
 {
     struct iccl_native *native = (struct iccl_native *)backend;
     if (native->net)
-        native->net->ops->close(native->net);
+        iccl_net_close(native->net);
     iccl_native_drop_calls(native);
     iccl_context_drop(native->workspaces);
     iccl_coder_release(&native->coder);

@@ -1,4 +1,4 @@
-/* The native backend: shared memory inside a node, UCX between nodes. */
+/* The native backend: shared memory inside a node, TCP or UCX between nodes. */
 #ifndef ICCL_NATIVE_H
 #define ICCL_NATIVE_H
 

@@ -22,7 +22,7 @@ struct iccl_message_run {
 static __attribute__((cold)) infinicclResult_t connect_peer(struct iccl_native *native, int peer)
 {
     iccl_native_lock(native);
-    infinicclResult_t result = native->net->ops->connect(native->net, peer, &native->links[peer]);
+    infinicclResult_t result = iccl_net_connect(native->net, peer, &native->links[peer]);
     iccl_native_unlock(native);
     return result;
 }
@@ -136,7 +136,7 @@ static inline infinicclResult_t run_steps(struct iccl_native *native, struct icc
 {
     iccl_native_lock(native);
     if (native->net && listens)
-        native->net->ops->progress(native->net);
+        iccl_net_progress(native->net);
     infinicclResult_t result = infinicclSuccess;
     /* The network has handshakes to answer between two pieces of a copy. */
     const int passes = native->net ? 1 : PASSES;

@@ -3,8 +3,8 @@
 #include "backends/native/algorithms/layout.h"
 #include "common/util/clock.h"
 
-#define SLOW_NANOSECONDS_A_BYTE 2      /* 4 Gbit/s; above that, the copy costs more than it gains */
-#define LARGEST_SHARD (256 * ICCL_KIB) /* a late receiver has to hold what comes eagerly */
+#define SLOW_NANOSECONDS_A_BYTE 2      /* 4 Gbit/s */
+#define LARGEST_SHARD (256 * ICCL_KIB) /* what the sockets surely hold during a nap */
 /* A wave may take two naps. With three in its time, naps cannot keep a fast link slow. */
 #define NAPS_A_WAVE 3
 #define LONGEST_NAP (2 * ICCL_MILLISECOND)
@@ -14,7 +14,8 @@ static bool leaves_node(const struct iccl_layout *layout, const struct iccl_step
     return step->action == ICCL_STEP_SEND && layout->node_of[step->ports->peer] != layout->node;
 }
 
-void iccl_slow_link_begin_wave(struct iccl_slow_link *link, struct iccl_plan *plan, uint64_t now)
+void iccl_slow_link_begin_wave(struct iccl_slow_link *link, const struct iccl_plan *plan,
+                               uint64_t now)
 {
     /* Two waves in a row, as one may have waited for a late rank or lost its CPU. */
     uint64_t time = now - link->began;
@@ -23,12 +24,12 @@ void iccl_slow_link_begin_wave(struct iccl_slow_link *link, struct iccl_plan *pl
     const uint64_t pace = iccl_min(time, link->slow_time);
     *link = (struct iccl_slow_link){iccl_min(pace / NAPS_A_WAVE, LONGEST_NAP), now, 0, time};
 
-    for (struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    for (const struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count;
+         step++) {
         if (!leaves_node(plan->layout, step))
             continue;
         link->bytes += step->count;
-        step->eager = pace && step->count <= LARGEST_SHARD;
-        if (!step->eager)
+        if (step->count > LARGEST_SHARD)
             link->nap = 0;
     }
 }

@@ -1,8 +1,7 @@
 /*
- * A pipelined reduction on a slow TCP link. The answer to a rendezvous would queue behind the data
- * that flows the other way and leave the link idle, so its shards go eagerly, at the price of a
- * copy. They then need no prompt answer, and the progress thread may take them in batches, as an
- * adapter coalesces interrupts. Each sender decides alone, from the pace of the call's own waves.
+ * A pipelined reduction on a slow TCP link. Its shards need no prompt answer, so the progress
+ * thread may take them in batches, as an adapter coalesces interrupts, and leave the core to the
+ * program. Each sender decides alone, from the pace of the call's own waves.
  */
 #ifndef ICCL_NATIVE_SLOW_LINK_H
 #define ICCL_NATIVE_SLOW_LINK_H
@@ -18,7 +17,8 @@ struct iccl_slow_link {
     uint64_t slow_time; /* what the wave before it took if it was slow, or 0 */
 };
 
-/* For each wave of a collective, once it is planned. Sets `nap`, and `eager` in its sends. */
-void iccl_slow_link_begin_wave(struct iccl_slow_link *link, struct iccl_plan *plan, uint64_t now);
+/* For each wave of a collective, once it is planned. Sets `nap`. */
+void iccl_slow_link_begin_wave(struct iccl_slow_link *link, const struct iccl_plan *plan,
+                               uint64_t now);
 
 #endif

@@ -6,9 +6,9 @@
 #include "backends/engine.h"
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/coder.h"
+#include "backends/native/net/net.h"
 #include "backends/native/shm/node.h"
 #include "backends/native/slow_link.h"
-#include "backends/native/ucx/net.h"
 #include "backends/native/workspace.h"
 
 struct iccl_native {
@@ -52,13 +52,13 @@ static inline int iccl_native_local_index(const struct iccl_native *native, int 
 static inline void iccl_native_lock(const struct iccl_native *native)
 {
     if (native->net)
-        native->net->ops->lock(native->net);
+        pthread_mutex_lock(native->net->lock);
 }
 
 static inline void iccl_native_unlock(const struct iccl_native *native)
 {
     if (native->net)
-        native->net->ops->unlock(native->net);
+        pthread_mutex_unlock(native->net->lock);
 }
 
 #endif

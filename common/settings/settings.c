@@ -173,6 +173,7 @@ const char *const iccl_backend_names[] = {"auto", "native", "ompi", "mpich",  "n
 const char *const iccl_device_names[] = {"auto",  "cpu",       "nvidia", "iluvatar", "metax",
                                          "moore", "cambricon", "hygon",  "amd",      NULL};
 static const char *const bindings[] = {"none", "auto", NULL};
+static const char *const transports[] = {"auto", "tcp", "ucx", NULL};
 static const char *const no_yes[] = {"no", "yes", NULL};
 static const char *const occasions[] = {"auto", "always", "everywhere", NULL};
 static const char *const interfaces[] = {"none", "mpi", "nccl", "both", NULL};
@@ -193,6 +194,8 @@ const struct iccl_setting iccl_setting_table[] = {
      &choice, bindings, FIELD(bind), 0},
     {"net", "ICCL_NET", "LIST", "auto", "Interfaces and adapters to use between nodes", &devices,
      NULL, FIELD(net), 0},
+    {"transport", "ICCL_TRANSPORT", "NAME", "auto", "What carries data between nodes", &choice,
+     transports, FIELD(transport), 0},
     {"timeout", "ICCL_TIMEOUT", "TIME", "1800", "How long a rank waits for another", &duration,
      NULL, FIELD(timeout), ICCL_SETTING_PER_COMM},
     {"deterministic", "ICCL_DETERMINISTIC", "no|yes", "no",

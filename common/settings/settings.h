@@ -13,6 +13,9 @@
 
 #define ICCL_SETTING_VALUE_MAX 1024 /* the longest value, with its NUL */
 
+/* The address by which the launcher knows this node. The plugin sets it. */
+#define ICCL_NODE_ADDRESS "ICCL_NODE_ADDRESS"
+
 /* In the order of the table's choices. */
 enum iccl_backend_id {
     ICCL_BACKEND_AUTO,
@@ -40,6 +43,8 @@ enum iccl_device_id {
     ICCL_DEVICES
 };
 
+enum iccl_transport_id { ICCL_TRANSPORT_AUTO, ICCL_TRANSPORT_TCP, ICCL_TRANSPORT_UCX };
+
 enum iccl_compress_when { ICCL_COMPRESS_AUTO, ICCL_COMPRESS_ALWAYS, ICCL_COMPRESS_EVERYWHERE };
 
 enum iccl_intercept { ICCL_INTERCEPT_MPI = 1, ICCL_INTERCEPT_NCCL = 2 };
@@ -55,6 +60,7 @@ struct iccl_settings {
     char config[ICCL_SETTING_VALUE_MAX];      /* a cluster.yaml, or "none"; for launchers only */
     int bind;                                 /* 0 for none */
     char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
+    int transport;                    /* enum iccl_transport_id */
     uint64_t timeout;                 /* nanoseconds; 0 is never */
     int deterministic;
     char tuning[ICCL_SETTING_VALUE_MAX];   /* a file, see common/settings/tuning.h; or "none" */

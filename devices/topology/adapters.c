@@ -34,24 +34,52 @@ static long grade_port(const char *port)
     return rate + (strstr(read_line(port, "link_layer", line), "InfiniBand") ? 1L << 20 : 0);
 }
 
+static void find_ports(const char *folder, glob_t *ports)
+{
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/*/ports/*", folder);
+    *ports = (glob_t){0};
+    glob(pattern, 0, NULL, ports);
+}
+
+/* From "mlx5_0/ports/1". Returns the length of the adapter's own name. */
+static int name_port(const char *port, char name[ICCL_ADAPTER_NAME_MAX])
+{
+    int length = (int)strcspn(port, "/");
+    snprintf(name, ICCL_ADAPTER_NAME_MAX, "%.*s:%s", length, port, strrchr(port, '/') + 1);
+    return length;
+}
+
 /* False for an adapter made of software, which has no place in the machine. */
 static bool describe_port(const char *port, size_t skip, struct iccl_adapter *adapter)
 {
-    const char *name = port + skip;
-    int length = (int)strcspn(name, "/");
-    snprintf(adapter->name, sizeof adapter->name, "%.*s:%s", length, name, strrchr(name, '/') + 1);
+    int length = name_port(port + skip, adapter->name);
     char link[PATH_MAX], device[PATH_MAX];
     snprintf(link, sizeof link, "%.*s/device", (int)skip + length, port);
     return realpath(link, device) && iccl_pci_parse(basename(device), &adapter->address);
 }
 
+void iccl_adapters_name(const char *folder, const struct iccl_settings *settings, bool active,
+                        char names[ICCL_ADAPTER_LIST_MAX])
+{
+    glob_t ports;
+    find_ports(folder, &ports);
+    *names = '\0';
+    for (size_t i = 0; i < ports.gl_pathc; i++) {
+        char name[ICCL_ADAPTER_NAME_MAX];
+        name_port(ports.gl_pathv[i] + strlen(folder) + 1, name);
+        if (iccl_settings_allow_net(settings, name) &&
+            (grade_port(ports.gl_pathv[i]) >= 0) == active)
+            iccl_text_append(names, ICCL_ADAPTER_LIST_MAX, "%s%s", *names ? "," : "", name);
+    }
+    globfree(&ports);
+}
+
 void iccl_adapters_list(const char *folder, const struct iccl_settings *settings,
                         struct iccl_adapters *adapters)
 {
-    char pattern[PATH_MAX];
-    snprintf(pattern, sizeof pattern, "%s/*/ports/*", folder);
-    glob_t ports = {0};
-    glob(pattern, 0, NULL, &ports);
+    glob_t ports;
+    find_ports(folder, &ports);
     adapters->count = 0;
     long best = 0;
     for (size_t i = 0; i < ports.gl_pathc; i++) {

@@ -5,6 +5,7 @@
 #include "common/settings/settings.h"
 #include "devices/topology/gpu_assignment.h"
 
+#define ICCL_ADAPTER_FOLDER "/sys/class/infiniband"
 #define ICCL_ADAPTERS_MAX 32
 #define ICCL_ADAPTER_NAME_MAX 72
 #define ICCL_RAILS 2 /* ports that one rank uses at most, which is UCX's own default */
@@ -27,6 +28,10 @@ struct iccl_adapters {
  */
 void iccl_adapters_list(const char *folder, const struct iccl_settings *settings,
                         struct iccl_adapters *adapters);
+
+/* Every port that the settings allow and that is `active`, or is not, with commas between. */
+void iccl_adapters_name(const char *folder, const struct iccl_settings *settings, bool active,
+                        char names[ICCL_ADAPTER_LIST_MAX]);
 
 /* The part of the list `near` that goes to the rank at `position` of `rivals` that have that list.
  */

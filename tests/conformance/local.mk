@@ -20,13 +20,14 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/values.c
 
 EXTRA_DIST += tests/conformance/compressed.sh tests/conformance/one-node.sh tests/conformance/many-nodes.sh
-EXTRA_DIST += tests/conformance/huge.sh
+EXTRA_DIST += tests/conformance/huge.sh tests/conformance/ucx.sh
 TESTS += tests/conformance/one-node.sh
 if !SANITIZER
 TESTS += tests/conformance/huge.sh
 endif
-if HAVE_UCX
 TESTS += tests/conformance/many-nodes.sh tests/conformance/compressed.sh
+if HAVE_UCX
+TESTS += tests/conformance/ucx.sh
 endif
 
 # UCX hooks mmap as the sanitizers do, and under TSan the two crash together.

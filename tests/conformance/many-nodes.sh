@@ -1,5 +1,5 @@
 #!/bin/bash
-# The suite on pretended nodes, with UCX over loopback between them. Sanitized builds run one layout.
+# The suite on pretended nodes, with TCP over loopback between them. Sanitized builds run one layout.
 set -eux
 suite=tests/conformance/conformance
 

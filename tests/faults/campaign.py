@@ -12,14 +12,14 @@ LAYOUTS = [(2,), (3,), (5,), (1, 1), (2, 2), (3, 1), (1, 1, 1), (2, 1, 2)]
 FAULTS = ["kill", "stop", "cut", "mismatch"]
 
 
-def run(seed):
+def run(seed, faults):
     draw = random.Random(seed)
-    fault = FAULTS[seed % len(FAULTS)]
+    fault = faults[seed % len(faults)]
     layout = draw.choice([nodes for nodes in LAYOUTS if fault != "cut" or len(nodes) > 1])
     victim = draw.randrange(sum(layout))
     plan = {"rounds": 0, "hold": 1, "seed": seed, "count": draw.choice([1000, 300000])}
     # Each fault in turn meets blocking calls, and then requests in flight.
-    plan["requests"] = draw.choice([2, 5, 16]) if seed // len(FAULTS) % 2 else 0
+    plan["requests"] = draw.choice([2, 5, 16]) if seed // len(faults) % 2 else 0
     # A rank that has failed on one communicator is merely late on the other. Only a collective
     # looks past it, and only for a death.
     plan["split"] = draw.randrange(2) if fault == "kill" else 0
@@ -31,18 +31,29 @@ def run(seed):
         return f"{field} of rank {victim} {where}"
     if fault != "kill":
         plan["timeout"] = 3
+    # A third of the faults between nodes come in the middle of the victim's first connections.
+    early = len(layout) > 1 and draw.randrange(3) == 0
+    if early:
+        halt = "kill" if fault == "kill" else "stop"
+        plan |= {"victim": victim, "fault": halt, "at": -3, "step": draw.randrange(6)}
+        plan |= {"gate": 1, "split": 0}
+        where += f", at its write {plan['step']}"
     with Job(layout, call="collectives" if plan["split"] else "mixed", **plan) as job:
         job.start().wait_ready()
-        time.sleep(draw.random() ** 2 / 3)
-        if fault == "kill":
-            job.signal(victim, "SIGKILL")
-            job.expect_death(victim)
-        elif fault == "stop":
-            job.signal(victim, "SIGSTOP")
-            job.expect_time_out(victim)
+        if early:
+            job.open_gate()
         else:
+            time.sleep(draw.random() ** 2 / 3)
+        if fault == "cut":
+            if early:
+                job.wait_stopped(victim)
             job.cut(job.nodes[victim])
-            job.expect_cut()
+            job.signal(victim, "SIGCONT")
+            job.expect_cut(job.nodes[victim])
+        else:
+            if not early:
+                job.signal(victim, "SIGKILL" if fault == "kill" else "SIGSTOP")
+            (job.expect_death if fault == "kill" else job.expect_time_out)(victim)
     return f"{fault} rank {victim} {where}"
 
 
@@ -50,7 +61,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="the first run's number")
+    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
     parser.add_argument("--at-once", type=int, default=8)
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.runs)
-    run_all([(f"run {seed}", partial(run, seed)) for seed in seeds], options.at_once)
+    run_all(
+        [(f"run {seed}", partial(run, seed, options.faults)) for seed in seeds], options.at_once
+    )

@@ -13,9 +13,10 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
-SUCCESS, INVALID_USAGE, REMOTE_ERROR = 0, 5, 6
+SUCCESS, SYSTEM_ERROR, INVALID_USAGE, REMOTE_ERROR = 0, 2, 5, 6
 PROMPT_MS = 5000
 HANG_SECONDS = 30
 PROGRAM = Path(os.environ.get("ICCL_BUILD", "build")).resolve() / "tests/faults/rank"
@@ -119,6 +120,12 @@ class Job:
             wait_until(lambda state=state: state.read_text() == "up\n", "a link")
         return self
 
+    def unplug(self):
+        ip("".join(f"link delete {self.link}{node}\n" for node in ["", *set(self.nodes)]))
+
+    def is_noise(self, _line):
+        return True
+
     def __exit__(self, kind, error, trace):
         for rank in self.ranks:
             rank.process.kill()
@@ -126,7 +133,7 @@ class Job:
             rank.reader.join()
             rank.process.stdin.close()
             rank.process.stdout.close()
-        ip("".join(f"link delete {self.link}{node}\n" for node in ["", *set(self.nodes)]))
+        self.unplug()
         if kind is Failure:
             output = "".join(line for rank in self.ranks for line in rank.lines)
             raise Failure(f"{error}\n{' '.join(self.command)} on {self.nodes}\n{output}") from None
@@ -141,6 +148,11 @@ class Job:
     def wait_ready(self):
         wait_until(lambda: all(r.ready or r.has_ended() for r in self.ranks), "start-up")
         check(all(rank.ready for rank in self.ranks), "a rank did not start")
+
+    def open_gate(self):
+        for rank in self.ranks:
+            with suppress(BrokenPipeError):
+                os.write(rank.process.stdin.fileno(), b"\n")
 
     def wait_stopped(self, number):
         status = Path(f"/proc/{self.ranks[number].process.pid}/status")
@@ -163,7 +175,8 @@ class Job:
             rank.process.stdin.close()
         wait_until(lambda: all(rank.has_ended() for rank in ranks), "Destroy and Finalize")
         for rank in ranks:
-            check(not rank.noise, f"{rank.name} printed {rank.noise[:1]}")
+            noise = [line for line in rank.noise if self.is_noise(line)]
+            check(not noise, f"{rank.name} printed {noise[:1]}")
             check(rank.done or leave, f"{rank.name} did not reach its end")
             check(rank.process.wait() == (rank.code != SUCCESS), f"{rank.name} crashed")
         return ranks
@@ -171,6 +184,7 @@ class Job:
     def expect_success(self, **how):
         for rank in self.finish(**how):
             check(rank.code == SUCCESS, f"{rank.name} failed")
+        return self.ranks
 
     def expect_mismatch(self, at):
         victim = self.ranks[self.victim]
@@ -190,15 +204,17 @@ class Job:
             check(not prompt or rank.ms < PROMPT_MS, f"{rank.name} took {rank.ms} ms")
 
     def expect_death(self, number):
-        self.expect_remote_error(number, rf"rank {number} on \w+( has | node: it has died)", True)
+        self.expect_remote_error(number, rf"rank {number} on \w+( has |: it has died)", True)
 
     def expect_time_out(self, number):
         self.expect_remote_error(number, rf"timed out after .*: {self.ranks[number].name} ", False)
 
-    def expect_cut(self):
-        self.expect_remote_error(
-            None, r"rank \d+ on \w+ (does not answer|.*cannot be reached)", False
-        )
+    def expect_cut(self, node):
+        """The path is named by both its addresses, one of which is that node's."""
+        cut, any_other = (re.escape(self.address(name)) for name in (node, "n"))
+        cut, any_other = rf"{cut} \(\w+\)", rf"{any_other}\d \(\w+\)"
+        ends = f"({cut} to {any_other}|{any_other} to {cut})"
+        self.expect_remote_error(None, rf"the network path from n\d to n\d [^(]*\({ends}", False)
 
 
 def leftovers():

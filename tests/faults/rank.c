@@ -6,17 +6,21 @@
  *   split=1      alternates between two communicators
  *   requests=N   makes each round a request, and keeps N in flight
  *   hold=1       after the result, waits for standard input to end, so that exiting tells nothing
+ *   gate=1       once ready, waits for a line on standard input
  *   leave=1      exits without Destroy and Finalize
  *   deny=1       has the kernel refuse process_vm_readv
  *   victim=R fault=NAME at=ROUND    what that rank does before that round. -1 is before start-up,
- *                and -2 inside it, when it asks for its node's shared memory:
+ *                and -2 inside it, when it asks for its node's shared memory. -3 is before
+ *                its write number step=N to another node; the first two or so are a handshake:
  *       call, count, type, op, root   differs from the others in that
  *       kill, stop, exit, absent      absent: sleeps for ever
+ *       alarm                         is killed 100 ms later, wherever it then is
  *       slow                          sleeps 2 s, also before each later round
  *       abort                         aborts from another thread, while the others are absent
  *
- * It prints "RANK ready", "RANK result CODE ROUND MILLISECONDS MESSAGE" and "RANK done", and
- * "RANK usage RSS_KIB PEAK_KIB DESCRIPTORS SWITCHES" after a tenth of the work and at its end.
+ * It prints "RANK ready", "RANK result CODE ROUND MILLISECONDS MESSAGE" and "RANK done
+ * MILLISECONDS", and "RANK usage RSS_KIB PEAK_KIB DESCRIPTORS SWITCHES PINNED_KIB" after a tenth of
+ * the work and at its end.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -41,6 +45,7 @@ static int self;
 static struct {
     const char *call, *fault;
     long count, rounds, at;
+    _Atomic long step;
     bool is_victim;
     unsigned short generator[3];
 } plan;
@@ -90,7 +95,7 @@ static void deny_reading_peers(void)
 static void print_usage(void)
 {
     static const char *const keys[] = {
-        "VmRSS:", "VmHWM:", "nonvoluntary_ctxt_switches:", "voluntary_ctxt_switches:"};
+        "VmRSS:", "VmHWM:", "nonvoluntary_ctxt_switches:", "voluntary_ctxt_switches:", "VmPin:"};
     long values[ICCL_LENGTH(keys)] = {0}, descriptors = 0;
     char line[256];
     FILE *status = fopen("/proc/self/status", "r");
@@ -104,8 +109,8 @@ static void print_usage(void)
         descriptors++;
     fclose(status);
     closedir(folder);
-    printf("%d usage %ld %ld %ld %ld\n", self, values[0], values[1], descriptors,
-           values[2] + values[3]);
+    printf("%d usage %ld %ld %ld %ld %ld\n", self, values[0], values[1], descriptors,
+           values[2] + values[3], values[4]);
 }
 
 static void *abort_soon(void *comm)
@@ -119,6 +124,8 @@ static void fall_out(void)
 {
     if (is_fault("kill") || is_fault("stop"))
         raise(is_fault("kill") ? SIGKILL : SIGSTOP);
+    if (is_fault("alarm"))
+        ualarm(100000, 0);
     if (is_fault("exit"))
         exit(0);
     while (is_fault("absent"))
@@ -132,6 +139,18 @@ __attribute__((visibility("default"))) int connect(int fd, __CONST_SOCKADDR_ARG 
     if (plan.is_victim && plan.at == -2 && to->sa_family == AF_UNIX && !to->sa_data[0])
         fall_out();
     return (int)syscall(SYS_connect, fd, to, len);
+}
+
+/* Likewise, for a moment in the middle of a first connection. */
+__attribute__((visibility("default"))) ssize_t sendmsg(int fd, const struct msghdr *message,
+                                                       int flags)
+{
+    int family = AF_UNIX;
+    if (plan.is_victim && plan.at == -3)
+        getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    if ((family == AF_INET || family == AF_INET6) && plan.step-- == 0)
+        fall_out();
+    return syscall(SYS_sendmsg, fd, message, flags);
 }
 
 static void misbehave(struct round *round)
@@ -288,6 +307,7 @@ static infinicclResult_t work(struct round *round, infinicclComm_t comms[2], uin
     round->recv = calloc(most, sizeof *round->recv);
     require(round->send && round->recv, "memory");
     printf("%d ready\n", self);
+    require(!number("gate", "0") || getchar() == '\n', "the gate");
     if (number("requests", "0"))
         return run_requests(round, comms, began);
     return number("cycles", "0") ? run_cycles(round, comms[0], began)
@@ -306,6 +326,7 @@ int main(int argc, char **argv)
     plan.count = number("count", "16");
     plan.rounds = number("rounds", "5");
     plan.at = number("at", "2");
+    plan.step = number("step", "0");
     plan.is_victim = number("victim", "-1") == self;
     plan.generator[1] = (unsigned short)number("seed", "1");
     if (number("deny", "0"))
@@ -318,7 +339,7 @@ int main(int argc, char **argv)
     uint64_t began = iccl_now();
     infinicclResult_t result = work(&round, comms, &began);
     long milliseconds = (long)((iccl_now() - began) / ICCL_MILLISECOND);
-    if (!number("leave", "0"))
+    if (result == infinicclSuccess && !number("leave", "0"))
         print_usage();
     printf("%d result %d %ld %ld %s\n", self, result, round.number, milliseconds,
            result == infinicclSuccess ? "" : infinicclGetLastError(NULL));
@@ -330,9 +351,10 @@ int main(int argc, char **argv)
         continue;
     if (aborting)
         pthread_join(aborter, NULL);
+    began = iccl_now();
     for (int i = 0; comms[0] && !aborting && i < 1 + (comms[1] != comms[0]); i++)
         require(infinicclCommDestroy(comms[i]) == infinicclSuccess, "Destroy");
     require(!comms[0] || infinicclFinalize() == infinicclSuccess, "Finalize");
-    printf("%d done\n", self);
+    printf("%d done %ld\n", self, (long)((iccl_now() - began) / ICCL_MILLISECOND));
     return result != infinicclSuccess;
 }

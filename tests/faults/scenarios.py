@@ -3,13 +3,24 @@
 
 import os
 import re
+import resource
 import subprocess
 import sys
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from harness import INVALID_USAGE, REMOTE_ERROR, Job, check, on, run_all, wait_until
+from harness import (
+    INVALID_USAGE,
+    REMOTE_ERROR,
+    SYSTEM_ERROR,
+    Job,
+    check,
+    ip,
+    on,
+    run_all,
+    wait_until,
+)
 
 LARGE = 300000
 CASES = []
@@ -73,6 +84,15 @@ def death(layout, victim, fault, call, count, at=2):
         job.start().expect_death(victim)
 
 
+@cases(*[(victim, step) for victim in (0, 1) for step in range(4)])
+def death_in_a_first_message(victim, step):
+    plan = {"victim": victim, "fault": "kill", "at": -3, "step": step, "gate": 1}
+    with Job((1, 1), call="chain", count=LARGE, rounds=0, hold=1, **plan) as job:
+        job.start().wait_ready()
+        job.open_gate()
+        job.expect_death(victim)
+
+
 @cases(((3,),), ((2, 1),))
 def death_inside_start_up(layout):
     with Job(layout, victim=1, fault="kill", at=-2) as job:
@@ -126,7 +146,7 @@ def time_out_on_a_cut_link(layout, count):
     with Job(layout, 3, count=count, rounds=0, hold=1) as job:
         job.start().wait_ready()
         job.cut("n2")
-        job.expect_cut()
+        job.expect_cut("n2")
 
 
 @cases(((2,), 16), ((1, 1), LARGE), ((2, 2), LARGE))
@@ -175,6 +195,24 @@ def machine_with_more_ranks_than_cores():
         ]
         job.expect_success()
         check(max(used) < rounds * 250_000, f"a rank used {max(used)} ns of CPU time")
+
+
+@cases(("soft",), ("hard",))
+def machine_with_few_files(kind):
+    """Rank 1 has room for no connection."""
+    with Job((1, 1, 1), call="all_to_all", gate=1, hold=1, timeout=5) as job:
+        job.start().wait_ready()
+        limited = job.ranks[1]
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1] if kind == "soft" else 8
+        resource.prlimit(limited.process.pid, resource.RLIMIT_NOFILE, (8, hard))
+        job.open_gate()
+        if kind == "soft":
+            job.expect_success()
+            return
+        wait_until(lambda: all(rank.code is not None for rank in job.ranks), "results")
+        check(limited.code == SYSTEM_ERROR and "ulimit -n" in limited.message, "no limit is named")
+        for rank in job.finish():
+            check("died" not in rank.message, f"{rank.name} calls a live rank dead")
 
 
 @cases()
@@ -246,13 +284,62 @@ def stray_at_the_shared_memory_socket():
             job.expect_success()
 
 
-@cases()
-def stray_at_the_ucx_port():
-    with Job((1, 1), victim=1, fault="stop", at=0) as job:
+@cases((0,), (2,))
+def stray_at_the_tcp_port(at):
+    """Before the ranks' own connection, and beside it."""
+    with Job((1, 1), victim=1, fault="stop", at=at) as job:
         job.start().wait_stopped(1)
-        with strangers(job, "-Hltnp", r"\.1(:\d+) "):
+        wait_until(
+            lambda: len(sockets_of(job.ranks[0], "-Hltnp", ":")) == 1, "the rendezvous to end"
+        )
+        with strangers(job, "-Hltnp", r"(:\d+) "):
             job.signal(1, "SIGCONT")
             job.expect_success()
+
+
+@cases(("lost",), ("low MTU",), ("misrouted",))
+def path_that_is_the_only_one(fault):
+    """It fails after start-up, before its first connection."""
+    with Job((1, 1), 3, count=LARGE, gate=1, hold=1) as job:
+        job.start().wait_ready()
+        if fault == "lost":
+            job.cut("n2")
+        elif fault == "low MTU":
+            ip(f"link set {job.link}n2 mtu 1400\n")
+            job.is_noise = lambda line: f"({job.link}), drops full-sized packets" not in line
+        else:
+            ip(f"route add {job.address('n2')} via 10.78.{job.number}.99\n", "n1")
+        job.open_gate()
+        if fault == "low MTU":
+            check(any(rank.noise for rank in job.expect_success()), "there was no warning")
+        else:
+            job.expect_cut("n2")
+
+
+def connections_of(job, rank):
+    """Without the rendezvous's."""
+    lines = sockets_of(rank, "-Htnp", "ESTAB.*")
+    return sum(f":{job.env['MASTER_PORT']} " not in line for line in lines)
+
+
+@cases()
+def path_is_made_once_and_at_first_need():
+    with Job((2, 1, 1), call="all_to_all", split=1, hold=1) as job:
+        job.start()
+        wait_until(lambda: all(rank.code is not None for rank in job.ranks), "results")
+        wait_until(
+            lambda: [connections_of(job, rank) for rank in job.ranks] == [2, 2, 3, 3],
+            "one for each pair",
+        )
+        job.expect_success()
+    with Job((1, 1, 1), call="chain", gate=1) as job:
+        job.start().wait_ready()
+        check(
+            [connections_of(job, rank) for rank in job.ranks] == [0, 0, 0],
+            "connections before any call",
+        )
+        job.open_gate()
+        job.expect_success()
 
 
 def soak(layout, **plan):

@@ -13,6 +13,11 @@ TESTS += tests/fuzz/frames.test
 tests_fuzz_frames_test_SOURCES = tests/fuzz/frames.c
 tests_fuzz_frames_test_LDADD = $(FUZZ_LDADD)
 
+check_PROGRAMS += tests/fuzz/tcp.test
+TESTS += tests/fuzz/tcp.test
+tests_fuzz_tcp_test_SOURCES = tests/fuzz/tcp.c
+tests_fuzz_tcp_test_LDADD = $(FUZZ_LDADD)
+
 if HAVE_JANSSON
 check_PROGRAMS += tests/fuzz/peers.test
 TESTS += tests/fuzz/peers.test

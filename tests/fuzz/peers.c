@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "backends/native/ucx/wire.h"
+#include "backends/native/net/wire.h"
 #include "lib/peer_info.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/status/status.h"
@@ -15,22 +15,25 @@ enum { KEY = 77, SELF = 1, RANKS = 3, NOW = 1 << 30 };
 static void check_wire(const char *data, size_t size)
 {
     struct iccl_wire_header header;
-    size_t head = iccl_min(size, sizeof header);
-    struct iccl_wire_message message = {data, size % 7 == 6 ? NULL : data + head, head,
-                                        size - head};
-    if (!iccl_wire_read(&message, KEY, SELF, RANKS, &header))
+    if (size < sizeof header)
         return;
-    FUZZ_REQUIRE(header.key == KEY && header.lane < ICCL_WIRE_LANES);
+    memcpy(&header, data, sizeof header);
+    header.length = size - sizeof header;
+    const char *body = size % 7 == 6 ? NULL : data + sizeof header;
+    if (!iccl_wire_is_sound(&header, body, SELF, RANKS))
+        return;
+    FUZZ_REQUIRE(header.type < ICCL_WIRE_TYPES && header.lane < ICCL_WIRE_LANES);
+    FUZZ_REQUIRE(header.type != ICCL_WIRE_DATA || header.bytes <= ICCL_WIRE_FRAGMENT_BYTES);
     FUZZ_REQUIRE(header.source >= 0 && header.source < RANKS && header.source != SELF);
     FUZZ_REQUIRE(*iccl_signature_text(&header.signature).text);
     if (header.type == ICCL_WIRE_ALARM)
-        FUZZ_REQUIRE(header.number < infinicclNumResults && message.body &&
-                     memchr(message.body, '\0', message.body_bytes));
+        FUZZ_REQUIRE(header.number < infinicclNumResults && body &&
+                     memchr(body, '\0', header.length));
     if (header.type != ICCL_WIRE_ANSWER)
         return;
     struct iccl_status_report report;
-    FUZZ_REQUIRE(message.body && message.body_bytes == sizeof report);
-    memcpy(&report, message.body, sizeof report);
+    FUZZ_REQUIRE(body && header.length == sizeof report);
+    memcpy(&report, body, sizeof report);
     FUZZ_REQUIRE(report.blocker >= 0 && report.blocker < RANKS);
     FUZZ_REQUIRE(report.lost >= -1 && report.lost < RANKS);
 }
@@ -95,9 +98,10 @@ static size_t put(uint8_t *data, int parser, const void *bytes, size_t size)
 
 static size_t sample_wire(uint8_t *data, enum iccl_wire_type type)
 {
-    static const size_t bodies[] = {32, 0, sizeof(struct iccl_wire_question),
-                                    sizeof(struct iccl_status_report), 9};
-    struct iccl_wire_header header = {KEY, 2, type, .number = infinicclRemoteError};
+    static const size_t bodies[ICCL_WIRE_TYPES] = {32, 0, sizeof(struct iccl_wire_question),
+                                                   sizeof(struct iccl_status_report), 9};
+    struct iccl_wire_header header = {KEY, 2, type, .bytes = type == ICCL_WIRE_PACE,
+                                      .number = infinicclRemoteError};
     size_t size = put(data, WIRE, &header, sizeof header);
     memset(data + size, 0, bodies[type]);
     return size + bodies[type];
@@ -133,9 +137,9 @@ static size_t sample_record(uint8_t *data, int parser, enum iccl_record_state st
 
 size_t fuzz_sample(size_t index, uint8_t *data)
 {
-    if (index <= ICCL_WIRE_ALARM)
+    if (index < ICCL_WIRE_TYPES)
         return sample_wire(data, index);
-    index -= ICCL_WIRE_ALARM + 1;
+    index -= ICCL_WIRE_TYPES;
     if (index < 6)
         return sample_record(data, index % 2 ? LINE : RECORD, ICCL_RECORD_STARTING + index / 2);
     return index == 6 ? sample_info(data) : 0;

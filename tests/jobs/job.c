@@ -1,5 +1,3 @@
-#include "config.h"
-
 #include "tests/jobs/job.h"
 
 #include <pthread.h>
@@ -81,12 +79,6 @@ static int supervise(pid_t *ranks, int count)
 
 void job_run(const struct job_plan *plan)
 {
-#ifndef HAVE_UCX
-    if (plan->nodes > 1) {
-        print_message("skipped: several nodes need UCX\n");
-        skip();
-    }
-#endif
     pid_t ranks[MOST_RANKS];
     assert_in_range(plan->size, 1, MOST_RANKS);
     open_meeting(plan->size);

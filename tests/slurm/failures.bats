@@ -28,11 +28,15 @@ expect_results() { # COUNT CODE TEXT
 }
 
 @test "mismatches, deaths, time-outs, aborts, early exits, strangers and awkward machines" {
-    faults scenarios mismatch death time_out abort exit stray machine
+    faults scenarios mismatch death time_out abort exit stray machine path
 }
 
 @test "a few runs of the fault campaign" {
-    faults campaign --runs 8
+    faults campaign --runs 16 --at-once 16
+}
+
+@test "a few random layouts of interfaces, addresses and routes" {
+    faults layouts --runs 24
 }
 
 @test "memory grows neither with the message size nor over time" {

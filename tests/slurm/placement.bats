@@ -120,7 +120,8 @@ on_small_machine() {
     place -w n1,n2 -n4 --ntasks-per-node=2 --gres=gpu:2 --iccl-log=debug "${with_adapters[@]}"
     expect_ranks .nic ib11:1 ib21:1 ib11:1 ib21:1
     output=$stderr
-    expect_text "rank 3 on n2 uses UCX on ib21:1,eth0"
+    # These are only files, so UCX finds nothing there.
+    expect_text "rank 0 on n1 uses TCP, not RDMA: UCX has no RDMA transport for ib11:1"
     place -w n1 -n2 --gres=gpu:2 --iccl-net=^ib11 "${with_adapters[@]}"
     expect_ranks .nic ib21:1 ib21:1
 }

@@ -153,30 +153,51 @@ static void wait_at_gate(const struct member *member)
         _exit(1);
 }
 
-TEST(more_ranks_than_descriptors_is_a_clear_error)
+enum { MANY = 12 };
+
+/* Leaves the server room for two of them. Returns how many were told of the limit. */
+static int join_many(bool hard)
 {
-    enum { SIZE = 12 };
-    struct member members[SIZE];
-    assert_int_equal(pipe(gate), 0);
-    make_id();
-    for (int rank = 0; rank < SIZE; rank++) {
-        members[rank] = (struct member){.rank = rank, .size = SIZE, .before = wait_at_gate};
+    struct member members[MANY];
+    if (pipe(gate) != 0)
+        return -1;
+    team_make_id();
+    for (int rank = 0; rank < MANY; rank++) {
+        members[rank] = (struct member){.rank = rank, .size = MANY, .before = wait_at_gate};
         member_start_process(&members[rank]);
     }
-    struct rlimit before;
-    limit_descriptors((rlim_t)count_entries("/proc/self/fd") + 2, &before);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = (rlim_t)count_entries("/proc/self/fd") + 2;
+    limit.rlim_max = hard ? limit.rlim_cur : limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
     close(gate[0]);
     close(gate[1]);
-    int told = 0;
-    for (int rank = 0; rank < SIZE; rank++)
-        waitid(P_PID, (id_t)members[rank].pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
-    setrlimit(RLIMIT_NOFILE, &before);
-    for (int rank = 0; rank < SIZE; rank++) {
+    int told = 0, failed = 0;
+    for (int rank = 0; rank < MANY; rank++) {
         member_wait(&members[rank]);
-        assert_int_not_equal(members[rank].result, infinicclSuccess);
+        failed += members[rank].result != infinicclSuccess;
         told += strstr(members[rank].message, "ulimit -n") != NULL;
     }
-    assert_true(told > 0);
+    return failed == (told ? MANY : 0) ? told : -1;
+}
+
+/* In a child, since a hard limit cannot be raised again. */
+static int count_told(bool hard)
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(join_many(hard));
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+TEST(only_the_hard_limit_on_descriptors_stops_ranks_with_a_clear_error)
+{
+    assert_int_equal(count_told(false), 0);
+    assert_in_range(count_told(true), 1, MANY);
 }
 
 TEST(a_rank_that_breaks_the_protocol_is_named)
@@ -296,7 +317,7 @@ int main(void)
         TEAM_TEST(every_byte_of_the_secret_counts),
         TEAM_TEST(garbage_halves_and_silence_change_nothing),
         TEAM_TEST(a_crowd_cannot_use_up_the_descriptors),
-        TEAM_TEST(more_ranks_than_descriptors_is_a_clear_error),
+        TEAM_TEST(only_the_hard_limit_on_descriptors_stops_ranks_with_a_clear_error),
         TEAM_TEST(a_rank_that_breaks_the_protocol_is_named),
         TEAM_TEST(a_wrong_greeting_is_told_nothing),
         TEAM_TEST(a_rank_that_was_crowded_out_comes_again),

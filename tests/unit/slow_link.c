@@ -1,4 +1,4 @@
-/* When a reduction's shards go eagerly and the progress thread may nap, by a pretended clock. */
+/* When the progress thread may nap during a reduction, by a pretended clock. */
 #include "backends/native/slow_link.h"
 #include "backends/native/algorithms/layout.h"
 #include "common/util/clock.h"
@@ -14,7 +14,7 @@ struct sender {
     uint64_t now;
 };
 
-/* Begins a wave of one send, `time` after the one before. Returns whether it goes eagerly. */
+/* Begins a wave of one send, `time` after the one before. Returns whether it may nap. */
 static bool begin_wave(struct sender *sender, uint64_t time, int peer, size_t bytes)
 {
     struct iccl_layout layout;
@@ -24,7 +24,7 @@ static bool begin_wave(struct sender *sender, uint64_t time, int peer, size_t by
     struct iccl_plan plan = {.layout = &layout, .steps = &step, .step_count = 1};
     iccl_slow_link_begin_wave(&sender->link, &plan, sender->now += time);
     iccl_layout_release(&layout);
-    return step.eager;
+    return sender->link.nap;
 }
 
 static struct sender after_slow_waves(void)
@@ -54,7 +54,7 @@ TEST(naps_end_when_they_are_all_that_is_slow)
     assert_int_equal(sender.link.nap, 0);
 }
 
-TEST(a_rendezvous_is_never_kept_waiting)
+TEST(a_long_message_is_never_kept_waiting)
 {
     struct sender sender = after_slow_waves();
     assert_false(begin_wave(&sender, AT_1_GBIT, REMOTE, SHARD + 1));
@@ -74,7 +74,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_late_rank_does_not_make_a_fast_link_slow),
         cmocka_unit_test(naps_end_when_they_are_all_that_is_slow),
-        cmocka_unit_test(a_rendezvous_is_never_kept_waiting),
+        cmocka_unit_test(a_long_message_is_never_kept_waiting),
         cmocka_unit_test(traffic_inside_the_node_says_nothing_of_the_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,7 @@
 #include "common/util/clock.h"
 #include "lib/registry.h"
 #include "tools/info/info.h"
+#include "tools/info/paths.h"
 #include "tools/info/site.h"
 
 #define NODES_SHOWN 8
@@ -131,8 +132,10 @@ static bool judge(json_t *report, json_t *nodes)
     return ok;
 }
 
-/* On rank 0, `nodes` has our own, and gains the first report of every other node. */
-static infinicclResult_t gather(json_t *nodes, struct iccl_settings settings, int *rank)
+/* On rank 0, `nodes` has our own, and gains the first report of every other node. `paths` gains its
+ * rows. */
+static infinicclResult_t gather(json_t *nodes, struct iccl_settings settings, json_t *paths,
+                                int *rank)
 {
     static struct iccl_boot *boot; /* a process keeps its job until it exits */
     if (!settings.timeout || settings.timeout > PATIENCE)
@@ -148,7 +151,8 @@ static infinicclResult_t gather(json_t *nodes, struct iccl_settings settings, in
         if (all[i].bytes)
             json_array_append_new(nodes, json_loadb(all[i].data, all[i].bytes, 0, NULL));
     free(all);
-    return result;
+    ICCL_TRY(result);
+    return iccl_info_try_paths(boot, &settings, paths);
 }
 
 bool iccl_info_check(json_t *report, const struct iccl_settings *settings)
@@ -162,11 +166,18 @@ bool iccl_info_check(json_t *report, const struct iccl_settings *settings)
                               "facts", list_facts(&site, settings));
     /* A node that cannot reach the others reports by itself. */
     int rank = 0;
-    if (!site.pmix_may_hang && gather(nodes, *settings, &rank) != infinicclSuccess) {
+    json_t *paths = json_array(), *path;
+    if (!site.pmix_may_hang && gather(nodes, *settings, paths, &rank) != infinicclSuccess) {
         iccl_site_add_check(checks, "start-up", false, iccl_info_text("%s", iccl_error_message()));
         rank = 0;
     }
     bool ok = rank || judge(report, nodes);
+    size_t index;
+    json_array_foreach (paths, index, path)
+        ok &= json_is_true(json_object_get(path, "ok"));
+    if (json_array_size(paths))
+        json_object_set(report, "paths", paths);
+    json_decref(paths);
     json_decref(nodes);
     return ok;
 }

@@ -6,6 +6,7 @@ bin_iccl_info_SOURCES = \
 	tools/info/inventory.c \
 	tools/info/main.c \
 	tools/info/output.c tools/info/output.h \
+	tools/info/paths.c tools/info/paths.h \
 	tools/info/ranks.c \
 	tools/info/site.c tools/info/site.h
 bin_iccl_info_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) -DICCL_BUILT='"$(ICCL_BUILT)"' \

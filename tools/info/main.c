@@ -20,6 +20,7 @@ static const char help[] =
     "\n"
     "  --settings  each setting with its value and default\n"
     "  --check     look for faults in the Slurm installation; under srun, compare the nodes\n"
+    "              and try the network between them\n"
     "  --json      print JSON\n"
     "  --help      print this text\n"
     "  --version   print the version\n";

@@ -1,16 +1,15 @@
 /* What a build without UCX has in place of the rest of this folder. */
-#include "backends/native/ucx/net.h"
+#include "backends/native/ucx/ucx.h"
 
-infinicclResult_t iccl_net_load(void)
+infinicclResult_t iccl_ucx_load(void)
 {
-    return iccl_fail(
-        infinicclNotSupported,
-        "a job on several nodes needs UCX, but this libinfiniccl was built without it; "
-        "run on one node, or rebuild with --with-ucx");
+    return iccl_fail(infinicclNotSupported,
+                     "this libinfiniccl was built without UCX; rebuild with --with-ucx");
 }
 
-infinicclResult_t iccl_network_find(const char *devices, struct iccl_network **network)
+infinicclResult_t iccl_ucx_open(const struct iccl_transport *model, const char *devices,
+                                struct iccl_ucx **ucx)
 {
-    (void)devices, (void)network;
-    return iccl_net_load();
+    (void)model, (void)devices, (void)ucx;
+    return iccl_ucx_load();
 }

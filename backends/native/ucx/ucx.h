@@ -1,68 +1,65 @@
-/* UCX, loaded when a job first spans nodes. A job on one node does not need it installed. */
+/*
+ * The UCX transport, for RDMA: one worker, and so one registration cache, for the process. It
+ * carries only data. Nothing here needs UCX's headers, so a build without them has it too.
+ */
 #ifndef ICCL_NATIVE_UCX_H
 #define ICCL_NATIVE_UCX_H
 
-#include <stdbool.h>
+#include "backends/native/net/transport.h"
+#include "pmix/boot.h"
 
-/* Newer releases' log_def.h leads to inline assembly, under a keyword that strict C11 lacks. */
-#define asm __asm__
-#include <ucp/api/ucp.h>
-#include <ucs/debug/log_def.h>
-#undef asm
+#define ICCL_UCX_TEXT_MAX 160
 
-#include "common/util/error.h"
+struct iccl_ucx;
 
-#define ICCL_UCX_FUNCTIONS(X)         \
-    X(ucp_am_data_release)            \
-    X(ucp_am_recv_data_nbx)           \
-    X(ucp_am_send_nbx)                \
-    X(ucp_cleanup)                    \
-    X(ucp_config_modify)              \
-    X(ucp_config_read)                \
-    X(ucp_config_release)             \
-    X(ucp_ep_close_nbx)               \
-    X(ucp_ep_create)                  \
-    X(ucp_get_version)                \
-    X(ucp_init_version)               \
-    X(ucp_request_check_status)       \
-    X(ucp_request_free)               \
-    X(ucp_worker_arm)                 \
-    X(ucp_worker_create)              \
-    X(ucp_worker_destroy)             \
-    X(ucp_worker_flush_nbx)           \
-    X(ucp_worker_get_address)         \
-    X(ucp_worker_get_efd)             \
-    X(ucp_worker_progress)            \
-    X(ucp_worker_release_address)     \
-    X(ucp_worker_set_am_recv_handler) \
-    X(ucs_log_push_handler)           \
-    X(ucs_status_string)
-
-/* Valid once iccl_ucx_open has succeeded. */
-extern struct iccl_ucx_functions {
-#define X(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
-    ICCL_UCX_FUNCTIONS(X)
-#undef X
-} iccl_ucx;
-
-struct iccl_ucx_worker {
-    ucp_context_h context;
-    ucp_worker_h worker;
-    ucp_address_t *address;
-    size_t address_bytes;
-    bool only_tcp; /* as far as we know */
-    int events;    /* readable when an armed worker has work; -1 if UCX offers none */
+struct iccl_ucx_endpoint {
+    struct iccl_endpoint endpoint;
+    bool is_open;        /* its handshake has begun */
+    bool is_established; /* a ping has come back. Only then may UCX get a user's buffer */
+    bool is_pinging;
+    const char *error; /* UCX's, once it has failed */
+    uint64_t failed_at;
+    bool is_unreachable; /* that is because the two processes have no transport in common */
+    char lanes[ICCL_UCX_TEXT_MAX]; /* what UCX chose, once established: "rc_mlx5/mlx5_0:1" */
 };
 
+struct iccl_ucx_ops {
+    /* NULL if memory is short. It is valid until it is forgotten. */
+    struct iccl_ucx_endpoint *(*learn)(struct iccl_ucx *ucx, struct iccl_blob address);
+    void (*forget)(struct iccl_ucx_endpoint *endpoint);
+    /* Opens it if need be, and sends a message that comes back once all before it were read. */
+    void (*ping)(struct iccl_ucx_endpoint *endpoint);
+    /* Fails it, and with it all that UCX still does there. */
+    void (*hang_up)(struct iccl_ucx_endpoint *endpoint);
+
+    /* Returns whether anything happened. */
+    bool (*progress)(struct iccl_ucx *ucx);
+    /* Whether `events` will be readable once there is work. False if there is some now. */
+    bool (*arm)(struct iccl_ucx *ucx);
+    /* One turn of closing all endpoints. Returns whether UCX has nothing left to do. */
+    bool (*settle)(struct iccl_ucx *ucx);
+    /* Only once it has settled. */
+    void (*close)(struct iccl_ucx *ucx);
+};
+
+struct iccl_ucx {
+    struct iccl_transport transport;
+    const struct iccl_ucx_ops *ops;
+    struct iccl_blob address;
+    int events;
+    bool has_rdma;
+    char resources[ICCL_UCX_TEXT_MAX]; /* the transports and devices that UCX has opened */
+    const char *low_limit; /* "ulimit -l" or "ulimit -n", once UCX has run into it; else NULL */
+};
+
+/* Whether UCX was built in, and loads. */
 infinicclResult_t iccl_ucx_load(void);
 
-/* `devices` lists IP interfaces last. `receive` gets every active message with id 0. After a
- * failure the worker still needs closing. */
-infinicclResult_t iccl_ucx_open(struct iccl_ucx_worker *ucx, const char *devices,
-                                ucp_am_recv_callback_t receive, void *argument);
-void iccl_ucx_close(struct iccl_ucx_worker *ucx);
-
-/* The state of what a *_nbx call returned. Once it is not UCS_INPROGRESS, `*request` is NULL. */
-ucs_status_t iccl_ucx_test(ucs_status_ptr_t *request);
+/*
+ * `model` has the last three members of its transport. `devices` is in UCX's spelling, with IP
+ * interfaces last; NULL leaves the choice to UCX's own variable.
+ */
+infinicclResult_t iccl_ucx_open(const struct iccl_transport *model, const char *devices,
+                                struct iccl_ucx **ucx);
 
 #endif
