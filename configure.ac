@@ -23,7 +23,7 @@ ICCL_PACKAGE([pmix], [PMIX], [pmix >= 3], [start-up under srun and mpirun])
 
 ICCL_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.1], [CPUs and adapters near a device])
 
-ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [traffic between nodes])
+ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [InfiniBand and RoCE])
 
 ICCL_RUNTIME_HEADERS([cuda], [CUDART], [-isystem ${CUDA_HOME:-/usr/local/cuda}/include], [
 #include <cuda_runtime_api.h>

@@ -35,7 +35,7 @@ BuildRequires:  openmpi-devel
 %if %{with mpich}
 BuildRequires:  mpich-devel
 %endif
-Requires:       ucx
+Recommends:     ucx
 
 %description
 InfiniCCL for Slurm runs collectives such as AllReduce on CPUs and on many

@@ -132,8 +132,7 @@ static bool judge(json_t *report, json_t *nodes)
     return ok;
 }
 
-/* On rank 0, `nodes` has our own, and gains the first report of every other node. `paths` gains its
- * rows. */
+/* On rank 0, `nodes` gains each other node's first report after our own, and `paths` its rows. */
 static infinicclResult_t gather(json_t *nodes, struct iccl_settings settings, json_t *paths,
                                 int *rank)
 {

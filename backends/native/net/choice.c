@@ -31,8 +31,7 @@ static infinicclResult_t check_memlock(const char *ports)
     return infinicclSuccess;
 }
 
-/* UCX's TCP takes every interface to lead everywhere, so it gets one: the launcher's, or the best.
- */
+/* UCX's TCP takes any interface to lead everywhere, so it gets one: the launcher's or the best. */
 static void add_interface(const struct iccl_tcp_address *own, const struct iccl_tcp_address *peer,
                           char devices[ICCL_ADAPTER_LIST_MAX])
 {

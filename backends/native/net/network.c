@@ -93,8 +93,7 @@ static void await_ucx_receipts(struct iccl_network *network, uint64_t deadline)
     }
 }
 
-/* The kernel throws away what it has not sent, if the peer writes to a socket that we have closed.
- */
+/* The kernel drops what it has not sent, if the peer writes to a socket that we have closed. */
 static void await_tcp_receipts(struct iccl_network *network, uint64_t deadline)
 {
     for (struct iccl_tcp_endpoint *it = NULL; (it = iccl_tcp_endpoint_next(&network->tcp, it));) {

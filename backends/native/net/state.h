@@ -1,5 +1,4 @@
-/* Private to this folder: the network, a channel, and each rank that a channel is in contact with.
- */
+/* Private to this folder: the network, a channel, and each rank that a channel talks to. */
 #ifndef ICCL_NATIVE_NET_STATE_H
 #define ICCL_NATIVE_NET_STATE_H
 

@@ -1,5 +1,4 @@
-/* The messages between nodes: a header and a body, on a TCP connection or as a UCX active message.
- */
+/* The messages between nodes: a header and a body, over TCP or as a UCX active message. */
 #ifndef ICCL_NATIVE_WIRE_H
 #define ICCL_NATIVE_WIRE_H
 
