@@ -156,7 +156,6 @@ infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_
     }
     if (!admitted)
         return fail_unreached(&dial);
-    /* From here on the user's time-out alone says how long a silence may last. */
-    iccl_socket_stop_probing(*fd);
+    iccl_socket_outlast_silence(*fd);
     return infinicclSuccess;
 }

@@ -288,8 +288,10 @@ int iccl_socket_connect(const union iccl_address *address, const struct in6_addr
     return fd;
 }
 
-void iccl_socket_stop_probing(int fd)
+void iccl_socket_outlast_silence(int fd)
 {
+    /* A day, where the kernel would give up retransmitting after a quarter of an hour. */
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 24 * 60 * 60 * 1000);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 0);
 }
 

@@ -39,7 +39,7 @@ uint16_t iccl_socket_port(int fd);
 int iccl_socket_accept(int listener);
 
 /*
- * Starts to connect. A read reports how that went. The connection is probed until told otherwise:
+ * Starts to connect. A read reports how that went. It has keep-alives until told otherwise:
  * a listener that closes or overflows can forget one that looks open from here, and since the
  * server speaks first, nothing else would show it.
  *
@@ -48,7 +48,8 @@ int iccl_socket_accept(int listener);
  */
 int iccl_socket_connect(const union iccl_address *address, const struct in6_addr *from,
                         bool small_packets);
-void iccl_socket_stop_probing(int fd);
+/* Leaves it to the user's time-out alone how long a silence may last. */
+void iccl_socket_outlast_silence(int fd);
 
 /* Holds `name` in this network namespace until closed; EADDRINUSE if another socket holds it. */
 int iccl_socket_claim(const char *name);

@@ -130,6 +130,15 @@ static inline infinicclResult_t plan_collective(struct iccl_native *native, stru
     return take_workspace(native);
 }
 
+/* The rank for which a call that has done all its steps still has data in the kernel, or -1. */
+static inline int find_unsent(const struct iccl_native *native, const struct iccl_run *run)
+{
+    return native->net && !run->pending &&
+                   (run != &native->collective || !native->schedule.algorithm)
+               ? iccl_net_find_unsent(native->net, run->plan.call)
+               : -1;
+}
+
 /* `listens` says whether to take in from the network first. */
 static inline infinicclResult_t run_steps(struct iccl_native *native, struct iccl_run *run,
                                           bool listens, bool *moved)
@@ -149,8 +158,9 @@ static inline infinicclResult_t run_steps(struct iccl_native *native, struct icc
             iccl_node_wake_sleepers(&native->node);
         *moved |= stepped;
     }
+    const bool goes_on = run->pending || find_unsent(native, run) >= 0;
     iccl_native_unlock(native);
-    return result == infinicclSuccess && run->pending ? infinicclInProgress : result;
+    return result == infinicclSuccess && goes_on ? infinicclInProgress : result;
 }
 
 static inline infinicclResult_t advance_collective(struct iccl_native *native, bool listens,
@@ -238,13 +248,28 @@ infinicclResult_t iccl_native_advance(struct iccl_backend *backend, struct iccl_
     return advance((struct iccl_native *)backend, call, call == backend->running, moved);
 }
 
+static const struct iccl_run *run_of(const struct iccl_native *native, const struct iccl_call *call)
+{
+    return call->state ? &((struct iccl_message_run *)call->state)->run : &native->collective;
+}
+
+static int find_any_unsent(const struct iccl_native *native)
+{
+    int rank = -1;
+    for (const struct iccl_call *call = native->backend.running; call && rank < 0;
+         call = call->next)
+        rank = find_unsent(native, run_of(native, call));
+    return rank;
+}
+
 int iccl_native_blockers(const struct iccl_native *native, int ranks[ICCL_BLOCKERS_MAX])
 {
     int count = iccl_engine_blockers(&native->collective, ranks, 0, ICCL_BLOCKERS_MAX);
     for (const struct iccl_call *call = native->backend.running; call; call = call->next)
         if (call->state)
-            count = iccl_engine_blockers(&((struct iccl_message_run *)call->state)->run, ranks,
-                                         count, ICCL_BLOCKERS_MAX);
+            count = iccl_engine_blockers(run_of(native, call), ranks, count, ICCL_BLOCKERS_MAX);
+    if (count < ICCL_BLOCKERS_MAX && (ranks[count] = find_any_unsent(native)) >= 0)
+        count++;
     return count;
 }
 
@@ -256,6 +281,7 @@ bool iccl_native_arm(struct iccl_backend *backend)
     uint64_t doorbell = iccl_context_doorbell();
     iccl_native_lock(native);
     int count = iccl_native_blockers(native, ranks);
+    const bool has_unsent = find_any_unsent(native) >= 0; /* its leaving is no event */
     iccl_native_unlock(native);
     for (int i = 0; i < count; i++) {
         int local = iccl_native_local_index(native, ranks[i]);
@@ -264,7 +290,7 @@ bool iccl_native_arm(struct iccl_backend *backend)
     }
     if (native->collective.pending && !backend->running->next)
         backend->team->network_nap = native->slow_link.nap;
-    return count < ICCL_BLOCKERS_MAX;
+    return count < ICCL_BLOCKERS_MAX && !has_unsent;
 }
 
 void iccl_native_drop_calls(struct iccl_native *native)

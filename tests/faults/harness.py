@@ -72,7 +72,7 @@ class Rank:
                 self.message = "".join(words[5:]).strip()
                 self.code = int(words[2])
             elif kind == "usage":
-                self.usage.append([int(word) for word in words[2:]])
+                self.usage.append([int(word) for word in line.split()[2:]])
             elif kind in ("ready", "done"):
                 setattr(self, kind, True)
             elif not line.startswith("iccl: error: "):

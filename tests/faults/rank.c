@@ -7,7 +7,7 @@
  *   requests=N   makes each round a request, and keeps N in flight
  *   hold=1       after the result, waits for standard input to end, so that exiting tells nothing
  *   gate=1       once ready, waits for a line on standard input
- *   leave=1      exits without Destroy and Finalize
+ *   leave=1      exits without Destroy and Finalize; with 2, without the exit handlers too
  *   deny=1       has the kernel refuse process_vm_readv
  *   victim=R fault=NAME at=ROUND    what that rank does before that round. -1 is before start-up,
  *                and -2 inside it, when it asks for its node's shared memory. -3 is before
@@ -345,6 +345,8 @@ int main(int argc, char **argv)
            result == infinicclSuccess ? "" : infinicclGetLastError(NULL));
     free(round.send);
     free(round.recv);
+    if (number("leave", "0") == 2)
+        _exit(result != infinicclSuccess);
     if (number("leave", "0"))
         return result != infinicclSuccess;
     while (number("hold", "0") && getchar() != EOF)

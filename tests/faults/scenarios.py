@@ -123,6 +123,13 @@ def time_out(layout, victim, fault, call, count):
         job.start().expect_time_out(victim)
 
 
+@cases()
+def time_out_of_two_communicators_on_ucx():
+    """They share the pings, and neither may take the other's for a lost one."""
+    with Job((1, 1), 4, split=1, requests=2, victim=1, fault="absent", hold=1) as job:
+        job.start(ICCL_TRANSPORT="ucx").expect_time_out(1)
+
+
 @cases(((3,), 2), ((2, 2), 3), ((1, 1), 0))
 def time_out_at_start(layout, victim):
     with Job(layout, 3, victim=victim, fault="absent", at=-1) as job:
@@ -166,6 +173,20 @@ def exit_without_destroy(layout, call, count):
     late = {"victim": sum(layout) - 1, "fault": "slow", "at": 0}
     with Job(layout, call=call, count=count, rounds=1, leave=1, **late) as job:
         job.start().expect_success(leave=True)
+
+
+@cases(
+    *[("chain", 15000, leave, "300kbit") for leave in (0, 1)],
+    *[(call, 700000, 2, "20mbit") for call in ("chain", "broadcast", "all_reduce")],
+)
+def exit_with_data_on_its_way(call, count, leave, rate):
+    """By Destroy, exit or _exit. Rank 1 meanwhile writes to rank 0: a question, or credit."""
+    with Job((1, 1), call=call, count=count, rounds=1, leave=leave, gate=1) as job:
+        job.start().wait_ready()
+        shape = f"qdisc add dev {job.link} root tbf rate {rate} burst 2kb limit 20mb"
+        subprocess.run(on("n1", "tc", *shape.split()), check=True)
+        job.open_gate()
+        job.expect_success(leave=leave)
 
 
 @cases(("64m", "true"), ("4k", "head -c 4096 /dev/zero >/dev/shm/full"))

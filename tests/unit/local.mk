@@ -40,15 +40,17 @@ endif
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/arena.test tests/unit/ring.test tests/unit/slow_link.test \
-	tests/unit/tuning.test
+	tests/unit/tcp.test tests/unit/tuning.test
 TESTS += tests/unit/arena.test tests/unit/ring.test tests/unit/slow_link.test \
-	tests/unit/tuning.test
+	tests/unit/tcp.test tests/unit/tuning.test
 tests_unit_arena_test_SOURCES = tests/unit/arena.c
 tests_unit_arena_test_LDADD = $(UNIT_LDADD)
 tests_unit_ring_test_SOURCES = tests/unit/ring.c
 tests_unit_ring_test_LDADD = $(UNIT_LDADD)
 tests_unit_slow_link_test_SOURCES = tests/unit/slow_link.c
 tests_unit_slow_link_test_LDADD = $(UNIT_LDADD)
+tests_unit_tcp_test_SOURCES = tests/unit/tcp.c
+tests_unit_tcp_test_LDADD = $(UNIT_LDADD)
 tests_unit_tuning_test_SOURCES = tests/unit/tuning.c
 tests_unit_tuning_test_LDADD = $(UNIT_LDADD)
 endif

@@ -76,7 +76,11 @@ static void take_notice(struct iccl_peer *peer, const struct iccl_wire_header *h
     case ICCL_WIRE_ANSWER:
         memcpy(&peer->report, body, sizeof peer->report);
         peer->answered_at = iccl_now();
-        peer->answers_before_pong += ucx && ucx->is_pinging;
+        if (ucx && ucx->is_pinging) {
+            peer->answers_before_pong =
+                peer->ping == ucx->pings ? peer->answers_before_pong + 1 : 1;
+            peer->ping = ucx->pings;
+        }
         break;
     case ICCL_WIRE_LEFT:
         peer->left = true;

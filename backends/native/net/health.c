@@ -28,9 +28,10 @@ static void warn_of_silence(const struct iccl_peer *peer)
 {
     struct iccl_network *network = peer->channel->network;
     char path[ICCL_MESSAGE_MAX];
-    if (network->has_warned || !iccl_tcp_find_path_fault(peer->connection, WARNING_SILENCE, path))
+    if (network->has_warned_of_silence ||
+        !iccl_tcp_find_path_fault(peer->connection, WARNING_SILENCE, path))
         return;
-    network->has_warned = true;
+    network->has_warned_of_silence = true;
     iccl_log(ICCL_LOG_WARN, PATH_FORMAT "; waiting for it until --iccl-timeout", own_node(peer),
              node_of(peer, peer->rank), path);
 }
@@ -53,10 +54,8 @@ void iccl_net_ask(struct iccl_net *net, int rank, uint64_t not_since)
     iccl_peer_notify(peer,
                      (struct iccl_wire_header){.type = ICCL_WIRE_ASK, .length = sizeof question},
                      &question);
-    if (connection->ucx && !connection->ucx->is_pinging && connection->state == ICCL_TCP_OPEN) {
-        peer->answers_before_pong = 0;
+    if (connection->ucx && connection->state == ICCL_TCP_OPEN)
         peer->channel->network->ucx->ops->ping(connection->ucx);
-    }
 }
 
 const struct iccl_status_report *iccl_net_answer(struct iccl_net *net, int rank, uint64_t since)
@@ -103,7 +102,7 @@ static const char *find_ucx_fault(const struct iccl_peer *peer, bool at_last)
                        peer->asked_at > ucx->failed_at
                    ? ucx->error
                    : NULL;
-    return ucx->is_pinging &&
+    return ucx->is_pinging && peer->ping == ucx->pings &&
                    peer->answers_before_pong >= (at_last ? ANSWERS_AT_LAST : ANSWERS_UNTIL_LOST)
                ? "no answer"
                : NULL;
@@ -114,10 +113,18 @@ infinicclResult_t iccl_net_check_path(struct iccl_net *net, int rank, bool at_la
     const struct iccl_peer *peer = iccl_channel_of(net)->by_rank[rank];
     if (!peer)
         return infinicclSuccess;
-    const struct iccl_tcp_endpoint *connection = peer->connection;
+    struct iccl_tcp_endpoint *connection = peer->connection;
     const struct iccl_ucx *ucx = peer->channel->network->ucx;
-    if (ucx && ucx->low_limit)
+    if (connection->ucx && ucx->low_limit)
         return fail_limit(peer, ucx->low_limit, ucx->resources);
+    /* A dial that failed long ago says nothing of the path now. */
+    if (connection->state == ICCL_TCP_CLOSED)
+        iccl_tcp_connect(connection);
+    if (connection->state == ICCL_TCP_CLOSED && connection->culprit == ICCL_CULPRIT_BUFFER)
+        return iccl_fail(infinicclInvalidArgument,
+                         "a buffer for %s is not in this process's memory, or is shorter than its "
+                         "count; check the calls' pointers and counts",
+                         node_of(peer, rank));
     if (connection->state == ICCL_TCP_CLOSED && connection->culprit == ICCL_CULPRIT_SELF)
         return fail_limit(peer, "ulimit -n", connection->reason ? connection->reason : "no memory");
 

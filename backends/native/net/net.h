@@ -86,6 +86,12 @@ void iccl_net_progress(struct iccl_net *net);
 /* Fills `links` for a rank on another node. */
 infinicclResult_t iccl_net_connect(struct iccl_net *net, int rank, struct iccl_links *links);
 
+/*
+ * A rank for which a large message of the call is still in this node's kernel, or -1. The call must
+ * not end before, as that would be lost if the process then died or called _exit.
+ */
+int iccl_net_find_unsent(struct iccl_net *net, const struct iccl_call *call);
+
 /* Asks a rank where it is, unless it was asked after `not_since`. */
 void iccl_net_ask(struct iccl_net *net, int rank, uint64_t not_since);
 /* Its latest answer, if one came after `since`. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/native/net/channel.h"
+#include "common/util/log.h"
 
 /* How long a process that leaves waits for its last messages to arrive. */
 #define FAREWELL_TIME (10 * ICCL_SECOND)
@@ -100,6 +101,9 @@ static void await_tcp_receipts(struct iccl_network *network, uint64_t deadline)
         it->users++;
         while (!iccl_tcp_is_flushed(it) && iccl_channels_linger(network, deadline))
             continue;
+        if (!network->has_failures && !iccl_tcp_is_flushed(it))
+            iccl_log(ICCL_LOG_WARN, "leaving, although the last messages from %s have not arrived",
+                     iccl_tcp_name_path(it, &it->path).text);
         it->users--;
     }
 }
@@ -167,8 +171,11 @@ static void serve(struct iccl_resource *resource, bool urgent, uint64_t *sleep,
 static void flush_at_exit(struct iccl_resource *resource)
 {
     struct iccl_network *network = (struct iccl_network *)resource;
-    if (pthread_mutex_trylock(&network->lock) != 0)
-        return;
+    /* This very thread may hold the lock, if it exits from a signal handler. */
+    for (uint64_t deadline = iccl_now() + ICCL_SECOND; pthread_mutex_trylock(&network->lock) != 0;
+         iccl_sleep(20 * ICCL_MICROSECOND))
+        if (iccl_now() >= deadline)
+            return;
     const uint64_t farewell = farewell_deadline(network);
     if (network->ucx)
         await_ucx_receipts(network, farewell);

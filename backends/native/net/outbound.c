@@ -10,6 +10,9 @@
 /* Compression works in smaller pieces, so that one is on its way while the next is encoded. */
 #define CODED_PIECE (256 * ICCL_KIB)
 
+/* A message up to here is left to the kernel, which all but always sends it at once. */
+#define UNWATCHED_BYTES (64 * ICCL_KIB)
+
 _Static_assert(ICCL_PARCEL_BYTES <= ICCL_WIRE_FRAGMENT_BYTES, "a parcel is one fragment");
 
 /* Returns whether a fragment has landed. One that is lost never does, and the stall is traced. */
@@ -22,6 +25,10 @@ static bool land(struct iccl_outbound *out, struct iccl_step *step)
             break;
         step->done += it->step_bytes;
         step->ended = it->header.flags & ICCL_WIRE_LAST;
+        if (step->ended && step->count > UNWATCHED_BYTES && it->transport->pushes) {
+            out->unsent_until = out->peer->connection->total_written;
+            out->peer->channel->has_unsent |= out->lane == ICCL_LANE_PAIR;
+        }
         out->first = it->next;
         out->landed++;
         iccl_transfer_release(it);
@@ -129,6 +136,27 @@ static bool stream_send(struct iccl_link *link, struct iccl_step *step,
         moved = most && post(out, step, signature, most);
     }
     return land(out, step) || moved;
+}
+
+static bool has_unsent(struct iccl_outbound *out)
+{
+    if (out->unsent_until && iccl_tcp_has_transmitted(out->peer->connection, out->unsent_until))
+        out->unsent_until = 0;
+    return out->unsent_until;
+}
+
+int iccl_net_find_unsent(struct iccl_net *net, const struct iccl_call *call)
+{
+    struct iccl_channel *channel = iccl_channel_of(net);
+    if (!iccl_kind_is_collective(call->kind)) {
+        struct iccl_peer *peer = call->kind == ICCL_SEND ? channel->by_rank[call->root] : NULL;
+        return peer && has_unsent(&peer->out[ICCL_LANE_P2P]) ? peer->rank : -1;
+    }
+    for (struct iccl_peer *peer = channel->peers; channel->has_unsent && peer; peer = peer->next)
+        if (has_unsent(&peer->out[ICCL_LANE_PAIR]))
+            return peer->rank;
+    channel->has_unsent = false;
+    return -1;
 }
 
 static int stream_laggard(struct iccl_link *link)

@@ -14,11 +14,11 @@ static struct iccl_endpoint *choose_carrier(struct iccl_peer *peer)
         network->ucx->ops->ping(ucx);
     if (ucx && (!ucx->error || (!ucx->is_unreachable && ucx->failed_at > peer->channel->opened_at)))
         return &ucx->endpoint;
-    if (ucx && !network->has_warned)
+    if (ucx && !network->has_warned_of_tcp)
         iccl_log(ICCL_LOG_WARN, "UCX on %s does not lead from %s to %s (%s), so TCP is used",
                  network->ucx->resources, team->members[team->rank]->node,
                  team->members[peer->rank]->node, ucx->error);
-    network->has_warned |= ucx != NULL;
+    network->has_warned_of_tcp |= ucx != NULL;
     network->tcp_carries_data = true;
     return &peer->connection->endpoint;
 }

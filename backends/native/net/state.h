@@ -23,7 +23,7 @@ struct iccl_network {
 
     bool has_chosen; /* whether to use UCX */
     char warning[ICCL_MESSAGE_MAX];
-    bool has_warned; /* of a fall back to TCP, or of a silence */
+    bool has_warned_of_tcp, has_warned_of_silence;
 
     bool tcp_carries_data;
     int tcp_rest;      /* polls until TCP's next turn */
@@ -45,8 +45,9 @@ struct iccl_outbound {
     uint64_t refused_from;              /* the first that a peer which has left did not take */
     uint64_t spent, credit;             /* what was sent, and what the reader has consumed of it */
     uint64_t message_start;             /* what was sent before the present message */
-    struct iccl_transfer *held;         /* the last, if it is a probe that waits for its turn */
-    bool is_cleared;                    /* to send that */
+    uint64_t unsent_until;      /* where on TCP a large message ends that may not have left; or 0 */
+    struct iccl_transfer *held; /* the last, if it is a probe that waits for its turn */
+    bool is_cleared;            /* to send that */
 };
 
 struct iccl_inbound {
@@ -71,7 +72,8 @@ struct iccl_peer {
     bool owed, has_asked;          /* it is in network->owed; it waits for an answer */
     bool uses_ucx;                 /* for its data to us */
     uint64_t asked_at, answered_at;
-    int answers_before_pong; /* on TCP, while one ping through UCX has not come back */
+    uint64_t ping;           /* the number of a ping through UCX, */
+    int answers_before_pong; /* and the answers on TCP while it has not come back */
     struct iccl_status_report report;
     struct iccl_outbound out[ICCL_WIRE_LANES];
     struct iccl_inbound in[ICCL_WIRE_LANES];
@@ -86,6 +88,7 @@ struct iccl_channel {
     uint64_t *keys; /* NULL until it has started; it may only take messages in till then */
     uint64_t opened_at;
     bool failed, has_sent;
+    bool has_unsent; /* some lane of its collectives may have an `unsent_until` */
     struct iccl_peer **by_rank, *peers;
     char fate[ICCL_MESSAGE_MAX / 2]; /* for iccl_net_gone */
 };

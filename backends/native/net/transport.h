@@ -45,6 +45,7 @@ struct iccl_transport_ops {
     void (*fetch)(struct iccl_transfer *transfer);
     /* For one that has not ended. TCP lets go of the caller's buffer; UCX only if it is WAITING. */
     void (*withdraw)(struct iccl_transfer *transfer);
+    /* Turns down a body that has not arrived. UCX can only while it is WAITING. */
     void (*refuse)(struct iccl_transfer *transfer);
 };
 

@@ -40,7 +40,10 @@ void iccl_tcp_connection_close(struct iccl_tcp_endpoint *endpoint, enum iccl_tcp
     struct iccl_tcp *tcp = iccl_tcp_of(endpoint);
     if (endpoint->state == ICCL_TCP_CLOSED)
         return;
-    tcp->open_count -= endpoint->state == ICCL_TCP_OPEN;
+    if (endpoint->state == ICCL_TCP_OPEN)
+        tcp->open_count--;
+    else
+        endpoint->failed_at = iccl_now();
     if (tcp->latest == endpoint)
         tcp->latest = NULL;
     endpoint->state = ICCL_TCP_CLOSED;
@@ -65,11 +68,18 @@ static void fail(struct iccl_tcp_endpoint *endpoint, int error)
         iccl_tcp_connection_close(endpoint, ICCL_CULPRIT_PEER, NULL);
         return;
     }
-    const bool is_own = iccl_socket_is_exhausted(errno) || errno == ENOSPC || errno == EFAULT;
+    enum iccl_tcp_culprit culprit = errno == EFAULT ? ICCL_CULPRIT_BUFFER : ICCL_CULPRIT_PATH;
+    if (iccl_socket_is_exhausted(errno) || errno == ENOSPC)
+        culprit = ICCL_CULPRIT_SELF;
     const char *cause = strerror_r(errno, (char[64]){0}, 64);
     snprintf(reason, sizeof reason, "%s: %s", iccl_tcp_name_path(endpoint, &endpoint->path).text,
              cause);
-    iccl_tcp_connection_close(endpoint, is_own ? ICCL_CULPRIT_SELF : ICCL_CULPRIT_PATH, reason);
+    iccl_tcp_connection_close(endpoint, culprit, reason);
+}
+
+static bool is_passing(int error)
+{
+    return error == EAGAIN || error == EINTR || error == ENOBUFS || error == ENOMEM;
 }
 
 /* Returns whether the socket may take more. */
@@ -81,12 +91,15 @@ static bool write_first(struct iccl_tcp_endpoint *endpoint)
                             {transfer->body + body, transfer->header.length - body}};
     ssize_t sent = sendmsg(endpoint->watch.fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2},
                            MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+    if (sent < 0 && !is_passing(errno)) {
         /* What the peer sent before it left is still to be read. The reader closes. */
         endpoint->send_error = errno;
         shutdown(endpoint->watch.fd, SHUT_RDWR);
     }
-    if (sent < 0 || (endpoint->written += sent) < HEADER_BYTES + transfer->header.length)
+    if (sent < 0)
+        return false;
+    endpoint->total_written += sent;
+    if ((endpoint->written += sent) < HEADER_BYTES + transfer->header.length)
         return false;
     end_first(endpoint, true);
     return true;
@@ -103,7 +116,7 @@ static void write_queue(struct iccl_tcp_endpoint *endpoint)
 static void send_transfer(struct iccl_endpoint *to, struct iccl_transfer *transfer)
 {
     struct iccl_tcp_endpoint *endpoint = endpoint_of(to);
-    if (endpoint->state == ICCL_TCP_CLOSED) {
+    if (endpoint->state == ICCL_TCP_CLOSED || endpoint->is_shut_down) {
         iccl_transfer_end(transfer, false);
         return;
     }
@@ -179,7 +192,7 @@ static size_t receive(struct iccl_tcp_endpoint *endpoint, struct iovec *parts, s
         iccl_tcp_of(endpoint)->latest = endpoint;
         return got;
     }
-    if (!got || (errno != EAGAIN && errno != EINTR))
+    if (!got || !is_passing(errno))
         fail(endpoint, got ? errno : 0);
     return 0;
 }
@@ -308,8 +321,7 @@ void iccl_tcp_connection_open(struct iccl_tcp_endpoint *endpoint, struct iccl_tc
         (struct iccl_path){.from = ip_of(fd, getsockname), .to = ip_of(fd, getpeername)};
     endpoint->state = ICCL_TCP_OPEN;
     tcp->open_count++;
-    /* From here on the user's time-out alone says how long a silence may last. */
-    iccl_socket_stop_probing(fd);
+    iccl_socket_outlast_silence(fd);
     iccl_log(ICCL_LOG_DEBUG, "connected over TCP to %s, from %s",
              endpoint->address ? iccl_tcp_address_node(endpoint->address) : "a new peer",
              iccl_tcp_name_path(endpoint, &endpoint->path).text);

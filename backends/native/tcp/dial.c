@@ -14,7 +14,9 @@
 
 #define STAGGER (25 * ICCL_MILLISECOND)
 #define STRAGGLER_TIME (200 * ICCL_MILLISECOND) /* for the better paths, once one has passed */
-#define FALLBACK_TIME ICCL_SECOND               /* until small packets and the name server */
+/* A faster one may also lose a packet, unless such a wait has been in vain before. */
+#define FASTER_STRAGGLER_TIME (1500 * ICCL_MILLISECOND)
+#define FALLBACK_TIME ICCL_SECOND /* until small packets and the name server */
 #define LONGEST_PAUSE ICCL_SECOND
 /* A refusal means death once the other paths have had time to lose two packets. */
 #define REFUSAL_TIME (3200 * ICCL_MILLISECOND)
@@ -64,7 +66,7 @@ static void fail(struct path_attempt *attempt, int error)
     attempt->dial->next_start = 0;
 }
 
-static bool is_final(const struct path_attempt *attempt)
+static bool is_hopeless(const struct path_attempt *attempt)
 {
     return attempt->stage == FAILED &&
            (attempt->path.error || attempt->error == ECONNREFUSED || attempt->error == EPROTO ||
@@ -105,14 +107,14 @@ static void warn_of_mtu(const struct path_attempt *chosen)
         faulty++;
     if (faulty == chosen && !chosen->small_packets)
         return;
-    iccl_log(tcp->has_warned ? ICCL_LOG_DEBUG : ICCL_LOG_WARN,
+    iccl_log(tcp->has_warned_of_mtu ? ICCL_LOG_DEBUG : ICCL_LOG_WARN,
              "the path from %s to %s, %s, drops full-sized packets, so %s is used; give its "
              "interfaces and switches the same MTU",
              iccl_tcp_address_node(tcp->address), iccl_tcp_address_node(dial->endpoint->address),
              iccl_tcp_name_path(dial->endpoint, &faulty->path).text,
              faulty == chosen ? "a small MTU"
                               : iccl_tcp_name_path(dial->endpoint, &chosen->path).text);
-    tcp->has_warned = true;
+    tcp->has_warned_of_mtu = true;
 }
 
 static void commit(struct path_attempt *attempt)
@@ -181,17 +183,35 @@ static void look_up(struct iccl_tcp_dial *dial)
     }
 }
 
+/* `better` is the best path that has not failed, which may be the one that has passed. */
+static void commit_if_due(struct path_attempt *passed, const struct path_attempt *better,
+                          uint64_t now)
+{
+    const struct iccl_tcp_endpoint *endpoint = passed->dial->endpoint;
+    struct iccl_tcp *tcp = iccl_tcp_of(endpoint);
+    const bool is_patient = better->path.speed > passed->path.speed && !tcp->has_missed_fast_path;
+    if (better != passed &&
+        now - passed->since < (is_patient ? FASTER_STRAGGLER_TIME : STRAGGLER_TIME))
+        return;
+    if (is_patient)
+        iccl_log(ICCL_LOG_INFO, "a faster path to %s, %s, does not answer",
+                 iccl_tcp_address_node(endpoint->address),
+                 iccl_tcp_name_path(endpoint, &better->path).text);
+    tcp->has_missed_fast_path |= is_patient;
+    commit(passed);
+}
+
 /* Returns whether a path has passed. */
 static bool choose(struct iccl_tcp_dial *dial, uint64_t now)
 {
-    bool better_pending = false;
+    const struct path_attempt *best = NULL;
     FOR_EACH_ATTEMPT (it, dial) {
+        if (!best && it->stage != FAILED)
+            best = it;
         if (it->stage == PASSED) {
-            if (!better_pending || now - it->since >= STRAGGLER_TIME)
-                commit(it);
+            commit_if_due(it, best, now);
             return true;
         }
-        better_pending |= it->stage != FAILED;
     }
     return false;
 }
@@ -202,7 +222,7 @@ static void start_due(struct iccl_tcp_dial *dial, uint64_t now)
         if (it->stage == UNTRIED && now >= dial->next_start) {
             dial->next_start = now + STAGGER;
             start(it);
-        } else if (it->stage == FAILED && !is_final(it) && now >= it->since + it->pause) {
+        } else if (it->stage == FAILED && !is_hopeless(it) && now >= it->since + it->pause) {
             start(it);
         } else if (it->stage == PROBING && !it->has_twin && now >= it->since + FALLBACK_TIME) {
             it->has_twin = true;
@@ -234,25 +254,25 @@ static void advance(struct iccl_tcp_dial *dial)
     if (iccl_tcp_dial_is_committed(dial) || choose(dial, now))
         return;
     start_due(dial, now);
-    bool all_failed = true, all_final = true, connected = false, dead = false, exhausted = false;
+    bool all_failed = true, all_hopeless = true, connected = false, dead = false, exhausted = false;
     FOR_EACH_ATTEMPT (it, dial) {
         all_failed &= it->stage == FAILED && it->error != EALREADY && it->error != ECONNRESET;
-        all_final &= is_final(it);
+        all_hopeless &= is_hopeless(it);
         connected |= is_connected(it) || (it->stage == FAILED && it->error == EALREADY);
         dead |= shows_death(it);
         exhausted |= it->stage == FAILED && iccl_socket_is_exhausted(it->error);
     }
     if (connected)
         return;
-    const bool is_over = all_failed && !dial->needs_lookup;
+    const bool is_over = all_hopeless && !dial->needs_lookup;
     if (exhausted && all_failed)
         give_up(dial, ICCL_CULPRIT_SELF);
     else if (dead && (is_over || now - dial->began >= REFUSAL_TIME))
         give_up(dial, ICCL_CULPRIT_PEER);
     else if (dial->needs_lookup && (all_failed || now - dial->began >= FALLBACK_TIME))
         look_up(dial);
-    else if (all_final)
-        give_up(dial, dead ? ICCL_CULPRIT_PEER : ICCL_CULPRIT_PATH);
+    else if (is_over)
+        give_up(dial, ICCL_CULPRIT_PATH);
 }
 
 void iccl_tcp_dials_advance(struct iccl_tcp *tcp)

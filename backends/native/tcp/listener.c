@@ -23,6 +23,7 @@ static void dismiss(struct iccl_tcp *tcp, struct iccl_tcp_visitor *visitor)
     iccl_tcp_watch_close(tcp, &visitor->watch);
     TAILQ_REMOVE(&tcp->visitors, visitor, link);
     tcp->visitor_count--;
+    tcp->greeted_count -= visitor->is_greeted;
     free(visitor);
 }
 
@@ -51,6 +52,7 @@ static void admit(struct iccl_tcp *tcp, struct iccl_tcp_watch *watch, uint64_t i
         crossed)
         return;
     iccl_tcp_dial_stop(endpoint);
+    iccl_tcp_endpoint_revive(endpoint);
     iccl_tcp_connection_open(endpoint, watch);
 }
 
@@ -60,11 +62,13 @@ static bool answer(struct iccl_tcp *tcp, struct iccl_tcp_visitor *visitor)
     const struct iccl_handshake *frame = &visitor->reader.frame;
     if (!iccl_handshake_read(visitor->watch.fd, &visitor->reader))
         return errno == EAGAIN;
-    if (!visitor->is_greeted)
-        return visitor->is_greeted = frame->kind == ICCL_HANDSHAKE_PROBE &&
-                                     frame->id == tcp->address->id &&
-                                     iccl_handshake_send(visitor->watch.fd, ICCL_HANDSHAKE_GREETING,
-                                                         0, tcp->address->token);
+    if (!visitor->is_greeted) {
+        visitor->is_greeted =
+            frame->kind == ICCL_HANDSHAKE_PROBE && frame->id == tcp->address->id &&
+            iccl_handshake_send(visitor->watch.fd, ICCL_HANDSHAKE_GREETING, 0, tcp->address->token);
+        tcp->greeted_count += visitor->is_greeted;
+        return visitor->is_greeted;
+    }
     if (frame->kind == ICCL_HANDSHAKE_HELLO && iccl_handshake_proves(frame, tcp->address->secret))
         admit(tcp, &visitor->watch, frame->id);
     return false;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 
 #include "pmix/socket.h"
 
@@ -12,7 +11,9 @@ bool iccl_tcp_watch_set(struct iccl_tcp *tcp, struct iccl_tcp_watch *watch, uint
     if (events != watch->events &&
         epoll_ctl(tcp->epoll, operation, watch->fd, &(struct epoll_event){events, {watch}}) != 0)
         return false;
-    tcp->has_forgotten |= !events;
+    for (int i = 0; !events && i < tcp->event_count; i++)
+        if (tcp->events[i].data.ptr == watch)
+            tcp->events[i].data.ptr = NULL;
     watch->events = events;
     return true;
 }
@@ -39,9 +40,19 @@ struct iccl_tcp_endpoint *iccl_tcp_endpoint_add(struct iccl_tcp *tcp, uint64_t i
 struct iccl_tcp_endpoint *iccl_tcp_endpoint_get(struct iccl_tcp *tcp, uint64_t id)
 {
     struct iccl_tcp_endpoint *found = tcp->endpoints[id % ICCL_TCP_BUCKETS];
-    while (found && (found->id != id || found->state == ICCL_TCP_CLOSED))
+    while (found && (found->id != id || (found->state == ICCL_TCP_CLOSED && !found->failed_at)))
         found = found->next;
     return found ? found : iccl_tcp_endpoint_add(tcp, id);
+}
+
+void iccl_tcp_endpoint_revive(struct iccl_tcp_endpoint *endpoint)
+{
+    if (!endpoint->failed_at)
+        return;
+    free(endpoint->reason);
+    endpoint->reason = NULL;
+    endpoint->failed_at = 0;
+    endpoint->state = ICCL_TCP_IDLE;
 }
 
 struct iccl_tcp_endpoint *iccl_tcp_endpoint_next(const struct iccl_tcp *tcp,

@@ -1,18 +1,19 @@
 #include "backends/native/tcp/tcp.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
+#include <sys/ioctl.h>
 
 #include "backends/native/tcp/connection.h"
 #include "backends/native/tcp/dial.h"
 #include "backends/native/tcp/listener.h"
 #include "pmix/socket.h"
 
-#define EVENTS_MAX 32
-#define POLLS_A_SURVEY 16                        /* where one connection is read directly */
+#define REDIAL_AFTER ICCL_SECOND /* by then whoever waited has heard of the failure */
+#define POLLS_A_SURVEY 16        /* where one connection is read directly */
 #define HEADERS_BYTES(is_v4) ((is_v4) ? 40 : 60) /* of IP and TCP, without options */
 
 infinicclResult_t iccl_tcp_open(struct iccl_tcp *tcp, const struct iccl_settings *settings,
@@ -63,13 +64,19 @@ struct iccl_tcp_endpoint *iccl_tcp_learn(struct iccl_tcp *tcp,
                                          const struct iccl_tcp_address *address)
 {
     struct iccl_tcp_endpoint *endpoint = iccl_tcp_endpoint_get(tcp, address->id);
-    if (endpoint && !endpoint->address && (endpoint->address = malloc(address->bytes)))
+    if (!endpoint)
+        return NULL;
+    iccl_tcp_endpoint_revive(endpoint);
+    if (!endpoint->address && (endpoint->address = malloc(address->bytes)))
         memcpy(endpoint->address, address, address->bytes);
-    return endpoint && endpoint->address ? endpoint : NULL;
+    return endpoint->address ? endpoint : NULL;
 }
 
 bool iccl_tcp_connect(struct iccl_tcp_endpoint *endpoint)
 {
+    if (ICCL_UNLIKELY(endpoint->failed_at) && endpoint->culprit != ICCL_CULPRIT_PEER &&
+        iccl_now() - endpoint->failed_at >= REDIAL_AFTER)
+        iccl_tcp_endpoint_revive(endpoint);
     if (ICCL_UNLIKELY(endpoint->state == ICCL_TCP_IDLE))
         iccl_tcp_dial_start(endpoint);
     return endpoint->state == ICCL_TCP_OPEN;
@@ -81,20 +88,26 @@ bool iccl_tcp_progress(struct iccl_tcp *tcp, bool thorough)
     if (!thorough && tcp->open_count == 1 && tcp->latest && !tcp->latest->first &&
         !iccl_tcp_is_connecting(tcp) && ++tcp->polls % POLLS_A_SURVEY)
         return iccl_tcp_connection_read(tcp->latest);
-    struct epoll_event events[EVENTS_MAX];
-    const int count = epoll_wait(tcp->epoll, events, EVENTS_MAX, 0);
-    tcp->has_forgotten = false;
-    /* What is left over is reported again. */
-    for (int i = 0; i < count && !tcp->has_forgotten; i++) {
-        struct iccl_tcp_watch *watch = events[i].data.ptr;
-        watch->on_event(tcp, watch, events[i].events);
+    const int count = tcp->event_count = epoll_wait(tcp->epoll, tcp->events, ICCL_TCP_EVENTS, 0);
+    for (int i = 0; i < count; i++) {
+        struct iccl_tcp_watch *watch = tcp->events[i].data.ptr;
+        if (watch)
+            watch->on_event(tcp, watch, tcp->events[i].events);
     }
+    tcp->event_count = 0;
     if (ICCL_UNLIKELY(tcp->listen_again))
         iccl_tcp_listener_advance(tcp);
-    /* Not while events are left: a better path may have passed among them. */
-    if (ICCL_UNLIKELY(!LIST_EMPTY(&tcp->dials)) && !tcp->has_forgotten)
+    if (ICCL_UNLIKELY(!LIST_EMPTY(&tcp->dials)))
         iccl_tcp_dials_advance(tcp);
     return count > 0;
+}
+
+bool iccl_tcp_has_transmitted(const struct iccl_tcp_endpoint *endpoint, uint64_t bytes)
+{
+    int unsent = 0;
+    if (endpoint->state == ICCL_TCP_OPEN && !endpoint->send_error)
+        ioctl(endpoint->watch.fd, SIOCOUTQNSD, &unsent);
+    return endpoint->total_written - unsent >= bytes;
 }
 
 /* The end of the stream counts as a byte, and is not worth waiting for. */
@@ -102,7 +115,8 @@ bool iccl_tcp_is_flushed(const struct iccl_tcp_endpoint *endpoint)
 {
     return endpoint->send_error ||
            (!endpoint->first &&
-            (endpoint->state != ICCL_TCP_OPEN || iccl_tcp_unacknowledged(endpoint->watch.fd) <= 1));
+            (endpoint->state != ICCL_TCP_OPEN ||
+             iccl_tcp_unacknowledged(endpoint->watch.fd) <= endpoint->is_shut_down));
 }
 
 void iccl_tcp_shut_down(struct iccl_tcp *tcp)
@@ -113,7 +127,7 @@ void iccl_tcp_shut_down(struct iccl_tcp *tcp)
         if (it->state != ICCL_TCP_OPEN)
             iccl_tcp_connection_close(it, ICCL_CULPRIT_SELF, NULL);
         else if (!it->first)
-            shutdown(it->watch.fd, SHUT_WR);
+            it->is_shut_down = shutdown(it->watch.fd, SHUT_WR) == 0;
     }
 }
 

@@ -19,11 +19,10 @@ struct iccl_tcp_endpoint *iccl_tcp_learn(struct iccl_tcp *tcp,
 /* Frees the endpoints that have no users and nothing left to do. */
 void iccl_tcp_sweep(struct iccl_tcp *tcp);
 
-/* Dials, if nobody has. Returns whether it is open. */
+/* Dials, if nobody has, or if a dial found no path a while ago. Returns whether it is open. */
 bool iccl_tcp_connect(struct iccl_tcp_endpoint *endpoint);
 
-/* Returns whether anything happened. Unless it is `thorough`, it may look only where that is
- * likely. */
+/* Returns whether anything happened. Unless `thorough`, it may look only where that is likely. */
 bool iccl_tcp_progress(struct iccl_tcp *tcp, bool thorough);
 /* Whether something will become due without an event on `epoll`. */
 static inline bool iccl_tcp_has_timers(const struct iccl_tcp *tcp)
@@ -33,9 +32,11 @@ static inline bool iccl_tcp_has_timers(const struct iccl_tcp *tcp)
 
 static inline bool iccl_tcp_is_connecting(const struct iccl_tcp *tcp)
 {
-    return iccl_tcp_has_timers(tcp) || tcp->visitor_count;
+    return iccl_tcp_has_timers(tcp) || tcp->greeted_count;
 }
 
+/* Whether the first `bytes` of its `total_written` have left this node, or never will. */
+bool iccl_tcp_has_transmitted(const struct iccl_tcp_endpoint *endpoint, uint64_t bytes);
 /* Whether all that was sent has reached the peer's kernel, or never will. */
 bool iccl_tcp_is_flushed(const struct iccl_tcp_endpoint *endpoint);
 /* Takes no more connections, and ends each stream, which its peer acknowledges at once. */

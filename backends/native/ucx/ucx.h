@@ -17,6 +17,7 @@ struct iccl_ucx_endpoint {
     bool is_open;        /* its handshake has begun */
     bool is_established; /* a ping has come back. Only then may UCX get a user's buffer */
     bool is_pinging;
+    uint64_t pings;    /* that have been sent */
     const char *error; /* UCX's, once it has failed */
     uint64_t failed_at;
     bool is_unreachable; /* that is because the two processes have no transport in common */
@@ -27,7 +28,7 @@ struct iccl_ucx_ops {
     /* NULL if memory is short. It is valid until it is forgotten. */
     struct iccl_ucx_endpoint *(*learn)(struct iccl_ucx *ucx, struct iccl_blob address);
     void (*forget)(struct iccl_ucx_endpoint *endpoint);
-    /* Opens it if need be, and sends a message that comes back once all before it were read. */
+    /* Opens it if need be. Sends, unless one is out, a message that returns once all are read. */
     void (*ping)(struct iccl_ucx_endpoint *endpoint);
     /* Fails it, and with it all that UCX still does there. */
     void (*hang_up)(struct iccl_ucx_endpoint *endpoint);

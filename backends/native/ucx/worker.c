@@ -112,6 +112,7 @@ static void ping(struct iccl_ucx_endpoint *endpoint)
                                      .cb.send = on_pong,
                                      .user_data = peer};
         endpoint->is_pinging = true;
+        endpoint->pings++;
         ucs_status_ptr_t request =
             iccl_ucp.ucp_am_send_nbx(peer->handle, 0, NULL, 0, "", 1, &param);
         if (!UCS_PTR_IS_PTR(request))
@@ -150,8 +151,8 @@ static void forget(struct iccl_ucx_endpoint *endpoint)
 }
 
 /*
- * UCX aborts the process if it cannot register the buffer of a rendezvous. So under a limit we do
- * that first, and UCX finds it in its cache.
+ * UCX aborts the process if it cannot register the buffer that it is to read into. So under a limit
+ * we do that first, and UCX finds it in its cache.
  */
 static bool pin(struct iccl_transfer *transfer)
 {
