@@ -6,6 +6,8 @@
 #include "pmix/socket.h"
 #include "tests/unit/unit.h"
 
+enum { LARGE = 200000 };
+
 struct tcp_side {
     struct iccl_spares spares;
     struct iccl_tcp tcp;
@@ -32,10 +34,11 @@ static struct iccl_transfer *receive(struct iccl_transport *transport, struct ic
 
 static void send_to_other(struct tcp_side *side, char *body, uint32_t length)
 {
-    struct iccl_transfer *transfer = iccl_transfer_make(
-        &side->tcp.transport, &(struct iccl_wire_header){.length = length}, length);
+    static char zeros[LARGE];
+    struct iccl_transfer *transfer =
+        iccl_transfer_make(&side->tcp.transport, &(struct iccl_wire_header){.length = length}, 0);
     assert_non_null(transfer);
-    transfer->body = body ? body : memset(transfer->bytes, 0, length);
+    transfer->body = body ? body : zeros;
     transfer->is_orphan = true;
     iccl_tcp_connect(side->other);
     iccl_tcp_ops.send(&side->other->endpoint, transfer);
@@ -89,7 +92,7 @@ TEST(an_answer_after_the_end_does_not_cancel_the_flush)
     RUN_UNTIL(iccl_tcp_connect(near->other));
     setsockopt(far->other->watch.fd, SOL_SOCKET, SO_RCVBUF, &(int){4096}, sizeof(int));
     setsockopt(near->other->watch.fd, SOL_SOCKET, SO_SNDBUF, &(int){1 << 20}, sizeof(int));
-    send_to_other(near, NULL, 200000);
+    send_to_other(near, NULL, LARGE);
     assert_null(near->other->first);
     assert_false(iccl_tcp_has_transmitted(near->other, near->other->total_written));
     iccl_tcp_shut_down(&near->tcp);
