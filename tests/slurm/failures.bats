@@ -35,6 +35,10 @@ expect_results() { # COUNT CODE TEXT
     faults campaign --runs 16 --at-once 16
 }
 
+@test "a few runs of the fault campaign with the data on UCX" {
+    ICCL_TRANSPORT=ucx faults campaign --first 30 --runs 12 --at-once 12 --faults stop
+}
+
 @test "a few random layouts of interfaces, addresses and routes" {
     faults layouts --runs 24
 }

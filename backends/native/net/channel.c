@@ -84,6 +84,7 @@ static void take_notice(struct iccl_peer *peer, const struct iccl_wire_header *h
         break;
     case ICCL_WIRE_LEFT:
         peer->left = true;
+        peer->is_alarmed |= header->flags & ICCL_WIRE_ALARMED;
         peer->out[ICCL_LANE_P2P].refused_from =
             iccl_min(peer->out[ICCL_LANE_P2P].refused_from, header->number);
         owe(peer);
@@ -249,7 +250,9 @@ infinicclResult_t iccl_net_connect(struct iccl_net *net, int rank, struct iccl_l
 /* It comes before the refusals, which UCX reports to the sender as if they were receipts. */
 static void take_leave(struct iccl_peer *peer)
 {
+    const bool is_alarmed = peer->channel->failed && peer->channel->alarm->error;
     iccl_peer_reply(peer, (struct iccl_wire_header){.type = ICCL_WIRE_LEFT,
+                                                    .flags = is_alarmed ? ICCL_WIRE_ALARMED : 0,
                                                     .number = peer->in[ICCL_LANE_P2P].expected});
     refuse_all(peer, true);
 }

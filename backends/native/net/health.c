@@ -68,8 +68,10 @@ const char *iccl_net_gone(struct iccl_net *net, int rank)
 {
     struct iccl_channel *channel = iccl_channel_of(net);
     const struct iccl_peer *peer = channel->by_rank[rank];
-    if (!peer || peer->left)
-        return peer ? ICCL_HAS_DESTROYED : NULL;
+    if (!peer)
+        return NULL;
+    if (peer->left && !peer->is_alarmed)
+        return ICCL_HAS_DESTROYED;
     const struct iccl_tcp_endpoint *connection = peer->connection;
     if (connection->state != ICCL_TCP_CLOSED || connection->culprit != ICCL_CULPRIT_PEER)
         return NULL;

@@ -69,6 +69,7 @@ struct iccl_peer {
     struct iccl_endpoint *carrier; /* of our data for it, from when that first waits to go */
     bool is_ready;                 /* the carrier has ended its handshake */
     bool left;                     /* it has closed its channel, or failed */
+    bool is_alarmed;               /* and an alarm has been sent, so that it is not to blame */
     bool owed, has_asked;          /* it is in network->owed; it waits for an answer */
     bool uses_ucx;                 /* for its data to us */
     uint64_t asked_at, answered_at;

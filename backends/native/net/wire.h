@@ -23,9 +23,10 @@ enum iccl_wire_type {
 };
 
 enum iccl_wire_flags {
-    ICCL_WIRE_LAST = 1,        /* fragment of its message */
-    ICCL_WIRE_PROBE = 2,       /* the receiver is to time it */
-    ICCL_WIRE_WANTS_CREDIT = 4 /* the rest of its message waits until this is consumed */
+    ICCL_WIRE_LAST = 1,         /* fragment of its message */
+    ICCL_WIRE_PROBE = 2,        /* the receiver is to time it */
+    ICCL_WIRE_WANTS_CREDIT = 4, /* the rest of its message waits until this is consumed */
+    ICCL_WIRE_ALARMED = 8       /* a LEFT, which on UCX may overtake the alarm that says why */
 };
 
 struct iccl_wire_header {

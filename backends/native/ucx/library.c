@@ -24,9 +24,12 @@ static ucs_log_func_rc_t intercept(const char *file, unsigned line, const char *
                                    va_list arguments)
 {
     (void)file, (void)line, (void)function, (void)component;
-    /* UCX warns of our settings for the transports that it turns out not to use. */
-    const bool is_ours = level == UCS_LOG_LEVEL_WARN && strstr(format, "invalid configuration");
-    if (!iccl_ucx_caller || (level != UCS_LOG_LEVEL_ERROR && !is_ours))
+    if (!iccl_ucx_caller)
+        return UCS_LOG_FUNC_RC_CONTINUE;
+    /* UCX warns of our settings for transports that it does not use, and of pings to the dead. */
+    const bool is_ours = level == UCS_LOG_LEVEL_WARN &&
+                         (iccl_ucx_caller->is_closing || strstr(format, "invalid configuration"));
+    if (level != UCS_LOG_LEVEL_ERROR && !is_ours)
         return UCS_LOG_FUNC_RC_CONTINUE;
     char text[ICCL_MESSAGE_MAX];
     vsnprintf(text, sizeof text, format, arguments);

@@ -48,7 +48,7 @@ struct iccl_ucx {
     const struct iccl_ucx_ops *ops;
     struct iccl_blob address;
     int events;
-    bool has_rdma;
+    bool has_rdma, is_closing;
     char resources[ICCL_UCX_TEXT_MAX]; /* the transports and devices that UCX has opened */
     const char *low_limit; /* "ulimit -l" or "ulimit -n", once UCX has run into it; else NULL */
 };

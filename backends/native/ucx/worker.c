@@ -316,12 +316,15 @@ static bool settle(struct iccl_ucx *ucx)
 static void close_worker(struct iccl_ucx *ucx)
 {
     struct ucx_worker *worker = (struct ucx_worker *)ucx;
+    ucx->is_closing = true;
+    iccl_ucx_caller = ucx;
     if (ucx->address.data)
         iccl_ucp.ucp_worker_release_address(worker->handle, (ucp_address_t *)ucx->address.data);
     if (worker->handle)
         iccl_ucp.ucp_worker_destroy(worker->handle);
     if (worker->context)
         iccl_ucp.ucp_cleanup(worker->context);
+    iccl_ucx_caller = NULL;
     for (struct ucx_peer *peer; (peer = worker->opened); free(peer))
         worker->opened = peer->next;
     free(worker);
