@@ -25,7 +25,10 @@ TESTS += tests/conformance/one-node.sh
 if !SANITIZER
 TESTS += tests/conformance/huge.sh
 endif
-TESTS += tests/conformance/many-nodes.sh tests/conformance/compressed.sh
+TESTS += tests/conformance/many-nodes.sh
+if HAVE_ZSTD
+TESTS += tests/conformance/compressed.sh
+endif
 if HAVE_UCX
 TESTS += tests/conformance/ucx.sh
 endif

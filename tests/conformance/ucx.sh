@@ -9,4 +9,4 @@ $suite --nodes 2,1 --quick --seed 2
 [[ -z ${SANITIZED:-} ]] || exit 0
 
 $suite --nodes 1,1
-ICCL_COMPRESS=lossless $suite --nodes 1,1,1 --quick --seed 3
+ICCL_COMPRESS_WHEN=always $suite --nodes 1,1,1 --quick --seed 3 bounded quantised
