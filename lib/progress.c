@@ -245,7 +245,7 @@ static infinicclResult_t start(bool for_network)
     progress.stopping = progress.asleep = false;
     progress.doorbell = iccl_context_doorbell();
     if (!progress.doorbell)
-        return iccl_fail(infinicclSystemError, "cannot open a socket: %m; raise ulimit -n");
+        return iccl_fail(infinicclSystemError, "cannot open a socket: %m");
     if (iccl_thread_start(&progress.thread, "iccl-progress", run, NULL))
         return infinicclSuccess;
     progress.doorbell = 0;

@@ -70,13 +70,20 @@ static bool continue_attempt(struct dial *dial, struct dial_attempt *attempt)
     return false;
 }
 
-/* Starts the attempts that are due and fills `entries`. False if no attempt is left. */
-static bool prepare(struct dial *dial, struct pollfd *entries, uint64_t *wake)
+/* Only open sockets are listed: poll refuses more entries than the limit on open files. */
+struct dial_round {
+    struct pollfd entries[ICCL_TARGET_ADDRESSES_MAX];
+    struct dial_attempt *attempts[ICCL_TARGET_ADDRESSES_MAX];
+    size_t count;
+    uint64_t wake;
+};
+
+/* Starts the attempts that are due and fills `round`. False if no attempt is left. */
+static bool prepare(struct dial *dial, struct dial_round *round)
 {
     bool any = false;
     for (size_t i = 0; i < dial->target->count; i++) {
         struct dial_attempt *attempt = &dial->attempts[i];
-        entries[i] = (struct pollfd){.fd = -1, .events = POLLIN};
         if (dial->chosen && dial->chosen != attempt)
             continue;
         if (attempt->fd < 0 && attempt->retry_at <= iccl_now()) {
@@ -84,26 +91,40 @@ static bool prepare(struct dial *dial, struct pollfd *entries, uint64_t *wake)
             if (attempt->fd < 0)
                 end_attempt(dial, attempt, errno);
         }
-        entries[i].fd = attempt->fd;
-        if (attempt->fd < 0)
-            *wake = iccl_min(*wake, attempt->retry_at);
+        if (attempt->fd < 0) {
+            round->wake = iccl_min(round->wake, attempt->retry_at);
+        } else {
+            round->entries[round->count] = (struct pollfd){.fd = attempt->fd, .events = POLLIN};
+            round->attempts[round->count++] = attempt;
+        }
         any |= attempt->fd >= 0 || attempt->retry_at != ICCL_NEVER;
     }
     return any;
 }
 
+/* No rank's patience would bring back descriptors, or a server of its own that has given up. */
+static bool is_in_vain(const struct dial *dial)
+{
+    const int *own = dial->target->own_listener;
+    int listens = 1;
+    if (own && !dial->chosen)
+        getsockopt(*own, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+    bool has_no_descriptor = true;
+    for (size_t i = 0; i < dial->target->count; i++)
+        has_no_descriptor &= dial->attempts[i].fd < 0 && dial->attempts[i].error == EMFILE;
+    return !listens || has_no_descriptor;
+}
+
 static bool run(struct dial *dial, struct iccl_timer *timer)
 {
-    struct pollfd entries[ICCL_TARGET_ADDRESSES_MAX];
-    size_t count = dial->target->count;
     do {
-        uint64_t wake = iccl_now() + iccl_timer_nap(timer);
-        if (!prepare(dial, entries, &wake))
+        struct dial_round round = {.wake = iccl_now() + iccl_timer_nap(timer)};
+        if (!prepare(dial, &round) || is_in_vain(dial))
             return false;
-        poll(entries, count, iccl_milliseconds_until(wake));
-        for (size_t i = 0; i < count; i++) {
-            struct dial_attempt *attempt = &dial->attempts[i];
-            if (entries[i].revents && (!dial->chosen || dial->chosen == attempt) &&
+        poll(round.entries, round.count, iccl_milliseconds_until(round.wake));
+        for (size_t i = 0; i < round.count; i++) {
+            struct dial_attempt *attempt = round.attempts[i];
+            if (round.entries[i].revents && (!dial->chosen || dial->chosen == attempt) &&
                 continue_attempt(dial, attempt))
                 return true;
         }
@@ -136,7 +157,9 @@ static infinicclResult_t fail_unreached(const struct dial *dial)
         memcpy(previous, host, sizeof host);
     }
     return iccl_fail(infinicclRemoteError, "cannot reach %s (%s); %s", target->server, tried,
-                     target->remedy);
+                     is_in_vain(dial)
+                         ? "this process is probably out of descriptors; raise ulimit -n"
+                         : target->remedy);
 }
 
 infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_hello *hello,

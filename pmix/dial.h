@@ -11,7 +11,8 @@ struct iccl_target {
     struct iccl_keys keys;
     union iccl_address addresses[ICCL_TARGET_ADDRESSES_MAX];
     size_t count;
-    bool may_start_later; /* so a refusal is not final */
+    bool may_start_later;    /* so a refusal is not final */
+    const int *own_listener; /* of a server in this process, or NULL. Once it stops, so does this */
 
     /* For messages. */
     char server[384];   /* who should answer */

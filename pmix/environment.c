@@ -153,9 +153,9 @@ static infinicclResult_t serve(const struct launch *launch, const struct iccl_ke
         *handle = iccl_socket_listen(launch->loopback_only, (uint16_t)port);
     int listener = *handle < 0 ? -1 : iccl_socket_duplicate(*handle);
     if (listener < 0)
-        return iccl_fail(infinicclSystemError,
-                         "cannot listen on any port from %d to %d: %m; choose another MASTER_PORT",
-                         launch->first_port, launch->last_port);
+        return iccl_fail(infinicclSystemError, "cannot listen on any port from %d to %d: %m; %s",
+                         launch->first_port, launch->last_port,
+                         errno == EMFILE ? "raise ulimit -n" : "choose another MASTER_PORT");
     return iccl_server_start(listener, keys);
 }
 
@@ -163,7 +163,7 @@ static infinicclResult_t serve(const struct launch *launch, const struct iccl_ke
  * A second rank 0 must meet the first, so that all hear of the mistake. On the same host it finds
  * the claim taken and does not serve; on another, MASTER_ADDR leads it past its own server.
  */
-static infinicclResult_t meet(const struct launch *launch, const struct iccl_target *target,
+static infinicclResult_t meet(const struct launch *launch, struct iccl_target *target,
                               uint64_t timeout, struct iccl_boot **boot)
 {
     int claim = -1, listener = -1;
@@ -177,8 +177,10 @@ static infinicclResult_t meet(const struct launch *launch, const struct iccl_tar
         if (claim >= 0 || errno != EADDRINUSE)
             result = serve(launch, &target->keys, &listener);
     }
+    target->own_listener = listener >= 0 ? &listener : NULL;
     if (result == infinicclSuccess)
         result = iccl_client_join(target, METHOD, launch->rank, launch->size, timeout, boot);
+    target->own_listener = NULL;
     /* A server that nobody reached would wait for ever. */
     if (listener >= 0)
         shutdown(listener, SHUT_RDWR);

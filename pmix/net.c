@@ -1,6 +1,5 @@
 #include "pmix/net.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <sys/stat.h>
@@ -50,8 +49,7 @@ infinicclResult_t iccl_net_visit(const struct iccl_settings *settings, iccl_net_
     static const int families[] = {AF_INET, AF_INET6};
     struct ifaddrs *list;
     if (getifaddrs(&list) != 0)
-        return iccl_fail(infinicclSystemError, "cannot list the network interfaces: %m%s",
-                         errno == EMFILE ? "; raise ulimit -n" : "");
+        return iccl_fail(infinicclSystemError, "cannot list the network interfaces: %m");
     bool filter = list_applies(settings, list);
     for (size_t i = 0; i < ICCL_LENGTH(families); i++)
         for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)

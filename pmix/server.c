@@ -9,12 +9,16 @@
 #include "pmix/socket.h"
 
 enum { BATCH = 64 };
+/* Descriptors may be short for a moment only, as while this process's own rank dials. */
+#define EXHAUSTED_PATIENCE ICCL_SECOND
+#define EXHAUSTED_PAUSE (5 * ICCL_MILLISECOND)
 
 struct server {
     int epoll, listener;
     struct iccl_keys keys;
     struct iccl_relay_peers strangers; /* yet to show the secret, oldest first */
     size_t stranger_count, stranger_limit;
+    uint64_t exhausted_since; /* or 0 */
     struct iccl_relay relay;
 };
 
@@ -141,7 +145,12 @@ static void accept_one(struct server *server)
 {
     int fd = iccl_socket_accept(server->listener);
     bool exhausted = fd < 0 && iccl_socket_is_exhausted(errno);
-    if (exhausted && !server->stranger_count) {
+    if (!exhausted || !server->exhausted_since)
+        server->exhausted_since = exhausted ? iccl_now() : 0;
+    if (exhausted && !server->stranger_count &&
+        iccl_now() - server->exhausted_since < EXHAUSTED_PATIENCE) {
+        iccl_sleep(EXHAUSTED_PAUSE);
+    } else if (exhausted && !server->stranger_count) {
         iccl_relay_fail(&server->relay,
                         iccl_fail(infinicclSystemError,
                                   "the process that serves the rendezvous cannot take more than %d "

@@ -10,7 +10,10 @@
 
 #define ICCL_MESSAGE_MAX 768
 
-/* Replaces this thread's message. The arguments may include iccl_error_message(). */
+/*
+ * Replaces this thread's message. The arguments may include iccl_error_message(). A format that
+ * ends in %m gets the remedy added if errno says that the process is out of descriptors.
+ */
 void iccl_error_record(const char *format, ...) ICCL_PRINTF(1) __attribute__((cold));
 const char *iccl_error_message(void);
 

@@ -9,6 +9,7 @@
  *   gate=1       once ready, waits for a line on standard input
  *   leave=1      exits without Destroy and Finalize; with 2, without the exit handlers too
  *   deny=1       has the kernel refuse process_vm_readv
+ *   files=N      lowers the victim's hard limit on open files
  *   victim=R fault=NAME at=ROUND    what that rank does before that round. -1 is before start-up,
  *                and -2 inside it, when it asks for its node's shared memory. -3 is before
  *                its write number step=N to another node; the first two or so are a handshake:
@@ -32,6 +33,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -331,6 +333,9 @@ int main(int argc, char **argv)
     plan.generator[1] = (unsigned short)number("seed", "1");
     if (number("deny", "0"))
         deny_reading_peers();
+    const rlim_t files = number("files", "0");
+    if (plan.is_victim && files)
+        require(setrlimit(RLIMIT_NOFILE, &(struct rlimit){files, files}) == 0, "setrlimit");
     if (plan.is_victim && plan.at == -1)
         fall_out();
 
@@ -339,7 +344,7 @@ int main(int argc, char **argv)
     uint64_t began = iccl_now();
     infinicclResult_t result = work(&round, comms, &began);
     long milliseconds = (long)((iccl_now() - began) / ICCL_MILLISECOND);
-    if (result == infinicclSuccess && !number("leave", "0"))
+    if (result == infinicclSuccess && !number("leave", "0") && !files)
         print_usage();
     printf("%d result %d %ld %ld %s\n", self, result, round.number, milliseconds,
            result == infinicclSuccess ? "" : infinicclGetLastError(NULL));

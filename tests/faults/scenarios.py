@@ -236,6 +236,17 @@ def machine_with_few_files(kind):
             check("died" not in rank.message, f"{rank.name} calls a live rank dead")
 
 
+@cases((0,), (1,))
+def machine_with_few_files_at_start(victim):
+    """At any limit, that rank starts or soon names the limit."""
+    for files in range(3, 19):
+        with Job((1, 1), victim=victim, files=files) as job:
+            limited = job.start().ranks[victim]
+            wait_until(lambda rank=limited: rank.code is not None, "a result", 15)
+            check(not limited.code or "ulimit -n" in limited.message, "no limit is named")
+    check(not limited.code, "the highest limit was too low")
+
+
 @cases()
 def machine_after_sigkill():
     """run_all looks for what is left."""

@@ -122,8 +122,7 @@ infinicclResult_t iccl_tcp_listen(struct iccl_tcp *tcp)
         loopback_only &= iccl_ip_is_loopback(&tcp->address->interfaces[i].ip);
     tcp->listener = (struct iccl_tcp_watch){on_listener, iccl_socket_listen(loopback_only, 0), 0};
     if (tcp->listener.fd < 0 || !iccl_tcp_watch_set(tcp, &tcp->listener, EPOLLIN))
-        return iccl_fail(infinicclSystemError, "cannot listen for the other nodes: %m%s",
-                         errno == EMFILE ? "; raise ulimit -n" : "");
+        return iccl_fail(infinicclSystemError, "cannot listen for the other nodes: %m");
     tcp->address->port = iccl_socket_port(tcp->listener.fd);
     return infinicclSuccess;
 }

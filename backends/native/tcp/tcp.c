@@ -24,7 +24,7 @@ infinicclResult_t iccl_tcp_open(struct iccl_tcp *tcp, const struct iccl_settings
     tcp->listener.fd = -1;
     TAILQ_INIT(&tcp->visitors);
     if ((tcp->epoll = iccl_socket_epoll()) < 0)
-        return iccl_fail(infinicclSystemError, "cannot watch sockets: %m; raise ulimit -n");
+        return iccl_fail(infinicclSystemError, "cannot watch sockets: %m");
     ICCL_TRY(iccl_tcp_address_make(settings, node, one_host, &tcp->address));
     return iccl_tcp_listen(tcp);
 }
