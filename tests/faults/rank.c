@@ -12,7 +12,8 @@
  *   files=N      lowers the victim's hard limit on open files
  *   victim=R fault=NAME at=ROUND    what that rank does before that round. -1 is before start-up,
  *                and -2 inside it, when it asks for its node's shared memory. -3 is before
- *                its write number step=N to another node; the first two or so are a handshake:
+ *                its TCP write number step=N to another node, and -4 just after that write; the
+ *                first two at least are a handshake:
  *       call, count, type, op, root   differs from the others in that
  *       kill, stop, exit, absent      absent: sleeps for ever
  *       alarm                         is killed 100 ms later, wherever it then is
@@ -148,11 +149,15 @@ __attribute__((visibility("default"))) ssize_t sendmsg(int fd, const struct msgh
                                                        int flags)
 {
     int family = AF_UNIX;
-    if (plan.is_victim && plan.at == -3)
+    if (plan.is_victim && plan.at <= -3)
         getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
-    if ((family == AF_INET || family == AF_INET6) && plan.step-- == 0)
+    const bool is_due = (family == AF_INET || family == AF_INET6) && plan.step-- == 0;
+    if (is_due && plan.at == -3)
         fall_out();
-    return syscall(SYS_sendmsg, fd, message, flags);
+    const ssize_t sent = syscall(SYS_sendmsg, fd, message, flags);
+    if (is_due && plan.at == -4)
+        fall_out();
+    return sent;
 }
 
 static void misbehave(struct round *round)
