@@ -34,9 +34,10 @@ TESTS += tests/conformance/ucx.sh
 endif
 
 # UCX hooks mmap as the sanitizers do, and under TSan the two crash together.
-# GCC 12's leak check misreads the thread-local storage of a library that was loaded late.
+# When malloc puts a late-loaded library's thread-local storage 16 bytes into a page, GCC 12's
+# sanitizers take the bytes before it for its bounds, and crash.
 if SANITIZER
 AM_TESTS_ENVIRONMENT += export SANITIZED=yes UCX_MEM_EVENTS=no \
 	ASAN_OPTIONS=intercept_tls_get_addr=0 \
-	TSAN_OPTIONS=suppressions=$(abs_top_srcdir)/tests/tsan.supp;
+	TSAN_OPTIONS=intercept_tls_get_addr=0:suppressions=$(abs_top_srcdir)/tests/tsan.supp;
 endif
