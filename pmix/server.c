@@ -140,23 +140,32 @@ static void stop_listening(struct server *server)
     }
 }
 
+/* Fails the rendezvous once the shortage has lasted too long. */
+static void wait_for_descriptors(struct server *server)
+{
+    if (iccl_now() - server->exhausted_since < EXHAUSTED_PATIENCE) {
+        iccl_sleep(EXHAUSTED_PAUSE);
+        return;
+    }
+    iccl_relay_fail(&server->relay,
+                    iccl_fail(infinicclSystemError,
+                              "the process that serves the rendezvous cannot take more than %d "
+                              "ranks: %m; raise its limit with ulimit -n",
+                              server->relay.arrivals));
+    server->relay.linger_until = 0;
+}
+
 /* The oldest stranger makes room. If that was a slow rank, it connects again. */
 static void accept_one(struct server *server)
 {
     int fd = iccl_socket_accept(server->listener);
     bool exhausted = fd < 0 && iccl_socket_is_exhausted(errno);
-    if (!exhausted || !server->exhausted_since)
-        server->exhausted_since = exhausted ? iccl_now() : 0;
-    if (exhausted && !server->stranger_count &&
-        iccl_now() - server->exhausted_since < EXHAUSTED_PATIENCE) {
-        iccl_sleep(EXHAUSTED_PAUSE);
-    } else if (exhausted && !server->stranger_count) {
-        iccl_relay_fail(&server->relay,
-                        iccl_fail(infinicclSystemError,
-                                  "the process that serves the rendezvous cannot take more than %d "
-                                  "ranks: %m; raise its limit with ulimit -n",
-                                  server->relay.arrivals));
-        server->relay.linger_until = 0;
+    if (!exhausted)
+        server->exhausted_since = 0;
+    else if (!server->exhausted_since)
+        server->exhausted_since = iccl_now();
+    if (exhausted && !server->stranger_count) {
+        wait_for_descriptors(server);
     } else if (fd < 0 && errno == EINVAL) {
         stop_listening(server);
     } else if (exhausted || (fd >= 0 && server->stranger_count >= server->stranger_limit)) {
