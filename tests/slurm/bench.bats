@@ -62,11 +62,11 @@ teardown() {
 @test "pairs names a shaped link, and fails only below a given bandwidth" {
     need_namespaces
     # 20 Mbit/s carry 0.0024 GB/s, and HTB lets one offloaded packet of 64 KiB go ahead of its rate.
-    # So this size reads 0.0028 at most. A busy machine can only make it less.
+    # So this size reads 0.0028 at most.
     command=(step -N 3 -n 4 "$BENCH" pairs --size 512K --batches 2)
     slow n3 src 10.77.0.1
     run -1 --separate-stderr "${command[@]}" --min-bandwidth 30Mbit --output "$BATS_TEST_TMPDIR/p.json"
-    [[ $(grep 'is slow' <<<"$output") =~ ^"The link from n1 to n3 is slow: 0.00"[0-2][0-9]*" GB/s"$ ]]
+    [[ $(grep 'is slow' <<<"$output") =~ ^"The link from n1 to n3 is slow: 0.002"[0-9]*" GB/s"$ ]]
     run -0 cat "$BATS_TEST_TMPDIR/p.json"
     holds '[.ends[].name] == ["n1", "n2", "n3"] and .bandwidth[0][2] < 0.003 and
         .bandwidth[2][0] > 0.003 and .bandwidth[1][1] == null and .slow_ends == [] and (.passed | not)'
