@@ -12,7 +12,7 @@
 #include "lib/report.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* Kept after Finalize, since PMIx does not survive a second start. Set before `depth` rises. */
+/* Kept after Finalize, since a rendezvous serves only once. Set before `depth` rises. */
 static struct iccl_boot *job;
 static atomic_int depth;
 
@@ -31,6 +31,7 @@ infinicclResult_t iccl_job_lock(struct iccl_boot **boot)
 
 void iccl_job_unlock(void)
 {
+    iccl_boot_release(job);
     pthread_mutex_unlock(&lock);
 }
 

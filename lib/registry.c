@@ -8,6 +8,7 @@
 #include "backends/native/native.h"
 #include "backends/native/ucx/ucx.h"
 #include "backends/stage/stage.h"
+#include "common/settings/task.h"
 #include "common/util/log.h"
 #include "config.h"
 #include "devices/vendor.h"
@@ -52,6 +53,11 @@ infinicclResult_t iccl_registry_open_job(const struct iccl_settings *settings,
     ICCL_TRY(iccl_mpi_serve_program(settings));
     for (size_t i = 0; i < ICCL_LENGTH(methods) && !*boot; i++)
         ICCL_TRY(methods[i](settings, boot));
+    if (*boot && (*boot)->size == 1 && iccl_task_count() > 1)
+        iccl_log(ICCL_LOG_WARN,
+                 "the step has %d tasks, but this one is a job of one rank (%s); if they are to be "
+                 "one job, leave WORLD_SIZE to srun, and start no other launcher in a task",
+                 iccl_task_count(), (*boot)->method);
     return infinicclSuccess;
 }
 

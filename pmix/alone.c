@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "common/settings/task.h"
 #include "common/util/text.h"
 #include "pmix/common.h"
 
@@ -54,6 +55,13 @@ static infinicclResult_t check_no_peers(void)
                          "the launcher offers PMIx, but this library was built without it; "
                          "rebuild it with --with-pmix, add --iccl to srun, or set RANK, "
                          "WORLD_SIZE, MASTER_ADDR and MASTER_PORT");
+    if (!size && iccl_task_count() > 1)
+        return iccl_fail(infinicclInvalidUsage,
+                         "this is one of the %d tasks of an srun --iccl, but a wrapper or a "
+                         "container has dropped the variables by which they find each other; pass "
+                         "on RANK, WORLD_SIZE, LOCAL_RANK, MASTER_ADDR, MASTER_PORT, "
+                         "SLURMD_NODENAME and ICCL_*, or drop --iccl for jobs of one rank",
+                         iccl_task_count());
     if (size <= 1)
         return infinicclSuccess;
     if (size == slurm && !ompi)

@@ -33,8 +33,19 @@ struct iccl_boot {
      */
     infinicclResult_t (*allgather)(struct iccl_boot *boot, struct iccl_blob mine, uint64_t timeout,
                                    struct iccl_blob **all);
+    void (*release)(struct iccl_boot *boot); /* may be NULL */
     void (*close)(struct iccl_boot *boot);
 };
+
+/*
+ * Collective. Lets go of the launcher until the next allgather. Call it before MPI starts, and
+ * before the program goes on.
+ */
+static inline void iccl_boot_release(struct iccl_boot *boot)
+{
+    if (boot->release)
+        boot->release(boot);
+}
 
 /*
  * An allgather through which one rank's failure reaches the others, so that nobody waits for it.

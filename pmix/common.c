@@ -47,6 +47,13 @@ const char *iccl_boot_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+bool iccl_boot_is_outer(int size)
+{
+    int own;
+    return iccl_boot_variable("MPI_LOCALNRANKS") && !iccl_boot_variable("TORCHELASTIC_RUN_ID") &&
+           iccl_text_to_int(getenv("PMI_SIZE"), 1, ICCL_RANKS_MAX, &own) && own != size;
+}
+
 void iccl_boot_node_name(char node[ICCL_NODE_MAX])
 {
     const char *slurm = iccl_boot_variable("SLURMD_NODENAME");

@@ -26,6 +26,9 @@ infinicclResult_t iccl_boot_fail_late(const char *list, uint64_t timeout);
 /* NULL if the variable is unset or empty. */
 const char *iccl_boot_variable(const char *name);
 
+/* Whether a job of this size is not ours, but that of the mpiexec of MPICH that has started us. */
+bool iccl_boot_is_outer(int size);
+
 /* A job of one rank. */
 infinicclResult_t iccl_boot_single(const char *method, struct iccl_boot **boot);
 

@@ -5,8 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/util/log.h"
 #include "common/util/text.h"
 
+#define OWN_SERVER_PATIENCE (10 * ICCL_SECOND)
 #define FIRST_PAUSE ICCL_MILLISECOND
 #define LONGEST_PAUSE (200 * ICCL_MILLISECOND)
 
@@ -24,7 +26,9 @@ struct dial_attempt {
 
 struct dial {
     const struct iccl_target *target;
-    unsigned char greeting[ICCL_GREETING_BYTES], hello[ICCL_HELLO_BYTES];
+    unsigned char greeting[ICCL_GREETING_BYTES], idle_greeting[ICCL_GREETING_BYTES];
+    unsigned char hello[ICCL_HELLO_BYTES];
+    bool is_probe;
     struct dial_attempt attempts[ICCL_TARGET_ADDRESSES_MAX];
     /* Several addresses lead to one server, and a second hello would claim the rank twice. */
     struct dial_attempt *chosen;
@@ -35,7 +39,8 @@ _Static_assert(ICCL_GREETING_BYTES <= ICCL_HEADER_BYTES, "a greeting fits an att
 static void end_attempt(struct dial *dial, struct dial_attempt *attempt, int error)
 {
     bool dropped = attempt->greeted || error == ECONNRESET || error == EAGAIN;
-    bool again = dial->target->may_start_later || (dropped && ++attempt->drops < DROPS_MAX);
+    bool again = !dial->is_probe &&
+                 (dial->target->may_start_later || (dropped && ++attempt->drops < DROPS_MAX));
     iccl_socket_close(&attempt->fd);
     attempt->error = attempt->greeted ? EACCES : error;
     attempt->greeted = false;
@@ -46,7 +51,7 @@ static void end_attempt(struct dial *dial, struct dial_attempt *attempt, int err
         dial->chosen = NULL;
 }
 
-/* Returns whether the server has admitted us. */
+/* Returns whether the server has admitted us, or for a probe whether it is busy. */
 static bool continue_attempt(struct dial *dial, struct dial_attempt *attempt)
 {
     size_t bytes = attempt->greeted ? ICCL_HEADER_BYTES : ICCL_GREETING_BYTES, sent = 0;
@@ -59,8 +64,11 @@ static bool continue_attempt(struct dial *dial, struct dial_attempt *attempt)
         if (iccl_header_decode(attempt->input, 0, &header) && header.kind == ICCL_FRAME_ADMITTED)
             return true;
         end_attempt(dial, attempt, EPROTO);
-    } else if (memcmp(attempt->input, dial->greeting, bytes) != 0) {
+    } else if (memcmp(attempt->input, dial->greeting, bytes) != 0 &&
+               (dial->is_probe || memcmp(attempt->input, dial->idle_greeting, bytes) != 0)) {
         end_attempt(dial, attempt, EPROTO);
+    } else if (dial->is_probe) {
+        return true;
     } else {
         attempt->greeted = true;
         attempt->done = 0;
@@ -102,25 +110,41 @@ static bool prepare(struct dial *dial, struct dial_round *round)
     return any;
 }
 
-/* No rank's patience would bring back descriptors, or a server of its own that has given up. */
-static bool is_in_vain(const struct dial *dial)
+static bool all_failed_with(const struct dial *dial, int error)
+{
+    bool all = true;
+    for (size_t i = 0; i < dial->target->count; i++)
+        all &= dial->attempts[i].fd < 0 && dial->attempts[i].error == error;
+    return all;
+}
+
+/* Why no patience would help, or NULL. A server of our own gives up for want of descriptors. */
+static const char *why_in_vain(const struct dial *dial)
 {
     const int *own = dial->target->own_listener;
     int listens = 1;
     if (own && !dial->chosen)
         getsockopt(*own, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
-    bool has_no_descriptor = true;
-    for (size_t i = 0; i < dial->target->count; i++)
-        has_no_descriptor &= dial->attempts[i].fd < 0 && dial->attempts[i].error == EMFILE;
-    return !listens || has_no_descriptor;
+    if (!listens || all_failed_with(dial, EMFILE))
+        return "this process is probably out of descriptors; raise ulimit -n";
+    if (dial->target->has_only_loopback && all_failed_with(dial, ENETUNREACH))
+        return "this process has no network but loopback; give a container the host's network";
+    return NULL;
 }
 
 static bool run(struct dial *dial, struct iccl_timer *timer)
 {
+    struct iccl_timer patience = iccl_timer_start(OWN_SERVER_PATIENCE);
+    bool warned = false;
     do {
         struct dial_round round = {.wake = iccl_now() + iccl_timer_nap(timer)};
-        if (!prepare(dial, &round) || is_in_vain(dial))
+        if (!prepare(dial, &round) || why_in_vain(dial))
             return false;
+        if (dial->target->own_listener && !warned && (warned = iccl_timer_expired(&patience)))
+            iccl_log(ICCL_LOG_WARN,
+                     "%s cannot reach itself there; check MASTER_ADDR, and give a container the "
+                     "host's network",
+                     dial->target->server);
         poll(round.entries, round.count, iccl_milliseconds_until(round.wake));
         for (size_t i = 0; i < round.count; i++) {
             struct dial_attempt *attempt = round.attempts[i];
@@ -157,28 +181,38 @@ static infinicclResult_t fail_unreached(const struct dial *dial)
         memcpy(previous, host, sizeof host);
     }
     return iccl_fail(infinicclRemoteError, "cannot reach %s (%s); %s", target->server, tried,
-                     is_in_vain(dial)
-                         ? "this process is probably out of descriptors; raise ulimit -n"
-                         : target->remedy);
+                     why_in_vain(dial) ? why_in_vain(dial) : target->remedy);
+}
+
+/* Leaves only the chosen attempt's socket open, and that only on success. */
+static bool try_all(struct dial *dial, struct iccl_timer *timer)
+{
+    const struct iccl_target *target = dial->target;
+    iccl_greeting_encode(&target->keys, false, dial->greeting);
+    iccl_greeting_encode(&target->keys, true, dial->idle_greeting);
+    for (size_t i = 0; i < target->count; i++)
+        dial->attempts[i].fd = -1;
+    bool reached = run(dial, timer);
+    for (size_t i = 0; i < target->count; i++)
+        if (!reached || &dial->attempts[i] != dial->chosen)
+            iccl_socket_close(&dial->attempts[i].fd);
+    return reached;
 }
 
 infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_hello *hello,
                             struct iccl_timer *timer, int *fd)
 {
     struct dial dial = {.target = target};
-    iccl_greeting_encode(&target->keys, dial.greeting);
     iccl_hello_encode(&target->keys, hello, dial.hello);
-    for (size_t i = 0; i < target->count; i++)
-        dial.attempts[i].fd = -1;
-    bool admitted = run(&dial, timer);
-    for (size_t i = 0; i < target->count; i++) {
-        if (admitted && &dial.attempts[i] == dial.chosen)
-            *fd = dial.attempts[i].fd;
-        else
-            iccl_socket_close(&dial.attempts[i].fd);
-    }
-    if (!admitted)
+    if (!try_all(&dial, timer))
         return fail_unreached(&dial);
+    *fd = dial.chosen->fd;
     iccl_socket_outlast_silence(*fd);
     return infinicclSuccess;
+}
+
+bool iccl_dial_probe(const struct iccl_target *target, uint64_t timeout)
+{
+    struct iccl_timer timer = iccl_timer_start(timeout);
+    return try_all(&(struct dial){.target = target, .is_probe = true}, &timer);
 }

@@ -12,6 +12,7 @@ struct iccl_target {
     union iccl_address addresses[ICCL_TARGET_ADDRESSES_MAX];
     size_t count;
     bool may_start_later;    /* so a refusal is not final */
+    bool has_only_loopback;  /* so a missing route is final */
     const int *own_listener; /* of a server in this process, or NULL. Once it stops, so does this */
 
     /* For messages. */
@@ -22,5 +23,8 @@ struct iccl_target {
 /* Tries all addresses at once. Only a server that greets with the token is shown the secret. */
 infinicclResult_t iccl_dial(const struct iccl_target *target, const struct iccl_hello *hello,
                             struct iccl_timer *timer, int *fd);
+
+/* Whether the server answers in time, and is not idle. It is told nothing. */
+bool iccl_dial_probe(const struct iccl_target *target, uint64_t timeout);
 
 #endif

@@ -1,13 +1,17 @@
 /* The variables of torchrun and its kind. Rank 0 serves a rendezvous at the address in them. */
+#include "pmix/environment.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "common/settings/task.h"
 #include "common/util/log.h"
 #include "common/util/text.h"
 #include "pmix/client.h"
@@ -24,6 +28,14 @@ struct launch {
     const char *host;
     int first_port, last_port;
     bool loopback_only;
+    struct iccl_target target;
+    int claim, listener; /* rank 0's, or -1 */
+};
+
+struct iccl_standby {
+    const struct iccl_settings *settings;
+    struct launch launch;
+    uint64_t next_probe;
 };
 
 static const char *const required[] = {"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"};
@@ -53,7 +65,8 @@ static infinicclResult_t read_launch(struct launch *launch)
                          "%s is set but %s is not; set all of RANK, WORLD_SIZE, MASTER_ADDR and "
                          "MASTER_PORT or none, or start with srun --iccl",
                          first_required(true), missing);
-    *launch = (struct launch){.local_rank = -1, .host = iccl_boot_variable("MASTER_ADDR")};
+    *launch = (struct launch){
+        .local_rank = -1, .host = iccl_boot_variable("MASTER_ADDR"), .claim = -1, .listener = -1};
     ICCL_TRY(read_number("WORLD_SIZE", 1, ICCL_RANKS_MAX, &launch->size));
     ICCL_TRY(read_number("RANK", 0, launch->size - 1, &launch->rank));
     ICCL_TRY(read_number("LOCAL_RANK", 0, launch->size - 1, &launch->local_rank));
@@ -125,9 +138,9 @@ static infinicclResult_t resolve(const struct launch *launch, struct iccl_target
     return infinicclSuccess;
 }
 
-static infinicclResult_t aim(const struct iccl_settings *settings, struct launch *launch,
-                             struct iccl_target *target)
+static infinicclResult_t aim(const struct iccl_settings *settings, struct launch *launch)
 {
+    struct iccl_target *target = &launch->target;
     derive_keys(launch, &target->keys);
     target->may_start_later = true;
     target->remedy = "check that rank 0 runs on that host with the same MASTER_PORT, user and "
@@ -136,56 +149,63 @@ static infinicclResult_t aim(const struct iccl_settings *settings, struct launch
              launch->first_port, launch->last_port);
     struct iccl_id offer = {0};
     ICCL_TRY(iccl_net_offer(settings, &offer));
-    launch->loopback_only =
-        names_loopback(launch->host) ||
-        (!offer.count4 && !offer.count6 && iccl_settings_net_is_explicit(settings));
+    target->has_only_loopback = !offer.count4 && !offer.count6;
+    launch->loopback_only = names_loopback(launch->host) ||
+                            (target->has_only_loopback && iccl_settings_net_is_explicit(settings));
     if (!launch->loopback_only)
         return resolve(launch, target);
     add_ports(launch, iccl_address_loopback(0), target);
     return infinicclSuccess;
 }
 
-/* `*handle` becomes a second descriptor of the listener. */
-static infinicclResult_t serve(const struct launch *launch, const struct iccl_keys *keys,
-                               int *handle)
-{
-    for (int port = launch->first_port; *handle < 0 && port <= launch->last_port; port++)
-        *handle = iccl_socket_listen(launch->loopback_only, (uint16_t)port);
-    int listener = *handle < 0 ? -1 : iccl_socket_duplicate(*handle);
-    if (listener < 0)
-        return iccl_fail(infinicclSystemError, "cannot listen on any port from %d to %d: %m; %s",
-                         launch->first_port, launch->last_port,
-                         errno == EMFILE ? "raise ulimit -n" : "choose another MASTER_PORT");
-    return iccl_server_start(listener, keys);
-}
-
 /*
  * A second rank 0 must meet the first, so that all hear of the mistake. On the same host it finds
  * the claim taken and does not serve; on another, MASTER_ADDR leads it past its own server.
  */
-static infinicclResult_t meet(const struct launch *launch, struct iccl_target *target,
+static infinicclResult_t serve(struct launch *launch, bool standby)
+{
+    if (launch->rank != 0 || launch->listener >= 0)
+        return infinicclSuccess;
+    char name[32];
+    uint64_t token;
+    memcpy(&token, launch->target.keys.token, sizeof token);
+    snprintf(name, sizeof name, "iccl-%" PRIx64, token);
+    if (launch->claim < 0 && (launch->claim = iccl_socket_claim(name)) < 0 && errno == EADDRINUSE)
+        return infinicclSuccess;
+    for (int port = launch->first_port; launch->listener < 0 && port <= launch->last_port; port++)
+        launch->listener = iccl_socket_listen(launch->loopback_only, (uint16_t)port);
+    int listener = launch->listener < 0 ? -1 : iccl_socket_duplicate(launch->listener);
+    infinicclResult_t result =
+        listener >= 0
+            ? iccl_server_start(listener, &launch->target.keys, standby)
+            : iccl_fail(infinicclSystemError, "cannot listen on any port from %d to %d: %m; %s",
+                        launch->first_port, launch->last_port,
+                        errno == EMFILE ? "raise ulimit -n" : "choose another MASTER_PORT");
+    if (result != infinicclSuccess)
+        iccl_socket_close(&launch->listener);
+    return result;
+}
+
+/* A server that nobody reached would wait for ever. */
+static void stop_serving(struct launch *launch)
+{
+    if (launch->listener >= 0)
+        shutdown(launch->listener, SHUT_RDWR);
+    iccl_socket_close(&launch->listener);
+    iccl_socket_close(&launch->claim);
+}
+
+static infinicclResult_t meet(const struct iccl_settings *settings, struct launch *launch,
                               uint64_t timeout, struct iccl_boot **boot)
 {
-    int claim = -1, listener = -1;
-    infinicclResult_t result = infinicclSuccess;
-    if (launch->rank == 0) {
-        char name[32];
-        uint64_t token;
-        memcpy(&token, target->keys.token, sizeof token);
-        snprintf(name, sizeof name, "iccl-%" PRIx64, token);
-        claim = iccl_socket_claim(name);
-        if (claim >= 0 || errno != EADDRINUSE)
-            result = serve(launch, &target->keys, &listener);
-    }
-    target->own_listener = listener >= 0 ? &listener : NULL;
+    struct iccl_target *target = &launch->target;
+    if (!target->count)
+        ICCL_TRY(aim(settings, launch));
+    infinicclResult_t result = serve(launch, false);
+    target->own_listener = launch->listener >= 0 ? &launch->listener : NULL;
     if (result == infinicclSuccess)
         result = iccl_client_join(target, METHOD, launch->rank, launch->size, timeout, boot);
-    target->own_listener = NULL;
-    /* A server that nobody reached would wait for ever. */
-    if (listener >= 0)
-        shutdown(listener, SHUT_RDWR);
-    iccl_socket_close(&listener);
-    iccl_socket_close(&claim);
+    stop_serving(launch);
     return result;
 }
 
@@ -200,12 +220,59 @@ infinicclResult_t iccl_boot_open_environment(const struct iccl_settings *setting
     }
     struct launch launch;
     ICCL_TRY(read_launch(&launch));
+    if (iccl_task_count() == launch.size && iccl_boot_is_outer(launch.size)) {
+        iccl_log(ICCL_LOG_DEBUG, "no launcher environment: it is that of our mpiexec");
+        return infinicclSuccess;
+    }
     if (launch.size == 1)
         return iccl_boot_single(METHOD, boot);
-    struct iccl_target target = {0};
-    ICCL_TRY(aim(settings, &launch, &target));
-    ICCL_TRY(meet(&launch, &target, settings->timeout, boot));
+    ICCL_TRY(meet(settings, &launch, settings->timeout, boot));
     if (launch.local_rank >= 0)
         (*boot)->local_rank = launch.local_rank;
     return infinicclSuccess;
+}
+
+/* Rank 0 gets a thousand probes a second at most. */
+static uint64_t time_next_probe(const struct launch *launch)
+{
+    return iccl_now() + iccl_max(500, (size_t)launch->size) * ICCL_MILLISECOND;
+}
+
+struct iccl_standby *iccl_standby_open(const struct iccl_settings *settings,
+                                       const struct iccl_boot *job)
+{
+    struct launch launch;
+    if (!iccl_boot_variable("ICCL_SECRET") || first_required(false) ||
+        read_launch(&launch) != infinicclSuccess || launch.rank != job->rank ||
+        launch.size != job->size)
+        return NULL;
+    struct iccl_standby *standby = malloc(sizeof *standby);
+    if (standby)
+        *standby = (struct iccl_standby){settings, launch, time_next_probe(&launch)};
+    return standby;
+}
+
+bool iccl_standby_is_needed(struct iccl_standby *standby)
+{
+    struct launch *launch = &standby->launch;
+    if (iccl_now() < standby->next_probe)
+        return false;
+    bool needed = (launch->target.count || aim(standby->settings, launch) == infinicclSuccess) &&
+                  serve(launch, true) == infinicclSuccess &&
+                  iccl_dial_probe(&launch->target, ICCL_TIMER_TICK / 2);
+    standby->next_probe = time_next_probe(launch);
+    return needed;
+}
+
+infinicclResult_t iccl_standby_join(struct iccl_standby *standby, uint64_t timeout,
+                                    struct iccl_boot **boot)
+{
+    return meet(standby->settings, &standby->launch, timeout, boot);
+}
+
+void iccl_standby_close(struct iccl_standby *standby)
+{
+    if (standby)
+        stop_serving(&standby->launch);
+    free(standby);
 }

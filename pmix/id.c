@@ -17,7 +17,7 @@ infinicclResult_t iccl_boot_make_id(const struct iccl_settings *settings, infini
     if (listener < 0)
         return iccl_fail(infinicclSystemError, "cannot listen for the other ranks: %m");
     fields.port = iccl_socket_port(listener);
-    ICCL_TRY(iccl_server_start(listener, &fields.keys));
+    ICCL_TRY(iccl_server_start(listener, &fields.keys, false));
     iccl_id_encode(&fields, id);
     return infinicclSuccess;
 }

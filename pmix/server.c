@@ -16,6 +16,7 @@ enum { BATCH = 64 };
 struct server {
     int epoll, listener;
     struct iccl_keys keys;
+    bool standby;
     struct iccl_relay_peers strangers; /* yet to show the secret, oldest first */
     size_t stranger_count, stranger_limit;
     uint64_t exhausted_since; /* or 0 */
@@ -123,7 +124,7 @@ static void greet(struct server *server, int fd)
     TAILQ_INSERT_TAIL(&server->strangers, peer, link);
     server->stranger_count++;
     unsigned char greeting[ICCL_GREETING_BYTES];
-    iccl_greeting_encode(&server->keys, greeting);
+    iccl_greeting_encode(&server->keys, server->standby && !server->relay.arrivals, greeting);
     struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = peer}};
     if (epoll_ctl(server->epoll, EPOLL_CTL_ADD, fd, &event) != 0 ||
         !write_now(fd, greeting, sizeof greeting))
@@ -213,7 +214,7 @@ static void *serve(void *argument)
     return NULL;
 }
 
-infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys)
+infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys, bool standby)
 {
     struct server *server = calloc(1, sizeof *server);
     if (!server) {
@@ -222,6 +223,7 @@ infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys)
     }
     server->listener = listener;
     server->keys = *keys;
+    server->standby = standby;
     server->stranger_limit = iccl_socket_stranger_limit();
     TAILQ_INIT(&server->strangers);
     iccl_relay_init(&server->relay);

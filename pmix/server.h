@@ -7,8 +7,8 @@
 /*
  * Takes over `listener`, even on failure. The server stops listening when all ranks have come,
  * before any of them hears so, or when someone shuts the listener down. It ends when it no longer
- * listens and its clients have gone.
+ * listens and its clients have gone. On `standby`, its greeting tells whether anyone has joined.
  */
-infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys);
+infinicclResult_t iccl_server_start(int listener, const struct iccl_keys *keys, bool standby);
 
 #endif

@@ -295,15 +295,25 @@ void iccl_socket_outlast_silence(int fd)
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 0);
 }
 
-int iccl_socket_claim(const char *name)
+/* An abstract name leaves no file behind. */
+static int open_named(const char *name, bool claims)
 {
-    /* An abstract name leaves no file behind. */
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
     int fd = open_stream(AF_UNIX);
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) != 0)
+    if (fd >= 0 && (claims ? bind : connect)(fd, (struct sockaddr *)&address, sizeof address) != 0)
         iccl_socket_close(&fd);
     return fd;
+}
+
+int iccl_socket_claim(const char *name)
+{
+    return open_named(name, true);
+}
+
+int iccl_socket_connect_claimed(const char *name)
+{
+    return open_named(name, false);
 }
 
 int iccl_socket_epoll(void)

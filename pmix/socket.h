@@ -53,6 +53,8 @@ void iccl_socket_outlast_silence(int fd);
 
 /* Holds `name` in this network namespace until closed; EADDRINUSE if another socket holds it. */
 int iccl_socket_claim(const char *name);
+/* Connects at once to the socket that holds `name` and listens. */
+int iccl_socket_connect_claimed(const char *name);
 
 int iccl_socket_epoll(void);
 int iccl_socket_duplicate(int fd);

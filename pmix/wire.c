@@ -92,9 +92,9 @@ infinicclResult_t iccl_id_decode(const infinicclUniqueId *bytes, struct iccl_id 
     return infinicclSuccess;
 }
 
-void iccl_greeting_encode(const struct iccl_keys *keys, unsigned char *bytes)
+void iccl_greeting_encode(const struct iccl_keys *keys, bool idle, unsigned char *bytes)
 {
-    put(&bytes, magic, sizeof magic);
+    put(&bytes, idle ? (const void *)"idle" : magic, sizeof magic);
     put(&bytes, keys->token, sizeof keys->token);
 }
 

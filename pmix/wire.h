@@ -60,7 +60,8 @@ struct iccl_header {
 void iccl_id_encode(const struct iccl_id *id, infinicclUniqueId *bytes);
 infinicclResult_t iccl_id_decode(const infinicclUniqueId *bytes, struct iccl_id *id);
 
-void iccl_greeting_encode(const struct iccl_keys *keys, unsigned char *bytes);
+/* A server on standby that nobody has joined is `idle`. */
+void iccl_greeting_encode(const struct iccl_keys *keys, bool idle, unsigned char *bytes);
 
 /* Decoding fails if the secret is wrong or a field is out of range. */
 void iccl_hello_encode(const struct iccl_keys *keys, const struct iccl_hello *hello,

@@ -15,6 +15,7 @@ SPANK_PLUGIN(iccl, 1)
 #include "spank/config.h"
 #include "spank/node.h"
 #include "spank/options.h"
+#include "spank/pyxis.h"
 #include "spank/restart.h"
 #include "spank/srun.h"
 
@@ -46,6 +47,7 @@ static void explain_exit(void)
 
 int slurm_spank_init(spank_t spank, int argc, char **argv)
 {
+    iccl_options_tidy_site(argc, argv);
     switch (spank_context()) {
     case S_CTX_LOCAL:
         iccl_srun_remember_start(argc, argv);
@@ -57,6 +59,7 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
         iccl_client_forget_outer_step();
         return report(iccl_options_register(spank, take_option));
     case S_CTX_REMOTE:
+        iccl_pyxis_remember(spank);
         report(iccl_options_register(spank, take_option));
         return 0;
     case S_CTX_SLURMD:

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/settings/settings.h"
+#include "common/settings/task.h"
 #include "common/util/text.h"
 #include "spank/cluster.h"
 #include "spank/first_rank.h"
@@ -65,6 +66,7 @@ infinicclResult_t iccl_launcher_export(spank_t spank)
     if (spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &local_size) != ESPANK_SUCCESS)
         return iccl_fail(infinicclSystemError, "Slurm does not say how many tasks the node has");
 
+    iccl_task_mark(task.size);
     ICCL_TRY(export_number(spank, "RANK", task.rank));
     ICCL_TRY(export_number(spank, "WORLD_SIZE", task.size));
     ICCL_TRY(export_number(spank, "LOCAL_RANK", local_rank));

@@ -6,6 +6,8 @@ slurmplugin_LTLIBRARIES = spank_iccl.la
 spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	common/config/rules.c common/config/rules.h \
 	common/settings/preload.c common/settings/preload.h \
+	common/settings/task.h \
+	spank/apptainer.c spank/apptainer.h \
 	spank/client.c spank/client.h \
 	spank/cluster.c spank/cluster.h \
 	spank/config.c spank/config.h \
@@ -14,6 +16,7 @@ spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	spank/launcher.c spank/launcher.h \
 	spank/node.c spank/node.h \
 	spank/options.c spank/options.h \
+	spank/pyxis.c spank/pyxis.h \
 	spank/request.c spank/request.h \
 	spank/restart.c spank/restart.h \
 	spank/srun.c spank/srun.h \
@@ -25,6 +28,10 @@ spank_iccl_la_CFLAGS = $(PLAIN_CFLAGS)
 spank_iccl_la_LDFLAGS = -module -avoid-version -shared \
 	-Wl,--version-script=$(srcdir)/spank/spank_iccl.map
 EXTRA_spank_iccl_la_DEPENDENCIES = spank/spank_iccl.map
+
+# The plugin seeks it where it seeks the libraries that it preloads.
+apptainerdir = $(pkglibdir)
+dist_apptainer_DATA = spank/apptainer.env
 
 # Not in Slurm's own folder: turning the plugin on is the administrator's step.
 plugstackdir = $(pkgdatadir)

@@ -7,13 +7,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/config/hosts.h"
 #include "common/config/rules.h"
 #include "common/settings/preload.h"
+#include "common/settings/task.h"
+#include "spank/apptainer.h"
 #include "spank/config.h"
 #include "spank/launcher.h"
 #include "spank/options.h"
+#include "spank/pyxis.h"
 #include "spank/variables.h"
 
 /* Not so the batch, extern and interactive steps, whose variables every inner srun inherits. */
@@ -81,23 +85,49 @@ static infinicclResult_t export_secret(spank_t spank)
     return secret ? iccl_variable_lend(spank, "ICCL_SECRET", secret) : infinicclSuccess;
 }
 
-/* From near the plugin first, so that a build tree and a moved installation work. */
-static infinicclResult_t export_preload(spank_t spank)
+/* A second program in the task connects a second time. */
+static infinicclResult_t export_stores(spank_t spank)
 {
-    const char *value = get(spank, "ICCL_INTERCEPT");
-    Dl_info plugin;
-    if (!value || !*value || !dladdr(export_preload, &plugin))
+    char offered[128];
+    if (!get(spank, ICCL_PMIX_STORES) || get(spank, "PMIX_MCA_gds"))
         return infinicclSuccess;
-    char path[PATH_MAX], moved[PATH_MAX], *preload;
-    snprintf(path, sizeof path, "%s", plugin.dli_fname);
-    const char *beside = dirname(path);
-    snprintf(moved, sizeof moved, "%.4000s/..%s", beside, strrchr(PKGLIBDIR, '/'));
-    ICCL_TRY(iccl_preload_compose(value, get(spank, ICCL_PRELOAD),
-                                  (const char *[]){beside, moved, PKGLIBDIR, NULL}, &preload));
+    snprintf(offered, sizeof offered, "%s", get(spank, ICCL_PMIX_STORES));
+    return set(spank, ICCL_PMIX_STORES, iccl_task_stores(offered));
+}
+
+static infinicclResult_t export_preload(spank_t spank, const char *const *folders)
+{
+    const char *value = get(spank, "ICCL_INTERCEPT"), *rank = get(spank, "SLURM_PROCID");
+    bool is_first = rank && strcmp(rank, "0") == 0;
+    char *preload;
+    if (!value || !*value)
+        return infinicclSuccess;
+    bool wanted = strcasecmp(value, "none") != 0;
+    ICCL_TRY(iccl_preload_compose(value, get(spank, ICCL_PRELOAD), folders, &preload));
+    if (wanted && is_first && iccl_pyxis_follows())
+        slurm_error("iccl: warning: the tasks run without --iccl-intercept unless their container "
+                    "has InfiniCCL at the host's path (%s) and sets no LD_PRELOAD; with our line "
+                    "after that of pyxis in plugstack.conf, this is checked",
+                    preload);
     spank_unsetenv(spank, ICCL_PRELOAD);
     infinicclResult_t result = preload ? set(spank, ICCL_PRELOAD, preload) : infinicclSuccess;
     free(preload);
     return result;
+}
+
+/* They are sought near the plugin first, so that a build tree and a moved installation work. */
+static infinicclResult_t export_files(spank_t spank, bool has_ranks)
+{
+    Dl_info plugin;
+    if (!dladdr(export_files, &plugin))
+        return infinicclSuccess;
+    char path[PATH_MAX], moved[PATH_MAX];
+    snprintf(path, sizeof path, "%s", plugin.dli_fname);
+    const char *beside = dirname(path);
+    snprintf(moved, sizeof moved, "%.4000s/..%s", beside, strrchr(PKGLIBDIR, '/'));
+    const char *folders[] = {beside, moved, PKGLIBDIR, NULL};
+    ICCL_TRY(export_preload(spank, folders));
+    return iccl_apptainer_export(spank, folders, has_ranks);
 }
 
 infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
@@ -113,12 +143,13 @@ infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
     if (has_ranks) {
         ICCL_TRY(iccl_launcher_export(spank));
         ICCL_TRY(export_secret(spank));
+        ICCL_TRY(export_stores(spank));
         ICCL_TRY(export_plan(spank));
     }
     for (size_t i = 0; i < iccl_setting_count; i++)
         ICCL_TRY(export_setting(spank, i, argc, argv));
     /* In a batch script too: mpirun there starts some ranks itself, and all must be alike. */
-    ICCL_TRY(export_preload(spank));
+    ICCL_TRY(export_files(spank, has_ranks));
     spank_unsetenv(spank, ICCL_CONFIG_PLAN);
     spank_unsetenv(spank, ICCL_CONFIG_FIRST);
     spank_unsetenv(spank, ICCL_STEP_SECRET);

@@ -117,6 +117,19 @@ static const struct iccl_setting *split_argument(const char *argument, const cha
     return iccl_setting_find(name);
 }
 
+void iccl_options_tidy_site(int argc, char **argv)
+{
+    for (int i = 0; i < argc; i++) {
+        char *end = strchr(argv[i], '\0'), *value = strchr(argv[i], '=');
+        if (end > argv[i] && end[-1] == '\r')
+            *--end = '\0';
+        if (value && end - ++value >= 2 && strchr("'\"", *value) && end[-1] == *value) {
+            end[-1] = '\0';
+            memmove(value, value + 1, end - value - 1);
+        }
+    }
+}
+
 static infinicclResult_t check_argument(const char *argument)
 {
     const char *value;
@@ -134,7 +147,7 @@ static infinicclResult_t check_argument(const char *argument)
 infinicclResult_t iccl_options_check_site(int argc, char **argv)
 {
     for (int i = 0; i < argc; i++)
-        if (check_argument(argv[i]) != infinicclSuccess)
+        if (*argv[i] && check_argument(argv[i]) != infinicclSuccess)
             return iccl_fail(infinicclInvalidArgument,
                              "the administrator must correct plugstack.conf: %s",
                              iccl_error_message());

@@ -30,4 +30,7 @@ const char *iccl_options_value(size_t index);
 infinicclResult_t iccl_options_check_site(int argc, char **argv);
 const char *iccl_options_site_value(size_t index, int argc, char **argv);
 
+/* Call first. Takes a CRLF's rest, and quotes around a value, out of the plugstack arguments. */
+void iccl_options_tidy_site(int argc, char **argv);
+
 #endif

@@ -1,6 +1,7 @@
 #include "spank/srun.h"
 
 #include <limits.h>
+#include <slurm/slurm.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "common/util/text.h"
 #include "spank/cluster.h"
 #include "spank/options.h"
+#include "spank/request.h"
 #include "spank/restart.h"
 #include "spank/variables.h"
 
@@ -20,6 +22,8 @@
 
 static const char *default_backend, *default_intercept; /* the file's, or else the site's */
 static int chosen_at;
+static const char *requested; /* the type that we have put among srun's options */
+static bool past_first_component;
 
 static size_t index_of(const char *name)
 {
@@ -75,7 +79,16 @@ infinicclResult_t iccl_srun_choose_mpi(void)
     const char *type = iccl_restart_variable(MPI_TYPE);
     /* "none" is no choice: srun leaves it in the environment of salloc's interactive shell. */
     bool users = type && !chosen_at && *type && strcmp(type, "none") != 0;
-    if (users || strcmp(type ? type : iccl_cluster_default_mpi(), needed) == 0)
+    if (users)
+        return infinicclSuccess;
+    /* The variable would look like an --mpi here, and only the first component may have one. */
+    if (!type && !requested && iccl_request_is_open()) {
+        if (iccl_request_is_set("mpi"))
+            return infinicclSuccess;
+        if (!past_first_component)
+            return iccl_request_set("mpi", requested = needed);
+    }
+    if (strcmp(requested ? requested : type ? type : iccl_cluster_default_mpi(), needed) == 0)
         return infinicclSuccess;
     char number[16];
     snprintf(number, sizeof number, "%d", option);
@@ -95,6 +108,10 @@ infinicclResult_t iccl_srun_follow_file(const char *backend, const char *interce
 
 infinicclResult_t iccl_srun_prepare_step(void)
 {
+    past_first_component = true;
+    /* From 23.11 srun would read ours again for the next component, and drop the user's --mpi. */
+    if (chosen_at && SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0))
+        unsetenv(MPI_TYPE);
     if (!iccl_options_given())
         return infinicclSuccess;
     unsigned char random[SECRET_BYTES];
@@ -116,7 +133,7 @@ infinicclResult_t iccl_srun_prepare_step(void)
 infinicclResult_t iccl_srun_explain_exit(void)
 {
     /* srun overwrites the variable with the type that it has loaded. */
-    const char *type = getenv(MPI_TYPE);
+    const char *type = getenv(MPI_TYPE) ? getenv(MPI_TYPE) : requested;
     if (!iccl_options_given() || !type || strcmp(type, "pmix") != 0 || !iccl_cluster_lacks_pmix())
         return infinicclSuccess;
     return iccl_fail(infinicclNotSupported,

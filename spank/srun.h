@@ -8,12 +8,12 @@
 void iccl_srun_remember_start(int argc, char **argv);
 
 /*
- * Call when one of our options turns up. Unless the user chose an MPI type, or srun has the one
- * that the backend needs, it replaces this process with the same srun under that SLURM_MPI_TYPE.
+ * Call when one of our options turns up. Unless the user chose an MPI type, it gives srun the one
+ * that the backend needs, as if by an --mpi at that place.
  *
- * srun reads that variable before any option, and gives a plugin no other way to choose. Searching
- * the command line beforehand could not tell our options from the program's: in `-l x --iccl` and
- * `-J x --iccl`, only Slurm knows whether x is the program. An --mpi option overrides the variable.
+ * Where that could override the user's own, or Slurm would refuse it, this process is replaced with
+ * the same srun under that SLURM_MPI_TYPE: if the variable is "none", if the need has changed since
+ * an earlier option, or in a later component.
  */
 infinicclResult_t iccl_srun_choose_mpi(void);
 

@@ -4,12 +4,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "backends/compose/compose.h"
 #include "backends/mpi/state.h"
 #include "common/util/clock.h"
 #include "common/util/text.h"
+#include "pmix/common.h"
+#include "pmix/socket.h"
 
 #define PORTABLE_TAG_MAX 32767
 
@@ -20,23 +21,11 @@ struct mpi_info {
     struct iccl_mpi_world world; /* once MPI runs */
 };
 
-static uint64_t hash_variables(const char *const *names)
-{
-    uint64_t hash = ICCL_HASH_SEED;
-    for (; *names; names++) {
-        const char *value = getenv(*names);
-        hash = value ? iccl_hash(hash, value, strlen(value) + 1) : hash;
-    }
-    return hash;
-}
-
 static void fill_info(const struct iccl_mpi *mpi, struct mpi_info *info)
 {
-    static const char *const job[] = {"PMIX_NAMESPACE", NULL};
-    static const char *const process[] = {"PMIX_RANK", "PMI_RANK", NULL};
-    const struct iccl_team *team = mpi->backend.team;
-    info->job = hash_variables(job);
-    info->process = hash_variables(process) ^ team->members[team->rank]->network ^ getpid();
+    const char *job = iccl_boot_variable("PMIX_NAMESPACE");
+    info->job = job ? iccl_hash(ICCL_HASH_SEED, job, strlen(job)) : 0;
+    info->process = iccl_socket_process();
     info->random = iccl_hash(info->process ^ iccl_now(), (const void *)&mpi, sizeof(void *));
     info->running = mpi->module->state() == ICCL_MPI_RUNNING;
     if (info->running)
@@ -126,6 +115,7 @@ static infinicclResult_t meet(const struct iccl_team *team, const struct iccl_mp
         if (all_running)
             return infinicclSuccess;
         free(*infos);
+        iccl_boot_release(boot);
         status = iccl_mpi_start(team->settings.timeout);
     }
 }

@@ -170,6 +170,34 @@ infinicclResult_t iccl_fabric_describe(const struct iccl_fabric *fabric, size_t 
     return infinicclSuccess;
 }
 
+/* Once for the job. `apart` is a rank whose namespaces keep it from its neighbour's memory, or -1.
+ */
+static void warn_of_containers(const struct iccl_fabric *fabric, const struct iccl_team *team,
+                               int apart)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    const int *sorted = fabric->leader_of + team->size;
+    int i = 1;
+    while (i < team->size &&
+           (strcmp(team->members[sorted[i - 1]]->node, team->members[sorted[i]]->node) != 0 ||
+            team->members[sorted[i - 1]]->kernel != team->members[sorted[i]]->kernel ||
+            iccl_team_same_node(team, sorted[i - 1], sorted[i])))
+        i++;
+    if ((i == team->size && apart < 0) || atomic_flag_test_and_set(&warned))
+        return;
+    if (i < team->size)
+        iccl_log(ICCL_LOG_WARN,
+                 "the ranks on %s are in different network namespaces, so they use TCP, not shared "
+                 "memory; give their containers the host's network",
+                 team->members[sorted[i]]->node);
+    else
+        iccl_log(ICCL_LOG_WARN,
+                 "the ranks on %s are in different user or PID namespaces and cannot read each "
+                 "other's memory, so large calls are slower; give them one container, as with "
+                 "`apptainer exec --sharens`",
+                 team->members[apart]->node);
+}
+
 infinicclResult_t iccl_fabric_connect(struct iccl_fabric *fabric, const struct iccl_team *team,
                                       const struct iccl_layout *layout,
                                       const struct iccl_blob *blobs, size_t skip)
@@ -177,6 +205,7 @@ infinicclResult_t iccl_fabric_connect(struct iccl_fabric *fabric, const struct i
     const size_t head = skip + sizeof(struct second_info);
     ICCL_TRY(iccl_check_blob_sizes(team, blobs, head));
     bool warns = team->rank == 0; /* once for the job, as most nodes would say the same */
+    int apart = -1;
     for (int rank = 0; rank < team->size; rank++) {
         const struct second_info *info = (const void *)((const char *)blobs[rank].data + skip);
         const size_t rest = blobs[rank].bytes - head, text = iccl_min(info->warning_bytes, rest);
@@ -186,12 +215,16 @@ infinicclResult_t iccl_fabric_connect(struct iccl_fabric *fabric, const struct i
                                       "this is meant",
                      ICCL_RANK(team, rank), (int)text, (const char *)(info + 1) + rest - text);
         warns &= !text;
+        if (apart < 0 && !(info->access & (ICCL_MAY_READ | ICCL_SAME_NAMESPACES)))
+            apart = rank;
         if (layout->node_of[rank] == layout->node)
             fabric->neighbours.access &= info->access;
         else
             ICCL_TRY(iccl_network_learn_ucx(fabric->network, fabric->connections[rank],
                                             (struct iccl_blob){info + 1, rest - text}));
     }
+    if (team->rank == 0)
+        warn_of_containers(fabric, team, apart);
     iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO,
              "native backend on %d node%s: %s kernels; process_vm_readv is %s on %s", layout->nodes,
              layout->nodes == 1 ? "" : "s", iccl_kernel_set(0)->name,

@@ -9,6 +9,8 @@
 
 #include "common/settings/settings.h"
 
+#define FOR_MPI "intercept_mpi.so"
+#define FOR_NCCL "intercept_nccl.so"
 #define SEPARATORS " :" /* ld.so has no way to quote them */
 
 /* In the form of argz(3). */
@@ -24,7 +26,9 @@ static infinicclResult_t locate(const char *const *folders, const char *file, ch
     while (*++folders && access(path, R_OK) != 0);
     if (access(path, R_OK) != 0)
         return iccl_fail(infinicclNotSupported,
-                         "--iccl-intercept needs %s: %m; install InfiniCCL on this node", path);
+                         "--iccl-intercept needs %s: %m; install InfiniCCL on this node, or in the "
+                         "task's container",
+                         path);
     if (strpbrk(path, SEPARATORS))
         return iccl_fail(
             infinicclNotSupported,
@@ -69,6 +73,11 @@ static infinicclResult_t split(const char *text, struct preload_list *list)
     return failed ? iccl_fail_memory() : infinicclSuccess;
 }
 
+bool iccl_preload_is_ours(const char *entry)
+{
+    return strcmp(basename(entry), FOR_MPI) == 0 || strcmp(basename(entry), FOR_NCCL) == 0;
+}
+
 infinicclResult_t iccl_preload_compose(const char *value, const char *own,
                                        const char *const *folders, char **preload)
 {
@@ -77,11 +86,9 @@ infinicclResult_t iccl_preload_compose(const char *value, const char *own,
     ICCL_TRY(iccl_setting_parse(iccl_setting_find("intercept"), value, &settings));
     infinicclResult_t result = split(own ? own : "", &list);
     if (result == infinicclSuccess)
-        result =
-            settle(&list, folders, "intercept_nccl.so", settings.intercept & ICCL_INTERCEPT_NCCL);
+        result = settle(&list, folders, FOR_NCCL, settings.intercept & ICCL_INTERCEPT_NCCL);
     if (result == infinicclSuccess)
-        result =
-            settle(&list, folders, "intercept_mpi.so", settings.intercept & ICCL_INTERCEPT_MPI);
+        result = settle(&list, folders, FOR_MPI, settings.intercept & ICCL_INTERCEPT_MPI);
     argz_stringify(list.data, list.bytes, ':');
     *preload = result == infinicclSuccess && list.bytes ? list.data : NULL;
     if (!*preload)

@@ -3,6 +3,8 @@
 #ifndef ICCL_SETTINGS_PRELOAD_H
 #define ICCL_SETTINGS_PRELOAD_H
 
+#include <stdbool.h>
+
 #include "common/util/error.h"
 
 #define ICCL_PRELOAD "LD_PRELOAD"
@@ -14,5 +16,8 @@
  */
 infinicclResult_t iccl_preload_compose(const char *value, const char *own,
                                        const char *const *folders, char **preload);
+
+/* Whether an entry of LD_PRELOAD is one of our libraries. */
+bool iccl_preload_is_ours(const char *entry);
 
 #endif

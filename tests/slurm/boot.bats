@@ -12,11 +12,6 @@ setup_file() {
     export ICCL_TIMEOUT=30
 }
 
-mpirun() {
-    ICCL_NET=lo timeout -k 2 60 mpirun.openmpi --allow-run-as-root --oversubscribe \
-        --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader "$@"
-}
-
 expect_two_by_two() {
     expect_lines "$1: rank "{"0 of 4, local 0 on n1","1 of 4, local 1 on n1"} \
         "$1: rank "{"2 of 4, local 0 on n2","3 of 4, local 1 on n2"}

@@ -73,8 +73,11 @@ static infinicclResult_t perform(const char *word)
         return open_job();
     if (!boot || strncmp(word, "mpi-", 4) == 0)
         return call_mpi(word);
-    if (strcmp(word, "rounds") == 0)
-        return run_rounds(boot, 6, settings.timeout);
+    if (strcmp(word, "rounds") == 0) {
+        infinicclResult_t result = run_rounds(boot, 6, settings.timeout);
+        iccl_boot_release(boot);
+        return result;
+    }
     if (strcmp(word, "fork") == 0)
         return fork_and_exit();
     bool stall = strncmp(word, "stall=", 6) == 0;

@@ -11,6 +11,9 @@ export TOP ICCL_BUILD
 srun() { timeout -k 2 60 srun --quiet "$@"; }
 sbatch() { timeout -k 2 60 sbatch "$@"; }
 salloc() { timeout -k 2 60 salloc --quiet "$@"; }
+mpirun() {
+    timeout -k 2 60 mpirun.openmpi --allow-run-as-root --oversubscribe --mca pml ob1 "$@"
+}
 minicluster() { timeout -k 10 120 "$TOP/contrib/minicluster" "$@"; }
 
 # For a heterogeneous step under PMIx. Now and then Slurm 22.05's srun hangs after all such tasks have

@@ -232,7 +232,7 @@ static int answer(int listener, const struct iccl_keys *keys)
     await_input(listener);
     int fd = iccl_socket_accept(listener);
     unsigned char greeting[ICCL_GREETING_BYTES];
-    iccl_greeting_encode(keys, greeting);
+    iccl_greeting_encode(keys, false, greeting);
     transmit(fd, greeting, sizeof greeting);
     return fd;
 }
@@ -260,7 +260,7 @@ TEST(a_rank_that_was_crowded_out_comes_again)
     unsigned char hello[ICCL_HELLO_BYTES];
     assert_int_equal(receive(fd, hello, sizeof hello), sizeof hello);
     iccl_socket_close(&fd);
-    assert_int_equal(iccl_server_start(listener, &fields.keys), infinicclSuccess);
+    assert_int_equal(iccl_server_start(listener, &fields.keys, false), infinicclSuccess);
     member_wait(&only);
     assert_succeeded(&only);
 }

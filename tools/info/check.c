@@ -150,8 +150,10 @@ static infinicclResult_t gather(json_t *nodes, struct iccl_settings settings, js
         if (all[i].bytes)
             json_array_append_new(nodes, json_loadb(all[i].data, all[i].bytes, 0, NULL));
     free(all);
-    ICCL_TRY(result);
-    return iccl_info_try_paths(boot, &settings, paths);
+    if (result == infinicclSuccess)
+        result = iccl_info_try_paths(boot, &settings, paths);
+    iccl_boot_release(boot);
+    return result;
 }
 
 bool iccl_info_check(json_t *report, const struct iccl_settings *settings)

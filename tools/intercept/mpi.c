@@ -59,7 +59,8 @@ static void load_router(void *mpi)
                                 "MPICH");
     else if (!iccl_shim_load() || !(router = iccl_module_load("route", abi, ICCL_ROUTER)))
         iccl_log(ICCL_LOG_WARN,
-                 "not intercepting: %s; install InfiniCCL on this node, configured --with-%s",
+                 "not intercepting: %s; install InfiniCCL on this node or in the task's container, "
+                 "configured --with-%s",
                  dlerror(), abi);
 }
 

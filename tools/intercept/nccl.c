@@ -27,7 +27,9 @@ static void bind_all(void)
     X(CommInitRankConfig, )
 #undef X
     if (!iccl_shim_load())
-        iccl_log(ICCL_LOG_WARN, "not tracing: %s; install InfiniCCL on this node", dlerror());
+        iccl_log(ICCL_LOG_WARN,
+                 "not tracing: %s; install InfiniCCL on this node or in the task's container",
+                 dlerror());
     dlerror(); /* the program must not find ours */
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "backends/native/net/state.h"
 #include "common/util/log.h"
@@ -75,7 +76,10 @@ static infinicclResult_t start_ucx(struct iccl_network *network, const struct ic
         add_interface(network->tcp.address, peer, devices);
     struct iccl_ucx *ucx;
     ICCL_TRY(iccl_ucx_open(&network->tcp.transport, has_own_devices ? NULL : devices, &ucx));
-    if (has_port && !ucx->has_rdma)
+    if (has_port && !ucx->has_rdma && access("/dev/infiniband", F_OK) != 0)
+        snprintf(network->warning, sizeof network->warning,
+                 "there is no /dev/infiniband for %.200s; in a container, bind that folder", ports);
+    else if (has_port && !ucx->has_rdma)
         snprintf(network->warning, sizeof network->warning,
                  "UCX has no RDMA transport for %.200s; see `ucx_info -d` and UCX's variables",
                  ports);

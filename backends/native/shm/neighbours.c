@@ -1,19 +1,42 @@
 #include "backends/native/shm/neighbours.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "common/util/text.h"
+#include "pmix/socket.h"
+
+/* The ranks of a node share a network namespace, and so its abstract sockets. */
+static int claim_token(uint64_t token)
+{
+    char name[32];
+    snprintf(name, sizeof name, "iccl-alive-%" PRIx64, token);
+    return iccl_socket_claim(name);
+}
+
+static uint64_t name_space(const char *path)
+{
+    struct stat space = {0};
+    stat(path, &space);
+    return space.st_ino;
+}
+
 infinicclResult_t iccl_neighbours_prepare(struct iccl_neighbours *neighbours,
                                           const struct iccl_layout *layout,
                                           struct iccl_neighbour_info *info)
 {
-    if (!(neighbours->pids = calloc(layout->size, sizeof *neighbours->pids)))
+    neighbours->pids = calloc(layout->size, sizeof *neighbours->pids);
+    neighbours->tokens = calloc(layout->size, sizeof *neighbours->tokens);
+    if (!neighbours->pids || !neighbours->tokens)
         return iccl_fail_memory();
     for (int i = 0; i < ICCL_SEGMENTS_OFFERED; i++) {
         if (!(neighbours->offered[i] = iccl_shm_find_other(neighbours->offered, i)))
@@ -26,10 +49,13 @@ infinicclResult_t iccl_neighbours_prepare(struct iccl_neighbours *neighbours,
         ICCL_TRY(iccl_shm_open(info->ticket.name, -1, &neighbours->fresh));
     }
 
-    struct stat space = {0};
-    stat("/proc/self/ns/pid", &space);
+    info->token =
+        iccl_hash(iccl_socket_process() ^ iccl_now(), (const void *)&neighbours, sizeof(void *));
+    if ((neighbours->token_socket = claim_token(info->token)) < 0)
+        info->token = 0;
     neighbours->probe_value = iccl_now();
-    info->pid_space = space.st_ino;
+    info->pid_space = name_space("/proc/self/ns/pid");
+    info->user_space = name_space("/proc/self/ns/user");
     info->probe = &neighbours->probe_value;
     info->probe_value = neighbours->probe_value;
     info->pid = getpid();
@@ -49,13 +75,14 @@ static bool can_read(pid_t pid, const struct iccl_neighbour_info *info)
 static bool can_map(pid_t pid, const struct iccl_neighbour_info *info)
 {
     char path[64];
-    struct stat space;
+    struct rlimit addresses; /* a view takes many, which the program may then lack as well */
     snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)pid);
-    return pid && stat(path, &space) == 0 && space.st_ino == info->pid_space;
+    return pid && name_space(path) == info->pid_space && getrlimit(RLIMIT_AS, &addresses) == 0 &&
+           addresses.rlim_cur == RLIM_INFINITY;
 }
 
 /* Unlike kill, a pidfd also tells of a process that its parent has not reaped. */
-bool iccl_process_has_exited(pid_t pid)
+static bool process_has_exited(pid_t pid)
 {
     struct pollfd process = {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0};
     if (process.fd < 0)
@@ -65,12 +92,23 @@ bool iccl_process_has_exited(pid_t pid)
     return exited;
 }
 
-static infinicclResult_t check_guests(const pid_t *pids, const struct iccl_layout *layout,
-                                      const bool *served, bool late)
+bool iccl_neighbours_has_exited(const struct iccl_neighbours *neighbours, int rank)
+{
+    if (neighbours->pids[rank])
+        return process_has_exited(neighbours->pids[rank]);
+    int fd = neighbours->tokens[rank] ? claim_token(neighbours->tokens[rank]) : -1;
+    bool is_free = fd >= 0;
+    iccl_socket_close(&fd);
+    return is_free;
+}
+
+static infinicclResult_t check_guests(const struct iccl_neighbours *neighbours,
+                                      const struct iccl_layout *layout, const bool *served,
+                                      bool late)
 {
     for (int i = 1; i < layout->local_count; i++) {
         int rank = iccl_layout_rank(layout, layout->node, i);
-        bool dead = !served[i] && pids[rank] && iccl_process_has_exited(pids[rank]);
+        bool dead = !served[i] && iccl_neighbours_has_exited(neighbours, rank);
         if (dead || (late && !served[i]))
             return iccl_fail(infinicclRemoteError,
                              "rank %d on this node %s during start-up; see that rank's own output",
@@ -94,7 +132,7 @@ static infinicclResult_t serve_guests(const struct iccl_neighbours *neighbours,
             served[guest] = true;
             left--;
         } else {
-            result = check_guests(neighbours->pids, layout, served, iccl_timer_expired(timer));
+            result = check_guests(neighbours, layout, served, iccl_timer_expired(timer));
         }
     }
     free(served);
@@ -158,14 +196,24 @@ infinicclResult_t iccl_neighbours_join(struct iccl_neighbours *neighbours,
                                        const struct iccl_neighbour_info *infos, uint64_t timeout)
 {
     const int self = layout->local, next = (self + 1) % layout->local_count;
-    for (int i = 0; i < layout->local_count; i++)
+    bool all_see_pid = true;
+    for (int i = 0; i < layout->local_count; i++) {
+        const int rank = iccl_layout_rank(layout, layout->node, i);
         if (infos[i].pid_space && infos[i].pid_space == infos[self].pid_space)
-            neighbours->pids[iccl_layout_rank(layout, layout->node, i)] = infos[i].pid;
+            neighbours->pids[rank] = infos[i].pid;
+        neighbours->tokens[rank] = infos[i].token;
+        all_see_pid &= neighbours->pids[rank] != 0;
+    }
+    if (all_see_pid)
+        iccl_socket_close(&neighbours->token_socket);
     infinicclResult_t result = share_segment(neighbours, layout, infos, timeout);
     withdraw_offers(neighbours);
     pid_t pid = neighbours->pids[iccl_layout_rank(layout, layout->node, next)];
     neighbours->access = (can_read(pid, &infos[next]) ? ICCL_MAY_READ : 0) |
                          (can_map(pid, &infos[next]) ? ICCL_MAY_MAP : 0);
+    if (infos[next].pid_space == infos[self].pid_space &&
+        infos[next].user_space == infos[self].user_space)
+        neighbours->access |= ICCL_SAME_NAMESPACES;
     return result;
 }
 
@@ -173,5 +221,7 @@ void iccl_neighbours_release(struct iccl_neighbours *neighbours)
 {
     withdraw_offers(neighbours);
     iccl_shm_drop(neighbours->shm);
+    iccl_socket_close(&neighbours->token_socket);
+    free(neighbours->tokens);
     free(neighbours->pids);
 }

@@ -12,18 +12,21 @@
 struct iccl_neighbour_info {
     struct iccl_handover_ticket ticket;       /* of the node's first rank */
     uint64_t segments[ICCL_SEGMENTS_OFFERED]; /* that its process has; 0 for none */
-    uint64_t pid_space;
+    uint64_t pid_space, user_space;
+    uint64_t token;        /* names a socket that it holds while it lives */
     const uint64_t *probe; /* an address in its memory, and what a reader should find there */
     uint64_t probe_value;
     pid_t pid;
 };
 
 /* What a rank may do with its neighbours' memory. */
-enum iccl_access { ICCL_MAY_READ = 1, ICCL_MAY_MAP = 2 };
+enum iccl_access { ICCL_MAY_READ = 1, ICCL_MAY_MAP = 2, ICCL_SAME_NAMESPACES = 4 };
 
 struct iccl_neighbours {
     struct iccl_shm *shm;
-    pid_t *pids;     /* by rank; 0 if a rank is elsewhere, or its pid means nothing here */
+    pid_t *pids;      /* by rank; 0 if a rank is elsewhere, or its pid means nothing here */
+    uint64_t *tokens; /* by rank; they serve where there is no pid */
+    int token_socket;
     unsigned access; /* enum iccl_access */
     uint64_t probe_value;
 
@@ -32,7 +35,7 @@ struct iccl_neighbours {
     int offered_count, listener;
 };
 
-#define ICCL_NEIGHBOURS_INIT ((struct iccl_neighbours){.listener = -1})
+#define ICCL_NEIGHBOURS_INIT ((struct iccl_neighbours){.token_socket = -1, .listener = -1})
 
 /* Start-up takes these two, with an exchange between them. It must not move meanwhile. */
 infinicclResult_t iccl_neighbours_prepare(struct iccl_neighbours *neighbours,
@@ -44,6 +47,7 @@ infinicclResult_t iccl_neighbours_join(struct iccl_neighbours *neighbours,
                                        const struct iccl_neighbour_info *infos, uint64_t timeout);
 void iccl_neighbours_release(struct iccl_neighbours *neighbours);
 
-bool iccl_process_has_exited(pid_t pid);
+/* Of a rank of this node, by its number in the world. Any thread may ask. */
+bool iccl_neighbours_has_exited(const struct iccl_neighbours *neighbours, int rank);
 
 #endif

@@ -145,8 +145,8 @@ const char *iccl_node_gone(const struct iccl_node *node, int local)
 {
     if (node->heads[local]->status.left)
         return ICCL_HAS_DESTROYED;
-    pid_t pid = pid_of(node, local);
-    return pid && iccl_process_has_exited(pid) ? "has exited or died" : NULL;
+    const int rank = node->team->members[rank_of(node, local)]->world_rank;
+    return iccl_neighbours_has_exited(node->neighbours, rank) ? "has exited or died" : NULL;
 }
 
 int iccl_node_first_gone(const struct iccl_node *node)

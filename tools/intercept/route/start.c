@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "common/settings/task.h"
 #include "common/util/clock.h"
 #include "common/util/log.h"
 #include "common/util/text.h"
@@ -29,11 +30,12 @@ ICCL_MPI_CALLS(X)
 /* Under a launcher that it does not understand, MPICH takes each task for a whole job. */
 static void warn_if_alone(void)
 {
-    int tasks;
-    if (iccl_text_to_int(getenv("SLURM_STEP_NUM_TASKS"), 2, INT32_MAX, &tasks))
+    int tasks = iccl_task_count();
+    if (iccl_text_to_int(getenv("SLURM_STEP_NUM_TASKS"), 2, INT32_MAX, &tasks) || tasks > 1)
         iccl_log(ICCL_LOG_WARN,
                  "the step has %d tasks, but " TITLE " runs this one as a job of its own; add "
-                 "--mpi=" SRUN_TYPE " to srun",
+                 "--mpi=" SRUN_TYPE
+                 " to srun, and let a container keep the SLURM_ and PMI variables",
                  tasks);
 }
 
