@@ -66,6 +66,9 @@ struct iccl_late_diagnosis {
     /* Such a call has timed out. Fails if it can name the rank at fault; may block for 2 s. */
     infinicclResult_t (*find_late_rank)(struct iccl_late_diagnosis *diagnosis,
                                         const struct iccl_signature *signature);
+    /* Such a call has been pending `since` then. Fails if a rank that it needs has died. */
+    infinicclResult_t (*find_dead_rank)(struct iccl_late_diagnosis *diagnosis,
+                                        const struct iccl_signature *signature, uint64_t since);
 };
 
 /* The first member of each backend's own structure. It starts as zeros but for the first two. */

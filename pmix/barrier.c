@@ -8,11 +8,14 @@
 #include <unistd.h>
 
 #include "pmix/socket.h"
+#include "pmix/wire.h"
 
 infinicclResult_t iccl_barrier_open(struct iccl_barrier *barrier, uint64_t key, int size)
 {
-    *barrier = (struct iccl_barrier){
-        .size = size, .listener = -1, .peers = calloc((size_t)size, sizeof *barrier->peers)};
+    *barrier = (struct iccl_barrier){.size = size,
+                                     .listener = -1,
+                                     .is_first = size == 1,
+                                     .peers = calloc((size_t)size, sizeof *barrier->peers)};
     snprintf(barrier->name, sizeof barrier->name, "iccl-node-%" PRIx64, key);
     return barrier->peers ? infinicclSuccess : iccl_fail_memory();
 }
@@ -88,6 +91,41 @@ infinicclResult_t iccl_barrier_enter(struct iccl_barrier *barrier, uint64_t nap)
     if (barrier->is_first)
         return admit(barrier, nap);
     return barrier->count ? await_admission(barrier, nap) : find_first(barrier);
+}
+
+/* One that cannot be served learns so from the end of its connection. */
+void iccl_barrier_send(struct iccl_barrier *barrier, const struct iccl_blob *all, int count,
+                       struct iccl_timer *timer)
+{
+    size_t bytes = 0;
+    unsigned char *frame = barrier->count ? iccl_result_encode(all, count, &bytes) : NULL;
+    for (int i = 0; i < barrier->count; i++)
+        if (!frame || !iccl_socket_write_all(barrier->peers[i], frame, bytes, timer))
+            shutdown(barrier->peers[i], SHUT_WR);
+    free(frame);
+}
+
+static bool read_result(int fd, int count, struct iccl_timer *timer, struct iccl_blob **all)
+{
+    unsigned char head[ICCL_HEADER_BYTES];
+    struct iccl_header header;
+    if (!iccl_socket_read_all(fd, head, sizeof head, timer) ||
+        !iccl_header_decode(head, count, &header))
+        return false;
+    char *body = malloc(header.bytes + 1);
+    bool received =
+        body && iccl_socket_read_all(fd, body, header.bytes, timer) &&
+        iccl_result_decode((struct iccl_blob){body, header.bytes}, count, all) == infinicclSuccess;
+    free(body);
+    return received;
+}
+
+bool iccl_barrier_receive(struct iccl_barrier *barrier, int count, struct iccl_timer *timer,
+                          struct iccl_blob **all)
+{
+    if (barrier->count && !read_result(*barrier->peers, count, timer, all))
+        iccl_socket_close(&barrier->peers[--barrier->count]);
+    return barrier->count;
 }
 
 /* The others end their half of the connection. When all have, the first ends its own. */

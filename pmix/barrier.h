@@ -5,6 +5,7 @@
 #ifndef ICCL_BOOT_BARRIER_H
 #define ICCL_BOOT_BARRIER_H
 
+#include "common/util/timer.h"
 #include "pmix/common.h"
 
 struct iccl_barrier {
@@ -21,6 +22,13 @@ infinicclResult_t iccl_barrier_open(struct iccl_barrier *barrier, uint64_t key, 
 
 /* Waits up to `nap` nanoseconds. InProgress until all have come. */
 infinicclResult_t iccl_barrier_enter(struct iccl_barrier *barrier, uint64_t nap);
+
+/* After a successful entry, the first process may hand the result of an allgather to the others. */
+void iccl_barrier_send(struct iccl_barrier *barrier, const struct iccl_blob *all, int count,
+                       struct iccl_timer *timer);
+/* False if that does not come. */
+bool iccl_barrier_receive(struct iccl_barrier *barrier, int count, struct iccl_timer *timer,
+                          struct iccl_blob **all);
 
 /* After a successful entry: waits until all have called this, closed the barrier or died. */
 void iccl_barrier_leave(struct iccl_barrier *barrier, uint64_t timeout);

@@ -14,23 +14,13 @@ struct client {
     char message[ICCL_MESSAGE_MAX];
 };
 
-static bool send_bytes(const struct client *client, const void *data, size_t bytes,
-                       struct iccl_timer *timer)
-{
-    size_t done = 0;
-    while (iccl_socket_write(client->fd, data, bytes, &done) && done < bytes)
-        if (!iccl_socket_wait(client->fd, POLLOUT, timer))
-            return false;
-    return done == bytes;
-}
-
 static bool send_frame(const struct client *client, struct iccl_header header, const void *body,
                        struct iccl_timer *timer)
 {
     unsigned char bytes[ICCL_HEADER_BYTES];
     iccl_header_encode(header, bytes);
-    return send_bytes(client, bytes, sizeof bytes, timer) &&
-           send_bytes(client, body, header.bytes, timer);
+    return iccl_socket_write_all(client->fd, bytes, sizeof bytes, timer) &&
+           iccl_socket_write_all(client->fd, body, header.bytes, timer);
 }
 
 static infinicclResult_t fail_lost(const struct client *client)
@@ -48,11 +38,8 @@ static infinicclResult_t fail_lost(const struct client *client)
 static infinicclResult_t receive(const struct client *client, void *data, size_t bytes,
                                  struct iccl_timer *timer)
 {
-    size_t done = 0;
-    while (iccl_socket_read(client->fd, data, bytes, &done) && done < bytes)
-        if (!iccl_socket_wait(client->fd, POLLIN, timer))
-            break;
-    return done == bytes ? infinicclSuccess : fail_lost(client);
+    return iccl_socket_read_all(client->fd, data, bytes, timer) ? infinicclSuccess
+                                                                : fail_lost(client);
 }
 
 static infinicclResult_t receive_reply(const struct client *client, struct iccl_timer *timer,

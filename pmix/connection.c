@@ -11,14 +11,16 @@
 #include "common/util/text.h"
 #include "common/util/thread.h"
 
+#define SLURM_JOBS "slurm.pmix." /* the start of their namespaces */
+#define LINGER (50 * ICCL_MILLISECOND)
+
 static pid_t connected; /* the process that is; a forked child must leave PMIx alone */
 static pmix_proc_t identity;
 
 static bool is_slurm(void)
 {
-    static const char start[] = "slurm.pmix.";
     const char *name = getenv("PMIX_NAMESPACE");
-    return name && strncmp(name, start, strlen(start)) == 0;
+    return name && strncmp(name, SLURM_JOBS, strlen(SLURM_JOBS)) == 0;
 }
 
 bool iccl_pmix_read_variables(struct iccl_boot *boot)
@@ -66,6 +68,33 @@ static void choose_store(void)
     const char *stores = folder && access(folder, X_OK) != 0 ? "hash" : iccl_task_stores(offered);
     if (stores != offered)
         setenv(ICCL_PMIX_STORES, stores, 1);
+}
+
+static pthread_key_t lingering;
+static bool can_linger;
+
+static void linger(void *unused)
+{
+    (void)unused;
+    iccl_sleep(LINGER);
+}
+
+static void make_key(void)
+{
+    can_linger = pthread_key_create(&lingering, linger) == 0;
+}
+
+/*
+ * mpirun's server answers PMIx_Finalize before it notes that, on another thread. If the socket
+ * closes in between, it counts the rank as dead, and all later fences go wrong. PMIx_Finalize joins
+ * PMIx's thread before it closes the socket, so that thread ends a moment late.
+ */
+void iccl_pmix_prepare_to_leave(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_key);
+    if (can_linger && strncmp(identity.nspace, SLURM_JOBS, strlen(SLURM_JOBS)) != 0)
+        pthread_setspecific(lingering, &lingering);
 }
 
 void iccl_pmix_disconnect(void)

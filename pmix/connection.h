@@ -25,6 +25,9 @@ infinicclResult_t iccl_pmix_connect(struct iccl_boot *boot, pmix_proc_t *self, i
 /* Does nothing unless connected. Also runs at exit, or Slurm would kill the step. */
 void iccl_pmix_disconnect(void);
 
+/* Call on PMIx's own thread. It makes the next disconnection safe under mpirun. */
+void iccl_pmix_prepare_to_leave(void);
+
 /* The same in the processes of a job that have one server. */
 uint64_t iccl_pmix_server_key(void);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "pmix/connection.h"
 #include "pmix/socket.h"
 
 static struct {
@@ -119,14 +120,20 @@ infinicclResult_t iccl_modex_fail_late(uint64_t timeout)
     return iccl_boot_fail_late(list_missing(list), timeout);
 }
 
-static void fence_done(pmix_status_t status, void *unused)
+static void end_fence(pmix_status_t status)
 {
-    (void)unused;
     pthread_mutex_lock(&modex.mutex);
     modex.fence_status = status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
     modex.fences--;
     pthread_cond_signal(&modex.changed);
     pthread_mutex_unlock(&modex.mutex);
+}
+
+static void fence_done(pmix_status_t status, void *unused)
+{
+    (void)unused;
+    iccl_pmix_prepare_to_leave();
+    end_fence(status);
 }
 
 /* It has no PMIX_TIMEOUT: Slurm ignores that between nodes. */
@@ -143,7 +150,7 @@ static void start_fence(void)
     pthread_mutex_unlock(&modex.mutex);
     pmix_status_t started = PMIx_Fence_nb(&everyone, 1, &collect, 1, fence_done, NULL);
     if (started != PMIX_SUCCESS)
-        fence_done(started, NULL);
+        end_fence(started);
 }
 
 infinicclResult_t iccl_modex_fence(uint64_t nap)
@@ -163,24 +170,16 @@ infinicclResult_t iccl_modex_fence(uint64_t nap)
                      list_missing(list), PMIx_Error_string(status));
 }
 
-static infinicclResult_t fetch(int rank, pmix_value_t **value, struct iccl_blob *blob,
-                               uint64_t *stamp)
+static infinicclResult_t fetch(int rank, pmix_value_t **value, struct iccl_blob *blob)
 {
     pmix_proc_t process = process_of((pmix_rank_t)rank);
     pmix_status_t status = PMIx_Get(&process, modex.key, NULL, 0, value);
-    if (status != PMIX_SUCCESS || (*value)->type != PMIX_BYTE_OBJECT ||
-        (*value)->data.bo.size < sizeof *stamp)
+    if (status != PMIX_SUCCESS || (*value)->type != PMIX_BYTE_OBJECT)
         return iccl_fail(infinicclRemoteError,
                          "PMIx has no data from rank %d (%s); it may have left, or the ranks call "
                          "MPI and this library in different orders",
                          rank, PMIx_Error_string(status));
-    *blob = (struct iccl_blob){(*value)->data.bo.bytes, (*value)->data.bo.size - sizeof *stamp};
-    memcpy(stamp, (const char *)blob->data + blob->bytes, sizeof *stamp);
-    if (modex.rounds > 1 && *stamp != modex.stamp)
-        return iccl_fail(infinicclRemoteError,
-                         "PMIx has mixed up the data of rank %d with that of an earlier program; "
-                         "start each with its own srun, or add --iccl --mpi=none",
-                         rank);
+    *blob = (struct iccl_blob){(*value)->data.bo.bytes, (*value)->data.bo.size};
     return infinicclSuccess;
 }
 
@@ -189,13 +188,8 @@ infinicclResult_t iccl_modex_fetch(struct iccl_blob **all)
     pmix_value_t **values = calloc((size_t)modex.size, sizeof *values);
     struct iccl_blob *blobs = calloc((size_t)modex.size, sizeof *blobs);
     infinicclResult_t result = values && blobs ? infinicclSuccess : iccl_fail_memory();
-    uint64_t hash = ICCL_HASH_SEED, stamp = 0;
-    for (int rank = 0; result == infinicclSuccess && rank < modex.size; rank++) {
-        result = fetch(rank, &values[rank], &blobs[rank], &stamp);
-        hash = iccl_hash(hash, &stamp, sizeof stamp);
-    }
-    if (modex.rounds == 1)
-        modex.stamp = hash;
+    for (int rank = 0; result == infinicclSuccess && rank < modex.size; rank++)
+        result = fetch(rank, &values[rank], &blobs[rank]);
     if (result == infinicclSuccess)
         result = iccl_blobs_copy(blobs, modex.size, all);
     for (int rank = 0; values && rank < modex.size; rank++)
@@ -204,4 +198,25 @@ infinicclResult_t iccl_modex_fetch(struct iccl_blob **all)
     free(values);
     free(blobs);
     return result;
+}
+
+infinicclResult_t iccl_modex_unstamp(struct iccl_blob *all)
+{
+    uint64_t hash = ICCL_HASH_SEED;
+    for (int rank = 0; rank < modex.size; rank++) {
+        uint64_t stamp = 0;
+        if (all[rank].bytes >= sizeof stamp) {
+            all[rank].bytes -= sizeof stamp;
+            memcpy(&stamp, (const char *)all[rank].data + all[rank].bytes, sizeof stamp);
+        }
+        if (!stamp || (modex.rounds > 1 && stamp != modex.stamp))
+            return iccl_fail(infinicclRemoteError,
+                             "PMIx has mixed up the data of rank %d with that of another program; "
+                             "start each with its own srun, or add --iccl --mpi=none",
+                             rank);
+        hash = iccl_hash(hash, &stamp, sizeof stamp);
+    }
+    if (modex.rounds == 1)
+        modex.stamp = hash;
+    return infinicclSuccess;
 }

@@ -7,6 +7,7 @@
  * fence, and another once all have disconnected.
  */
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/util/log.h"
@@ -54,6 +55,22 @@ static infinicclResult_t await(infinicclResult_t (*step)(uint64_t nap), struct i
     return result;
 }
 
+/* A Get may cost a request to the server, so one rank of the node makes them for all. */
+static infinicclResult_t collect(uint64_t timeout, struct iccl_blob **all)
+{
+    struct iccl_timer timer = iccl_timer_start(timeout);
+    if (job.barrier.is_first || !iccl_barrier_receive(&job.barrier, job.boot.size, &timer, all))
+        ICCL_TRY(iccl_modex_fetch(all));
+    if (job.barrier.is_first)
+        iccl_barrier_send(&job.barrier, *all, job.boot.size, &timer);
+    infinicclResult_t result = iccl_modex_unstamp(*all);
+    if (result != infinicclSuccess) {
+        free(*all);
+        *all = NULL;
+    }
+    return result;
+}
+
 /* InProgress if the ranks are to meet at the rendezvous instead. */
 static infinicclResult_t exchange(struct iccl_blob mine, uint64_t timeout, struct iccl_blob **all)
 {
@@ -73,7 +90,7 @@ static infinicclResult_t exchange(struct iccl_blob mine, uint64_t timeout, struc
         ICCL_TRY(await(enter_barrier, &timer, timeout));
     ICCL_TRY(await(iccl_modex_fence, &timer, timeout));
     job.proven = true;
-    return iccl_modex_fetch(all);
+    return collect(timeout, all);
 }
 
 static void leave_pmix(void)

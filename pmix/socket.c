@@ -373,3 +373,21 @@ bool iccl_socket_wait(int fd, short events, struct iccl_timer *timer)
     }
     return true;
 }
+
+bool iccl_socket_read_all(int fd, void *data, size_t bytes, struct iccl_timer *timer)
+{
+    size_t done = 0;
+    while (iccl_socket_read(fd, data, bytes, &done) && done < bytes)
+        if (!iccl_socket_wait(fd, POLLIN, timer))
+            break;
+    return done == bytes;
+}
+
+bool iccl_socket_write_all(int fd, const void *data, size_t bytes, struct iccl_timer *timer)
+{
+    size_t done = 0;
+    while (iccl_socket_write(fd, data, bytes, &done) && done < bytes)
+        if (!iccl_socket_wait(fd, POLLOUT, timer))
+            break;
+    return done == bytes;
+}

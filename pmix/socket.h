@@ -80,4 +80,8 @@ int iccl_milliseconds_until(uint64_t deadline);
 /* False if the timer expires first. */
 bool iccl_socket_wait(int fd, short events, struct iccl_timer *timer);
 
+/* These wait until all has moved. They fail with ETIMEDOUT if the timer expires first. */
+bool iccl_socket_read_all(int fd, void *data, size_t bytes, struct iccl_timer *timer);
+bool iccl_socket_write_all(int fd, const void *data, size_t bytes, struct iccl_timer *timer);
+
 #endif

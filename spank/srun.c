@@ -82,12 +82,9 @@ infinicclResult_t iccl_srun_choose_mpi(void)
     if (users)
         return infinicclSuccess;
     /* The variable would look like an --mpi here, and only the first component may have one. */
-    if (!type && !requested && iccl_request_is_open()) {
-        if (iccl_request_is_set("mpi"))
-            return infinicclSuccess;
-        if (!past_first_component)
-            return iccl_request_set("mpi", requested = needed);
-    }
+    if (!type && !requested && !past_first_component && iccl_request_is_open())
+        return iccl_request_is_set("mpi") ? infinicclSuccess
+                                          : iccl_request_set("mpi", requested = needed);
     if (strcmp(requested ? requested : type ? type : iccl_cluster_default_mpi(), needed) == 0)
         return infinicclSuccess;
     char number[16];

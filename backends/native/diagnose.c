@@ -5,20 +5,15 @@
 #include "common/util/clock.h"
 #include "common/util/text.h"
 
-#define ASK_INTERVAL (500 * ICCL_MILLISECOND)
 /*
  * Ranks that we do not wait for are watched from then on. Beyond our node that takes connections,
  * so in a larger job one rank answers for each node, and in a still larger one none is asked.
  */
 #define WATCH_AFTER ICCL_SECOND
-#define WATCHED_RANKS_MAX 16
 #define WATCHED_NODES_MAX 256
 #define GRACE_TIME (200 * ICCL_MILLISECOND)
-/* At the time-out: how long we wait for a rank's answer, and when a waiter counts as stopped. */
-#define TRACE_TIME (1500 * ICCL_MILLISECOND)
+/* At the time-out: when a waiter counts as stopped. */
 #define STOPPED_AFTER (500 * ICCL_MILLISECOND)
-
-#define SILENT "does not answer, although its node does: it is stopped"
 
 static const struct iccl_team *team_of(const struct iccl_native *native)
 {
@@ -30,7 +25,7 @@ static const struct iccl_call *stalled_call(const struct iccl_native *native)
     return native->collective.pending ? native->collective.plan.call : native->backend.running;
 }
 
-static const char *gone(const struct iccl_native *native, int rank)
+const char *iccl_native_gone(const struct iccl_native *native, int rank)
 {
     int local = iccl_native_local_index(native, rank);
     return local < 0 ? iccl_net_gone(native->net, rank) : iccl_node_gone(&native->node, local);
@@ -43,9 +38,8 @@ static infinicclResult_t check_path(const struct iccl_native *native, int rank, 
                : infinicclSuccess;
 }
 
-/* Where a rank was at some time after `since`. For another node, that takes a question first. */
-static bool sight(const struct iccl_native *native, int rank, uint64_t since,
-                  struct iccl_status_report *report)
+bool iccl_native_sight(const struct iccl_native *native, int rank, uint64_t since,
+                       struct iccl_status_report *report)
 {
     int local = iccl_native_local_index(native, rank);
     if (local >= 0) {
@@ -62,7 +56,7 @@ static infinicclResult_t compare_calls(const struct iccl_native *native, int ran
 {
     const struct iccl_signature *mine = &stalled_call(native)->signature;
     struct iccl_status_report theirs;
-    if (native->collective.pending && sight(native, rank, since, &theirs) &&
+    if (native->collective.pending && iccl_native_sight(native, rank, since, &theirs) &&
         theirs.call.sequence == mine->sequence && !iccl_signature_equal(&theirs.call, mine))
         return iccl_fail_mismatch(team_of(native), mine, rank, &theirs.call);
     return infinicclSuccess;
@@ -78,14 +72,16 @@ static bool stays_gone(struct iccl_native *native, int rank, const struct iccl_s
     return stall->now - native->suspected_at >= GRACE_TIME;
 }
 
-static infinicclResult_t fail_gone(const struct iccl_native *native, int rank, const char *fate)
+infinicclResult_t iccl_native_fail_gone(const struct iccl_native *native,
+                                        const struct iccl_signature *signature, int rank,
+                                        const char *fate)
 {
     return iccl_fail(infinicclRemoteError,
                      ICCL_RANK_FORMAT " %s, while " ICCL_RANK_FORMAT
                                       " waits for it in %s; see that rank's own output",
                      ICCL_RANK(team_of(native), rank), fate,
                      ICCL_RANK(team_of(native), native->layout.rank),
-                     iccl_signature_name(&stalled_call(native)->signature).text);
+                     iccl_signature_name(signature).text);
 }
 
 static bool one_is_late(const struct iccl_native *native, const int *ranks, int count,
@@ -93,7 +89,7 @@ static bool one_is_late(const struct iccl_native *native, const int *ranks, int 
 {
     struct iccl_status_report theirs;
     for (int i = 0; i < count; i++)
-        if (sight(native, ranks[i], since, &theirs) &&
+        if (iccl_native_sight(native, ranks[i], since, &theirs) &&
             iccl_sequence_before(theirs.call.sequence, stalled_call(native)->signature.sequence))
             return true;
     return false;
@@ -102,7 +98,7 @@ static bool one_is_late(const struct iccl_native *native, const int *ranks, int 
 static bool is_watched(const struct iccl_native *native, int rank)
 {
     const struct iccl_layout *layout = &native->layout;
-    return iccl_native_local_index(native, rank) >= 0 || layout->size <= WATCHED_RANKS_MAX ||
+    return iccl_native_local_index(native, rank) >= 0 || layout->size <= ICCL_WATCHED_RANKS_MAX ||
            (layout->nodes <= WATCHED_NODES_MAX &&
             rank == iccl_layout_agent(layout, layout->node_of[rank], layout->rank));
 }
@@ -124,16 +120,17 @@ static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *b
             iccl_net_ask(native->net, rank, stall->now - 2 * WATCH_AFTER);
         ICCL_TRY(compare_calls(native, rank, stall->pending_since));
         int lost = rank;
-        const char *fate = gone(native, rank);
+        const char *fate = iccl_native_gone(native, rank);
         struct iccl_status_report theirs;
-        if (!fate && sight(native, rank, stall->pending_since, &theirs) && theirs.lost >= 0) {
+        if (!fate && iccl_native_sight(native, rank, stall->pending_since, &theirs) &&
+            theirs.lost >= 0) {
             lost = theirs.lost;
             fate = "has left or died";
         }
         if (fate)
             return stays_gone(native, lost, stall) &&
                            one_is_late(native, blockers, count, native->suspected_at)
-                       ? fail_gone(native, lost, fate)
+                       ? iccl_native_fail_gone(native, &stalled_call(native)->signature, lost, fate)
                        : infinicclSuccess;
     }
     return infinicclSuccess;
@@ -145,22 +142,23 @@ static infinicclResult_t check_alive(struct iccl_native *native, const int *bloc
     /* Most stalls are over before it is worth a system call for each rank. */
     for (int i = 0; i < count && stall->now - stall->pending_since > 10 * ICCL_MILLISECOND; i++) {
         ICCL_TRY(check_path(native, blockers[i], false));
-        const char *fate = gone(native, blockers[i]);
+        const char *fate = iccl_native_gone(native, blockers[i]);
         if (fate)
-            return stays_gone(native, blockers[i], stall) ? fail_gone(native, blockers[i], fate)
-                                                          : infinicclSuccess;
+            return stays_gone(native, blockers[i], stall)
+                       ? iccl_native_fail_gone(native, &stalled_call(native)->signature,
+                                               blockers[i], fate)
+                       : infinicclSuccess;
     }
     return watch_the_rest(native, blockers, count, stall);
 }
 
-/* Blocks for a report from after `since`. False at the deadline, or if the rank is gone. */
-static bool await_report(const struct iccl_native *native, int rank, uint64_t since,
-                         uint64_t deadline, struct iccl_status_report *report)
+bool iccl_native_await_report(const struct iccl_native *native, int rank, uint64_t since,
+                              uint64_t deadline, struct iccl_status_report *report)
 {
-    while (!sight(native, rank, since, report)) {
-        if (iccl_now() >= deadline || gone(native, rank) || native->node.alarm->error)
+    while (!iccl_native_sight(native, rank, since, report)) {
+        if (iccl_now() >= deadline || iccl_native_gone(native, rank) || native->node.alarm->error)
             return false;
-        iccl_net_ask(native->net, rank, iccl_max(since, iccl_now() - ASK_INTERVAL));
+        iccl_net_ask(native->net, rank, iccl_max(since, iccl_now() - ICCL_ASK_INTERVAL));
         iccl_net_progress(native->net);
         iccl_native_unlock(native);
         iccl_sleep(200 * ICCL_MICROSECOND);
@@ -176,10 +174,10 @@ static void trace(const struct iccl_native *native, int *rank, char *verdict, si
     for (int hop = 0; hop < native->layout.size; hop++) {
         struct iccl_status_report report;
         const uint64_t now = iccl_now();
-        bool seen = await_report(native, *rank, now, now + TRACE_TIME, &report);
-        const char *fate = gone(native, *rank);
+        bool seen = iccl_native_await_report(native, *rank, now, now + ICCL_TRACE_TIME, &report);
+        const char *fate = iccl_native_gone(native, *rank);
         if (fate || !seen || check_path(native, *rank, true) != infinicclSuccess) {
-            iccl_text_append(verdict, room, "%s", fate ? fate : SILENT);
+            iccl_text_append(verdict, room, "%s", fate ? fate : ICCL_SILENT);
             return;
         }
         bool waits = report.stall_age < STOPPED_AFTER;
@@ -203,10 +201,9 @@ static void trace(const struct iccl_native *native, int *rank, char *verdict, si
     iccl_text_append(verdict, room, "is waiting too, so the ranks wait for each other in a circle");
 }
 
-/* A rank that cannot be reached is not blamed. */
-static infinicclResult_t fail_late(const struct iccl_native *native,
-                                   const struct iccl_signature *signature, int rank,
-                                   const char *verdict)
+infinicclResult_t iccl_native_fail_late(const struct iccl_native *native,
+                                        const struct iccl_signature *signature, int rank,
+                                        const char *verdict)
 {
     const struct iccl_team *team = team_of(native);
     const infinicclResult_t result = check_path(native, rank, true);
@@ -223,7 +220,7 @@ static infinicclResult_t time_out(const struct iccl_native *native, int rank)
     trace(native, &rank, verdict, sizeof verdict);
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
     ICCL_TRY(compare_calls(native, rank, 0));
-    return fail_late(native, &stalled_call(native)->signature, rank, verdict);
+    return iccl_native_fail_late(native, &stalled_call(native)->signature, rank, verdict);
 }
 
 static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_stall *stall)
@@ -237,8 +234,8 @@ static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_
 
     for (int i = 0; i < count; i++) {
         if (iccl_native_local_index(native, blockers[i]) < 0 &&
-            stall->now - stall->pending_since >= ASK_INTERVAL)
-            iccl_net_ask(native->net, blockers[i], stall->now - ASK_INTERVAL);
+            stall->now - stall->pending_since >= ICCL_ASK_INTERVAL)
+            iccl_net_ask(native->net, blockers[i], stall->now - ICCL_ASK_INTERVAL);
         ICCL_TRY(compare_calls(native, blockers[i], stall->pending_since));
     }
     ICCL_TRY(check_alive(native, blockers, count, stall));
@@ -255,57 +252,4 @@ infinicclResult_t iccl_native_inspect(struct iccl_backend *backend, const struct
     infinicclResult_t result = diagnose(native, stall);
     iccl_native_unlock(native);
     return result;
-}
-
-static const struct iccl_native *owner_of(const struct iccl_late_diagnosis *diagnosis)
-{
-    return (const void *)((const char *)diagnosis - offsetof(struct iccl_native, diagnosis));
-}
-
-static void note(struct iccl_late_diagnosis *diagnosis, const struct iccl_signature *signature)
-{
-    iccl_rank_status_enter(&owner_of(diagnosis)->node.own->status, signature);
-}
-
-static infinicclResult_t call_roll(const struct iccl_native *native,
-                                   const struct iccl_signature *signature)
-{
-    const struct iccl_team *team = team_of(native);
-    const bool everyone = team->size <= WATCHED_RANKS_MAX;
-    const uint64_t since = iccl_now();
-    for (int rank = 0; everyone && rank < team->size; rank++)
-        if (iccl_native_local_index(native, rank) < 0)
-            iccl_net_ask(native->net, rank, since);
-    for (int rank = 0; rank < team->size; rank++) {
-        if (rank == team->rank || (!everyone && iccl_native_local_index(native, rank) < 0))
-            continue;
-        struct iccl_status_report theirs;
-        bool seen = await_report(native, rank, since, since + TRACE_TIME, &theirs);
-        const char *fate = gone(native, rank);
-        ICCL_TRY(iccl_alarm_check(native->node.alarm));
-        if (fate || !seen)
-            return fail_late(native, signature, rank, fate ? fate : SILENT);
-        if (iccl_sequence_before(theirs.call.sequence, signature->sequence))
-            return fail_late(native, signature, rank, "has not entered it");
-        if (theirs.call.sequence == signature->sequence &&
-            !iccl_signature_equal(&theirs.call, signature))
-            return iccl_fail_mismatch(team, signature, rank, &theirs.call);
-    }
-    return infinicclSuccess;
-}
-
-static infinicclResult_t find_late_rank(struct iccl_late_diagnosis *diagnosis,
-                                        const struct iccl_signature *signature)
-{
-    const struct iccl_native *native = owner_of(diagnosis);
-    iccl_native_lock(native);
-    infinicclResult_t result = call_roll(native, signature);
-    iccl_native_unlock(native);
-    return result;
-}
-
-void iccl_native_offer_late_diagnosis(struct iccl_native *native)
-{
-    native->diagnosis = (struct iccl_late_diagnosis){note, find_late_rank};
-    native->backend.diagnosis = &native->diagnosis;
 }

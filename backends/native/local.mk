@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/coding.h \
 	backends/native/diagnose.c backends/native/diagnose.h \
 	backends/native/fast_path.c \
+	backends/native/late_rank.c \
 	backends/native/native.c backends/native/native.h \
 	backends/native/fabric.c backends/native/fabric.h \
 	backends/native/run.c backends/native/run.h \

@@ -32,6 +32,10 @@ struct iccl_native {
     uint64_t suspected_at;
     int suspect;
     struct iccl_late_diagnosis diagnosis;
+    struct iccl_death_watch {
+        uint64_t looked_at, found_at;
+        bool has_warned;
+    } death_watch; /* for that */
 
     struct iccl_node node;
     struct iccl_coder coder;

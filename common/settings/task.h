@@ -8,12 +8,13 @@
 /* The stores that a PMIx server offers, with commas between. A client takes the best of them. */
 #define ICCL_PMIX_STORES "PMIX_GDS_MODULE"
 
-/* PMIx 4's first choice has one lock for each rank, so a second connection finds nothing in it. */
+/*
+ * PMIx 4's stores in shared memory will not do. ds21 has one lock for each rank, so a second
+ * connection finds nothing in it, and ds12 now and then loses a key that is being rewritten.
+ */
 static inline const char *iccl_task_stores(const char *offered)
 {
-    static const char once_only[] = "ds21,";
-    return strncmp(offered, once_only, strlen(once_only)) == 0 ? offered + strlen(once_only)
-                                                               : offered;
+    return strstr(offered, "ds21") || strstr(offered, "ds12") ? "hash" : offered;
 }
 
 /*

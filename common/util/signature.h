@@ -62,6 +62,11 @@ static inline enum iccl_kind iccl_signature_kind(const struct iccl_signature *si
     return (enum iccl_kind)(signature->what & 15);
 }
 
+static inline bool iccl_signature_varies(const struct iccl_signature *signature)
+{
+    return signature->what >> 4 & 1;
+}
+
 static inline int iccl_signature_root(const struct iccl_signature *signature)
 {
     return (int)(signature->what >> 12);

@@ -3,7 +3,10 @@
  *
  *   rank sum MIB [FILE]   checks the result; with FILE, prints how much its number rose meanwhile
  *   rank absent RANK TIME leaves that rank out, and prints each rank's error after that time-out
+ *   rank dead RANK TIME   the same, but that rank is killed
  */
+#include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,11 +59,13 @@ static int sum(size_t count, const char *counter)
     return right != count;
 }
 
-static int leave_out(int absent, const char *timeout)
+static int leave_out(int absent, const char *timeout, bool dies)
 {
     void *data;
     MUST(infinicclMemAlloc(&data, 1 << 20));
     MUST(infinicclCommSetOption(comm, "timeout", timeout));
+    if (dies && rank == absent)
+        raise(SIGKILL);
     infinicclResult_t error = infinicclSuccess;
     if (rank != absent)
         error = infinicclAllReduce(data, data, 1 << 20, infinicclInt8, infinicclSum, comm, NULL);
@@ -80,8 +85,9 @@ int main(int argc, char **argv)
     MUST(infinicclCommUserRank(comm, &rank));
     MUST(infinicclCommCount(comm, &size));
     long number = strtol(argv[2], NULL, 10);
-    int status = strcmp(argv[1], "sum") == 0 ? sum((size_t)number << 18, argv[3])
-                                             : leave_out((int)number, argv[3]);
+    int status = strcmp(argv[1], "sum") == 0
+                     ? sum((size_t)number << 18, argv[3])
+                     : leave_out((int)number, argv[3], strcmp(argv[1], "dead") == 0);
     MUST(infinicclCommDestroy(comm));
     MUST(infinicclFinalize());
     return status;

@@ -72,6 +72,17 @@ expect_suite_passed() {
     done
 }
 
+@test "a dead rank is named long before the time-out, though Slurm lets the step go on" {
+    for VENDORS in 'nvidia nvidia nvidia' 'cpu nvidia nvidia'; do
+        export VENDORS
+        for victim in 1 2; do
+            run ! --separate-stderr srun --iccl -w n1,n2 -n3 --gres=gpu:2 "${BY_RANK[@]}" \
+                "$RANK_PROGRAM" dead "$victim" 1h
+            [[ $(grep -c "^6 .*rank $victim on n. has .* died" <<<"$output") == 2 ]]
+        done
+    done
+}
+
 status_says() {
     run "$ICCL_BUILD/bin/iccl-status" "$job"
     [[ ${lines[0]} == *"$1"* ]]

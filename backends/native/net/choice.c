@@ -76,13 +76,12 @@ static infinicclResult_t start_ucx(struct iccl_network *network, const struct ic
         add_interface(network->tcp.address, peer, devices);
     struct iccl_ucx *ucx;
     ICCL_TRY(iccl_ucx_open(&network->tcp.transport, has_own_devices ? NULL : devices, &ucx));
-    if (has_port && !ucx->has_rdma && access("/dev/infiniband", F_OK) != 0)
+    if (has_port && !ucx->has_rdma)
         snprintf(network->warning, sizeof network->warning,
-                 "there is no /dev/infiniband for %.200s; in a container, bind that folder", ports);
-    else if (has_port && !ucx->has_rdma)
-        snprintf(network->warning, sizeof network->warning,
-                 "UCX has no RDMA transport for %.200s; see `ucx_info -d` and UCX's variables",
-                 ports);
+                 "UCX has no RDMA transport for %.200s; %s", ports,
+                 access("/dev/infiniband", F_OK) == 0
+                     ? "see `ucx_info -d` and UCX's variables"
+                     : "there is no /dev/infiniband, which a container needs bound");
     if (ucx->has_rdma || is_wanted)
         network->ucx = ucx;
     else
