@@ -16,7 +16,7 @@ dist_man_MANS =
 TESTS =
 AM_TESTS_ENVIRONMENT =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy ruff.toml tests/aarch64 tests/rdma tests/lint tests/run \
+EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy ruff.toml tests/aarch64 tests/distribution tests/rdma tests/lint tests/run \
 	tests/tsan.supp $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 
 include lib/local.mk

@@ -9,6 +9,22 @@ dist-hook:
 	$(AM_V_at)list=$$(realpath '$(distdir)/MANIFEST') && cd '$(srcdir)' && \
 	xargs -d '\n' -a "$$list" cp -p --parents --remove-destination -t "$${list%/*}"
 
+# Each builds from the tarball, and leaves its packages in packages/. The flags of this build do not
+# reach theirs.
+PACKAGE_ENV = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS
+deb: dist-gzip
+	rm -rf packages/deb && $(MKDIR_P) packages/deb && tar -xf $(distdir).tar.gz -C packages/deb
+	cd packages/deb/$(distdir) && cp -r contrib/debian . && \
+	$(PACKAGE_ENV) DEB_BUILD_OPTIONS="$${DEB_BUILD_OPTIONS-nocheck noautodbgsym}" dpkg-buildpackage -b -uc
+	ls packages/deb/*.deb
+rpm: dist-gzip
+	rm -rf packages/rpm && $(MKDIR_P) packages/rpm
+	$(PACKAGE_ENV) rpmbuild -tb --define "_topdir $$PWD/packages/rpm" $(RPMFLAGS) $(distdir).tar.gz
+	ls packages/rpm/RPMS/*/*.rpm
+distclean-local:
+	rm -rf packages
+.PHONY: deb rpm
+
 # Made by make, since configure knows folders only as ${prefix}/...
 cmakedir = $(libdir)/cmake/InfiniCCL
 cmake_DATA = contrib/cmake/InfiniCCLConfig.cmake contrib/cmake/InfiniCCLConfigVersion.cmake

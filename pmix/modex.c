@@ -1,5 +1,6 @@
 #include "pmix/modex.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,13 +14,13 @@ static struct {
     pmix_proc_t self;
     int size;
     unsigned rounds;
-    pmix_key_t key; /* one that this process has used before may be answered from a cache */
-    bool fenced;    /* in this round */
+    pmix_key_t key;
+    bool fenced; /* in this round */
     /*
-     * An earlier program of the task used the same keys, and PMIx may give its values. So each blob
-     * ends with a stamp: first its process, and from then on a hash of all the first stamps.
+     * A Get brings all of a rank's keys into a cache, those of the task's earlier programs too. So
+     * each blob ends with a stamp of its process, and later keys have a hash of the first stamps.
      */
-    uint64_t stamp;
+    uint64_t salt;
 
     /* Shared with PMIx's thread. */
     pthread_mutex_t mutex;
@@ -48,18 +49,18 @@ infinicclResult_t iccl_modex_publish(const pmix_proc_t *self, int size, struct i
     if (!modex.rounds) {
         modex.self = *self;
         modex.size = size;
-        modex.stamp = iccl_socket_process();
     }
     modex.fenced = false;
-    snprintf(modex.key, sizeof modex.key, "iccl.%u", modex.rounds++);
-    char *stamped = malloc(mine.bytes + sizeof modex.stamp);
+    snprintf(modex.key, sizeof modex.key, "iccl.%" PRIx64 ".%u", modex.salt, modex.rounds++);
+    const uint64_t stamp = iccl_socket_process();
+    char *stamped = malloc(mine.bytes + sizeof stamp);
     if (!stamped)
         return iccl_fail_memory();
     if (mine.bytes)
         memcpy(stamped, mine.data, mine.bytes);
-    memcpy(stamped + mine.bytes, &modex.stamp, sizeof modex.stamp);
+    memcpy(stamped + mine.bytes, &stamp, sizeof stamp);
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT,
-                          .data.bo = {stamped, mine.bytes + sizeof modex.stamp}};
+                          .data.bo = {stamped, mine.bytes + sizeof stamp}};
     pmix_status_t status = PMIx_Put(PMIX_GLOBAL, modex.key, &value);
     free(stamped);
     ICCL_TRY(check(status, "PMIx_Put"));
@@ -174,7 +175,8 @@ static infinicclResult_t fetch(int rank, pmix_value_t **value, struct iccl_blob 
 {
     pmix_proc_t process = process_of((pmix_rank_t)rank);
     pmix_status_t status = PMIx_Get(&process, modex.key, NULL, 0, value);
-    if (status != PMIX_SUCCESS || (*value)->type != PMIX_BYTE_OBJECT)
+    if (status != PMIX_SUCCESS || (*value)->type != PMIX_BYTE_OBJECT ||
+        (*value)->data.bo.size < sizeof(uint64_t))
         return iccl_fail(infinicclRemoteError,
                          "PMIx has no data from rank %d (%s); it may have left, or the ranks call "
                          "MPI and this library in different orders",
@@ -200,23 +202,12 @@ infinicclResult_t iccl_modex_fetch(struct iccl_blob **all)
     return result;
 }
 
-infinicclResult_t iccl_modex_unstamp(struct iccl_blob *all)
+void iccl_modex_unstamp(struct iccl_blob *all)
 {
-    uint64_t hash = ICCL_HASH_SEED;
-    for (int rank = 0; rank < modex.size; rank++) {
-        uint64_t stamp = 0;
-        if (all[rank].bytes >= sizeof stamp) {
-            all[rank].bytes -= sizeof stamp;
-            memcpy(&stamp, (const char *)all[rank].data + all[rank].bytes, sizeof stamp);
-        }
-        if (!stamp || (modex.rounds > 1 && stamp != modex.stamp))
-            return iccl_fail(infinicclRemoteError,
-                             "PMIx has mixed up the data of rank %d with that of another program; "
-                             "start each with its own srun, or add --iccl --mpi=none",
-                             rank);
-        hash = iccl_hash(hash, &stamp, sizeof stamp);
+    for (struct iccl_blob *blob = all; blob < all + modex.size; blob++) {
+        blob->bytes -= sizeof(uint64_t);
+        if (modex.rounds == 1)
+            modex.salt =
+                iccl_hash(modex.salt, (const char *)blob->data + blob->bytes, sizeof(uint64_t));
     }
-    if (modex.rounds == 1)
-        modex.stamp = hash;
-    return infinicclSuccess;
 }

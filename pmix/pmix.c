@@ -7,7 +7,6 @@
  * fence, and another once all have disconnected.
  */
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/util/log.h"
@@ -63,12 +62,8 @@ static infinicclResult_t collect(uint64_t timeout, struct iccl_blob **all)
         ICCL_TRY(iccl_modex_fetch(all));
     if (job.barrier.is_first)
         iccl_barrier_send(&job.barrier, *all, job.boot.size, &timer);
-    infinicclResult_t result = iccl_modex_unstamp(*all);
-    if (result != infinicclSuccess) {
-        free(*all);
-        *all = NULL;
-    }
-    return result;
+    iccl_modex_unstamp(*all);
+    return infinicclSuccess;
 }
 
 /* InProgress if the ranks are to meet at the rendezvous instead. */

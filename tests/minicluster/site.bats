@@ -13,6 +13,30 @@ load ../slurm/helpers
     expect_lines "- - -" "error 7m ^docker0" "info 2 ^docker0"
 }
 
+@test "plugstack.conf may have CRLF, capitals and quotes" {
+    run -0 minicluster -N1 -- bash -ec '
+        cd "$MINICLUSTER_DIR"
+        for rest in "log=error timeout=7m" "LOG=error timeout=\"7m\" " "log=error timeout=7m # why"; do
+            printf "# ours\r\nrequired $PWD/spank_iccl.so %s\r\n" "$rest" >plugstack.conf
+            srun -Q --iccl "$@"
+        done
+        sed "s|@slurmplugindir@|$PWD|; s/$/\r/" "$TOP/spank/iccl.conf.in" >plugstack.conf
+        srun -Q --iccl "$@"' bash "${SHOW[@]}" ICCL_LOG ICCL_TIMEOUT WORLD_SIZE
+    expect_lines "error 7m 1"{,,} "- - 1"
+}
+
+@test "configless Slurm hands the plugin's line to nodes and commands" {
+    ((EUID == 0)) || skip "needs root, to hide the machine's own configuration"
+    cd "$BATS_TEST_TMPDIR"
+    printf 'slurm: {time: 5}\nnodes: [{ip: n2, slots: 2}, {ip: n1, slots: 1}]\n' >cluster.yaml
+    run -0 minicluster --configless --plugin-args timeout=7m -- bash -ec '
+        srun -Q -N2 --iccl printenv ICCL_TIMEOUT
+        srun -Q --iccl-config=cluster.yaml "$ICCL_BUILD/examples/all_reduce"
+        srun -Q -N2 --iccl "$ICCL_BUILD/bin/iccl-info" --check >check
+        srun -Q printenv SLURM_CONF | grep -o conf-cache'
+    expect_lines 7m 7m "all_reduce on 3 ranks: OK" conf-cache
+}
+
 @test "a bad site default stops only the jobs that have our options" {
     run ! minicluster -N1 --plugin-args 'timeuot=5' -- sh -c 'srun -Q echo plain; srun --iccl true'
     expect_text plain

@@ -1,4 +1,7 @@
-/* A program that uses both MPI and InfiniCCL. Its argument says who starts first: mpi or iccl. */
+/*
+ * A program that uses both MPI and InfiniCCL. Its argument says who starts first: mpi, iccl, or
+ * between for an MPI_Init between our Init and CommInitAll.
+ */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,8 +29,10 @@ int main(int argc, char **argv)
     if (mpi_first)
         must(MPI_Init(&argc, &argv));
     must(infinicclInit(&argc, &argv));
+    if (strcmp(argv[1], "between") == 0)
+        must(MPI_Init(&argc, &argv));
     must(infinicclCommInitAll(&comm, 0, NULL));
-    if (!mpi_first)
+    if (strcmp(argv[1], "iccl") == 0)
         must(MPI_Init(&argc, &argv));
 
     must(infinicclGetRank(&rank));

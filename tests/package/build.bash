@@ -25,14 +25,14 @@ build_clone() {
     make -C clone/build -s -j"$(nproc)" install
 }
 
-# As docs/admin.md says to.
+# From the tarball, as `make install` runs in the clone meanwhile.
 build_debs() {
-    mkdir debs
-    cd debs
-    tar -xf ../clone/build/infiniccl-*.tar.gz
-    cd infiniccl-*/
-    cp -r contrib/debian .
-    dpkg-buildpackage -b -uc
+    mkdir unpacked
+    cd unpacked
+    tar -xf ../clone/build/infiniccl-*.tar.gz --strip-components 1
+    ./configure --quiet --disable-dependency-tracking
+    make -s deb
+    ln -s unpacked/packages/deb ../debs
 }
 
 build_lintian() {
@@ -49,8 +49,7 @@ build_distcheck() {
 
 # Debian's rpm knows nothing of what is installed.
 build_rpms() {
-    rpmbuild -tb --nodeps --define "_topdir $WORK/rpms" --define 'optflags -O0' \
-        clone/build/infiniccl-*.tar.gz
+    make -C clone/build -s rpm RPMFLAGS="--nodeps --define 'optflags -O0'"
 }
 
 # A failure is left for `built` to report.

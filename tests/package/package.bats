@@ -72,7 +72,10 @@ END
 
 @test "from the Debian packages: the main job runs, and srun survives their removal" {
     needs_debs_installed
-    run -0 --separate-stderr installed "${CLUSTER[@]}" /usr/share/infiniccl/iccl.conf bash -ec '
+    run -0 --separate-stderr installed "${CLUSTER[@]}" '/etc/slurm/plugstack.conf.d/*.conf' bash -ec '
+        mkdir -p /etc/slurm/plugstack.conf.d
+        ln -s /usr/share/infiniccl/iccl.conf /etc/slurm/plugstack.conf.d/zz-iccl.conf
+        srun --iccl printenv APPTAINER_ENV_FILE | grep -q "^/usr/lib/.*/infiniccl/apptainer.env$"
         cc all_reduce.c $(pkg-config --cflags --libs infiniccl)
         srun -N2 -n4 --iccl ./a.out
         srun -N2 --iccl iccl-bench all_reduce -b 64 -e 64 >&2

@@ -17,7 +17,7 @@ setup_file() {
     build rpms
     built rpms
     cd "$BATS_TEST_TMPDIR"
-    for package in "$WORK"/rpms/RPMS/*/*.rpm; do
+    for package in "$WORK"/clone/build/packages/rpm/RPMS/*/*.rpm; do
         rpm2archive - <"$package" | tar -xz
     done
     lib=$(dirname "$PWD"/usr/lib*/libinfiniccl.so)

@@ -23,7 +23,7 @@ expect_two_by_two() {
 }
 
 @test "PMIx spans a heterogeneous step" {
-    run -0 srun --mpi=pmix -w n1 "$RANK_PROGRAM" open rounds : -w n2 -n2 "$RANK_PROGRAM" open rounds
+    run -0 het_srun --mpi=pmix -w n1 "$RANK_PROGRAM" open rounds : -w n2 -n2 "$RANK_PROGRAM" open rounds
     expect_lines "PMIx: rank "{"0 of 3, local 0 on n1","1 of 3, local 0 on n2","2 of 3, local 1 on n2"}
 }
 

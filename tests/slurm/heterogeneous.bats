@@ -19,6 +19,16 @@ setup_file() {
     expect_lines {0,1}" 2 1 $address - -"
 }
 
+@test "the first component's --mpi holds for all, wherever our option stands" {
+    show=("${SHOW[@]}" SLURM_MPI_TYPE)
+    run -0 srun --iccl --mpi=pmi2 -w n1 "${show[@]}" : -w n2 "${show[@]}" : -w n3 "${show[@]}"
+    expect_one_value 3 pmi2
+    run -0 srun --mpi=pmi2 -w n1 "${show[@]}" : --iccl -w n2 "${show[@]}" : -w n3 "${show[@]}"
+    expect_one_value 3 pmi2
+    run -0 srun -w n1 "${show[@]}" : --iccl-backend=mpich -w n2 "${show[@]}" : -w n3 "${show[@]}"
+    expect_one_value 3 pmi2
+}
+
 @test "components share the port and the secret" {
     show=("${SHOW[@]}" MASTER_PORT ICCL_SECRET)
     run -0 het_srun --iccl-timeout=60 -w n1 "${show[@]}" : --iccl-timeout=1m -w n2 "${show[@]}"

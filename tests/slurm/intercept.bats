@@ -45,6 +45,13 @@ END
     expect_lines "script ${OURS}_mpi.so" "step ${OURS}_mpi.so" "off -"
 }
 
+@test "a container of pyxis that we cannot see into gets one warning" {
+    _SLURM_SPANK_OPTION_pyxis_container_image=any run -0 srun -n2 --iccl-intercept=mpi true
+    [[ $(grep -c "the tasks run without --iccl-intercept unless their container" <<<"$output") == 1 ]]
+    _SLURM_SPANK_OPTION_pyxis_container_image=any run -0 srun --iccl-intercept=none true
+    [[ $output != *iccl:* ]]
+}
+
 @test "the site's default MPI type stays" {
     cp "$MINICLUSTER_DIR"/*.conf .
     sed -i 's/^MpiDefault=.*/MpiDefault=pmi2/' slurm.conf

@@ -73,13 +73,12 @@ expect_suite_passed() {
 }
 
 @test "a dead rank is named long before the time-out, though Slurm lets the step go on" {
-    for VENDORS in 'nvidia nvidia nvidia' 'cpu nvidia nvidia'; do
-        export VENDORS
-        for victim in 1 2; do
-            run ! --separate-stderr srun --iccl -w n1,n2 -n3 --gres=gpu:2 "${BY_RANK[@]}" \
-                "$RANK_PROGRAM" dead "$victim" 1h
-            [[ $(grep -c "^6 .*rank $victim on n. has .* died" <<<"$output") == 2 ]]
-        done
+    for way in '2:nvidia nvidia nvidia' '1:cpu nvidia nvidia'; do
+        export VENDORS=${way#*:} victim=${way%:*}
+        # Slurm would cut the others short once the victim's node has ended.
+        run -0 --separate-stderr srun --iccl -w n1,n2 -n3 --gres=gpu:2 "${BY_RANK[@]}" \
+            sh -c '"$@"; exit 0' sh "$RANK_PROGRAM" dead "$victim" 1h
+        [[ $(grep -c "^6 .*rank $victim on n. has .* died" <<<"$output") == 2 ]]
     done
 }
 

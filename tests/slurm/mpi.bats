@@ -27,13 +27,26 @@ conforms() {
     conforms mpich
 }
 
-@test "a program may call MPI_Init before or after us" {
-    # Between nodes, a program's own MPI_Finalize hangs now and then in Debian's MPICH.
-    for way in native:ompi:iccl:2 ompi:ompi:mpi:2 mpich:mpich:iccl:1; do
-        IFS=: read -r backend mpi first nodes <<<"$way"
-        run -0 srun -N "$nodes" -n 3 --iccl-backend="$backend" "$ICCL_BUILD/tests/mpi/app_$mpi" "$first"
-        expect_text "rank 2 2 sum 6 6"
+# starts_in_any_order MPI LAUNCHER...
+starts_in_any_order() {
+    local backend first
+    for backend in native "$1"; do
+        for first in mpi between iccl; do
+            ICCL_BACKEND=$backend run -0 "${@:2}" -n 3 "$ICCL_BUILD/tests/mpi/app_$1" "$first"
+            [[ $(grep -cxE 'rank (0 0|1 1|2 2) sum 6 6' <<<"$output") == 3 ]]
+        done
     done
+}
+
+@test "Open MPI starts before or after us, under srun and under mpirun" {
+    starts_in_any_order ompi srun --iccl -N 2
+    starts_in_any_order ompi mpirun
+}
+
+@test "so does MPICH, under srun and under mpiexec" {
+    # Between nodes, a program's own MPI_Finalize hangs now and then in Debian 12's MPICH.
+    starts_in_any_order mpich srun --iccl --mpi=pmi2 -N 1
+    starts_in_any_order mpich timeout -k 2 60 mpiexec.mpich
 }
 
 @test "--mpi=pmi2 needs no option of ours" {

@@ -50,8 +50,18 @@ setup_file() {
     expect_lines "--iccl - -"
 }
 
+@test "srun starts anew only where it must" {
+    started_with=(sh -c 'grep -zo "^SLURM_MPI_TYPE=.*" "/proc/$(pgrep -of "^srun .*$0")/environ" | tr -d "\0"')
+    run -0 srun --iccl-log=warn --iccl-timeout=9 "${started_with[@]}" "first$$"
+    [[ -z $output ]]
+    run -0 srun --iccl --iccl-backend=mpich "${started_with[@]}" "second$$"
+    expect_lines SLURM_MPI_TYPE=pmi2
+    run -0 srun --iccl --mpi=pmix --iccl-backend=mpich "${SHOW[@]}" SLURM_MPI_TYPE
+    expect_lines pmix
+}
+
 @test "arguments, environment, input and status pass through srun's restart" {
-    ODD=$'a=b\n c' run -7 --separate-stderr srun --iccl \
+    SLURM_MPI_TYPE=none ODD=$'a=b\n c' run -7 --separate-stderr srun --iccl \
         sh -c 'printf "[%s]" "$@" "$ODD" "$(cat)"; exit 7' sh '' 'x y' '' <<<input
     [[ $output == $'[][x y][][a=b\n c][input]' ]]
 }
