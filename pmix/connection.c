@@ -62,7 +62,8 @@ uint64_t iccl_pmix_server_key(void)
 static void choose_store(void)
 {
     const char *folder = getenv("PMIX_SERVER_TMPDIR"), *offered = getenv(ICCL_PMIX_STORES);
-    if (!offered || iccl_boot_variable("PMIX_MCA_gds") || PMIx_Initialized())
+    const char *chosen = iccl_boot_variable(ICCL_PMIX_CHOICE);
+    if (!offered || (chosen && strcmp(chosen, offered) != 0) || PMIx_Initialized())
         return;
     /* The others are files in that folder, which a container may lack. */
     const char *stores = folder && access(folder, X_OK) != 0 ? "hash" : iccl_task_stores(offered);

@@ -85,14 +85,16 @@ static infinicclResult_t export_secret(spank_t spank)
     return secret ? iccl_variable_lend(spank, "ICCL_SECRET", secret) : infinicclSuccess;
 }
 
-/* A second program in the task connects a second time. */
+/* For all the task's programs, which must use one store. enroot's hook copies the offer. */
 static infinicclResult_t export_stores(spank_t spank)
 {
-    char offered[128];
-    if (!get(spank, ICCL_PMIX_STORES) || get(spank, "PMIX_MCA_gds"))
+    const char *offered = get(spank, ICCL_PMIX_STORES), *chosen = get(spank, ICCL_PMIX_CHOICE);
+    const char *stores = offered ? iccl_task_stores(offered) : NULL;
+    if (stores == offered || (chosen && strcmp(chosen, offered) != 0))
         return infinicclSuccess;
-    snprintf(offered, sizeof offered, "%s", get(spank, ICCL_PMIX_STORES));
-    return set(spank, ICCL_PMIX_STORES, iccl_task_stores(offered));
+    if (chosen)
+        ICCL_TRY(set(spank, ICCL_PMIX_CHOICE, stores));
+    return set(spank, ICCL_PMIX_STORES, stores);
 }
 
 static infinicclResult_t export_preload(spank_t spank, const char *const *folders)

@@ -7,6 +7,7 @@
 
 /* The stores that a PMIx server offers, with commas between. A client takes the best of them. */
 #define ICCL_PMIX_STORES "PMIX_GDS_MODULE"
+#define ICCL_PMIX_CHOICE "PMIX_MCA_gds" /* the user's, among those */
 
 /*
  * PMIx 4's stores in shared memory will not do. ds21 has one lock for each rank, so a second
