@@ -1,4 +1,4 @@
-# rpmbuild -tb infiniccl-VERSION.tar.gz
+# make rpm, or rpmbuild -tb infiniccl-VERSION.tar.gz
 # Leave an MPI's backend out with --without openmpi or --without mpich.
 %bcond_without openmpi
 %bcond_without mpich

@@ -1,6 +1,6 @@
 """Starts ranks inside a minicluster's nodes, but outside Slurm, and judges how they end.
 
-Slurm's PMIx server ends a whole step when one rank dies, which would hide what the others do.
+Slurm may cut the others short when one rank dies, which would hide what they do.
 Each job has links of its own, so that jobs run side by side and a cut hits only one.
 """
 
