@@ -57,6 +57,15 @@ static const char *find_node(const struct iccl_vendor *vendor)
     return NULL;
 }
 
+/* HIP's compiler stays, since LLVM aborts the process if that is loaded a second time. */
+static void unload(void *library)
+{
+    Dl_info compiler;
+    if (dladdr(dlsym(library, "amd_comgr_get_version"), &compiler))
+        dlopen(compiler.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    dlclose(library);
+}
+
 static bool try_file(const struct iccl_vendor *vendor, const char *file, int flags,
                      struct load_attempt *attempt)
 {
@@ -72,7 +81,7 @@ static bool try_file(const struct iccl_vendor *vendor, const char *file, int fla
         if (!*attempt->reason)
             snprintf(attempt->reason, sizeof attempt->reason, "%s is another vendor's",
                      map->l_name);
-        dlclose(library); /* or it would later pass for the program's own copy */
+        unload(library); /* or it would later pass for the program's own copy */
         return false;
     }
     attempt->library = library;

@@ -21,6 +21,7 @@ pkgconfig_DATA = lib/infiniccl.pc
 BASE_SOURCE_FILES = \
 	common/settings/compress.c common/settings/compress.h \
 	common/settings/settings.c common/settings/settings.h \
+	common/settings/task.c common/settings/task.h \
 	common/util/clock.h \
 	common/util/error.c common/util/error.h \
 	common/util/log.c common/util/log.h \

@@ -50,7 +50,7 @@ static infinicclResult_t check_no_peers(void)
     int ompi = count_in("OMPI_COMM_WORLD_SIZE"), pmi = count_in("PMI_SIZE");
     /* Where mpirun starts its daemons with srun, the step's tasks are the daemons. */
     int size = ompi ? ompi : pmi ? pmi : slurm;
-    if (size != 1 && iccl_boot_variable("PMIX_NAMESPACE"))
+    if (size != 1 && iccl_boot_pmix_job())
         return iccl_fail(infinicclInvalidUsage,
                          "the launcher offers PMIx, but this library was built without it; "
                          "rebuild it with --with-pmix, add --iccl to srun, or set RANK, "

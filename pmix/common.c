@@ -1,10 +1,12 @@
 #include "pmix/common.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "common/util/text.h"
@@ -47,10 +49,28 @@ const char *iccl_boot_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+const char *iccl_boot_pmix_job(void)
+{
+    const char *name = iccl_boot_variable("PMIX_NAMESPACE");
+    const char *job = getenv("SLURM_JOB_ID"), *step = getenv("SLURM_STEP_ID");
+    if (!name || !job || !step ||
+        strncmp(name, ICCL_SLURM_PMIX_JOBS, strlen(ICCL_SLURM_PMIX_JOBS)) != 0)
+        return name;
+    char own[64];
+    snprintf(own, sizeof own, ICCL_SLURM_PMIX_JOBS "%s.%s", job, step);
+    const char *type = getenv("SLURM_MPI_TYPE");
+    return strcmp(name, own) == 0 || (type && strncmp(type, "pmix", 4) == 0) ? name : NULL;
+}
+
 bool iccl_boot_is_outer(int size)
 {
-    int own;
-    return iccl_boot_variable("MPI_LOCALNRANKS") && !iccl_boot_variable("TORCHELASTIC_RUN_ID") &&
+    int own, fd;
+    struct stat status;
+    bool is_connected =
+        iccl_boot_variable("PMI_PORT") || (iccl_text_to_int(getenv("PMI_FD"), 0, INT_MAX, &fd) &&
+                                           fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode));
+    return is_connected && iccl_boot_variable("MPI_LOCALNRANKS") &&
+           !iccl_boot_variable("TORCHELASTIC_RUN_ID") &&
            iccl_text_to_int(getenv("PMI_SIZE"), 1, ICCL_RANKS_MAX, &own) && own != size;
 }
 

@@ -26,6 +26,10 @@ infinicclResult_t iccl_boot_fail_late(const char *list, uint64_t timeout);
 /* NULL if the variable is unset or empty. */
 const char *iccl_boot_variable(const char *name);
 
+/* PMIx's name for the job. NULL if there is none, or it is left from another step of Slurm's. */
+const char *iccl_boot_pmix_job(void);
+#define ICCL_SLURM_PMIX_JOBS "slurm.pmix." /* how those names start */
+
 /* Whether a job of this size is not ours, but that of the mpiexec of MPICH that has started us. */
 bool iccl_boot_is_outer(int size);
 

@@ -11,7 +11,6 @@
 #include "common/util/text.h"
 #include "common/util/thread.h"
 
-#define SLURM_JOBS "slurm.pmix." /* the start of their namespaces */
 #define LINGER (50 * ICCL_MILLISECOND)
 
 static pid_t connected; /* the process that is; a forked child must leave PMIx alone */
@@ -20,7 +19,7 @@ static pmix_proc_t identity;
 static bool is_slurm(void)
 {
     const char *name = getenv("PMIX_NAMESPACE");
-    return name && strncmp(name, SLURM_JOBS, strlen(SLURM_JOBS)) == 0;
+    return name && strncmp(name, ICCL_SLURM_PMIX_JOBS, strlen(ICCL_SLURM_PMIX_JOBS)) == 0;
 }
 
 bool iccl_pmix_read_variables(struct iccl_boot *boot)
@@ -43,11 +42,17 @@ bool iccl_pmix_read_variables(struct iccl_boot *boot)
     return true;
 }
 
+static bool differs(const char *variable, unsigned long id)
+{
+    const char *value = getenv(variable);
+    return value && strtoul(value, NULL, 10) != id;
+}
+
 bool iccl_pmix_would_refuse(void)
 {
-    const char *checks = getenv("PMIX_SECURITY_MODE"), *owner = getenv("SLURM_JOB_UID");
-    return is_slurm() && owner && strtoul(owner, NULL, 10) != geteuid() && checks &&
-           !strstr(checks, "none");
+    const char *checks = getenv("PMIX_SECURITY_MODE");
+    return is_slurm() && checks && !strstr(checks, "none") &&
+           (differs("SLURM_JOB_UID", geteuid()) || differs("SLURM_JOB_GID", getegid()));
 }
 
 uint64_t iccl_pmix_server_key(void)
@@ -94,7 +99,8 @@ void iccl_pmix_prepare_to_leave(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_key);
-    if (can_linger && strncmp(identity.nspace, SLURM_JOBS, strlen(SLURM_JOBS)) != 0)
+    if (can_linger &&
+        strncmp(identity.nspace, ICCL_SLURM_PMIX_JOBS, strlen(ICCL_SLURM_PMIX_JOBS)) != 0)
         pthread_setspecific(lingering, &lingering);
 }
 
@@ -124,7 +130,7 @@ static infinicclResult_t initialize(void)
                          "the launcher's PMIx server %s (%s); add --iccl to srun, whose ranks can "
                          "meet without it, or unset PMIX_NAMESPACE if it is left from another job",
                          iccl_pmix_would_refuse()
-                             ? "admits no rank whose user id differs from the job's"
+                             ? "admits no rank whose user or group differs from the job's"
                              : "cannot be reached, or admits no rank of this user namespace",
                          PMIx_Error_string(status));
     connected = getpid();

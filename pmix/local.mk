@@ -1,5 +1,4 @@
 libcore_la_SOURCES += \
-	common/settings/task.h \
 	pmix/alone.c \
 	pmix/barrier.c pmix/barrier.h \
 	pmix/boot.h \

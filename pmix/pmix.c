@@ -163,8 +163,8 @@ static void close_nothing(struct iccl_boot *boot)
 infinicclResult_t iccl_boot_open_pmix(const struct iccl_settings *settings, struct iccl_boot **boot)
 {
     *boot = NULL;
-    if (!iccl_boot_variable("PMIX_NAMESPACE")) {
-        iccl_log(ICCL_LOG_DEBUG, "no PMIx: PMIX_NAMESPACE is not set");
+    if (!iccl_boot_pmix_job()) {
+        iccl_log(ICCL_LOG_DEBUG, "no PMIx: PMIX_NAMESPACE is not set, or is another step's");
         return infinicclSuccess;
     }
     struct iccl_boot found = {

@@ -10,20 +10,33 @@
 
 #include "common/settings/preload.h"
 #include "common/settings/settings.h"
+#include "common/settings/task.h"
 #include "common/util/module.h"
 #include "common/util/text.h"
 #include "spank/variables.h"
 
-#define INSIDE "APPTAINERENV_"
-#define LIBRARIES "APPTAINER_CONTAINLIBS"
-#define LIBRARY_FOLDER "/.singularity.d/libs/" /* where those appear */
+#define LIBRARY_FOLDER "/.singularity.d/libs/" /* where CONTAINLIBS appear */
 
-/* Apptainer reads such a list as CSV. */
-static infinicclResult_t add_to_list(spank_t spank, const char *name, const char *path)
+/* Apptainer reads Singularity's name for a variable too, unless its own is set. */
+#define NAME(spank, rest) name_in_use(spank, "APPTAINER" rest, "SINGULARITY" rest)
+
+static const char *name_in_use(spank_t spank, const char *name, const char *older)
 {
-    const char *list = iccl_variable_get(spank, name);
+    return !iccl_variable_get(spank, name) && iccl_variable_get(spank, older) ? older : name;
+}
+
+/* Apptainer reads a path as CSV, and a colon in it as the start of another. */
+static bool is_plain(const char *path)
+{
+    return !strpbrk(path, ",:\"");
+}
+
+/* Two of one name would stop the container. */
+static infinicclResult_t add_library(spank_t spank, const char *path)
+{
+    const char *name = NAME(spank, "_CONTAINLIBS"), *list = iccl_variable_get(spank, name);
     char *longer;
-    if (strpbrk(path, ",:\"") || (list && strstr(list, path)))
+    if (!is_plain(path) || (list && strstr(list, strrchr(path, '/'))))
         return infinicclSuccess;
     if (asprintf(&longer, "%s%s%s", path, list && *list ? "," : "", list ? list : "") < 0)
         return iccl_fail_memory();
@@ -32,32 +45,35 @@ static infinicclResult_t add_to_list(spank_t spank, const char *name, const char
     return result;
 }
 
-/* Apptainer has a shell expand the value. */
-static infinicclResult_t copy_inside(spank_t spank, const char *name)
+static void pack(spank_t spank, FILE *packed, const char *name)
 {
     const char *value = iccl_variable_get(spank, name);
-    char inside[128], escaped[2 * ICCL_SETTING_VALUE_MAX], *end = escaped;
-    if (!value || strlen(value) >= ICCL_SETTING_VALUE_MAX)
-        return infinicclSuccess;
-    for (; *value; *end++ = *value++)
-        if (strchr("$`\\", *value))
-            *end++ = '\\';
-    *end = '\0';
-    snprintf(inside, sizeof inside, INSIDE "%s", name);
-    return iccl_variable_lend(spank, inside, escaped);
+    if (value)
+        iccl_task_pack(packed, name, value);
 }
 
-/* For a user whose --env-file replaces ours. PMIx's would mislead the ranks of an mpirun. */
-static infinicclResult_t copy_variables(spank_t spank)
+/* For a user whose --env-file replaces ours. Under their own names they would hide later values. */
+static infinicclResult_t export_packed(spank_t spank)
 {
     static const char *const names[] = {"RANK",        "WORLD_SIZE",       "LOCAL_RANK",
                                         "MASTER_ADDR", "LOCAL_WORLD_SIZE", "MASTER_PORT",
                                         "ICCL_SECRET", ICCL_NODE_ADDRESS,  "SLURMD_NODENAME"};
+    char *text = NULL;
+    size_t bytes;
+    FILE *packed = open_memstream(&text, &bytes);
+    if (!packed)
+        return iccl_fail_memory();
     for (size_t i = 0; i < ICCL_LENGTH(names); i++)
-        ICCL_TRY(copy_inside(spank, names[i]));
+        pack(spank, packed, names[i]);
     for (size_t i = 0; i < iccl_setting_count; i++)
-        ICCL_TRY(copy_inside(spank, iccl_setting_table[i].variable));
-    return infinicclSuccess;
+        pack(spank, packed, iccl_setting_table[i].variable);
+    infinicclResult_t result = fclose(packed) ? iccl_fail_memory() : infinicclSuccess;
+    if (result == infinicclSuccess)
+        result = iccl_variable_lend(spank, "APPTAINERENV_" ICCL_TASK_VARIABLES, text);
+    if (result == infinicclSuccess)
+        result = iccl_variable_lend(spank, "SINGULARITYENV_" ICCL_TASK_VARIABLES, text);
+    free(text);
+    return result;
 }
 
 /* All that a preloaded library loads lies beside it, or once installed, one folder up. */
@@ -73,7 +89,7 @@ static infinicclResult_t add_libraries(spank_t spank, const char *preloaded)
     infinicclResult_t result = infinicclSuccess;
     if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc && result == infinicclSuccess; i++)
-            result = add_to_list(spank, LIBRARIES, found.gl_pathv[i]);
+            result = add_library(spank, found.gl_pathv[i]);
     globfree(&found);
     return result;
 }
@@ -82,7 +98,7 @@ static infinicclResult_t add_libraries(spank_t spank, const char *preloaded)
 static infinicclResult_t export_preload(spank_t spank)
 {
     const char *outside = iccl_variable_get(spank, ICCL_PRELOAD);
-    const char *own = iccl_variable_get(spank, INSIDE ICCL_PRELOAD);
+    const char *name = NAME(spank, "ENV_" ICCL_PRELOAD), *own = iccl_variable_get(spank, name);
     char *entries = NULL, *rest = NULL, *inside, ours[256] = "";
     size_t bytes = 0;
     if (outside && argz_create_sep(outside, ':', &entries, &bytes))
@@ -102,7 +118,7 @@ static infinicclResult_t export_preload(spank_t spank)
             free(rest);
             return iccl_fail_memory();
         }
-        result = (own ? iccl_variable_set : iccl_variable_lend)(spank, INSIDE ICCL_PRELOAD, inside);
+        result = (own ? iccl_variable_set : iccl_variable_lend)(spank, name, inside);
         free(inside);
     }
     free(rest);
@@ -112,13 +128,14 @@ static infinicclResult_t export_preload(spank_t spank)
 infinicclResult_t iccl_apptainer_export(spank_t spank, const char *const *folders, bool has_ranks)
 {
     if (has_ranks)
-        ICCL_TRY(copy_variables(spank));
+        ICCL_TRY(export_packed(spank));
     ICCL_TRY(export_preload(spank));
     for (; *folders; folders++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/apptainer.env", *folders);
-        if (access(path, R_OK) == 0)
-            return add_to_list(spank, "APPTAINER_ENV_FILE", path);
+        /* The user's own stays alone, since only Apptainer 1.4 takes several. */
+        if (is_plain(path) && access(path, R_OK) == 0)
+            return iccl_variable_lend(spank, NAME(spank, "_ENV_FILE"), path);
     }
     return infinicclSuccess;
 }

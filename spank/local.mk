@@ -6,7 +6,6 @@ slurmplugin_LTLIBRARIES = spank_iccl.la
 spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	common/config/rules.c common/config/rules.h \
 	common/settings/preload.c common/settings/preload.h \
-	common/settings/task.h \
 	spank/apptainer.c spank/apptainer.h \
 	spank/client.c spank/client.h \
 	spank/cluster.c spank/cluster.h \

@@ -111,6 +111,7 @@ infinicclResult_t iccl_srun_prepare_step(void)
         unsetenv(MPI_TYPE);
     if (!iccl_options_given())
         return infinicclSuccess;
+    unsetenv("MPI_LOCALNRANKS"); /* from an mpiexec around us, it would pass for one in a task */
     unsigned char random[SECRET_BYTES];
     char secret[2 * SECRET_BYTES + 1] = "";
     if (getentropy(random, sizeof random))

@@ -9,7 +9,7 @@
 
 /* NAME:HASH of each lent variable, with commas between. A hash keeps the secret out of it. */
 #define LENT "SLURM_ICCL_LENT"
-#define LENT_MAX 8192
+#define LENT_MAX 2048
 
 static uint64_t hash_value(const char *value)
 {

@@ -23,7 +23,7 @@ struct mpi_info {
 
 static void fill_info(const struct iccl_mpi *mpi, struct mpi_info *info)
 {
-    const char *job = iccl_boot_variable("PMIX_NAMESPACE");
+    const char *job = iccl_boot_pmix_job();
     info->job = job ? iccl_hash(ICCL_HASH_SEED, job, strlen(job)) : 0;
     info->process = iccl_socket_process();
     info->random = iccl_hash(info->process ^ iccl_now(), (const void *)&mpi, sizeof(void *));

@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "common/settings/compress.h"
+#include "common/settings/task.h"
 #include "common/util/clock.h"
 #include "common/util/text.h"
 
@@ -269,6 +270,7 @@ void iccl_settings_default(struct iccl_settings *settings)
 
 infinicclResult_t iccl_settings_load(struct iccl_settings *settings)
 {
+    iccl_task_restore();
     iccl_settings_default(settings);
     for (size_t i = 0; i < iccl_setting_count; i++) {
         const struct iccl_setting *setting = &iccl_setting_table[i];

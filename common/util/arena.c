@@ -13,7 +13,6 @@
 #include "common/util/macros.h"
 
 #define GRAIN (64 * ICCL_KIB) /* a multiple of every page size */
-#define VIEW_GRAIN (256 * ICCL_MIB)
 /* Few enough to search one by one. Programs keep a few large buffers for their collectives. */
 #define BLOCKS_MAX 256
 
@@ -216,7 +215,7 @@ const char *iccl_arena_look(struct iccl_arena_view *view, pid_t owner,
     if (theirs < 0)
         return NULL;
     iccl_arena_view_release(view);
-    size_t length = iccl_round_up(place->offset + bytes, VIEW_GRAIN);
+    size_t length = iccl_round_up(place->offset + bytes, ICCL_ARENA_VIEW_GRAIN);
     void *memory = mmap(NULL, length, PROT_READ, MAP_SHARED, theirs, 0);
     close(theirs);
     if (memory == MAP_FAILED)

@@ -27,6 +27,8 @@ bool iccl_arena_release(void *pointer);
  */
 bool iccl_arena_find(const void *pointer, size_t bytes, struct iccl_arena_place *place);
 
+#define ICCL_ARENA_VIEW_GRAIN ((size_t)256 << 20) /* of the addresses that a view takes */
+
 /* A read-only window on another process's arena. Starts as zeros. */
 struct iccl_arena_view {
     char *memory;

@@ -93,7 +93,7 @@ static int launched_processes(void)
 
 static bool launcher_suits(enum iccl_backend_id id)
 {
-    bool pmix = iccl_boot_variable("PMIX_NAMESPACE");
+    bool pmix = iccl_boot_pmix_job();
     if (id == ICCL_BACKEND_OMPI)
         return pmix;
     if (iccl_boot_variable("PMI_FD") || iccl_boot_variable("PMI_PORT"))

@@ -77,16 +77,24 @@ teardown() {
 
 @test "a value gets inside as it is, and the latest one does" {
     text='a $(false) `false` \ "b" $HOME'
-    for mode in --contain --cleanenv "--cleanenv --env-file /dev/null"; do
-        read -ra options <<<"$mode"
-        run -0 launch --iccl-profile="$text" -- "${options[@]}" -- printenv ICCL_PROFILE
+    for mode in --contain --cleanenv; do
+        run -0 launch --iccl-profile="$text" -- "$mode" -- printenv ICCL_PROFILE
         expect_lines "$text"
     done
+    run -0 launch --iccl-profile="$text" -- --compat --env-file /dev/null -- ./all_reduce
+    [[ -d $JOB/$text ]]
     show=(-- "${SHOW[@]}" ICCL_LOG RANK)
     run -0 launch --iccl-log=info env ICCL_LOG=debug RANK=7 -- --cleanenv "${show[@]}"
     expect_lines "debug 7"
-    APPTAINERENV_ICCL_LOG=error run -0 launch --iccl-log=info -- --cleanenv "${show[@]}"
-    expect_lines "error 0"
+    run -0 launch --iccl-log=info env ICCL_LOG=debug RANK=7 -- --env-file /dev/null "${show[@]}"
+    expect_lines "debug 7"
+    for prefix in APPTAINER SINGULARITY; do
+        run -0 launch --iccl-log=info env "${prefix}ENV_ICCL_LOG=error" -- --cleanenv "${show[@]}"
+        expect_lines "error 0"
+    done
+    echo RANK=9 >"$JOB/own.env"
+    SINGULARITY_ENV_FILE=own.env run -0 launch --iccl-log=info -- "${show[@]}"
+    expect_lines "info 9"
     run -0 launch --iccl-log=info -- --env ICCL_LOG=error "${show[@]}"
     expect_lines "error 0"
 }

@@ -15,7 +15,7 @@ static long count_entries(const char *path)
     long count = 0;
     DIR *folder = opendir(path);
     assert_non_null(folder);
-    while (readdir(folder))
+    while (readdir(folder)) /* NOLINT(*NonNull*): a failed assertion does not return */
         count++;
     closedir(folder);
     return count;
@@ -27,7 +27,7 @@ static long read_memory_kib(const char *key)
     char line[256];
     FILE *file = fopen("/proc/self/smaps_rollup", "r");
     assert_non_null(file);
-    while (fgets(line, sizeof line, file))
+    while (fgets(line, sizeof line, file)) /* NOLINT(*NonNull*): likewise */
         if (strncmp(line, key, strlen(key)) == 0)
             value = strtol(line + strlen(key), NULL, 10);
     fclose(file);

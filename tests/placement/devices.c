@@ -208,7 +208,7 @@ static void put(const char *name, const char *file, const char *text)
     }
     FILE *stream = fopen(path, "w");
     assert_non_null(stream);
-    fprintf(stream, "%s\n", text);
+    fprintf(stream, "%s\n", text); /* NOLINT(*NonNull*): a failed assertion does not return */
     fclose(stream);
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The host backends under srun, on nodes with different numbers of ranks.
+# shellcheck disable=SC2030,SC2031 # each test has its own $output
 
 load helpers
 

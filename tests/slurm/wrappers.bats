@@ -38,7 +38,7 @@ setup_file() {
     expect_text "4 ranks, started through launcher environment"
     expect_text "$OK"
     run ! srun --mpi=pmix -n2 "${AS_ANOTHER[@]}" "$APP"
-    expect_text "admits no rank whose user id differs from the job's"
+    expect_text "admits no rank whose user or group differs from the job's"
     expect_text "add --iccl to srun"
 }
 
@@ -49,6 +49,16 @@ setup_file() {
         run -0 srun --iccl-log=info "${TWO_BY_TWO[@]}" sh -c "$only" "${way%%:*}" "${way#*:}" "$APP"
         expect_text "4 ranks, started through launcher environment"
         expect_text "$OK"
+    done
+}
+
+@test "an outer step's PMIx, or an outer mpiexec, is not taken for ours" {
+    inner=(srun --overlap -N2 -n4 --iccl --mpi=none "$APP")
+    run -0 salloc -N2 -n4 srun -N1 -n1 --mpi=pmix "${inner[@]}"
+    expect_lines "$OK"
+    for option in --iccl --mpi=pmix; do
+        run -0 timeout -k 2 60 mpiexec.mpich -n 1 srun --quiet "$option" "${TWO_BY_TWO[@]}" "$APP"
+        expect_lines "$OK"
     done
 }
 

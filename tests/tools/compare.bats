@@ -53,7 +53,7 @@ saved() {
 
 @test "a launcher of the wrong MPI is noticed" {
     mkdir bin lib
-    ln -s "$(pkg-config --variable=libdir mpich)/libmpich.so.12" lib
+    ln -s "$(pkg-config --variable=libdir mpich)/libmpich.so" lib/libmpich.so.12
     printf '#!/bin/bash\nwhile [[ $1 != -n ]]; do shift; done\nexec "${@:3}"\n' >bin/mpiexec
     chmod +x bin/mpiexec
     run -1 "$BENCH" compare --mpi "mpich:$PWD" --collectives broadcast --sizes 64 --batches 1

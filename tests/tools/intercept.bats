@@ -72,8 +72,10 @@ traced() {
     [[ $output == *"the program uses MPICH, so it cannot have --iccl-backend=ompi"* ]]
 }
 
+# shellcheck disable=SC2016 # for the rank's shell
 @test "a rank that is not intercepted is an error, not a hang" {
-    ICCL_TIMEOUT=300ms run ! intercepted ompi 1 "${PROGRAM}_ompi" routed : -n 1 "${PROGRAM}_ompi" routed
+    ICCL_TIMEOUT=300ms run ! intercepted ompi 2 \
+        sh -c '[ "$PMIX_RANK" = 0 ] || unset LD_PRELOAD; exec "$0" routed' "${PROGRAM}_ompi"
     [[ $output == *"some ranks are not intercepted"* ]]
 }
 

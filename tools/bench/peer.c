@@ -20,7 +20,7 @@
 struct iccl_mpi_kind {
     const char *name;
     const char *prefix, *libdir; /* from configure */
-    const char *libraries[3];    /* file names to try */
+    const char *libraries[4];    /* file names to try */
     const char *launchers[3];
     /* Appends the launcher's flags. `oversubscribed` means more ranks than CPUs. */
     const char **(*flags)(const char **word, const char *host, bool oversubscribed);
@@ -69,7 +69,7 @@ static const struct iccl_mpi_kind kinds[] = {
     {"mpich",
      MPICH_PREFIX,
      MPICH_LIBDIR,
-     {"libmpich.so.12", "libmpi.so.12"},
+     {"libmpich.so.12", "libmpi.so.12", "libmpich.so"},
      {"mpiexec.mpich", "mpiexec"},
      mpich_flags},
 #endif

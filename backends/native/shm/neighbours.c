@@ -75,10 +75,16 @@ static bool can_read(pid_t pid, const struct iccl_neighbour_info *info)
 static bool can_map(pid_t pid, const struct iccl_neighbour_info *info)
 {
     char path[64];
-    struct rlimit addresses; /* a view takes many, which the program may then lack as well */
     snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)pid);
-    return pid && name_space(path) == info->pid_space && getrlimit(RLIMIT_AS, &addresses) == 0 &&
-           addresses.rlim_cur == RLIM_INFINITY;
+    return pid && name_space(path) == info->pid_space;
+}
+
+/* Under a `ulimit -v`, views must leave most addresses to the program. */
+static bool has_room_for_views(int ranks)
+{
+    struct rlimit addresses = {0};
+    getrlimit(RLIMIT_AS, &addresses);
+    return addresses.rlim_cur / 16 >= ranks * ICCL_ARENA_VIEW_GRAIN;
 }
 
 /* Unlike kill, a pidfd also tells of a process that its parent has not reaped. */
@@ -209,8 +215,9 @@ infinicclResult_t iccl_neighbours_join(struct iccl_neighbours *neighbours,
     infinicclResult_t result = share_segment(neighbours, layout, infos, timeout);
     withdraw_offers(neighbours);
     pid_t pid = neighbours->pids[iccl_layout_rank(layout, layout->node, next)];
-    neighbours->access = (can_read(pid, &infos[next]) ? ICCL_MAY_READ : 0) |
-                         (can_map(pid, &infos[next]) ? ICCL_MAY_MAP : 0);
+    neighbours->access =
+        (can_read(pid, &infos[next]) ? ICCL_MAY_READ : 0) |
+        (can_map(pid, &infos[next]) && has_room_for_views(layout->local_count) ? ICCL_MAY_MAP : 0);
     if (infos[next].pid_space == infos[self].pid_space &&
         infos[next].user_space == infos[self].user_space)
         neighbours->access |= ICCL_SAME_NAMESPACES;
