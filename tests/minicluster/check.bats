@@ -49,3 +49,13 @@ expect_faults() {
         "$0" --check' "$INFO" "$BATS_TEST_TMPDIR"
     expect_text "has no pmix; install Slurm's pmix plugin"
 }
+
+@test "a CRLF after a path in plugstack.conf is named" {
+    for line in "required spank_iccl.so" "include own.conf"; do
+        # shellcheck disable=SC2016,SC2086 # for the inner shell; two words
+        run ! minicluster -N1 -- sh -ec 'cd "$MINICLUSTER_DIR" && mv plugstack.conf own.conf
+            printf "%s %s\r\n" "$1" "$PWD/$2" >plugstack.conf && exec "$0" --check' \
+            "$ICCL_BUILD/bin/iccl-info" $line
+        expect_text "save plugstack.conf without CRLF"
+    done
+}

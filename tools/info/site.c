@@ -8,6 +8,7 @@
 #include "common/util/text.h"
 
 #define RELEASE(major, minor, micro) (((major)*1000L + (minor)) * 1000 + (micro))
+#define NO_CRLF "save plugstack.conf without CRLF, which Slurm takes for part of a path"
 #define REBUILD "configure --with-slurm=PREFIX against this Slurm, then make install"
 
 void iccl_site_add_check(json_t *checks, const char *name, bool ok, json_t *detail)
@@ -86,13 +87,15 @@ static bool check_plugin(const struct iccl_site *site, json_t *checks)
     if (find_other_release(answer, other))
         CHECK("plugin", false, "spank_iccl.so was built for Slurm %s, but this is %s; " REBUILD,
               other, site->slurm);
+    else if (!works && strstr(answer, "\r"))
+        CHECK("plugin", false, "srun does not start; " NO_CRLF);
     else if (!works)
         CHECK("plugin", false, "srun does not start: \"%.*s\"; correct plugstack.conf",
               LINE(answer));
     else if (!strstr(answer, "--iccl-backend"))
         CHECK("plugin", false,
               "srun does not load spank_iccl.so; add 'include " ICCL_PLUGSTACK
-              "' to plugstack.conf%s",
+              "' to plugstack.conf%s. If it is there, " NO_CRLF,
               strstr(ICCL_BUILT, "slurm=no") ? ", but first " REBUILD : "");
     else if (getenv("SLURM_ICCL_PLUGIN_EXPECTED")) /* the plugin on a node takes this away */
         CHECK("plugin", false,
