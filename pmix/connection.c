@@ -66,14 +66,10 @@ uint64_t iccl_pmix_server_key(void)
 /* The variable stays, as an MPI that starts later must use the same store. */
 static void choose_store(void)
 {
-    const char *folder = getenv("PMIX_SERVER_TMPDIR"), *offered = getenv(ICCL_PMIX_STORES);
-    const char *chosen = iccl_boot_variable(ICCL_PMIX_CHOICE);
-    if (!offered || (chosen && strcmp(chosen, offered) != 0) || PMIx_Initialized())
-        return;
-    /* The others are files in that folder, which a container may lack. */
-    const char *stores = folder && access(folder, X_OK) != 0 ? "hash" : iccl_task_stores(offered);
-    if (stores != offered)
-        setenv(ICCL_PMIX_STORES, stores, 1);
+    const char *offered = getenv(ICCL_PMIX_STORES);
+    if (iccl_task_may_choose_store(offered, iccl_boot_variable(ICCL_PMIX_CHOICE)) &&
+        strcmp(offered, ICCL_PMIX_STORE) != 0 && !PMIx_Initialized())
+        setenv(ICCL_PMIX_STORES, ICCL_PMIX_STORE, 1);
 }
 
 static pthread_key_t lingering;

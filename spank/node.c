@@ -85,16 +85,15 @@ static infinicclResult_t export_secret(spank_t spank)
     return secret ? iccl_variable_lend(spank, "ICCL_SECRET", secret) : infinicclSuccess;
 }
 
-/* For all the task's programs, which must use one store. enroot's hook copies the offer. */
-static infinicclResult_t export_stores(spank_t spank)
+/* For all the task's programs, MPI's too. */
+static infinicclResult_t export_store(spank_t spank)
 {
-    const char *offered = get(spank, ICCL_PMIX_STORES), *chosen = get(spank, ICCL_PMIX_CHOICE);
-    const char *stores = offered ? iccl_task_stores(offered) : NULL;
-    if (stores == offered || (chosen && strcmp(chosen, offered) != 0))
+    const char *chosen = get(spank, ICCL_PMIX_CHOICE);
+    if (!iccl_task_may_choose_store(get(spank, ICCL_PMIX_STORES), chosen))
         return infinicclSuccess;
     if (chosen)
-        ICCL_TRY(set(spank, ICCL_PMIX_CHOICE, stores));
-    return set(spank, ICCL_PMIX_STORES, stores);
+        ICCL_TRY(set(spank, ICCL_PMIX_CHOICE, ICCL_PMIX_STORE));
+    return set(spank, ICCL_PMIX_STORES, ICCL_PMIX_STORE);
 }
 
 static infinicclResult_t export_preload(spank_t spank, const char *const *folders)
@@ -145,7 +144,7 @@ infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)
     if (has_ranks) {
         ICCL_TRY(iccl_launcher_export(spank));
         ICCL_TRY(export_secret(spank));
-        ICCL_TRY(export_stores(spank));
+        ICCL_TRY(export_store(spank));
         ICCL_TRY(export_plan(spank));
     }
     for (size_t i = 0; i < iccl_setting_count; i++)

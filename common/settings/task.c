@@ -8,9 +8,9 @@
 
 #define MARK ((rlim_t)0x4943434c << 32)
 
-const char *iccl_task_stores(const char *offered)
+bool iccl_task_may_choose_store(const char *offered, const char *chosen)
 {
-    return strstr(offered, "ds21") || strstr(offered, "ds12") ? "hash" : offered;
+    return offered && (!chosen || strcmp(chosen, offered) == 0);
 }
 
 void iccl_task_mark(int tasks)

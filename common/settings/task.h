@@ -2,18 +2,20 @@
 #ifndef ICCL_SETTINGS_TASK_H
 #define ICCL_SETTINGS_TASK_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
-/* The stores that a PMIx server offers, with commas between. A client takes the best of them. */
-#define ICCL_PMIX_STORES "PMIX_GDS_MODULE"
-#define ICCL_PMIX_CHOICE "PMIX_MCA_gds" /* the user's, among those */
-
 /*
- * `offered`, or a constant in its place. PMIx 4's stores in shared memory will not do: ds21 has one
- * lock for each rank, so a second connection finds nothing in it, and ds12 now and then loses a
- * key.
+ * The stores that a PMIx server offers, and the user's choice among them. All clients of a server
+ * must use one, and we need the one without files: a container may hide those, PMIx 4's ds21 serves
+ * a rank only once, and its ds12 now and then loses a key.
  */
-const char *iccl_task_stores(const char *offered);
+#define ICCL_PMIX_STORES "PMIX_GDS_MODULE"
+#define ICCL_PMIX_CHOICE "PMIX_MCA_gds"
+#define ICCL_PMIX_STORE "hash"
+
+/* Takes those two variables. enroot's hook sets the choice to the whole offer, which is none. */
+bool iccl_task_may_choose_store(const char *offered, const char *chosen);
 
 /*
  * A wrapper or a container may drop every variable and descriptor, but it keeps resource limits.

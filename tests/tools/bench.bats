@@ -51,7 +51,8 @@ setup() {
 @test "a NaN, a wrong bit or an unwritten element is caught for every type and op" {
     for how in nan bit stale; do
         damage "$how" 1
-        run -1 --separate-stderr ranks 2 "${DAMAGED[@]}" "$BENCH" all_reduce --sizes 4K -d all \
+        # Open MPI 5's mpirun may drop the rest of a long output when a rank fails.
+        run -1 --separate-stderr here 2 "${DAMAGED[@]}" "$BENCH" all_reduce --sizes 4K -d all \
             -o all -n 1 --json
         types='half|float|double'
         [[ $how == nan ]] || types='^(?!uint8)'
