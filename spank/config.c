@@ -105,9 +105,12 @@ static void read_given(const char *path, bool first_component, int given[GIVEN])
         given[TASKS_PER_NODE] = 0;
 }
 
-/* Slurm takes only one of the three ways to ask for memory. */
+/* Slurm takes only one of the three ways to ask for memory, and 23.11 one of the two for GPUs. */
 static bool is_decided(const char *name)
 {
+    const char *inherited = spank_context() == S_CTX_LOCAL ? getenv("SLURM_TRES_PER_TASK") : NULL;
+    if (strcmp(name, "gpus-per-task") == 0 && inherited && strstr(inherited, "gpu"))
+        return true;
     if (strcmp(name, "mem") != 0 && strncmp(name, "mem-per-", strlen("mem-per-")) != 0)
         return iccl_request_is_set(name);
     return iccl_request_is_set("mem") || iccl_request_is_set("mem-per-cpu") ||
