@@ -8,11 +8,6 @@
 
 #define MARK ((rlim_t)0x4943434c << 32)
 
-bool iccl_task_may_choose_store(const char *offered, const char *chosen)
-{
-    return offered && (!chosen || strcmp(chosen, offered) == 0);
-}
-
 void iccl_task_mark(int tasks)
 {
     struct rlimit limit;

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 /*
  * The stores that a PMIx server offers, and the user's choice among them. All clients of a server
@@ -15,7 +16,10 @@
 #define ICCL_PMIX_STORE "hash"
 
 /* Takes those two variables. enroot's hook sets the choice to the whole offer, which is none. */
-bool iccl_task_may_choose_store(const char *offered, const char *chosen);
+static inline bool iccl_task_may_choose_store(const char *offered, const char *chosen)
+{
+    return offered && (!chosen || strcmp(chosen, offered) == 0);
+}
 
 /*
  * A wrapper or a container may drop every variable and descriptor, but it keeps resource limits.
