@@ -1,5 +1,6 @@
 #include "spank/first_rank.h"
 
+#include <errno.h>
 #include <slurm/slurm.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,10 +28,11 @@ static const char *after(spank_t spank, const char *variable, const char *start)
     return value && strncmp(value, start, strlen(start)) == 0 ? value + strlen(start) : NULL;
 }
 
-static char *ask_controller(const struct iccl_spank_task *task, uint32_t component)
+static char *ask_controller(const struct iccl_spank_task *task, uint32_t component, bool *gone)
 {
     slurm_step_id_t id = {.job_id = task->job, .step_id = task->step, .step_het_comp = component};
     slurm_step_layout_t *layout = slurm_job_step_layout_get(&id);
+    *gone = !layout && errno == ESLURM_INVALID_JOB_ID;
     if (!layout)
         return NULL;
     char *node = NULL;
@@ -43,7 +45,7 @@ static char *ask_controller(const struct iccl_spank_task *task, uint32_t compone
 }
 
 /* Every task comes here, so the controller is the last resort. */
-static char *find(spank_t spank, const struct iccl_spank_task *task)
+static char *find(spank_t spank, const struct iccl_spank_task *task, bool *gone)
 {
     const char *named = iccl_variable_get(spank, ICCL_CONFIG_FIRST);
     if (named)
@@ -58,9 +60,9 @@ static char *find(spank_t spank, const struct iccl_spank_task *task)
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &component_size);
     /* A step's components are either jobs of their own, or numbered within one job. */
     if (component_size != (uint32_t)task->size)
-        return ask_controller(task, iccl_variable_get(spank, "SLURM_HET_SIZE") ? NO_VAL : 0);
+        return ask_controller(task, iccl_variable_get(spank, "SLURM_HET_SIZE") ? NO_VAL : 0, gone);
     if (after(spank, "SLURM_DISTRIBUTION", "arbitrary"))
-        return ask_controller(task, NO_VAL);
+        return ask_controller(task, NO_VAL, gone);
     return node_at(nodes, 0);
 }
 
@@ -68,7 +70,11 @@ infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_spank_
                                          char **node)
 {
     const char *here = iccl_variable_get(spank, "SLURMD_NODENAME");
-    *node = find(spank, task);
+    bool gone = false;
+    *node = find(spank, task, &gone);
+    /* Components start and end each by itself, and the controller forgets one that has ended. */
+    if (gone && task->rank != 0)
+        return infinicclSuccess;
     if (*node && (task->rank != 0 || !here || strcmp(here, *node) == 0))
         return infinicclSuccess;
     free(*node);

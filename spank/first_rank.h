@@ -14,7 +14,7 @@ struct iccl_spank_task {
     int job, step, rank, size;
 };
 
-/* Call in a task, as the user. The caller frees the node's name. */
+/* Call in a task, as the user. The caller frees the name, which is NULL if rank 0 has ended. */
 infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_spank_task *task,
                                          char **node);
 

@@ -37,6 +37,8 @@ static infinicclResult_t export_address(spank_t spank, const struct iccl_spank_t
         return infinicclSuccess;
     char *node, address[ICCL_ADDRESS_MAX];
     ICCL_TRY(iccl_first_rank_locate(spank, task, &node));
+    if (!node)
+        return infinicclSuccess;
     iccl_cluster_node_address(node, address);
     free(node);
     return iccl_variable_lend(spank, "MASTER_ADDR", address);

@@ -142,6 +142,7 @@ traces_nccl() {
     traces_nccl /usr/bin/python3 -c 'import ctypes; exit(ctypes.CDLL("./a.out").main())'
 }
 
+# bats test_tags=nvidia
 @test "the real NCCL has our symbols, and answers through them" {
     real=${CUDA_HOME:-/usr/local/cuda}/lib
     real=$(find "$real/" "${real}64/" -name libnccl.so.2 -print -quit 2>/dev/null) || true
