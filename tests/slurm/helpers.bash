@@ -16,11 +16,11 @@ mpirun() {
 }
 minicluster() { timeout -k 10 120 "$TOP/contrib/minicluster" "$@"; }
 
-# For a heterogeneous step under PMIx. Now and then Slurm 22.05's srun hangs after all such tasks have
-# ended, with or without our plugin. So judge the tasks by their output.
+# For a heterogeneous step under PMIx. In Slurm 22.05's srun the components race for one abort agent,
+# which now and then logs an error, or hangs after all tasks have ended. So judge them by their output.
 het_srun() {
     local result=0
-    timeout --foreground -s KILL 15 srun --quiet "$@" || result=$?
+    timeout --foreground -s KILL 15 srun --quiet "$@" 2> >(sed /_abort_conn_read/d >&2) || result=$?
     ((result == 0 || result == 137))
 }
 
