@@ -118,6 +118,12 @@ END
     expect_text "this process has no network but loopback; give a container the host's network"
 }
 
+@test "a rank 0 that is not at its node's address, as behind NAT, says so before the time-out" {
+    need_namespaces
+    MASTER_ADDR=10.77.0.200 run ! srun --iccl-timeout=12 --mpi=none -N1 -n2 "$ICCL_BUILD/tests/ccl/rank" sum 8
+    expect_text "cannot reach itself there; check MASTER_ADDR"
+}
+
 @test "under a limit on address space, MemAlloc's buffers are copied" {
     run -0 srun --iccl -N1 -n4 prlimit --as=300000000 "$ICCL_BUILD/tests/ccl/rank" sum 8
     [[ -z $output ]]
