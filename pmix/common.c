@@ -49,15 +49,21 @@ const char *iccl_boot_variable(const char *name)
     return value && *value ? value : NULL;
 }
 
+#define SLURM_JOBS "slurm.pmix." /* how their names start */
+
+bool iccl_boot_is_slurm_job(const char *name)
+{
+    return name && strncmp(name, SLURM_JOBS, strlen(SLURM_JOBS)) == 0;
+}
+
 const char *iccl_boot_pmix_job(void)
 {
     const char *name = iccl_boot_variable("PMIX_NAMESPACE");
     const char *job = getenv("SLURM_JOB_ID"), *step = getenv("SLURM_STEP_ID");
-    if (!name || !job || !step ||
-        strncmp(name, ICCL_SLURM_PMIX_JOBS, strlen(ICCL_SLURM_PMIX_JOBS)) != 0)
+    if (!job || !step || !iccl_boot_is_slurm_job(name))
         return name;
     char own[64];
-    snprintf(own, sizeof own, ICCL_SLURM_PMIX_JOBS "%s.%s", job, step);
+    snprintf(own, sizeof own, SLURM_JOBS "%s.%s", job, step);
     const char *type = getenv("SLURM_MPI_TYPE");
     return strcmp(name, own) == 0 || (type && strncmp(type, "pmix", 4) == 0) ? name : NULL;
 }

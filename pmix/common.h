@@ -28,7 +28,8 @@ const char *iccl_boot_variable(const char *name);
 
 /* PMIx's name for the job. NULL if there is none, or it is left from another step of Slurm's. */
 const char *iccl_boot_pmix_job(void);
-#define ICCL_SLURM_PMIX_JOBS "slurm.pmix." /* how those names start */
+/* Whether such a name, which may be NULL, is one that Slurm gives. */
+bool iccl_boot_is_slurm_job(const char *name);
 
 /* Whether a job of this size is not ours, but that of the mpiexec of MPICH that has started us. */
 bool iccl_boot_is_outer(int size);

@@ -18,8 +18,7 @@ static pmix_proc_t identity;
 
 static bool is_slurm(void)
 {
-    const char *name = getenv("PMIX_NAMESPACE");
-    return name && strncmp(name, ICCL_SLURM_PMIX_JOBS, strlen(ICCL_SLURM_PMIX_JOBS)) == 0;
+    return iccl_boot_is_slurm_job(getenv("PMIX_NAMESPACE"));
 }
 
 bool iccl_pmix_read_variables(struct iccl_boot *boot)
@@ -95,8 +94,7 @@ void iccl_pmix_prepare_to_leave(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_key);
-    if (can_linger &&
-        strncmp(identity.nspace, ICCL_SLURM_PMIX_JOBS, strlen(ICCL_SLURM_PMIX_JOBS)) != 0)
+    if (can_linger && !iccl_boot_is_slurm_job(identity.nspace))
         pthread_setspecific(lingering, &lingering);
 }
 
