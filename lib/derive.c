@@ -147,6 +147,10 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
     struct iccl_settings settings = team->settings;
     ICCL_TRY(iccl_setting_parse(setting, value, &settings));
     ICCL_TRY(iccl_settings_check(&settings));
+    /* A program that sets a codec itself knows which calls follow. */
+    settings.chose_compress_calls |= strcmp(setting->name, "compress-calls") == 0;
+    if (strcmp(setting->name, "compress") == 0 && !settings.chose_compress_calls)
+        settings.compress_calls = ICCL_COMPRESS_ALL;
 
     char text[ICCL_SETTING_VALUE_MAX], line[ICCL_SETTING_VALUE_MAX + 32];
     iccl_setting_format(setting, &settings, text);

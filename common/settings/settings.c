@@ -177,6 +177,8 @@ static const char *const bindings[] = {"none", "auto", NULL};
 static const char *const transports[] = {"auto", "tcp", "ucx", NULL};
 static const char *const no_yes[] = {"no", "yes", NULL};
 static const char *const occasions[] = {"auto", "always", "everywhere", NULL};
+static const char *const scopes[] = {"sums", "all", NULL};
+static const char *const mismatch_checks[] = {"wait", "defer", NULL};
 static const char *const interfaces[] = {"none", "mpi", "nccl", "both", NULL};
 static const char *const levels[] = {"error", "warn", "info", "debug", NULL};
 
@@ -202,9 +204,15 @@ const struct iccl_setting iccl_setting_table[] = {
     {"deterministic", "ICCL_DETERMINISTIC", "no|yes", "no",
      "Reduce in rank order, whatever the size or layout", &choice, no_yes, FIELD(deterministic),
      ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
+    {"mismatch", "ICCL_MISMATCH", "wait|defer", "wait",
+     "Whether a rank that only sends waits to hear that the calls match", &choice, mismatch_checks,
+     FIELD(mismatch), ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
     {"compress", "ICCL_COMPRESS", "CODEC", "none",
      "Compress between nodes: lossless, abs:E, rel:E, int8, int4, zfp:E, sz3:E, plugin:FILE[:ARG]",
      &codec, NULL, FIELD(compress), ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
+    {"compress-calls", "ICCL_COMPRESS_CALLS", "sums|all", "sums",
+     "Which calls a lossy codec may approximate", &choice, scopes, FIELD(compress_calls),
+     ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
     {"compress-when", "ICCL_COMPRESS_WHEN", "WHEN", "auto",
      "Compress where it pays, always between nodes, or inside a node too", &choice, occasions,
      FIELD(compress_when), ICCL_SETTING_AGREED},

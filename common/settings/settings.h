@@ -47,6 +47,10 @@ enum iccl_transport_id { ICCL_TRANSPORT_AUTO, ICCL_TRANSPORT_TCP, ICCL_TRANSPORT
 
 enum iccl_compress_when { ICCL_COMPRESS_AUTO, ICCL_COMPRESS_ALWAYS, ICCL_COMPRESS_EVERYWHERE };
 
+enum iccl_compress_calls { ICCL_COMPRESS_SUMS, ICCL_COMPRESS_ALL };
+
+enum iccl_mismatch { ICCL_MISMATCH_WAIT, ICCL_MISMATCH_DEFER };
+
 enum iccl_intercept { ICCL_INTERCEPT_MPI = 1, ICCL_INTERCEPT_NCCL = 2 };
 
 /* As the options spell them. */
@@ -63,8 +67,11 @@ struct iccl_settings {
     int transport;                    /* enum iccl_transport_id */
     uint64_t timeout;                 /* nanoseconds; 0 is never */
     int deterministic;
+    int mismatch;                          /* enum iccl_mismatch */
     char tuning[ICCL_SETTING_VALUE_MAX];   /* a file, see common/settings/tuning.h; or "none" */
     char compress[ICCL_SETTING_VALUE_MAX]; /* see common/settings/compress.h */
+    int compress_calls;                    /* enum iccl_compress_calls */
+    bool chose_compress_calls;             /* with infinicclCommSetOption */
     int compress_when;                     /* enum iccl_compress_when */
     int intercept;                         /* of enum iccl_intercept */
     char profile[ICCL_SETTING_VALUE_MAX];  /* a folder, or "none" */

@@ -38,7 +38,12 @@ typedef enum {
     infinicclMax = 2,
     infinicclMin = 3,
     infinicclAvg = 4,
-    infinicclNumOps = 5
+    infinicclNumOps = 5, /* of those above, which take every type */
+
+    /* For integer types only. */
+    infinicclBitAnd = 16,
+    infinicclBitOr = 17,
+    infinicclBitXor = 18
 } infinicclRedOp_t;
 
 /* Joins the launcher's job. Calls nest: the Finalize that matches the first Init leaves it. */

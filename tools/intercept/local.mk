@@ -6,7 +6,8 @@ tools_intercept_libshim_la_CFLAGS = $(PLAIN_CFLAGS)
 
 pkglib_LTLIBRARIES += intercept_mpi.la intercept_nccl.la
 intercept_mpi_la_SOURCES = \
-	tools/intercept/mpi.c tools/intercept/mpi_calls.h tools/intercept/router.h
+	tools/intercept/mpi.c tools/intercept/mpi_calls.h tools/intercept/mpi_collectives.h \
+	tools/intercept/router.h
 intercept_mpi_la_CFLAGS = $(PLAIN_CFLAGS)
 intercept_mpi_la_LIBADD = tools/intercept/libshim.la
 intercept_mpi_la_LDFLAGS = -module -avoid-version
