@@ -11,6 +11,14 @@ infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team,
                                      const struct iccl_signature *mine, int peer,
                                      const struct iccl_signature *theirs)
 {
+    if (mine->sequence == theirs->sequence && mine->what == theirs->what &&
+        !((mine->count ^ theirs->count) & ~ICCL_SIGNATURE_HISTORY))
+        return iccl_fail(infinicclInvalidUsage,
+                         "the calls do not match: " ICCL_RANK_FORMAT " and " ICCL_RANK_FORMAT
+                         " differed in a call with a root before %s; --iccl-mismatch=wait shows "
+                         "which",
+                         ICCL_RANK(team, team->rank), ICCL_RANK(team, peer),
+                         iccl_signature_name(mine).text);
     return iccl_fail(infinicclInvalidUsage,
                      "the calls do not match: " ICCL_RANK_FORMAT " called %s, but " ICCL_RANK_FORMAT
                      " called %s; make the same calls, in the same order, on each rank",

@@ -11,6 +11,7 @@ struct iccl_comm {
     struct iccl_backend *backend; /* NULL once Finalize has ended it */
     infinicclComm_t handle;
     uint32_t sequence; /* of the latest collective */
+    uint64_t history;  /* see ICCL_SIGNATURE_HISTORY */
     uint32_t splits;
     uint32_t trace_number; /* 0 unless the trace knows it */
     int device_index;      /* -1 for the CPU */

@@ -13,7 +13,6 @@
 #include "lib/profile_requests.h"
 #include "lib/progress.h"
 #include "lib/registry.h"
-#include "pmix/subset.h"
 
 infinicclResult_t iccl_comm_settings(struct iccl_settings *settings)
 {
@@ -144,7 +143,7 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
 }
 
 infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_boot *subset,
-                                   uint64_t salt, struct iccl_comm **out)
+                                   const int *ranks, uint64_t salt, struct iccl_comm **out)
 {
     const struct iccl_team *team = &parent->team;
     struct iccl_comm *comm = calloc(1, sizeof *comm);
@@ -153,8 +152,7 @@ infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_b
     uint64_t since = iccl_meter_start();
     int previous = parent->device_index;
     comm->ends_with_job = parent->ends_with_job;
-    infinicclResult_t status =
-        iccl_team_derive(&comm->team, team, iccl_boot_subset_ranks(subset), subset->size, salt);
+    infinicclResult_t status = iccl_team_derive(&comm->team, team, ranks, subset->size, salt);
     if (status == infinicclSuccess)
         status = iccl_device_enter(team->device, parent->device_index, &previous);
     if (status != infinicclSuccess)

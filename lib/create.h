@@ -23,9 +23,9 @@ struct iccl_device_wish {
 infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_settings *settings,
                                    struct iccl_device_wish wish, infinicclResult_t status,
                                    struct iccl_comm **comm);
-/* The same over a split of the parent's ranks, on its device. See iccl_team_derive for `salt`. */
+/* The same over these `ranks` of the parent's, on its device. See iccl_team_derive for `salt`. */
 infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_boot *subset,
-                                   uint64_t salt, struct iccl_comm **comm);
+                                   const int *ranks, uint64_t salt, struct iccl_comm **comm);
 /* Gives a new communicator its handle, or frees it. */
 infinicclResult_t iccl_comm_publish(struct iccl_comm *comm, infinicclComm_t *handle);
 

@@ -1,4 +1,4 @@
-/* CommSplit and CommSetOption, for which a communicator serves as its own bootstrap. */
+/* CommSplit, subsets and CommSetOption, whose bootstrap is an allgather that exists already. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,14 +9,15 @@
 #include "lib/handles.h"
 #include "lib/report.h"
 #include "lib/submit.h"
+#include "lib/subset.h"
 #include "pmix/subset.h"
 
 struct comm_boot {
     struct iccl_boot boot;
-    struct iccl_comm *comm;
+    struct iccl_subset ranks;
 };
 
-static infinicclResult_t gather(struct iccl_comm *comm, const void *mine, void *all, size_t bytes)
+static infinicclResult_t gather(void *comm, const void *mine, void *all, size_t bytes)
 {
     struct iccl_call call = {.kind = ICCL_ALL_GATHER, .send = mine, .recv = all, .count = bytes};
     return iccl_call_run(comm, &call);
@@ -29,15 +30,15 @@ struct blob_head {
 };
 
 /* `blobs` and `heads` have room for each rank's. */
-static infinicclResult_t gather_blobs(struct iccl_comm *comm, struct iccl_blob mine,
+static infinicclResult_t gather_blobs(const struct iccl_subset *ranks, struct iccl_blob mine,
                                       struct iccl_blob *blobs, struct blob_head *heads,
                                       struct iccl_blob **all)
 {
-    const int size = comm->team.size;
+    const int size = ranks->size;
     struct blob_head head = {.bytes = (uint32_t)mine.bytes};
     if (mine.bytes)
         memcpy(head.data, mine.data, iccl_min(mine.bytes, sizeof head.data));
-    ICCL_TRY(gather(comm, &head, heads, sizeof head));
+    ICCL_TRY(ranks->allgather(ranks->context, &head, heads, sizeof head));
     size_t stride = 0;
     for (int rank = 0; rank < size; rank++) {
         blobs[rank] = (struct iccl_blob){heads[rank].data, heads[rank].bytes};
@@ -51,10 +52,10 @@ static infinicclResult_t gather_blobs(struct iccl_comm *comm, struct iccl_blob m
         return iccl_fail_memory();
     for (int rank = 0; rank < size; rank++)
         blobs[rank].data = data + rank * stride;
-    char *own = data + comm->team.rank * stride;
+    char *own = data + ranks->rank * stride;
     if (mine.bytes)
         memcpy(own, mine.data, mine.bytes);
-    infinicclResult_t result = gather(comm, own, data, stride);
+    infinicclResult_t result = ranks->allgather(ranks->context, own, data, stride);
     if (result == infinicclSuccess)
         result = iccl_blobs_copy(blobs, size, all);
     free(data);
@@ -68,23 +69,28 @@ static infinicclResult_t comm_allgather(struct iccl_boot *boot, struct iccl_blob
     struct iccl_blob *blobs = calloc(boot->size, sizeof *blobs + sizeof(struct blob_head));
     if (!blobs)
         return iccl_fail_memory();
-    infinicclResult_t result = gather_blobs(((struct comm_boot *)boot)->comm, mine, blobs,
+    infinicclResult_t result = gather_blobs(&((struct comm_boot *)boot)->ranks, mine, blobs,
                                             (struct blob_head *)(blobs + boot->size), all);
     free(blobs);
     return result;
 }
 
 /* It needs no closing. */
+static struct comm_boot boot_among(const struct iccl_team *parent, struct iccl_subset ranks)
+{
+    struct comm_boot over = {{.method = "CommSplit",
+                              .rank = ranks.rank,
+                              .size = ranks.size,
+                              .allgather = comm_allgather},
+                             ranks};
+    memcpy(over.boot.node, parent->members[parent->rank]->node, ICCL_NODE_MAX);
+    return over;
+}
+
 static struct comm_boot boot_over(struct iccl_comm *comm)
 {
-    const struct iccl_team *team = &comm->team;
-    struct comm_boot over = {{.method = "CommSplit",
-                              .rank = team->rank,
-                              .size = team->size,
-                              .allgather = comm_allgather},
-                             comm};
-    memcpy(over.boot.node, team->members[team->rank]->node, ICCL_NODE_MAX);
-    return over;
+    return boot_among(&comm->team,
+                      (struct iccl_subset){comm->team.rank, comm->team.size, gather, comm});
 }
 
 static infinicclResult_t enter_outside_group(infinicclComm_t handle, struct iccl_comm **comm)
@@ -103,8 +109,8 @@ static infinicclResult_t split(struct iccl_comm *parent, int color, int key, inf
     parent->splits++;
     infinicclResult_t result = infinicclSuccess;
     if (color >= 0)
-        result = iccl_comm_derive(parent, subset, (uint64_t)parent->splits << 32 | (unsigned)color,
-                                  &comm);
+        result = iccl_comm_derive(parent, subset, iccl_boot_subset_ranks(subset),
+                                  (uint64_t)parent->splits << 32 | (unsigned)color, &comm);
     subset->close(subset);
     *out = NULL;
     return comm ? iccl_comm_publish(comm, out) : result;
@@ -119,6 +125,40 @@ infinicclResult_t infinicclCommSplit(infinicclComm_t handle, int color, int key,
     infinicclResult_t result = iccl_report_in(split(comm, color, key, out), __func__, &comm->team);
     iccl_handle_leave(handle);
     return result;
+}
+
+static infinicclResult_t make_subset(const struct iccl_comm *parent,
+                                     const struct iccl_subset *subset, infinicclComm_t *out)
+{
+    static atomic_uint made;
+    struct member {
+        int rank;
+        unsigned serial;
+    } mine = {parent->team.rank, ++made}, *all = calloc(subset->size, sizeof *all + sizeof(int));
+    if (!all)
+        return iccl_fail_memory();
+    infinicclResult_t result = subset->allgather(subset->context, &mine, all, sizeof mine);
+    int *ranks = (int *)(all + subset->size);
+    for (int i = 0; i < subset->size; i++)
+        ranks[i] = all[i].rank;
+    /* No split's salt has this bit, as no color has. */
+    const uint64_t salt = (uint64_t)all[0].serial << 32 | 1u << 31 | (unsigned)all[0].rank;
+    struct comm_boot among = boot_among(&parent->team, *subset);
+    struct iccl_comm *comm;
+    if (result == infinicclSuccess)
+        result = iccl_comm_derive(parent, &among.boot, ranks, salt, &comm);
+    free(all);
+    return result == infinicclSuccess ? iccl_comm_publish(comm, out) : result;
+}
+
+infinicclResult_t iccl_comm_make_subset(infinicclComm_t handle, const struct iccl_subset *subset,
+                                        infinicclComm_t *out)
+{
+    const struct iccl_comm *parent = iccl_handle_pin(handle);
+    if (parent)
+        iccl_handle_unpin();
+    return iccl_report(parent ? make_subset(parent, subset, out) : iccl_handle_fail(handle),
+                       "a new communicator", -1);
 }
 
 /* Collectives that were posted end before the ranks have agreed, but messages may not. */

@@ -64,5 +64,6 @@ libcore_la_SOURCES += \
 	lib/registry.c lib/registry.h \
 	lib/report.c lib/report.h \
 	lib/submit.c lib/submit.h \
+	lib/subset.h \
 	common/util/signature.c common/util/signature.h \
 	pmix/subset.c pmix/subset.h

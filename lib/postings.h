@@ -4,13 +4,27 @@
 
 #include "lib/comm.h"
 
+static inline void iccl_comm_sign(struct iccl_comm *comm, struct iccl_call *call)
+{
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    struct iccl_signature *signature = &call->signature;
+    signature->sequence = ++comm->sequence;
+    signature->count &= ICCL_SIGNATURE_COUNT;
+    if (comm->team.settings.mismatch == ICCL_MISMATCH_DEFER && iccl_kind_has_root(call->kind)) {
+        comm->history = (comm->history ^ comm->history >> 32 ^ signature->what) * golden_ratio;
+        comm->history = (comm->history ^ signature->count) * golden_ratio;
+        signature->count |= ICCL_SIGNATURE_DEFERS;
+    }
+    signature->count |= comm->history & ICCL_SIGNATURE_HISTORY;
+}
+
 /* Numbers the calls and starts them. Returns whether they have all succeeded already. */
 static inline bool iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count)
 {
     struct iccl_backend *backend = comm->backend;
     for (int i = 0; i < count && backend->error == infinicclSuccess; i++) {
         if (iccl_kind_is_collective(calls[i].kind))
-            calls[i].signature.sequence = ++comm->sequence;
+            iccl_comm_sign(comm, &calls[i]);
         iccl_record_begin(backend->record, &calls[i].signature);
     }
     if (iccl_backend_start(backend, calls, count) != infinicclSuccess || backend->running)

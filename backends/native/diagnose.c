@@ -84,6 +84,54 @@ infinicclResult_t iccl_native_fail_gone(const struct iccl_native *native,
                      iccl_signature_name(signature).text);
 }
 
+static infinicclResult_t fail_overtaken(const struct iccl_native *native, int rank,
+                                        const struct iccl_signature *theirs)
+{
+    return iccl_fail(infinicclInvalidUsage,
+                     "the calls do not match: " ICCL_RANK_FORMAT " called %s, but " ICCL_RANK_FORMAT
+                     " has gone on to %s without its part in that; --iccl-mismatch=wait shows what "
+                     "it called",
+                     ICCL_RANK(team_of(native), native->layout.rank),
+                     iccl_signature_text(&stalled_call(native)->signature).text,
+                     ICCL_RANK(team_of(native), rank), iccl_signature_name(theirs).text);
+}
+
+/*
+ * Whether all that a rank sent before it was seen in a later call is here by now. UCX's data may
+ * trail an answer on TCP, and beside a vendor's library a rank enters calls out of turn.
+ */
+static bool status_follows_data(const struct iccl_native *native, int rank)
+{
+    const struct iccl_team *team = team_of(native);
+    for (int i = 0; i < team->size; i++)
+        if (team->members[i]->vendor != ICCL_DEVICE_CPU)
+            return false;
+    return iccl_native_local_index(native, rank) >= 0 || native->net->only_tcp;
+}
+
+/* A rank that took the call for one in which it only sends may have gone on, unheard. */
+static infinicclResult_t check_not_overtaken(struct iccl_native *native,
+                                             const struct iccl_stall *stall)
+{
+    int ranks[ICCL_BLOCKERS_MAX];
+    const int count = iccl_engine_blockers(&native->collective, ranks, 0, ICCL_BLOCKERS_MAX);
+    for (int i = 0; i < count; i++) {
+        struct iccl_status_report theirs;
+        if (!iccl_native_sight(native, ranks[i], stall->since, &theirs) ||
+            !iccl_sequence_before(stalled_call(native)->signature.sequence, theirs.call.sequence))
+            continue;
+        if (native->overtaken_at < stall->since || native->overtaker != ranks[i]) {
+            native->overtaker = ranks[i];
+            native->overtaken_at = stall->now;
+        }
+        return stall->now - native->overtaken_at >= WATCH_AFTER &&
+                       status_follows_data(native, ranks[i])
+                   ? fail_overtaken(native, ranks[i], &theirs.call)
+                   : infinicclSuccess;
+    }
+    return infinicclSuccess;
+}
+
 static bool one_is_late(const struct iccl_native *native, const int *ranks, int count,
                         uint64_t since)
 {
@@ -104,13 +152,15 @@ static bool is_watched(const struct iccl_native *native, int rank)
 }
 
 /*
- * The rank that would notice a death or a mismatch may be computing. No collective ends before all
- * have entered it, so while one has not, no rank can have left in good order.
+ * The rank that would notice a death or a mismatch may be computing. Unless it defers, no
+ * collective ends before all have entered it, so while one has not, no rank can have left in good
+ * order.
  */
 static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *blockers, int count,
                                         const struct iccl_stall *stall)
 {
-    if (!native->collective.pending || stall->now - stall->pending_since < WATCH_AFTER ||
+    if (!native->collective.pending || native->schedule.defers ||
+        stall->now - stall->pending_since < WATCH_AFTER ||
         !one_is_late(native, blockers, count, stall->pending_since))
         return infinicclSuccess;
     for (int rank = 0; rank < native->layout.size; rank++) {
@@ -190,8 +240,10 @@ static void trace(const struct iccl_native *native, int *rank, char *verdict, si
         }
         if (!waits) {
             iccl_text_append(verdict, room, "%s",
-                             native->collective.pending ? "has entered it, but is stopped"
-                                                        : "is not in the matching call");
+                             !native->collective.pending ? "is not in the matching call"
+                             : report.call.sequence == mine->sequence
+                                 ? "has entered it, but is stopped"
+                                 : "has gone on to a later call without its part in this one");
             return;
         }
         if (report.blocker == native->layout.rank)
@@ -239,6 +291,8 @@ static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_
         ICCL_TRY(compare_calls(native, blockers[i], stall->pending_since));
     }
     ICCL_TRY(check_alive(native, blockers, count, stall));
+    if (team_of(native)->settings.mismatch == ICCL_MISMATCH_DEFER)
+        ICCL_TRY(check_not_overtaken(native, stall));
     return stall->expired ? time_out(native, blockers[0]) : infinicclSuccess;
 }
 

@@ -70,6 +70,22 @@ static inline void deliver(const struct iccl_native *native, const struct iccl_c
     }
 }
 
+/* A Broadcast that defers has only the root's message. */
+static inline bool broadcast(struct iccl_native *native, const struct iccl_call *call, size_t bytes,
+                             unsigned polls, unsigned yields)
+{
+    const bool is_root = native->layout.rank == call->root;
+    struct iccl_ring_reader *reader = &native->node.readers[call->root][ICCL_LANE_NODE_BCAST];
+    const char *data = is_root ? call->send : receive(reader, call, bytes, polls, &yields);
+    if (!data || (is_root && !send_all(native, call, true, bytes)))
+        return false;
+    if (data != call->recv)
+        memcpy(call->recv, data, bytes);
+    if (!is_root)
+        iccl_ring_drop(reader);
+    return true;
+}
+
 bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *call)
 {
     const int self = native->layout.rank, ranks = native->layout.size;
@@ -80,13 +96,17 @@ bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *c
     bool pairs = algorithm == iccl_reduce_scatter_flat ||
                  (algorithm == iccl_direct && call->kind == ICCL_ALL_TO_ALL);
     if (native->net || ranks == 1 || bytes > ICCL_PIECE_BYTES || iccl_call_varies(call) ||
-        !(to_all || pairs) || !send_all(native, call, to_all, bytes))
+        !(to_all || pairs))
         return false;
-
-    enum iccl_lane lane = to_all ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR;
     const bool oversubscribed = native->backend.team->oversubscribed;
     unsigned polls = oversubscribed ? 0 : POLLS,
              yields = oversubscribed && call->alone ? YIELDS : 0;
+    if (native->schedule.defers && algorithm == iccl_broadcast_on_node)
+        return broadcast(native, call, bytes, polls, yields);
+    if (!send_all(native, call, to_all, bytes))
+        return false;
+
+    enum iccl_lane lane = to_all ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR;
     if (yields)
         iccl_node_wake_sleepers(&native->node);
     const void **sources = native->engine.sources;

@@ -13,7 +13,7 @@
 /* Where a rank is. Only that rank writes it; its node reads it, and other nodes ask for a copy. */
 struct iccl_rank_status {
     _Alignas(128) _Atomic uint32_t entered; /* its latest collective */
-    /* By the sequence's parity. A rank is never two collectives ahead of another. */
+    /* By the sequence's parity, so that one is whole while the other is written. */
     struct {
         _Atomic uint32_t what;
         _Atomic uint64_t count;
@@ -36,21 +36,23 @@ static inline void iccl_rank_status_enter(struct iccl_rank_status *rank_status,
     if (!ICCL_WATCHED)
         return;
     unsigned slot = signature->sequence % 2;
-    atomic_store_explicit(&rank_status->calls[slot].what, signature->what, memory_order_relaxed);
-    atomic_store_explicit(&rank_status->calls[slot].count, signature->count, memory_order_relaxed);
+    atomic_store_explicit(&rank_status->calls[slot].what, signature->what, memory_order_release);
+    atomic_store_explicit(&rank_status->calls[slot].count, signature->count, memory_order_release);
     atomic_store_explicit(&rank_status->entered, signature->sequence, memory_order_release);
 }
 
 static inline struct iccl_status_report
 iccl_rank_status_read(const struct iccl_rank_status *rank_status, uint64_t now)
 {
-    uint32_t sequence = rank_status->entered;
+    struct iccl_signature call;
+    do {
+        const uint32_t sequence = rank_status->entered;
+        call = (struct iccl_signature){sequence, rank_status->calls[sequence % 2].what,
+                                       rank_status->calls[sequence % 2].count};
+    } while (call.sequence != rank_status->entered);
     uint64_t stalled_at = rank_status->stalled_at;
-    return (struct iccl_status_report){
-        {sequence, rank_status->calls[sequence % 2].what, rank_status->calls[sequence % 2].count},
-        rank_status->blocker,
-        -1,
-        now > stalled_at ? now - stalled_at : 0};
+    return (struct iccl_status_report){call, rank_status->blocker, -1,
+                                       now > stalled_at ? now - stalled_at : 0};
 }
 
 /* The first failure that any rank of a node has had or heard of. */

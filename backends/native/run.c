@@ -114,6 +114,9 @@ static inline infinicclResult_t plan_collective(struct iccl_native *native, stru
     if (iccl_tracing())
         iccl_meter_name_algorithm(iccl_schedule_name(&native->schedule));
     iccl_rank_status_enter(&native->node.own->status, &call->signature);
+    /* A rank that only sends may never stall, and would not otherwise learn of a failure. */
+    if (native->schedule.defers)
+        ICCL_TRY(iccl_alarm_check(native->node.alarm));
     if (native->net)
         return infinicclSuccess;
 

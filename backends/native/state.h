@@ -31,6 +31,9 @@ struct iccl_native {
     /* A rank seen to be gone, whose last messages get a moment to arrive. */
     uint64_t suspected_at;
     int suspect;
+    /* Likewise, a rank that this one waits for, seen to be in a later collective. */
+    uint64_t overtaken_at;
+    int overtaker;
     struct iccl_late_diagnosis diagnosis;
     struct iccl_death_watch {
         uint64_t looked_at, found_at;

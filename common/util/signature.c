@@ -33,7 +33,8 @@ struct iccl_signature_text iccl_signature_text(const struct iccl_signature *sign
     if (kind == ICCL_BARRIER || type >= infinicclNumTypes || op >= infinicclNumOps)
         return out;
     if (!varies(signature))
-        iccl_text_append(out.text, room, " (%" PRIu64 " x ", signature->count);
+        iccl_text_append(out.text, room, " (%" PRIu64 " x ",
+                         signature->count & ICCL_SIGNATURE_COUNT);
     else if (kind != ICCL_ALL_TO_ALL)
         iccl_text_append(out.text, room, " (counts with hash %016" PRIx64 ", ", signature->count);
     else

@@ -47,8 +47,22 @@ static inline bool iccl_kind_has_root(enum iccl_kind kind)
 struct iccl_signature {
     uint32_t sequence; /* counts a communicator's collectives from 1, and wraps; 0 in Send, Recv */
     uint32_t what;     /* see iccl_signature_what */
-    uint64_t count;    /* a hash of the counts if they vary */
+    uint64_t count;    /* a hash of the counts if they vary; see also ICCL_SIGNATURE_COUNT */
 };
+
+/*
+ * Once a collective has started, only these bits hold its count. The next says that ranks which
+ * only send may end it at once. The rest are a hash of all such calls so far, so that a later call
+ * finds a mismatch among ranks that all only sent.
+ */
+#define ICCL_SIGNATURE_COUNT ((UINT64_C(1) << 47) - 1)
+#define ICCL_SIGNATURE_DEFERS (UINT64_C(1) << 47)
+#define ICCL_SIGNATURE_HISTORY (~UINT64_C(0) << 48)
+
+static inline bool iccl_signature_defers(const struct iccl_signature *signature)
+{
+    return signature->count & ICCL_SIGNATURE_DEFERS;
+}
 
 static inline uint32_t iccl_signature_what(enum iccl_kind kind, bool varies,
                                            infinicclDataType_t type, infinicclRedOp_t op, int root)

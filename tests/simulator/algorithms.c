@@ -132,6 +132,7 @@ static struct trial random_trial(int size, enum iccl_kind kind, bool large)
     t.call.type = t.mode.deterministic || below(2) ? infinicclFloat32 : infinicclInt8;
     t.call.op = t.call.type == infinicclInt8 ? infinicclAvg : infinicclSum;
     t.call.root = (int)below(size);
+    t.call.signature.count = iccl_kind_has_root(kind) && below(2) ? ICCL_SIGNATURE_DEFERS : 0;
     if (kind != ICCL_BARRIER)
         t.call.count = large ? 25 + below(has_blocks(kind) ? 16 : 600) : 1 + below(6);
     t.varies = has_blocks(kind) && kind != ICCL_ALL_TO_ALL && below(3) == 0;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "backends/shape.h"
 #include "common/util/types.h"
 #include "devices/cpu/kernels/kernels.h"
 
@@ -224,8 +225,15 @@ struct sim_outcome sim_run(struct sim *sim, const struct iccl_call *calls,
     for (int i = 0; i < sim->size; i++)
         require(sim, !sim->ranks[i].pending && !sim->ranks[i].schedule.algorithm, "deadlock");
     for (int i = 0; i < sim->size; i++)
-        require(sim, sim->ranks[i].heard == ((rank_set)1 << sim->size) - 1,
+        require(sim,
+                sim->ranks[i].schedule.defers ||
+                    sim->ranks[i].heard == ((rank_set)1 << sim->size) - 1,
                 "a rank ends without hearing from all");
+    const struct rank *root = &sim->ranks[calls->root];
+    if (root->schedule.defers && calls->count &&
+        !iccl_shape_extent(calls->kind, ICCL_INPUT, false) && !iccl_call_varies(calls))
+        require(sim, root->heard == (rank_set)1 << calls->root,
+                "a root that only sends waits to hear from others");
     return sim->outcome;
 }
 

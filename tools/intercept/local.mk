@@ -24,10 +24,14 @@ endif
 
 ROUTE_SOURCE_FILES = \
 	tools/intercept/arity.h \
+	tools/intercept/route/call.h \
+	tools/intercept/route/collectives.c tools/intercept/route/collectives.h \
+	tools/intercept/route/fold.c tools/intercept/route/fold.h \
+	tools/intercept/route/held.c tools/intercept/route/held.h \
 	tools/intercept/route/link.c tools/intercept/route/link.h \
-	tools/intercept/route/move.c \
-	tools/intercept/route/reduce.c \
-	tools/intercept/route/route.h \
+	tools/intercept/route/move.c tools/intercept/route/move.h \
+	tools/intercept/route/reduce.c tools/intercept/route/reduce.h \
+	tools/intercept/route/request.c tools/intercept/route/request.h \
 	tools/intercept/route/side.c tools/intercept/route/side.h \
 	tools/intercept/route/start.c \
 	tools/intercept/route/types.c tools/intercept/route/types.h

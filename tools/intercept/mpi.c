@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "common/util/log.h"
 #include "common/util/module.h"
@@ -13,16 +14,21 @@
 
 #define FAILED 1 /* MPI_SUCCESS is 0 everywhere */
 
-static struct {
-#define X(name, count, bytes) void *name;
-    ICCL_MPI_CALLS(X)
-#undef X
-} next, real;
+/* What has a function's name after us, and what has its PMPI_ name. */
+struct binding {
+    const char *name, *profiling_name;
+    void *next, *real;
+};
+
+/* The linker gathers each function's binding between these. */
+extern struct binding first_binding[] __asm__("__start_iccl_bindings"), end_of_bindings[] __asm__(
+                                                                            "__stop_iccl_bindings");
 
 static const struct iccl_router *router; /* NULL if we only forward */
 static struct call_span {
     uintptr_t start, length;
 } fortran;
+static bool traces;
 static atomic_bool bound;
 
 /* From one address in the span to all of the segment that holds it. */
@@ -72,11 +78,11 @@ static void bind_all(void)
         load_router(mpi);
     else
         mpi = iccl_shim_locate("MPI_Finalize", 0); /* a stub for serial builds */
-#define X(name, count, bytes)                      \
-    next.name = iccl_shim_next(mpi, "MPI_" #name); \
-    real.name = iccl_shim_next(mpi, "PMPI_" #name);
-    ICCL_MPI_CALLS(X)
-#undef X
+    for (struct binding *binding = first_binding; binding != end_of_bindings; binding++) {
+        binding->next = iccl_shim_next(mpi, binding->name);
+        binding->real = iccl_shim_next(mpi, binding->profiling_name);
+    }
+    traces = router && router->traces();
     find_fortran_bindings();
     dlerror(); /* the program must not find ours */
     atomic_store_explicit(&bound, true, memory_order_release);
@@ -91,56 +97,134 @@ static inline void bind_once(void)
 
 static int fail_missing(const char *name)
 {
-    iccl_log(ICCL_LOG_ERROR, "the program calls MPI_%s, but has loaded no MPI that has it", name);
+    iccl_log(ICCL_LOG_ERROR, "the program calls %s, but has loaded no MPI that has it", name);
     return FAILED;
 }
 
-#define CALL(table, name, count) \
-    (table.name ? ICCL_FORWARD(table.name, count) : fail_missing(#name))
+static inline bool is_fortran(const void *caller)
+{
+    return (uintptr_t)caller - fortran.start < fortran.length;
+}
 
-#define BYTES(count, type) router->bytes((int)(count), type)
+static inline int end_range(bool traced, int result)
+{
+    if (ICCL_UNLIKELY(traced))
+        iccl_shim_end();
+    return result;
+}
+
+static bool begin_passing(const char *reason)
+{
+    char name[96];
+    snprintf(name, sizeof name, ICCL_LEFT_TO_MPI "%s", reason);
+    iccl_shim_begin(name, 0);
+    return true;
+}
+
+/* In the body of a function that has a `target` to pass on to. */
+#define PASS(count) (target ? ICCL_FORWARD(target, count) : fail_missing(function))
+
+#define BYTES(count, type) router->bytes(large ? (int64_t)(count) : (int)(count), type)
 #define OWN(buffer, bytes, in_place_bytes) \
     ((buffer) == (iccl_word)router->in_place ? (in_place_bytes) : (bytes))
 #define ROOTED(root, bytes) ((int)(root) < 0 ? 0 : (bytes))
 
+/* What a function does beside tracing: QUIET leaves that out, and ALWAYS is explained below. */
+enum { QUIET = 1, ALWAYS = 2, LARGE = 4 };
+
 /*
  * Open MPI's Fortran bindings, and MPICH's mpi_f08, call the PMPI_ names. So we have those too, and
- * take a call of one for the program's own if it comes from those bindings.
+ * take a call of one for the program's own if it comes from those bindings. Some we ALWAYS see: a
+ * tool that is linked into the program may stand before our MPI_Wait, but not our MPI_Ibarrier.
  */
-#define DEFINE(name, count, bytes, run)                                              \
-    ICCL_EXPORTED int MPI_##name(ICCL_PARAMETERS(count));                            \
-    ICCL_EXPORTED int PMPI_##name(ICCL_PARAMETERS(count));                           \
-    static int on_##name(ICCL_PARAMETERS(count))                                     \
-    {                                                                                \
-        if (!router)                                                                 \
-            return CALL(next, name, count);                                          \
-        iccl_shim_begin("MPI_" #name, bytes);                                        \
-        int result;                                                                  \
-        run;                                                                         \
-        iccl_shim_end();                                                             \
-        return result;                                                               \
-    }                                                                                \
-    int MPI_##name(ICCL_PARAMETERS(count))                                           \
-    {                                                                                \
-        bind_once();                                                                 \
-        return on_##name(ICCL_WORDS_##count());                                      \
-    }                                                                                \
-    int PMPI_##name(ICCL_PARAMETERS(count))                                          \
-    {                                                                                \
-        bind_once();                                                                 \
-        if ((uintptr_t)__builtin_return_address(0) - fortran.start < fortran.length) \
-            return on_##name(ICCL_WORDS_##count());                                  \
-        return CALL(real, name, count);                                              \
+#define DEFINE(name, count, bytes, flags, run)                                                    \
+    ICCL_EXPORTED int name(ICCL_PARAMETERS(count));                                               \
+    ICCL_EXPORTED int P##name(ICCL_PARAMETERS(count));                                            \
+    __attribute__((section("iccl_bindings"), used,                                                \
+                   aligned(sizeof(struct binding)))) static struct binding of_##name = {          \
+        #name, "P" #name, NULL, NULL};                                                            \
+    static inline int on_##name(void *target, bool is_own, ICCL_PARAMETERS(count))                \
+    {                                                                                             \
+        const char *const function = #name;                                                       \
+        __attribute__((unused)) const bool large = (flags)&LARGE;                                 \
+        if (!router || !(is_own || (flags)&ALWAYS))                                               \
+            return PASS(count);                                                                   \
+        const bool traced = !((flags)&QUIET) && is_own && traces;                                 \
+        if (ICCL_UNLIKELY(traced))                                                                \
+            iccl_shim_begin(function, bytes);                                                     \
+        int result;                                                                               \
+        run;                                                                                      \
+        return end_range(traced, result);                                                         \
+    }                                                                                             \
+    int name(ICCL_PARAMETERS(count))                                                              \
+    {                                                                                             \
+        bind_once();                                                                              \
+        return on_##name(of_##name.next, true, ICCL_WORDS_##count());                             \
+    }                                                                                             \
+    int P##name(ICCL_PARAMETERS(count))                                                           \
+    {                                                                                             \
+        bind_once();                                                                              \
+        const bool is_own = is_fortran(__builtin_return_address(0));                              \
+        return on_##name(is_own ? of_##name.next : of_##name.real, is_own, ICCL_WORDS_##count()); \
     }
 
 #define START(name, count, bytes) \
-    DEFINE(name, count, bytes, if (!(result = CALL(next, name, count))) result = router->start())
-#define ROUTE(name, count, bytes)                                                  \
-    DEFINE(name, count, bytes,                                                     \
-           if ((result = ICCL_FORWARD(router->name, count)) == ICCL_PASS) result = \
-               CALL(next, name, count))
-#define TRACE(name, count, bytes) DEFINE(name, count, bytes, result = CALL(next, name, count))
+    DEFINE(MPI_##name, count, bytes, 0, if (!(result = PASS(count))) result = router->start())
+#define CONSTRUCT(name, count, bytes)   \
+    DEFINE(MPI_##name, count, bytes, 0, \
+           if (!(result = PASS(count))) router->adopt(a0, ICCL_LAST(count)))
+#define TRACE(name, count, bytes) DEFINE(MPI_##name, count, bytes, 0, result = PASS(count))
+
+#define HOOK(name, count, flags)                   \
+    DEFINE(MPI_##name, count, 0, ALWAYS | (flags), \
+           if ((result = ICCL_FORWARD(router->name, count)) == ICCL_PASS) result = PASS(count))
+#define TRACED_HOOK(name, count, bytes) HOOK(name, count, 0)
+#define QUIET_HOOK(name, count, bytes) HOOK(name, count, QUIET)
+
+/* One form of the collective `name`. It has `count` arguments, of which the blocking form has
+ * `shared`. */
+#define FORM(symbol, count, which, flags, name, shared, bytes)                                \
+    DEFINE(symbol, count, bytes, flags, {                                                     \
+        struct iccl_route_entry entry;                                                        \
+        entry.form = which;                                                                   \
+        entry.is_large = large;                                                               \
+        entry.request = ICCL_LAST(count);                                                     \
+        result = ((int (*)(struct iccl_route_entry *, ICCL_PARAMETERS(shared)))router->name)( \
+            &entry, ICCL_WORDS_##shared());                                                   \
+        if (ICCL_UNLIKELY(result == ICCL_PASS)) {                                             \
+            const bool explained = traced && begin_passing(entry.reason);                     \
+            result = end_range(explained, PASS(count));                                       \
+        }                                                                                     \
+    })
+#define NEXT(count) NEXT_AFTER(count)
+#define NEXT_AFTER(count) AFTER_##count
+#define AFTER_1 2
+#define AFTER_2 3
+#define AFTER_5 6
+#define AFTER_6 7
+#define AFTER_7 8
+#define AFTER_8 9
+#define AFTER_9 10
+#define AFTER_10 11
+#define FORMS(name, immediate, count, bytes, suffix, flags)                                     \
+    FORM(MPI_##name##suffix, count, ICCL_MPI_BLOCKING, flags, name, count, bytes)               \
+    FORM(MPI_##immediate##suffix, NEXT(count), ICCL_MPI_IMMEDIATE, flags, name, count, bytes)   \
+    FORM(MPI_##name##_init##suffix, NEXT(NEXT(count)), ICCL_MPI_PERSISTENT, flags, name, count, \
+         bytes)
+
+/* Open MPI 4 has the persistent forms as an extension. */
+#define WITH_INT_COUNTS(name, immediate, count, bytes) \
+    FORMS(name, immediate, count, bytes, , 0)          \
+    FORM(MPIX_##name##_init, NEXT(NEXT(count)), ICCL_MPI_PERSISTENT, 0, name, count, bytes)
+#define WITH_LARGE_COUNTS(name, immediate, count, bytes) \
+    FORMS(name, immediate, count, bytes, _c, LARGE)
 
 ICCL_MPI_STARTS(START)
-ICCL_MPI_ROUTED(ROUTE)
+ICCL_MPI_CONSTRUCTORS(CONSTRUCT)
 ICCL_MPI_TRACED(TRACE)
+TRACE(Finalize, 1, 0) /* it has no argument, and ignores this one */
+ICCL_MPI_TRACED_HOOKS(TRACED_HOOK)
+ICCL_MPI_QUIET_HOOKS(QUIET_HOOK)
+ICCL_MPI_NEW_HOOKS(QUIET_HOOK)
+ICCL_MPI_COLLECTIVES(WITH_INT_COUNTS)
+ICCL_MPI_WITH_COUNTS(WITH_LARGE_COUNTS)

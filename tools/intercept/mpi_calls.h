@@ -1,6 +1,7 @@
 /*
- * The MPI calls that we stand in for, as X(name, number of arguments, bytes for the trace).
- * MPI_Test and MPI_Iprobe are left out, since a loop of them would drown the trace.
+ * The MPI calls that we stand in for beside the collectives, as X(name, number of arguments, bytes
+ * for the trace). MPI_Test and MPI_Iprobe are not traced, since a loop of them would drown the
+ * trace.
  *
  * The bytes use only arguments that MPI does not let the caller fill with anything:
  *   BYTES(count, type)
@@ -10,29 +11,54 @@
 #ifndef ICCL_INTERCEPT_MPI_CALLS_H
 #define ICCL_INTERCEPT_MPI_CALLS_H
 
+#include "tools/intercept/mpi_collectives.h"
+
 /* clang-format off */
 #define ICCL_MPI_STARTS(X) \
     X(Init, 2, 0) \
     X(Init_thread, 4, 0)
 
-#define ICCL_MPI_ROUTED(X) \
-    X(Barrier, 1, 0) \
-    X(Bcast, 5, ROOTED(a3, BYTES(a1, a2))) \
-    X(Allreduce, 6, BYTES(a2, a3)) \
-    X(Reduce, 7, ROOTED(a5, BYTES(a2, a3))) \
-    X(Reduce_scatter, 6, 0) \
-    X(Reduce_scatter_block, 6, BYTES(a2, a3)) \
-    X(Allgather, 7, BYTES(a4, a5)) \
-    X(Allgatherv, 8, OWN(a0, BYTES(a1, a2), 0)) \
-    X(Alltoall, 7, BYTES(a4, a5)) \
-    X(Alltoallv, 9, 0) \
-    X(Gather, 8, ROOTED(a6, OWN(a0, BYTES(a1, a2), BYTES(a4, a5)))) \
-    X(Gatherv, 9, ROOTED(a7, OWN(a0, BYTES(a1, a2), 0))) \
-    X(Scatter, 8, ROOTED(a6, OWN(a3, BYTES(a4, a5), BYTES(a1, a2)))) \
-    X(Scatterv, 9, ROOTED(a7, OWN(a4, BYTES(a5, a6), 0)))
+/* These block, and make a communicator from their first argument into their last. */
+#define ICCL_MPI_CONSTRUCTORS(X) \
+    X(Cart_create, 6, 0) \
+    X(Cart_sub, 3, 0) \
+    X(Comm_create, 3, 0) \
+    X(Comm_create_group, 4, 0) \
+    X(Comm_dup, 2, 0) \
+    X(Comm_dup_with_info, 3, 0) \
+    X(Comm_split, 4, 0) \
+    X(Comm_split_type, 5, 0) \
+    X(Dist_graph_create, 9, 0) \
+    X(Dist_graph_create_adjacent, 10, 0) \
+    X(Graph_create, 6, 0) \
+    X(Intercomm_merge, 3, 0)
+
+/* The router sees these before MPI does, as they may concern a collective that it has taken. */
+#define ICCL_MPI_TRACED_HOOKS(X) \
+    X(Start, 1, 0) \
+    X(Startall, 2, 0) \
+    X(Wait, 2, 0) \
+    X(Waitall, 3, 0) \
+    X(Waitany, 4, 0) \
+    X(Waitsome, 5, 0)
+
+#define ICCL_MPI_QUIET_HOOKS(X) \
+    X(Test, 3, 0) \
+    X(Testall, 4, 0) \
+    X(Testany, 5, 0) \
+    X(Testsome, 5, 0) \
+    X(Request_get_status, 3, 0) \
+    X(Request_free, 1, 0) \
+    X(Op_free, 1, 0) \
+    X(Type_free, 1, 0)
+
+/* Of MPI 4.1, so older headers lack them. */
+#define ICCL_MPI_NEW_HOOKS(X) \
+    X(Request_get_status_all, 4, 0) \
+    X(Request_get_status_any, 5, 0) \
+    X(Request_get_status_some, 5, 0)
 
 #define ICCL_MPI_TRACED(X) \
-    X(Finalize, 0, 0) \
     X(Send, 6, BYTES(a1, a2)) \
     X(Bsend, 6, BYTES(a1, a2)) \
     X(Rsend, 6, BYTES(a1, a2)) \
@@ -48,35 +74,6 @@
     X(Probe, 4, 0) \
     X(Mprobe, 5, 0) \
     X(Mrecv, 5, BYTES(a1, a2)) \
-    X(Start, 1, 0) \
-    X(Startall, 2, 0) \
-    X(Wait, 2, 0) \
-    X(Waitall, 3, 0) \
-    X(Waitany, 4, 0) \
-    X(Waitsome, 5, 0) \
-    X(Alltoallw, 9, 0) \
-    X(Scan, 6, BYTES(a2, a3)) \
-    X(Exscan, 6, BYTES(a2, a3)) \
-    X(Ibarrier, 2, 0) \
-    X(Ibcast, 6, ROOTED(a3, BYTES(a1, a2))) \
-    X(Iallreduce, 7, BYTES(a2, a3)) \
-    X(Ireduce, 8, ROOTED(a5, BYTES(a2, a3))) \
-    X(Ireduce_scatter, 7, 0) \
-    X(Ireduce_scatter_block, 7, BYTES(a2, a3)) \
-    X(Iallgather, 8, BYTES(a4, a5)) \
-    X(Iallgatherv, 9, OWN(a0, BYTES(a1, a2), 0)) \
-    X(Ialltoall, 8, BYTES(a4, a5)) \
-    X(Ialltoallv, 10, 0) \
-    X(Igather, 9, ROOTED(a6, OWN(a0, BYTES(a1, a2), BYTES(a4, a5)))) \
-    X(Igatherv, 10, ROOTED(a7, OWN(a0, BYTES(a1, a2), 0))) \
-    X(Iscatter, 9, ROOTED(a6, OWN(a3, BYTES(a4, a5), BYTES(a1, a2)))) \
-    X(Iscatterv, 10, ROOTED(a7, OWN(a4, BYTES(a5, a6), 0))) \
-    X(Neighbor_allgather, 7, BYTES(a1, a2)) \
-    X(Neighbor_alltoall, 7, BYTES(a1, a2)) \
-    X(Neighbor_alltoallv, 9, 0) \
-    X(Comm_create, 3, 0) \
-    X(Comm_dup, 2, 0) \
-    X(Comm_split, 4, 0) \
     X(Comm_free, 1, 0) \
     X(Put, 8, BYTES(a1, a2)) \
     X(Get, 8, BYTES(a1, a2)) \
@@ -93,6 +90,6 @@
     X(File_write_at_all, 6, BYTES(a3, a4))
 /* clang-format on */
 
-#define ICCL_MPI_CALLS(X) ICCL_MPI_STARTS(X) ICCL_MPI_ROUTED(X) ICCL_MPI_TRACED(X)
+#define ICCL_MPI_HOOKS(X) ICCL_MPI_TRACED_HOOKS(X) ICCL_MPI_QUIET_HOOKS(X) ICCL_MPI_NEW_HOOKS(X)
 
 #endif

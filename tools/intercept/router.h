@@ -6,17 +6,32 @@
 #include "tools/intercept/shim.h"
 
 #define ICCL_ROUTER "iccl_router"
-/* From a collective, in place of MPI's error code: nothing was done, and MPI is to run it. */
+/* In place of MPI's error code: MPI is to run the call. */
 #define ICCL_PASS (-1)
 
+enum iccl_mpi_form { ICCL_MPI_BLOCKING, ICCL_MPI_IMMEDIATE, ICCL_MPI_PERSISTENT };
+
+/* How the program has called a collective. */
+struct iccl_route_entry {
+    enum iccl_mpi_form form;
+    bool is_large;      /* counts are MPI_Count, and displacements MPI_Aint */
+    iccl_word request;  /* an MPI_Request *, unless it blocks */
+    const char *reason; /* set with ICCL_PASS */
+};
+
 struct iccl_router {
+    bool (*traces)(void);
     /* Right after MPI_Init, and collective over MPI_COMM_WORLD. Returns MPI's error code. */
     int (*start)(void);
-    size_t (*bytes)(int count, iccl_word type);
+    /* Right after a communicator has been made at the address `made`, and collective over it. */
+    void (*adopt)(iccl_word parent, iccl_word made);
+    size_t (*bytes)(int64_t count, iccl_word type);
     const void *in_place;
-    /* With the arguments of the MPI function of that name. */
-#define X(name, count, bytes) void *name;
-    ICCL_MPI_ROUTED(X)
+    /* With the arguments of the MPI function of that name; a collective has its entry before them.
+     */
+#define X(name, ...) void *name;
+    ICCL_MPI_HOOKS(X)
+    ICCL_MPI_COLLECTIVES(X)
 #undef X
 };
 

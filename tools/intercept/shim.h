@@ -34,6 +34,8 @@ typedef uintptr_t iccl_word;
 #define ICCL_WORDS_10(p) ICCL_WORDS_9(p), p a9
 #define ICCL_WORDS_11(p) ICCL_WORDS_10(p), p a10
 #define ICCL_WORDS_12(p) ICCL_WORDS_11(p), p a11
+/* The last of so many words. */
+#define ICCL_LAST(count) ((iccl_word[]){ICCL_WORDS_##count()})[count - 1]
 #define ICCL_PARAMETERS(count) ICCL_WORDS_##count(iccl_word)
 #define ICCL_FORWARD(function, count) \
     ((int (*)(ICCL_PARAMETERS(count)))(function))(ICCL_WORDS_##count())

@@ -217,10 +217,25 @@ static bool judge_rank(struct court *court, const struct view *waiter, int rank,
     return true;
 }
 
+/* A rank that only sends may rightly have left a call that defers, and the root is needed first. */
+static bool judge_deferring(struct court *court, const struct view *waiter, const char *waits)
+{
+    bool explained = false;
+    const int root = iccl_signature_root(&waiter->awaited);
+    if (member(court, root) && judge_rank(court, waiter, root, waits))
+        return true;
+    for (size_t i = 0; i < court->count; i++)
+        explained |= judge_rank(court, waiter, court->ranks[i].rank, waits);
+    return explained;
+}
+
 static void judge_wait(struct court *court, const struct view *waiter, const char *waits)
 {
     bool has_peer =
         !is_starting(waiter) && !iccl_kind_is_collective(iccl_signature_kind(&waiter->awaited));
+    if (!is_starting(waiter) && !has_peer && iccl_signature_defers(&waiter->awaited) &&
+        judge_deferring(court, waiter, waits))
+        return;
     bool explained =
         has_peer && judge_rank(court, waiter, iccl_signature_root(&waiter->awaited), waits);
     for (int rank = 0; !has_peer && rank < waiter->size; rank++)

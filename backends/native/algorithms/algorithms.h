@@ -4,7 +4,8 @@
  *
  * No rank ends a collective before it has heard, directly or through others, from every rank.
  * Messages carry the signature, so no rank returns Success from a call that another made
- * differently.
+ * differently. The exception is a call whose signature *defers* that check: there a rank hears only
+ * from those whose data it gets.
  */
 #ifndef ICCL_NATIVE_ALGORITHMS_H
 #define ICCL_NATIVE_ALGORITHMS_H
@@ -31,6 +32,7 @@ typedef bool iccl_algorithm(const struct iccl_schedule *schedule, struct iccl_pl
 struct iccl_schedule {
     const struct iccl_tuning *tuning;
     iccl_algorithm *algorithm; /* NULL after the last wave */
+    bool defers;               /* no message is sent only to be heard */
     bool then_barrier;         /* the algorithm alone does not hear from every rank */
     size_t wave;
 };

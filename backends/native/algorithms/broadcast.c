@@ -8,16 +8,16 @@
 bool iccl_broadcast_on_node(const struct iccl_schedule *schedule, struct iccl_plan *plan,
                             size_t wave)
 {
-    (void)schedule, (void)wave;
+    (void)wave;
     const struct iccl_call *call = plan->call;
     const struct iccl_layout *layout = plan->layout;
     size_t bytes = call->count * iccl_type_size(call->type);
     bool is_root = layout->rank == call->root;
     /* The others' empty messages travel while the root's data does. */
-    if (layout->size > 1)
+    if (layout->size > 1 && (is_root || !schedule->defers))
         iccl_plan_node_bcast(plan, call->send, is_root ? bytes : 0)->may_cma = true;
     for (int rank = 0; rank < layout->size; rank++)
-        if (rank != layout->rank)
+        if (rank != layout->rank && (rank == call->root || !schedule->defers))
             iccl_plan_recv(plan, rank, ICCL_LANE_NODE_BCAST, call->recv,
                            rank == call->root ? bytes : 0);
     if (is_root)

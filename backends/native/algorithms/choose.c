@@ -83,11 +83,14 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
 void iccl_schedule_begin(struct iccl_schedule *schedule, const struct iccl_plan *plan)
 {
     schedule->wave = 0;
+    schedule->defers =
+        iccl_signature_defers(&plan->call->signature) && iccl_kind_has_root(plan->call->kind);
     schedule->algorithm = choose(schedule->tuning, plan);
     schedule->then_barrier =
-        schedule->algorithm == iccl_broadcast_tree || schedule->algorithm == iccl_rooted_knomial ||
-        (schedule->algorithm == iccl_direct && plan->call->kind != ICCL_ALL_TO_ALL &&
-         plan->layout->size > FEW_RANKS);
+        !schedule->defers &&
+        (schedule->algorithm == iccl_broadcast_tree || schedule->algorithm == iccl_rooted_knomial ||
+         (schedule->algorithm == iccl_direct && plan->call->kind != ICCL_ALL_TO_ALL &&
+          plan->layout->size > FEW_RANKS));
 }
 
 const char *iccl_schedule_name(const struct iccl_schedule *schedule)

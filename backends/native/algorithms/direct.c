@@ -1,7 +1,7 @@
 /*
  * Every block goes straight to the rank that needs it, in one wave: AllToAll, Gather and Scatter,
- * and Broadcast and Reduce among few ranks. Unless a barrier follows, pairs with nothing to say
- * exchange an empty message.
+ * and Broadcast and Reduce among few ranks. Unless a barrier follows or the call defers, pairs with
+ * nothing to say exchange an empty message.
  */
 #include "backends/native/algorithms/algorithms.h"
 #include "backends/native/algorithms/coding.h"
@@ -43,7 +43,7 @@ bool iccl_direct(const struct iccl_schedule *schedule, struct iccl_plan *plan, s
     (void)wave;
     const struct iccl_call *call = plan->call;
     const int self = plan->layout->rank, ranks = plan->layout->size;
-    const bool all_pairs = !schedule->then_barrier;
+    const bool all_pairs = !schedule->then_barrier && !schedule->defers;
     const bool swaps = call->kind == ICCL_ALL_TO_ALL && call->send == call->recv;
 
     /* Each rank starts with its successor, so that no rank is everybody's first. */

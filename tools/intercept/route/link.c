@@ -1,29 +1,26 @@
 #include "tools/intercept/route/link.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/settings/compress.h"
 #include "common/util/log.h"
+#include "lib/subset.h"
 
-/* Each takes some shared memory. */
-#define CONNECTED_MAX 64
-/* Connecting takes milliseconds, which a communicator that is used once or twice never repays. */
-#define CALLS_TO_CONNECT 256
-#define BYTES_TO_CONNECT (16 * ICCL_MIB)
 /* Calls that never wait must not starve MPI either. */
 #define CALLS_PER_PROGRESS 64
 
-MPI_Comm iccl_self;
+struct iccl_route_links iccl_links;
 
-static struct iccl_route_link *world; /* NULL before the start and after the end */
+static const char *refusal = "MPI_Init has not been called"; /* of all calls; or NULL */
+static struct iccl_route_link world, self;
 /* A probe drives all of MPI only if it finds nothing and, in MPICH, is not on a lone process. */
 static MPI_Comm silent;
 static int link_key;
-static bool compresses, connects_at_once;
+static bool has_devices; /* any rank */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct iccl_route_link *connected[CONNECTED_MAX];
+static struct iccl_route_link *connected;
 
 static void progress(void *unused)
 {
@@ -32,27 +29,33 @@ static void progress(void *unused)
     PMPI_Iprobe(MPI_ANY_SOURCE, 0, silent, &found, MPI_STATUS_IGNORE);
 }
 
-static bool take_slot(struct iccl_route_link *link)
+static void enlist(struct iccl_route_link *link)
 {
     pthread_mutex_lock(&lock);
-    for (int i = 0; i < CONNECTED_MAX && link->slot < 0; i++)
-        if (!connected[i])
-            connected[link->slot = i] = link;
+    if ((link->next = connected))
+        connected->place = &link->next;
+    *(link->place = &connected) = link;
     pthread_mutex_unlock(&lock);
-    return link->slot >= 0;
 }
 
 static void disconnect(struct iccl_route_link *link)
 {
-    if (link->comm)
-        infinicclCommDestroy(link->comm);
+    if (!link->comm)
+        return;
     pthread_mutex_lock(&lock);
-    if (link->slot >= 0)
-        connected[link->slot] = NULL;
+    if ((*link->place = link->next))
+        link->next->place = link->place;
     pthread_mutex_unlock(&lock);
+    infinicclCommDestroy(link->comm);
     link->comm = NULL;
-    link->slot = -1;
-    link->declined = true;
+}
+
+static infinicclResult_t allgather(void *link, const void *mine, void *all, size_t bytes)
+{
+    return PMPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE,
+                          ((struct iccl_route_link *)link)->mpi) == MPI_SUCCESS
+               ? infinicclSuccess
+               : infinicclUnhandledError;
 }
 
 static bool all_agree(const struct iccl_route_link *link, bool yes)
@@ -61,37 +64,22 @@ static bool all_agree(const struct iccl_route_link *link, bool yes)
     return PMPI_Allreduce(&mine, &all, 1, MPI_INT, MPI_MIN, link->mpi) == MPI_SUCCESS && all;
 }
 
-/* In a group, so that MPI moves meanwhile: what we have sent may not have left yet. */
-static bool join(struct iccl_route_link *link, infinicclUniqueId id)
+static void connect_link(struct iccl_route_link *link)
 {
-    infinicclSetIdleCallback(progress, NULL);
-    infinicclGroupStart();
-    infinicclResult_t queued = infinicclCommInitRank(&link->comm, link->size, id, link->rank);
-    infinicclResult_t ended = infinicclGroupEnd();
-    infinicclSetIdleCallback(NULL, NULL);
-    int device;
-    if (queued != infinicclSuccess || ended != infinicclSuccess ||
-        infinicclCommDevice(link->comm, &device) != infinicclSuccess)
-        return false;
-    link->on_device = device >= 0;
-    return true;
-}
-
-/* Returns why not, or NULL. */
-static const char *connect_link(struct iccl_route_link *link)
-{
-    if (!all_agree(link, take_slot(link)))
-        return "one of them has too many communicators in libinfiniccl already";
-    struct {
-        infinicclUniqueId id;
-        char valid;
-    } offer = {0};
-    if (link->rank == 0)
-        offer.valid = (char)(infinicclGetUniqueId(&offer.id) == infinicclSuccess);
-    if (PMPI_Bcast(&offer, sizeof offer, MPI_BYTE, 0, link->mpi) != MPI_SUCCESS || !offer.valid ||
-        !all_agree(link, join(link, offer.id)))
-        return "libinfiniccl could not connect them";
-    return NULL;
+    const struct iccl_subset subset = {link->rank, link->size, allgather, link};
+    if (iccl_comm_make_subset(world.comm, &subset, &link->comm) == infinicclSuccess)
+        enlist(link);
+    /* Its last steps, after the exchange, may fail on one rank alone. */
+    if (all_agree(link, link->comm))
+        return;
+    disconnect(link);
+    link->refusal = "libinfiniccl could not connect the communicator";
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (link->rank == 0 && !atomic_flag_test_and_set(&warned))
+        iccl_log(ICCL_LOG_WARN,
+                 "MPI keeps the collectives of a communicator of %d ranks, as libinfiniccl could "
+                 "not connect them",
+                 link->size);
 }
 
 /* Spawned or connected processes may not be intercepted. If one rank sees a stranger, all do. */
@@ -110,93 +98,125 @@ static bool lies_in_world(MPI_Comm mpi)
     return count == 0;
 }
 
-static bool connect_if_due(struct iccl_route_link *link, size_t bytes)
+static void describe(struct iccl_route_link *link, MPI_Comm mpi)
 {
-    link->bytes += bytes;
-    if (!connects_at_once && link->calls < CALLS_TO_CONNECT && link->bytes < BYTES_TO_CONNECT)
-        return false;
-    if (!lies_in_world(link->mpi)) {
-        link->declined = true;
-        return false;
-    }
-    const char *reason = connect_link(link);
-    if (!reason)
-        return true;
+    *link = (struct iccl_route_link){.mpi = mpi, .users = 1};
+    PMPI_Comm_rank(mpi, &link->rank);
+    PMPI_Comm_size(mpi, &link->size);
+}
+
+/* Passing a call on instead would leave this rank out of step with the others. */
+static struct iccl_route_link *make_link(MPI_Comm mpi)
+{
+    struct iccl_route_link *link = malloc(sizeof *link);
+    if (link)
+        describe(link, mpi);
+    else
+        PMPI_Comm_call_errhandler(mpi, MPI_ERR_NO_MEM);
+    return link;
+}
+
+void iccl_link_release(struct iccl_route_link *link)
+{
+    if (--link->users)
+        return;
     disconnect(link);
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
-    if (link->rank == 0 && !atomic_flag_test_and_set(&warned))
-        iccl_log(ICCL_LOG_WARN, "MPI keeps the collectives of a communicator of %d ranks, as %s",
-                 link->size, reason);
-    return false;
+    free(link);
 }
 
 static int drop_link(MPI_Comm mpi, int key, void *link, void *unused)
 {
     (void)mpi, (void)key, (void)unused;
-    disconnect(link);
-    free(link);
+    ((struct iccl_route_link *)link)->mpi = MPI_COMM_NULL;
+    iccl_link_release(link);
     return MPI_SUCCESS;
 }
 
-static struct iccl_route_link *attach_link(MPI_Comm mpi)
+/* `in_world` spares a comparison of groups, whose time grows with the square of the ranks. */
+static struct iccl_route_link *look_up(MPI_Comm mpi, bool in_world)
 {
-    struct iccl_route_link *link = malloc(sizeof *link);
-    if (!link) {
-        /* Passing the call on would leave this rank out of step with the others. */
-        PMPI_Comm_call_errhandler(mpi, MPI_ERR_NO_MEM);
+    if (mpi == MPI_COMM_WORLD || mpi == MPI_COMM_SELF)
+        return mpi == MPI_COMM_WORLD ? &world : &self;
+    struct iccl_route_link *link;
+    int found, inter;
+    if (!mpi || mpi == MPI_COMM_NULL ||
+        PMPI_Comm_get_attr(mpi, link_key, (void *)&link, &found) != MPI_SUCCESS)
         return NULL;
-    }
-    *link = (struct iccl_route_link){.mpi = mpi, .slot = -1, .compresses = compresses};
-    int inter;
+    if (found || !(link = make_link(mpi)))
+        return link;
     PMPI_Comm_test_inter(mpi, &inter);
-    PMPI_Comm_rank(mpi, &link->rank);
-    PMPI_Comm_size(mpi, &link->size);
-    link->declined = inter || link->size == 1;
+    if (inter)
+        link->refusal = "an intercommunicator";
+    else if (!in_world && !lies_in_world(mpi))
+        link->refusal = "a communicator with processes of another job";
     PMPI_Comm_set_attr(mpi, link_key, link);
     return link;
 }
 
-struct iccl_route_link *iccl_link_find(MPI_Comm mpi)
+struct iccl_route_link *iccl_link_find(MPI_Comm mpi, const char **reason)
 {
-    if (mpi == MPI_COMM_WORLD || !world)
-        return world;
-    struct iccl_route_link *link;
-    int found;
-    if (!mpi || mpi == MPI_COMM_NULL ||
-        PMPI_Comm_get_attr(mpi, link_key, (void *)&link, &found) != MPI_SUCCESS)
-        return NULL;
-    if (!found)
-        link = attach_link(mpi);
-    return link && !link->declined ? link : NULL;
+    if (mpi == MPI_COMM_WORLD && !refusal)
+        return &world;
+    struct iccl_route_link *link = refusal ? NULL : look_up(mpi, false);
+    *reason = refusal ? refusal : link ? link->refusal : ICCL_ROUTE_INVALID;
+    return *reason ? NULL : link;
 }
 
-bool iccl_link_enter(struct iccl_route_link *link, size_t bytes)
+void iccl_link_adopt(MPI_Comm parent, MPI_Comm mpi)
 {
-    link->calls++;
-    if (ICCL_UNLIKELY(!link->comm) && !connect_if_due(link, bytes))
-        return false;
-    if (link->calls % CALLS_PER_PROGRESS == 0)
+    const char *reason;
+    if (refusal)
+        return;
+    struct iccl_route_link *link = look_up(mpi, iccl_link_find(parent, &reason));
+    if (link && !link->refusal && !link->comm && link->size > 1 && !has_devices)
+        connect_link(link);
+}
+
+const char *iccl_link_ready(struct iccl_route_link *link, enum iccl_mpi_form form)
+{
+    /* A request on a stream ends before its work does, and MPI_Test may not wait for that. */
+    if (form != ICCL_MPI_BLOCKING && has_devices)
+        return "a non-blocking call in a job with GPUs";
+    if (link->comm)
+        return NULL;
+    if (form == ICCL_MPI_IMMEDIATE && link->size > 1)
+        return "no blocking call yet since MPI_Comm_idup or MPI_Comm_create_from_group";
+    connect_link(link);
+    return link->refusal;
+}
+
+struct iccl_route_link *iccl_link_duplicate(const struct iccl_route_link *link)
+{
+    struct iccl_route_link *twin = make_link(link->mpi);
+    if (twin)
+        connect_link(twin);
+    if (twin && twin->comm)
+        return twin;
+    free(twin);
+    return NULL;
+}
+
+void iccl_link_enter(struct iccl_route_link *link)
+{
+    if (link && ++link->calls % CALLS_PER_PROGRESS == 0)
         progress(NULL);
     infinicclSetIdleCallback(progress, NULL);
-    return true;
 }
 
-int iccl_link_fail(const struct iccl_route_link *link, int error)
+int iccl_link_leave(const struct iccl_route_link *link, int error)
 {
     infinicclSetIdleCallback(NULL, NULL);
-    PMPI_Comm_call_errhandler(link->mpi, error);
+    if (ICCL_UNLIKELY(error))
+        PMPI_Comm_call_errhandler(link->mpi == MPI_COMM_NULL ? MPI_COMM_WORLD : link->mpi, error);
     return error;
 }
 
-int iccl_link_leave(const struct iccl_route_link *link, infinicclResult_t result)
+infinicclResult_t iccl_link_copy(void *to, const void *from, size_t bytes)
 {
-    /* On device memory the call was only put on the stream, but MPI's are complete. */
-    if (link->on_device && result == infinicclSuccess)
-        result = infinicclStreamSynchronize(NULL);
-    if (ICCL_UNLIKELY(result != infinicclSuccess))
-        return iccl_link_fail(link, MPI_ERR_OTHER); /* libinfiniccl has printed the cause */
-    infinicclSetIdleCallback(NULL, NULL);
-    return MPI_SUCCESS;
+    if (iccl_links.on_device)
+        return infinicclMemcpy(to, from, bytes);
+    memcpy(to, from, bytes);
+    return infinicclSuccess;
 }
 
 /*
@@ -206,34 +226,79 @@ int iccl_link_leave(const struct iccl_route_link *link, infinicclResult_t result
 static int stop(MPI_Comm mpi, int key, void *value, void *unused)
 {
     (void)mpi, (void)value, (void)unused;
-    world = NULL;
-    for (int i = 0; i < CONNECTED_MAX; i++)
-        if (connected[i])
-            disconnect(connected[i]);
-    PMPI_Comm_delete_attr(MPI_COMM_WORLD, link_key);
+    refusal = "MPI_Finalize has begun";
+    while (connected)
+        disconnect(connected);
     PMPI_Comm_free_keyval(&link_key);
     PMPI_Comm_free_keyval(&key);
     PMPI_Comm_free(&silent);
-    return PMPI_Comm_free(&iccl_self);
+    return PMPI_Comm_free(&iccl_links.self);
+}
+
+/* In a group, so that MPI moves meanwhile: what we have sent may not have left yet. */
+static bool join_world(infinicclUniqueId id)
+{
+    infinicclGroupStart();
+    infinicclResult_t queued = infinicclCommInitRank(&world.comm, world.size, id, world.rank);
+    infinicclResult_t ended = infinicclGroupEnd();
+    if (world.comm)
+        enlist(&world);
+    int device;
+    if (queued != infinicclSuccess || ended != infinicclSuccess ||
+        infinicclCommDevice(world.comm, &device) != infinicclSuccess ||
+        infinicclCommSetOption(world.comm, "mismatch", iccl_links.defers ? "defer" : "wait") !=
+            infinicclSuccess)
+        return false;
+    iccl_links.on_device = device >= 0;
+    return true;
+}
+
+static bool connect_world(void)
+{
+    struct {
+        infinicclUniqueId id;
+        char valid;
+    } offer = {0};
+    if (world.rank == 0)
+        offer.valid = (char)(infinicclGetUniqueId(&offer.id) == infinicclSuccess);
+    if (PMPI_Bcast(&offer, sizeof offer, MPI_BYTE, 0, world.mpi) != MPI_SUCCESS || !offer.valid ||
+        !all_agree(&world, join_world(offer.id)))
+        return false;
+    has_devices = !all_agree(&world, !iccl_links.on_device);
+    return true;
+}
+
+static void read_settings(const struct iccl_settings *settings)
+{
+    const char *mismatch = getenv(iccl_setting_find("mismatch")->variable);
+    iccl_links.defers = !mismatch || !*mismatch || settings->mismatch == ICCL_MISMATCH_DEFER;
+    struct iccl_compress codec;
+    iccl_compress_parse(settings->compress, &codec);
+    iccl_links.approximates_moves = codec.id != ICCL_CODEC_NONE &&
+                                    codec.id != ICCL_CODEC_LOSSLESS &&
+                                    settings->compress_calls == ICCL_COMPRESS_ALL;
+    iccl_links.codec_moves = iccl_links.approximates_moves || codec.id == ICCL_CODEC_LOSSLESS ||
+                             codec.id == ICCL_CODEC_PLUGIN;
 }
 
 int iccl_links_start(const struct iccl_settings *settings)
 {
-    compresses = strcmp(settings->compress, "none") != 0;
-    /* These change results, so they must hold from a communicator's first call. */
-    connects_at_once = compresses || settings->deterministic;
     int stop_key;
+    read_settings(settings);
     PMPI_Comm_dup(MPI_COMM_WORLD, &silent);
-    PMPI_Comm_dup(MPI_COMM_SELF, &iccl_self);
-    PMPI_Comm_set_errhandler(iccl_self, MPI_ERRORS_RETURN);
+    PMPI_Comm_dup(MPI_COMM_SELF, &iccl_links.self);
+    PMPI_Comm_set_errhandler(iccl_links.self, MPI_ERRORS_RETURN);
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_link, &link_key, NULL);
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, stop, &stop_key, NULL);
     PMPI_Comm_set_attr(MPI_COMM_SELF, stop_key, NULL);
-    struct iccl_route_link *link = attach_link(MPI_COMM_WORLD);
-    if (!link)
-        return MPI_ERR_NO_MEM;
-    if (connect_link(link))
-        return iccl_link_fail(link, MPI_ERR_OTHER);
-    world = link;
-    return MPI_SUCCESS;
+    describe(&world, MPI_COMM_WORLD);
+    describe(&self, MPI_COMM_SELF);
+    iccl_link_enter(NULL);
+    refusal = connect_world() ? NULL : "libinfiniccl could not start";
+    return iccl_link_leave(&world, refusal ? MPI_ERR_OTHER : MPI_SUCCESS);
+}
+
+void iccl_links_refuse(const char *reason)
+{
+    refusal = reason;
 }

@@ -1,120 +1,141 @@
-/* The reductions. MPI has all ranks pass the same type and op here, so each can decide alone. */
+#include "tools/intercept/route/reduce.h"
+
 #include <stdlib.h>
+#include <string.h>
 
-#include "tools/intercept/route/route.h"
-#include "tools/intercept/route/types.h"
+#include "common/util/macros.h"
+#include "common/util/types.h"
+#include "tools/intercept/route/fold.h"
 
-struct reduction {
-    struct iccl_route_link *link;
-    const struct iccl_named_type *type;
-    infinicclRedOp_t op;
+#define NO_OP infinicclNumOps
+
+enum {
+    INTEGERS = ICCL_TYPE_C_INTEGER | ICCL_TYPE_OTHER_INTEGER,
+    ORDERED = INTEGERS | ICCL_TYPE_REAL,
+    NUMBERS = ORDERED | ICCL_TYPE_COMPLEX,
+    TRUTHS = ICCL_TYPE_C_INTEGER | ICCL_TYPE_LOGICAL,
+    BITS = INTEGERS | ICCL_TYPE_BYTE
 };
 
-static bool translate(MPI_Datatype type, MPI_Op op, MPI_Comm comm, struct reduction *out)
+/* A logical op is the bitwise one, of zeros and ones. */
+static const struct named_op {
+    MPI_Op mpi;
+    unsigned groups; /* of the types that it takes */
+    infinicclRedOp_t ours;
+} named_ops[] = {
+    {MPI_SUM, NUMBERS, infinicclSum},
+    {MPI_MAX, ORDERED, infinicclMax},
+    {MPI_MIN, ORDERED, infinicclMin},
+    {MPI_PROD, NUMBERS, infinicclProd},
+    {MPI_LAND, TRUTHS, infinicclBitAnd},
+    {MPI_LOR, TRUTHS, infinicclBitOr},
+    {MPI_LXOR, TRUTHS, infinicclBitXor},
+    {MPI_BAND, BITS, infinicclBitAnd},
+    {MPI_BOR, BITS, infinicclBitOr},
+    {MPI_BXOR, BITS, infinicclBitXor},
+    {MPI_MAXLOC, ICCL_TYPE_PAIR, NO_OP},
+    {MPI_MINLOC, ICCL_TYPE_PAIR, NO_OP},
+    {MPI_REPLACE, 0, NO_OP},
+    {MPI_NO_OP, 0, NO_OP},
+    {MPI_OP_NULL, 0, NO_OP},
+    {0, 0, NO_OP},
+};
+
+static bool is_logical(MPI_Op op)
 {
-    out->op = op == MPI_SUM    ? infinicclSum
-              : op == MPI_MAX  ? infinicclMax
-              : op == MPI_MIN  ? infinicclMin
-              : op == MPI_PROD ? infinicclProd
-                               : infinicclNumOps;
-    if (out->op == infinicclNumOps || !(out->type = iccl_type_find(type)))
-        return false;
-    /* Complex numbers add part by part. */
-    bool served = out->type->parts == 1 || (out->type->parts == 2 && out->op == infinicclSum);
-    return served && (out->link = iccl_link_find(comm));
+    return op == MPI_LAND || op == MPI_LOR || op == MPI_LXOR;
 }
 
-static bool is_buffer(const void *buffer, size_t count)
+/* In place, MPI wants a ReduceScatter's result at the buffer's start. */
+static bool moves_result(const struct iccl_route_call *call)
 {
-    return !ICCL_IN_PLACE(buffer) && (buffer || !count);
+    return call->kind == ICCL_ROUTE_REDUCE_SCATTER && call->in_place && !is_logical(call->op) &&
+           (call->link->rank || call->varies);
 }
 
-int iccl_route_Allreduce(const void *send, void *recv, int count, MPI_Datatype type, MPI_Op op,
-                         MPI_Comm comm)
+static int open_reduction(struct iccl_route_call *call)
 {
-    struct reduction r;
-    const void *from = ICCL_IN_PLACE(send) ? recv : send;
-    if (count < 0 || !is_buffer(from, count) || !is_buffer(recv, count) ||
-        !translate(type, op, comm, &r) || !iccl_link_enter(r.link, (size_t)count * r.type->size))
-        return ICCL_PASS;
-    return iccl_link_leave(r.link, infinicclAllReduce(from, recv, (size_t)count * r.type->parts,
-                                                      r.type->ours, r.op, r.link->comm, NULL));
+    const size_t bytes = is_logical(call->op) ? call->send.bytes
+                         : moves_result(call) ? call->recv.bytes
+                                              : 0;
+    if (bytes && !(call->spare = malloc(bytes)))
+        return MPI_ERR_NO_MEM;
+    return iccl_side_open(&call->send, iccl_type_size(call->type), false);
 }
 
-int iccl_route_Reduce(const void *send, void *recv, int count, MPI_Datatype type, MPI_Op op,
-                      int root, MPI_Comm comm)
+static infinicclResult_t copy_as_truths(const struct iccl_route_call *call)
 {
-    struct reduction r;
-    if (count < 0 || !translate(type, op, comm, &r) || (unsigned)root >= (unsigned)r.link->size)
-        return ICCL_PASS;
-    bool is_root = r.link->rank == root;
-    const void *from = is_root && ICCL_IN_PLACE(send) ? recv : send;
-    if (!is_buffer(from, count) || (is_root && !is_buffer(recv, count)) ||
-        !iccl_link_enter(r.link, (size_t)count * r.type->size))
-        return ICCL_PASS;
-    return iccl_link_leave(r.link, infinicclReduce(from, is_root ? recv : NULL,
-                                                   (size_t)count * r.type->parts, r.type->ours,
-                                                   r.op, root, r.link->comm, NULL));
+    const size_t size = iccl_type_size(call->type), count = call->send.bytes / size;
+    ICCL_TRY(iccl_link_copy(call->spare, call->send.user, call->send.bytes));
+#define AS_TRUTHS(T)                                        \
+    for (size_t i = 0; size == sizeof(T) && i < count; i++) \
+    ((T *)call->spare)[i] = ((T *)call->spare)[i] != 0
+    AS_TRUTHS(uint8_t);
+    AS_TRUTHS(uint16_t);
+    AS_TRUTHS(uint32_t);
+    AS_TRUTHS(uint64_t);
+    return infinicclSuccess;
 }
 
-static infinicclResult_t scatter_varying(const struct reduction *r, const void *from, void *to,
-                                         const int *counts)
+static infinicclResult_t reduce(const struct iccl_route_call *call)
 {
-    size_t *lengths = calloc(r->link->size, sizeof *lengths);
-    for (int i = 0; lengths && i < r->link->size; i++)
-        lengths[i] = (size_t)counts[i] * r->type->parts;
-    infinicclResult_t result =
-        infinicclReduceScatterV(from, to, lengths, r->type->ours, r->op, r->link->comm, NULL);
-    free(lengths);
-    return result;
-}
-
-/* `counts` is NULL if all ranks get `own`. In place, MPI wants the result at the buffer's start. */
-static int reduce_scatter(const struct reduction *r, const void *send, void *recv,
-                          const int *counts, size_t own, size_t total)
-{
-    bool in_place = ICCL_IN_PLACE(send);
-    const void *from = in_place ? recv : send;
-    if (!is_buffer(from, total) || !is_buffer(recv, own) ||
-        !iccl_link_enter(r->link, total * r->type->size))
-        return ICCL_PASS;
-    size_t bytes = own * r->type->size;
-    void *spare = NULL;
-    if (in_place && bytes && !(spare = malloc(bytes)))
-        return iccl_link_fail(r->link, MPI_ERR_NO_MEM);
-    void *to = in_place ? spare : recv;
-    infinicclResult_t result =
-        counts ? scatter_varying(r, from, to, counts)
-               : infinicclReduceScatter(from, to, own * r->type->parts, r->type->ours, r->op,
-                                        r->link->comm, NULL);
-    if (spare && result == infinicclSuccess && r->link->on_device)
-        result = infinicclStreamSynchronize(NULL);
-    if (spare && result == infinicclSuccess)
-        result = infinicclMemcpy(recv, spare, bytes);
-    free(spare);
-    return iccl_link_leave(r->link, result);
-}
-
-int iccl_route_Reduce_scatter_block(const void *send, void *recv, int count, MPI_Datatype type,
-                                    MPI_Op op, MPI_Comm comm)
-{
-    struct reduction r;
-    if (count < 0 || !translate(type, op, comm, &r))
-        return ICCL_PASS;
-    return reduce_scatter(&r, send, recv, NULL, count, (size_t)count * r.link->size);
-}
-
-int iccl_route_Reduce_scatter(const void *send, void *recv, const int counts[], MPI_Datatype type,
-                              MPI_Op op, MPI_Comm comm)
-{
-    struct reduction r;
-    if (!counts || !translate(type, op, comm, &r))
-        return ICCL_PASS;
-    size_t total = 0;
-    for (int i = 0; i < r.link->size; i++) {
-        if (counts[i] < 0)
-            return ICCL_PASS;
-        total += counts[i];
+    const struct iccl_route_side *send = &call->send;
+    const void *from = send->user;
+    void *to = (void *)call->recv.user;
+    if (ICCL_UNLIKELY(call->spare) && is_logical(call->op)) {
+        ICCL_TRY(copy_as_truths(call));
+        from = call->spare;
+    } else if (ICCL_UNLIKELY(call->spare)) {
+        to = call->spare;
     }
-    return reduce_scatter(&r, send, recv, counts, counts[r.link->rank], total);
+    if (call->kind == ICCL_ROUTE_ALLREDUCE)
+        return infinicclAllReduce(from, to, send->length, call->type, call->library_op, call->comm,
+                                  NULL);
+    if (call->kind == ICCL_ROUTE_REDUCE)
+        return infinicclReduce(from, to, send->length, call->type, call->library_op, call->root,
+                               call->comm, NULL);
+    return call->varies ? infinicclReduceScatterV(from, to, send->lengths, call->type,
+                                                  call->library_op, call->comm, NULL)
+                        : infinicclReduceScatter(from, to, send->length, call->type,
+                                                 call->library_op, call->comm, NULL);
+}
+
+static int start(struct iccl_route_call *call)
+{
+    return iccl_route_code(reduce(call));
+}
+
+static int finish(struct iccl_route_call *call)
+{
+    if (!call->spare || !moves_result(call))
+        return MPI_SUCCESS;
+    return iccl_route_code(iccl_link_copy((void *)call->recv.user, call->spare, call->recv.bytes));
+}
+
+static void close_reduction(struct iccl_route_call *call)
+{
+    iccl_side_close(&call->send);
+    if (call->spare)
+        free(call->spare);
+}
+
+const char *iccl_reduction_choose(struct iccl_route_call *call)
+{
+    static const struct iccl_route_method method = {open_reduction, start, finish, close_reduction};
+    const struct named_op *op = named_ops, *end = named_ops + ICCL_LENGTH(named_ops);
+    while (op < end && op->mpi != call->op)
+        op++;
+    if (op == end)
+        return iccl_type_is_null(call->send.type) ? ICCL_ROUTE_INVALID : iccl_fold_choose(call);
+    const struct iccl_named_type *type = iccl_type_find(call->send.type);
+    if (!type || !(op->groups & type->group))
+        return "a predefined op on a type that is not one of its usual ones";
+    /* Complex numbers add part by part. */
+    if (op->ours == NO_OP || call->kind >= ICCL_ROUTE_SCAN ||
+        !(type->parts == 1 || (type->parts == 2 && op->ours == infinicclSum)))
+        return iccl_fold_choose(call);
+    call->type = type->ours;
+    call->library_op = op->ours;
+    call->method = &method;
+    return NULL;
 }

@@ -1,14 +1,16 @@
 /* The router's start and its table. This folder is built once for each MPI's ABI. */
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/settings/task.h"
 #include "common/util/clock.h"
 #include "common/util/log.h"
 #include "common/util/text.h"
 #include "tools/intercept/arity.h"
-#include "tools/intercept/route/route.h"
-#include "tools/intercept/route/types.h"
+#include "tools/intercept/route/collectives.h"
+#include "tools/intercept/route/held.h"
+#include "tools/intercept/route/request.h"
 
 #ifdef OPEN_MPI
 #define OWN_BACKEND ICCL_BACKEND_OMPI
@@ -24,7 +26,14 @@
 #define LONGEST_ROLL_CALL (120 * ICCL_SECOND)
 
 #define X(name, count, bytes) ICCL_CHECK_ARITY(PMPI_##name, count)
-ICCL_MPI_CALLS(X)
+ICCL_MPI_STARTS(X)
+ICCL_MPI_CONSTRUCTORS(X)
+ICCL_MPI_TRACED_HOOKS(X)
+ICCL_MPI_QUIET_HOOKS(X)
+ICCL_MPI_TRACED(X)
+#undef X
+#define X(name, immediate, count, bytes) ICCL_CHECK_ARITY(PMPI_##name, count)
+ICCL_MPI_COLLECTIVES(X)
 #undef X
 
 /* Under a launcher that it does not understand, MPICH takes each task for a whole job. */
@@ -74,6 +83,8 @@ static infinicclResult_t decide(struct iccl_settings *settings, bool *routes)
                          "native or %s",
                          iccl_backend_names[settings->backend], iccl_backend_names[OWN_BACKEND]);
     *routes = !by_mpi && size > 1;
+    if (!*routes)
+        iccl_links_refuse(by_mpi ? "--iccl-backend names the program's MPI" : "a job of one rank");
     if (rank == 0)
         iccl_log(ICCL_LOG_INFO, "intercepting " TITLE ", whose collectives %s",
                  *routes ? "run through libinfiniccl" : "are only traced");
@@ -92,21 +103,31 @@ static int start(void)
     return MPI_ERR_OTHER;
 }
 
-static size_t bytes_of(int count, iccl_word handle)
+/* A bad setting is reported at the start. */
+static bool traces(void)
 {
-    MPI_Datatype type = (MPI_Datatype)handle; /* NOLINT(performance-no-int-to-ptr) */
-    const struct iccl_named_type *named = iccl_type_find(type);
-    MPI_Count size = named ? named->size : 0;
-    if (count <= 0)
-        return 0;
-    if (!named && !iccl_type_is_null(type))
-        PMPI_Type_size_x(type, &size);
-    return (size_t)count * size;
+    struct iccl_settings settings;
+    return iccl_settings_load(&settings) == infinicclSuccess &&
+           (strcmp(settings.profile, "none") != 0 || strcmp(settings.monitor, "none") != 0);
 }
 
-#define X(name, count, bytes) .name = iccl_route_##name,
-ICCL_EXPORTED const struct iccl_router iccl_router = {
-    .start = start,
-    .bytes = bytes_of,
-    .in_place = MPI_IN_PLACE, /* NOLINT(performance-no-int-to-ptr) */
-    ICCL_MPI_ROUTED(X)};
+/* NOLINTBEGIN(performance-no-int-to-ptr) */
+static void adopt(iccl_word parent, iccl_word made)
+{
+    iccl_link_adopt((MPI_Comm)parent, *(MPI_Comm *)made);
+}
+
+static size_t bytes_of(int64_t count, iccl_word type)
+{
+    struct iccl_shape shape;
+    return count > 0 && iccl_type_study((MPI_Datatype)type, &shape) ? count * shape.size : 0;
+}
+
+#define X(name, ...) .name = iccl_route_##name,
+ICCL_EXPORTED const struct iccl_router iccl_router = {.traces = traces,
+                                                      .start = start,
+                                                      .adopt = adopt,
+                                                      .bytes = bytes_of,
+                                                      .in_place = MPI_IN_PLACE,
+                                                      ICCL_MPI_HOOKS(X) ICCL_MPI_COLLECTIVES(X)};
+/* NOLINTEND(performance-no-int-to-ptr) */
