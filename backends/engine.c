@@ -187,7 +187,7 @@ static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
     bool streams = step->count * to_size >= engine->stream_from && to_size <= from_size &&
                    call->send != call->recv;
     uint64_t since = iccl_meter_start_reducing(bytes);
-    engine->kernels->kernels[call->type][call->op][step->form](
+    iccl_kernel_find(engine->kernels, call->type, call->op, step->form)(
         streams ? engine->piece : to, engine->sources, step->port_count, count, engine->team->size);
     iccl_meter_stop_reducing(since, bytes);
     if (streams)

@@ -13,12 +13,22 @@
 
 static char placeholder;
 
+static infinicclResult_t check_bitwise(const struct iccl_call *call)
+{
+    if (!iccl_op_is_bitwise(call->op))
+        return iccl_fail(infinicclInvalidArgument, "%d is not an infinicclRedOp_t", call->op);
+    if (iccl_type_is_float(call->type))
+        return iccl_fail(infinicclInvalidArgument, "%s takes only integer types, and %s is not one",
+                         iccl_op_name(call->op), iccl_type_name(call->type));
+    return infinicclSuccess;
+}
+
 static inline infinicclResult_t check_enumerations(const struct iccl_call *call, int size)
 {
     if (ICCL_UNLIKELY((unsigned)call->type >= infinicclNumTypes))
         return iccl_fail(infinicclInvalidArgument, "%d is not an infinicclDataType_t", call->type);
     if (ICCL_UNLIKELY((unsigned)call->op >= infinicclNumOps))
-        return iccl_fail(infinicclInvalidArgument, "%d is not an infinicclRedOp_t", call->op);
+        ICCL_TRY(check_bitwise(call));
     if (ICCL_UNLIKELY((unsigned)call->root >= (unsigned)size))
         return iccl_fail(infinicclInvalidArgument, "the %s is %d, but the ranks are 0 to %d",
                          iccl_kind_is_collective(call->kind) ? "root" : "peer", call->root,

@@ -118,8 +118,8 @@ static void settle_nans(const struct iccl_call *call)
     const void *sum = call->recv;
     if (call->kind == ICCL_ALL_REDUCE && iccl_type_is_float(call->type) &&
         call->count * iccl_type_size(call->type) <= SHORT_SUM_MAX)
-        iccl_kernel_set(0)->kernels[call->type][infinicclSum][0](call->recv, &sum, 1, call->count,
-                                                                 1);
+        iccl_kernel_find(iccl_kernel_set(0), call->type, infinicclSum, 0)(call->recv, &sum, 1,
+                                                                          call->count, 1);
 }
 
 static infinicclResult_t advance(struct iccl_mpi *mpi, bool *moved)

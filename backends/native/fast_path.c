@@ -57,8 +57,8 @@ static inline void deliver(const struct iccl_native *native, const struct iccl_c
     const int ranks = native->layout.size;
     if (iccl_kind_reduces(call->kind)) {
         uint64_t since = iccl_meter_start_reducing(bytes);
-        native->engine.kernels->kernels[call->type][call->op][0](call->recv, sources, ranks,
-                                                                 call->count, ranks);
+        iccl_kernel_find(native->engine.kernels, call->type, call->op,
+                         0)(call->recv, sources, ranks, call->count, ranks);
         iccl_meter_stop_reducing(since, bytes);
     } else if (call->kind == ICCL_BROADCAST) {
         if (sources[call->root] != call->recv)

@@ -30,7 +30,7 @@ struct iccl_signature_text iccl_signature_text(const struct iccl_signature *sign
     unsigned type = signature->what >> 5 & 15, op = signature->what >> 9 & 7;
     struct iccl_signature_text out = iccl_signature_name(signature);
     const size_t room = sizeof out.text;
-    if (kind == ICCL_BARRIER || type >= infinicclNumTypes || op >= infinicclNumOps)
+    if (kind == ICCL_BARRIER || type >= infinicclNumTypes)
         return out;
     if (!varies(signature))
         iccl_text_append(out.text, room, " (%" PRIu64 " x ", signature->count);
@@ -40,7 +40,7 @@ struct iccl_signature_text iccl_signature_text(const struct iccl_signature *sign
         iccl_text_append(out.text, room, " (");
     iccl_text_append(out.text, room, "%s", iccl_type_name(type));
     if (iccl_kind_reduces(kind))
-        iccl_text_append(out.text, room, ", %s", iccl_op_name(op));
+        iccl_text_append(out.text, room, ", %s", iccl_op_name(iccl_op_at(op)));
     if (iccl_kind_has_root(kind))
         iccl_text_append(out.text, room, ", root %d", iccl_signature_root(signature));
     else if (!iccl_kind_is_collective(kind))

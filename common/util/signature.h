@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "common/util/macros.h"
+#include "common/util/types.h"
 #include "infiniccl/infiniccl.h"
 
 /* 0 leaves out signatures and call records. It serves only to measure what they cost. */
@@ -50,10 +51,12 @@ struct iccl_signature {
     uint64_t count;    /* a hash of the counts if they vary */
 };
 
+_Static_assert(ICCL_OPS <= 8, "a signature has three bits for the op");
+
 static inline uint32_t iccl_signature_what(enum iccl_kind kind, bool varies,
                                            infinicclDataType_t type, infinicclRedOp_t op, int root)
 {
-    return (uint32_t)kind | (uint32_t)varies << 4 | (uint32_t)type << 5 | (uint32_t)op << 9 |
+    return (uint32_t)kind | (uint32_t)varies << 4 | (uint32_t)type << 5 | iccl_op_index(op) << 9 |
            (uint32_t)root << 12;
 }
 

@@ -10,6 +10,7 @@ const char *iccl_type_name(infinicclDataType_t type)
 
 const char *iccl_op_name(infinicclRedOp_t op)
 {
-    static const char *const names[infinicclNumOps] = {"Sum", "Prod", "Max", "Min", "Avg"};
-    return names[op];
+    static const char *const names[ICCL_OPS] = {"Sum", "Prod",   "Max",   "Min",
+                                                "Avg", "BitAnd", "BitOr", "BitXor"};
+    return names[iccl_op_index(op)];
 }

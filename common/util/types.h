@@ -17,6 +17,24 @@ static inline bool iccl_type_is_float(infinicclDataType_t type)
     return type >= infinicclFloat16;
 }
 
+static inline bool iccl_op_is_bitwise(infinicclRedOp_t op)
+{
+    return op >= infinicclBitAnd && op <= infinicclBitXor;
+}
+
+/* The ops' values have a gap. Tables and signatures use an index, which has none. */
+enum { ICCL_OPS = infinicclNumOps + 3, ICCL_OP_GAP = infinicclBitAnd - infinicclNumOps };
+
+static inline unsigned iccl_op_index(infinicclRedOp_t op)
+{
+    return op < infinicclNumOps ? op : op - ICCL_OP_GAP;
+}
+
+static inline infinicclRedOp_t iccl_op_at(unsigned index)
+{
+    return (infinicclRedOp_t)(index < infinicclNumOps ? index : index + ICCL_OP_GAP);
+}
+
 /* As the API spells them, without the prefix: "Float32", "Sum". */
 const char *iccl_type_name(infinicclDataType_t type);
 const char *iccl_op_name(infinicclRedOp_t op);

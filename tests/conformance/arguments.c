@@ -69,7 +69,12 @@ static void spoil_each_argument(const struct rank *self, int function, struct ar
         SPOIL(recv, NULL);
     if (shape && shape->reduces) {
         SPOIL(op, infinicclNumOps);
+        SPOIL(op, infinicclBitAnd - 1);
+        SPOIL(op, infinicclBitXor + 1);
         SPOIL(op, -1);
+        good.op = infinicclBitOr;
+        SPOIL(type, infinicclFloat16);
+        SPOIL(type, infinicclFloat32);
     }
     if (!shape || shape->root_sends || shape->root_receives) {
         SPOIL(root, self->size);

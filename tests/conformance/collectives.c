@@ -19,11 +19,16 @@ static void run_counts(struct rank *self, int collective, int type, int op, size
 
 void test_grid(struct rank *self, int collective)
 {
-    int ops = shapes[collective].reduces ? infinicclNumOps : 1;
     size_t turn = 0;
     for (int type = 0; type < infinicclNumTypes; type++)
-        for (int op = 0; op < ops; op++)
-            run_counts(self, collective, type, op, turn++);
+        for (int op = 0; op < (shapes[collective].reduces ? reference_op_count(type) : 1); op++)
+            run_counts(self, collective, type, reference_ops[op], turn++);
+    if (shapes[collective].reduces) { /* the other cases draw no bitwise op */
+        struct call call;
+        call_describe(&call, self, collective, infinicclInt64, infinicclBitXor,
+                      40001 / (shapes[collective].send_split ? self->size : 1));
+        call_run(&call);
+    }
 }
 
 void test_roots(struct rank *self, int variant)

@@ -25,6 +25,12 @@ uint64_t exact_input(const struct call *call, int source, int block, size_t inde
     bool vendor = call->self->vendor_arithmetic;
     bool compares = call->op == infinicclMax || call->op == infinicclMin;
 
+    if (shapes[call->collective].reduces && call->op >= infinicclBitAnd) {
+        /* Random bits from many ranks would make And all zeros, and Or all ones. */
+        bool counts = call->op == infinicclBitXor || (source + index) % ranks < 3;
+        return counts ? any_bits(call->type, bits)
+                      : reference_encode(call->type, call->op == infinicclBitAnd ? -1 : 0);
+    }
     if (!shapes[call->collective].reduces || (!facts->mantissa && (compares || !vendor))) {
         /* Even factors would soon make every product zero. */
         return any_bits(call->type, bits) | (call->op == infinicclProd && index % 2);

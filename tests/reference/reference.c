@@ -12,7 +12,18 @@ const struct reference_type reference_types[infinicclNumTypes] = {
     [infinicclFloat32] = {"Float32", 4, true, 23}, [infinicclFloat64] = {"Float64", 8, true, 52},
 };
 
-const char *const reference_op_names[infinicclNumOps] = {"Sum", "Prod", "Max", "Min", "Avg"};
+const char *const reference_op_names[infinicclBitXor + 1] = {
+    "Sum", "Prod", "Max", "Min", "Avg", [infinicclBitAnd] = "BitAnd", "BitOr", "BitXor"};
+
+const infinicclRedOp_t reference_ops[] = {infinicclSum,   infinicclProd,  infinicclMax,
+                                          infinicclMin,   infinicclAvg,   infinicclBitAnd,
+                                          infinicclBitOr, infinicclBitXor};
+
+int reference_op_count(infinicclDataType_t type)
+{
+    return reference_types[type].mantissa ? infinicclNumOps
+                                          : (int)(sizeof reference_ops / sizeof *reference_ops);
+}
 
 /* Where the low `size` bytes of a uint64_t start. */
 #define LOW_END(size) (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 8 - (size) : 0)
@@ -100,6 +111,12 @@ static uint64_t reduce_integers(infinicclDataType_t type, infinicclRedOp_t op,
             result += value;
         else if (op == infinicclProd)
             result = (uint64_t)result * (uint64_t)value;
+        else if (op == infinicclBitAnd)
+            result &= value;
+        else if (op == infinicclBitOr)
+            result |= value;
+        else if (op == infinicclBitXor)
+            result ^= value;
         else if (op == infinicclMax ? value > result : value < result)
             result = value;
     }

@@ -20,7 +20,11 @@ struct reference_type {
 };
 
 extern const struct reference_type reference_types[infinicclNumTypes];
-extern const char *const reference_op_names[infinicclNumOps];
+extern const char *const reference_op_names[infinicclBitXor + 1];
+
+/* Every op. A type takes the first reference_op_count of them. */
+extern const infinicclRedOp_t reference_ops[];
+int reference_op_count(infinicclDataType_t type);
 
 uint64_t reference_load(infinicclDataType_t type, const void *array, size_t index);
 void reference_store(infinicclDataType_t type, void *array, size_t index, uint64_t bits);

@@ -90,8 +90,8 @@ static void verify(const struct trial *t)
     const enum iccl_kind kind = t->call.kind;
     const size_t size = iccl_type_size(t->call.type);
     char *reduced = malloc(t->total * size + 1);
-    iccl_kernel_set(0)->kernels[t->call.type][t->call.op][0](reduced, (const void **)t->inputs,
-                                                             t->size, t->total, t->size);
+    iccl_kernel_find(iccl_kernel_set(0), t->call.type, t->call.op,
+                     0)(reduced, (const void **)t->inputs, t->size, t->total, t->size);
     const char *source = iccl_kind_reduces(kind) ? reduced : t->inputs[t->call.root];
     for (int rank = 0; rank < t->size; rank++) {
         if ((kind == ICCL_REDUCE || kind == ICCL_GATHER) && rank != t->call.root)

@@ -172,8 +172,8 @@ static bool try_step(struct sim *sim, struct rank *rank, struct iccl_step *step)
     if (sim->outcome.fault)
         return false;
     if (step->action == ICCL_STEP_REDUCE)
-        iccl_kernel_set(0)->kernels[step->call->type][step->call->op][step->form](
-            step->to, sources, step->port_count, step->count, sim->size);
+        iccl_kernel_find(iccl_kernel_set(0), step->call->type, step->call->op,
+                         step->form)(step->to, sources, step->port_count, step->count, sim->size);
     else if (step->count)
         memcpy(step->to, sources[0], step->count);
     for (int i = 0; i < step->port_count; i++)

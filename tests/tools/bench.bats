@@ -19,6 +19,15 @@ setup() {
     done
 }
 
+@test "the bitwise ops are right on the integer types, and refused on the others" {
+    for case in band:exact bor:bits bxor:exact; do
+        run -0 --separate-stderr here 3 "$BENCH" all_reduce --sizes 5000 -d all -o "${case%:*}" \
+            --pattern "${case#*:}" -n 1 -w 0 --json
+        holds ".wrong == 0 and (.rows | length == 8 and all(.redop == \"${case%:*}\"))"
+    done
+    refuses "needs an integer type" all_reduce -o bxor
+}
+
 @test "the table has the columns and the footer of nccl-tests" {
     run -0 --separate-stderr ranks 2 "$BENCH" alltoall -b 8 -e 1M -f 32 -g 1 -n 2
     grep -E '^# +size +count +type +redop +root( +time +algbw +busbw +#wrong){2}$' <<<"$output"

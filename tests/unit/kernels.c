@@ -62,8 +62,8 @@ static void check_guards(int array, const char *start, size_t item_size)
 
 static void run(const struct iccl_kernel_set *set, int form, void *dst, char **sources, int count)
 {
-    set->kernels[trial.type][trial.op][form](dst, (const void *const *)sources, count, trial.count,
-                                             trial.ranks);
+    iccl_kernel_find(set, trial.type, trial.op, form)(dst, (const void *const *)sources, count,
+                                                      trial.count, trial.ranks);
 }
 
 static void compare(const struct iccl_kernel_set *set, const char *route, const char *result)
@@ -196,9 +196,9 @@ TEST(the_reference_knows_published_encodings)
 TEST(every_tail_length)
 {
     for (int type = 0; type < infinicclNumTypes; type++) {
-        for (int op = 0; op < infinicclNumOps; op++) {
+        for (int op = 0; op < reference_op_count(type); op++) {
             for (size_t count = 0; count <= 130 / reference_types[type].size; count++) {
-                start_trial(type, op, 1 + (int)below(3), count);
+                start_trial(type, reference_ops[op], 1 + (int)below(3), count);
                 check_random_values();
             }
         }
@@ -208,9 +208,9 @@ TEST(every_tail_length)
 TEST(every_source_count)
 {
     for (int type = 0; type < infinicclNumTypes; type++) {
-        for (int op = 0; op < infinicclNumOps; op++) {
+        for (int op = 0; op < reference_op_count(type); op++) {
             for (int source_count = 1; source_count <= MOST_SOURCES; source_count++) {
-                start_trial(type, op, source_count, 257 + below(256));
+                start_trial(type, reference_ops[op], source_count, 257 + below(256));
                 trial.ranks += (int)below(3);
                 check_random_values();
             }
@@ -222,8 +222,8 @@ TEST(every_source_count)
 TEST(every_half_value)
 {
     for (int type = infinicclFloat16; type <= infinicclBFloat16; type++) {
-        for (int op = 0; op < infinicclNumOps; op++) {
-            start_trial(type, op, 2, 65536);
+        for (int op = 0; op < reference_op_count(type); op++) {
+            start_trial(type, reference_ops[op], 2, 65536);
             trial.ranks = 2 + type % 2;
             for (size_t i = 0; i < trial.count; i++) {
                 trial.values[i][0] = i;
@@ -239,8 +239,8 @@ TEST(special_floats_in_either_order)
     static const double specials[] = {0.0, -0.0, 1, -1, INFINITY, -INFINITY, NAN};
     const size_t count = ICCL_LENGTH(specials);
     for (int type = infinicclFloat16; type < infinicclNumTypes; type++) {
-        for (int op = 0; op < infinicclNumOps; op++) {
-            start_trial(type, op, 2, count * count);
+        for (int op = 0; op < reference_op_count(type); op++) {
+            start_trial(type, reference_ops[op], 2, count * count);
             for (size_t i = 0; i < trial.count; i++) {
                 trial.values[i][0] = reference_encode(type, specials[i / count]);
                 trial.values[i][1] = reference_encode(type, specials[i % count]);

@@ -33,8 +33,8 @@ TEST(the_expected_result_is_right_in_either_order)
     static const int rank_counts[] = {1, 2, 3, 7, 64, 300, MOST_RANKS};
     for (size_t i = 0; i < sizeof rank_counts / sizeof *rank_counts; i++)
         for (int type = 0; type < infinicclNumTypes; type++)
-            for (int op = 0; op < infinicclNumOps; op++)
-                check(type, op, rank_counts[i]);
+            for (int op = 0; op < reference_op_count(type); op++)
+                check(type, reference_ops[op], rank_counts[i]);
 }
 
 TEST(data_is_not_zero_and_differs_by_rank_place_and_seed)

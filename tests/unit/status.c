@@ -42,6 +42,15 @@ static void expect(enum verdict_kind kind, const char *text)
         fail_msg("wanted %d with '%s', found %d: %s", kind, text, verdict.kind, verdict.text);
 }
 
+static void a_signature_names_a_bitwise_op(void **state)
+{
+    (void)state;
+    struct iccl_signature signature = {
+        7, iccl_signature_what(ICCL_REDUCE, false, infinicclUInt8, infinicclBitXor, 2), 5};
+    assert_string_equal(iccl_signature_text(&signature).text,
+                        "Reduce #7 (5 x UInt8, BitXor, root 2)");
+}
+
 static void a_mismatch_is_found_behind_more_calls_than_a_record_keeps(void **state)
 {
     (void)state;
@@ -73,6 +82,7 @@ static void a_rank_whose_requests_stand_still_while_it_computes_is_named(void **
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_signature_names_a_bitwise_op),
         cmocka_unit_test(a_mismatch_is_found_behind_more_calls_than_a_record_keeps),
         cmocka_unit_test(a_rank_that_has_posted_is_not_called_absent),
         cmocka_unit_test(a_rank_whose_requests_stand_still_while_it_computes_is_named),

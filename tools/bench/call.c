@@ -25,7 +25,8 @@ const char *const iccl_bench_type_names[infinicclNumTypes] = {
     "int8",   "int16",  "int32", "int64",    "uint8", "uint16",
     "uint32", "uint64", "half",  "bfloat16", "float", "double"};
 
-const char *const iccl_bench_op_names[infinicclNumOps] = {"sum", "prod", "max", "min", "avg"};
+const char *const iccl_bench_op_names[ICCL_OPS] = {"sum", "prod", "max", "min",
+                                                   "avg", "band", "bor", "bxor"};
 
 static bool has_blocks(enum iccl_collective_id id)
 {

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "common/util/types.h"
 #include "infiniccl/infiniccl.h"
 
 enum iccl_collective_id {
@@ -76,6 +77,6 @@ double iccl_collective_bus_factor(enum iccl_collective_id id, int ranks);
 
 /* As nccl-tests spells them: "float", "sum". */
 extern const char *const iccl_bench_type_names[infinicclNumTypes];
-extern const char *const iccl_bench_op_names[infinicclNumOps];
+extern const char *const iccl_bench_op_names[ICCL_OPS]; /* by iccl_op_index */
 
 #endif

@@ -30,7 +30,7 @@ static const struct iccl_flag flags[] = {
     {'d', SIZED, "datatype", "TYPE",
      "[u]int8 to [u]int64, half, bfloat16, float, double, all (float)"},
 
-    {'o', SWEEP, "op", "OP", "sum, prod, max, min, avg or all (sum)"},
+    {'o', SWEEP, "op", "OP", "sum, prod, max, min, avg, all of those, band, bor, bxor (sum)"},
     {'r', SWEEP, "root", "RANK", "a rank, or all (0)"},
     {'n', SWEEP, "iters", "N", "timed calls in a batch (20)"},
     {'w', SWEEP, "warmup_iters", "N", "calls before the first batch (5)"},

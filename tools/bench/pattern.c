@@ -25,6 +25,8 @@ struct iccl_pattern iccl_pattern_make(infinicclDataType_t type, infinicclRedOp_t
     } else if (op == infinicclSum || op == infinicclAvg) {
         pattern.active = (int)iccl_min(ranks, all_ones(bits) / 3);
         pattern.largest = all_ones(bits) / pattern.active;
+    } else if (op == infinicclBitAnd || op == infinicclBitOr) {
+        pattern.active = (int)iccl_min(ranks, 3); /* more would leave all bits alike */
     }
     return pattern;
 }
@@ -41,7 +43,7 @@ static int64_t input(const struct iccl_pattern *pattern, int rank, size_t index)
 {
     /* The active ranks change from element to element, so that every rank counts somewhere. */
     if ((rank + index) % pattern->ranks >= (size_t)pattern->active)
-        return pattern->op == infinicclProd;
+        return pattern->op == infinicclBitAnd ? -1 : pattern->op == infinicclProd;
     uint64_t random = mix(mix((uint64_t)pattern->seed << 32 | (uint32_t)rank) + index);
     int64_t magnitude = (int64_t)(1 + (random >> 1) % pattern->largest);
     bool is_unsigned = pattern->type >= infinicclUInt8 && pattern->type <= infinicclUInt64;
@@ -60,6 +62,12 @@ static int64_t reduced(const struct iccl_pattern *pattern, size_t index)
             result = value > result ? value : result;
         else if (pattern->op == infinicclMin)
             result = value < result ? value : result;
+        else if (pattern->op == infinicclBitAnd)
+            result &= value;
+        else if (pattern->op == infinicclBitOr)
+            result |= value;
+        else if (pattern->op == infinicclBitXor)
+            result ^= value;
         else
             result += value;
     }

@@ -55,6 +55,12 @@ static void add_integer(struct running *running, infinicclRedOp_t op, __int128 v
         *result = (uint64_t)*result * (uint64_t)value;
     else if (op == infinicclSum || op == infinicclAvg)
         *result += value;
+    else if (op == infinicclBitAnd)
+        *result &= value;
+    else if (op == infinicclBitOr)
+        *result |= value;
+    else if (op == infinicclBitXor)
+        *result ^= value;
 }
 
 static void add_real(struct running *running, infinicclRedOp_t op, long double value, bool first)

@@ -103,12 +103,13 @@ static void measure(struct sweep *sweep, struct iccl_bench_call call, json_t **r
 static json_t *begin_row(const struct iccl_bench_call *call, size_t bytes,
                          const struct variant *variant)
 {
-    return json_pack("{sI sI ss ss si so so sn sn}", "size", (json_int_t)bytes, "count",
-                     (json_int_t)call->count, "type", iccl_bench_type_names[call->type], "redop",
-                     iccl_collectives[call->id].reduces ? iccl_bench_op_names[call->op] : "none",
-                     "root", iccl_collective_has_root(call->id) ? call->root : -1, "codec",
-                     iccl_json_text(variant->codec), "value", iccl_json_text(variant->value),
-                     "out_of_place", "in_place");
+    return json_pack(
+        "{sI sI ss ss si so so sn sn}", "size", (json_int_t)bytes, "count", (json_int_t)call->count,
+        "type", iccl_bench_type_names[call->type], "redop",
+        iccl_collectives[call->id].reduces ? iccl_bench_op_names[iccl_op_index(call->op)] : "none",
+        "root", iccl_collective_has_root(call->id) ? call->root : -1, "codec",
+        iccl_json_text(variant->codec), "value", iccl_json_text(variant->value), "out_of_place",
+        "in_place");
 }
 
 static infinicclResult_t run_step(struct sweep *sweep, struct iccl_bench_call call)
@@ -159,6 +160,13 @@ static infinicclResult_t each_size(struct sweep *sweep, struct iccl_bench_call c
     return infinicclSuccess;
 }
 
+/* As in nccl-tests, `all` is the ops that every type takes. */
+static bool op_chosen(int choice, int index, infinicclDataType_t type)
+{
+    return iccl_op_is_bitwise(iccl_op_at(index)) ? choice == index && !iccl_type_is_float(type)
+                                                 : chosen(choice, index);
+}
+
 static infinicclResult_t each_step(struct sweep *sweep, step_visitor *visit)
 {
     const struct iccl_bench_options *options = sweep->options;
@@ -167,11 +175,13 @@ static infinicclResult_t each_step(struct sweep *sweep, step_visitor *visit)
     int root_choice = iccl_collective_has_root(id) ? options->root : 0;
     sweep->steps = visit == plan_step ? 0 : sweep->steps;
     for (int type = 0; type < infinicclNumTypes; type++)
-        for (int op = 0; op < infinicclNumOps; op++)
+        for (int op = 0; op < ICCL_OPS; op++)
             for (int root = 0; root < sweep->side.ranks; root++)
-                if (chosen(sweep->type, type) && chosen(op_choice, op) && chosen(root_choice, root))
-                    ICCL_TRY(each_size(sweep, (struct iccl_bench_call){id, type, op, .root = root},
-                                       visit));
+                if (chosen(sweep->type, type) && op_chosen(op_choice, op, type) &&
+                    chosen(root_choice, root))
+                    ICCL_TRY(each_size(
+                        sweep, (struct iccl_bench_call){id, type, iccl_op_at(op), .root = root},
+                        visit));
     return infinicclSuccess;
 }
 
@@ -244,6 +254,11 @@ static infinicclResult_t prepare(struct sweep *sweep)
                     (options->stats ? ICCL_TABLE_STATS : 0) |
                     (options->overlap ? ICCL_TABLE_OVERLAP : 0);
     ICCL_TRY(iccl_data_open(&sweep->data, &request, ranks, &sweep->type, options->type_given));
+    if (iccl_collectives[options->collective].reduces && options->op >= infinicclNumOps &&
+        sweep->type != ICCL_BENCH_ALL && iccl_type_is_float(sweep->type))
+        return iccl_fail(infinicclInvalidArgument,
+                         "--op %s needs an integer type; add --datatype int32, for example",
+                         iccl_bench_op_names[options->op]);
     choose_sizes(sweep);
     return each_step(sweep, plan_step);
 }

@@ -110,8 +110,7 @@ infinicclResult_t iccl_value_name(enum iccl_names names, const char *text, int *
         return find_collective("a collective of the grid", ICCL_BENCH_GRID_COLLECTIVES, text,
                                index);
     case ICCL_NAMES_OPS:
-        return find((struct list){"an op", iccl_bench_op_names, infinicclNumOps, true}, text,
-                    index);
+        return find((struct list){"an op", iccl_bench_op_names, ICCL_OPS, true}, text, index);
     case ICCL_NAMES_MEMORY:
         return find((struct list){"a kind of memory", memories, 3, false}, text, index);
     case ICCL_NAMES_SHAPE:

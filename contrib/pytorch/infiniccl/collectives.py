@@ -3,8 +3,7 @@
 A list of tensors stands for their elements one after the other. Counts are in elements, by rank.
 """
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -21,10 +20,10 @@ Tensors = Sequence[Tensor]
 class Reduction(NamedTuple):
     op: int = 0  # the library's
     factor: float | Tensor | None = None  # applied to each rank's input
-    fold: Callable[[Tensor, Tensor], Tensor] | None = None  # in place of `op`, on gathered inputs
 
 
 _SUM, _PRODUCT, _MAX, _MIN, _AVG = (Reduction(op) for op in range(5))
+_AND, _OR, _XOR = (Reduction(op) for op in range(16, 19))
 _ARITHMETIC = {
     ReduceOp.SUM: _SUM,
     ReduceOp.PRODUCT: _PRODUCT,
@@ -32,15 +31,11 @@ _ARITHMETIC = {
     ReduceOp.MIN: _MIN,
     ReduceOp.AVG: _AVG,
 }
-_BITWISE = {
-    ReduceOp.BAND: Reduction(fold=torch.bitwise_and),
-    ReduceOp.BOR: Reduction(fold=torch.bitwise_or),
-    ReduceOp.BXOR: Reduction(fold=torch.bitwise_xor),
-}
+_BITWISE = {ReduceOp.BAND: _AND, ReduceOp.BOR: _OR, ReduceOp.BXOR: _XOR}
 _LOGICAL = {
     **dict.fromkeys((ReduceOp.SUM, ReduceOp.MAX, ReduceOp.BOR), _MAX),
     **dict.fromkeys((ReduceOp.PRODUCT, ReduceOp.MIN, ReduceOp.BAND), _MIN),
-    ReduceOp.BXOR: _BITWISE[ReduceOp.BXOR],
+    ReduceOp.BXOR: _XOR,
 }
 _REDUCTIONS = {
     **{dtype: _ARITHMETIC | ({} if dtype.is_floating_point else _BITWISE) for dtype in TYPES},
@@ -69,21 +64,11 @@ def _contribution(tensors: Tensors, how: Reduction) -> Tensor:
         return pack(tensors).mul_(how.factor)
 
 
-def _fold(comm: Communicator, tensors: Tensors, fold: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    count = sum(tensor.numel() for tensor in tensors)
-    gathered = blank(tensors[0], comm.size * count)
-    all_gather(comm, [gathered], tensors, [count] * comm.size)
-    return functools.reduce(fold, gathered.view(comm.size, count).unbind())
-
-
 def _is_even(counts: Sequence[int]) -> bool:
     return min(counts) == max(counts)
 
 
 def all_reduce(comm: Communicator, tensors: Tensors, how: Reduction) -> None:
-    if how.fold:
-        unpack(_fold(comm, tensors, how.fold), tensors)
-        return
     dense = _contribution(tensors, how)
     kind, scale = element(dense.dtype)
     address, count = dense.data_ptr(), dense.numel() * scale
@@ -92,13 +77,10 @@ def all_reduce(comm: Communicator, tensors: Tensors, how: Reduction) -> None:
 
 
 def reduce(comm: Communicator, tensors: Tensors, how: Reduction, root: int) -> None:
-    if how.fold:
-        dense = _fold(comm, tensors, how.fold)
-    else:
-        dense = _contribution(tensors, how)
-        kind, scale = element(dense.dtype)
-        address, count = dense.data_ptr(), dense.numel() * scale
-        comm.call("Reduce", current_stream(dense), address, address, count, kind, how.op, root)
+    dense = _contribution(tensors, how)
+    kind, scale = element(dense.dtype)
+    address, count = dense.data_ptr(), dense.numel() * scale
+    comm.call("Reduce", current_stream(dense), address, address, count, kind, how.op, root)
     if comm.rank == root:
         deliver(dense, tensors)
 
@@ -129,9 +111,6 @@ def all_gather(
 def reduce_scatter(
     comm: Communicator, outputs: Tensors, inputs: Tensors, counts: Sequence[int], how: Reduction
 ) -> None:
-    if how.fold:
-        unpack(_fold(comm, inputs, how.fold).split(list(counts))[comm.rank], outputs)
-        return
     recv = target(outputs)
     send = apart(_contribution(inputs, how), recv, -sum(counts[: comm.rank]) * recv.itemsize)
     kind, scale = element(recv.dtype)

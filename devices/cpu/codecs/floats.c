@@ -14,7 +14,7 @@
 /* A sum of one source only converts. */
 static void convert(infinicclDataType_t type, int form, const void *from, size_t count, void *to)
 {
-    iccl_kernel_set(0)->kernels[type][infinicclSum][form](to, &from, 1, count, 1);
+    iccl_kernel_find(iccl_kernel_set(0), type, infinicclSum, form)(to, &from, 1, count, 1);
 }
 
 void iccl_floats_widen(infinicclDataType_t type, const void *from, size_t count, void *to)

@@ -10,6 +10,7 @@
 
 #include <stddef.h>
 
+#include "common/util/types.h"
 #include "infiniccl/infiniccl.h"
 
 /* What a kernel reads and writes. With neither flag it turns elements into final results. */
@@ -32,11 +33,18 @@ typedef void iccl_kernel(void *dst, const void *const *sources, int source_count
 
 struct iccl_kernel_set {
     const char *name; /* "avx512", "avx2", "portable" */
-    iccl_kernel *kernels[infinicclNumTypes][infinicclNumOps][ICCL_KERNEL_FORMS];
+    iccl_kernel *kernels[infinicclNumTypes][ICCL_OPS][ICCL_KERNEL_FORMS];
 };
 
 /* The sets that this CPU can run, fastest first; NULL past the last. Index 0 always exists. */
 const struct iccl_kernel_set *iccl_kernel_set(int index);
+
+/* NULL for a bitwise op on a float type. `form` is of enum iccl_kernel_form. */
+static inline iccl_kernel *iccl_kernel_find(const struct iccl_kernel_set *set,
+                                            infinicclDataType_t type, infinicclRedOp_t op, int form)
+{
+    return set->kernels[type][iccl_op_index(op)][form];
+}
 
 /* Bytes in one partial result: 16 at most. */
 static inline size_t iccl_kernel_partial_size(infinicclDataType_t type, infinicclRedOp_t op)
@@ -48,7 +56,7 @@ static inline size_t iccl_kernel_partial_size(infinicclDataType_t type, infinicc
         [infinicclMin] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8},
         [infinicclAvg] = {4, 8, 8, 16, 4, 8, 8, 16, 4, 4, 4, 8},
     };
-    return sizes[op][type];
+    return op < infinicclNumOps ? sizes[op][type] : iccl_type_size(type);
 }
 
 #endif

@@ -18,6 +18,9 @@
 #define MULTIPLY(type, x, y) ((x) *= (y))
 #define LARGER(type, x, y) ((x) = SELECT(type, (y) > (x), y, x))
 #define SMALLER(type, x, y) ((x) = SELECT(type, (y) < (x), y, x))
+#define AND(type, x, y) ((x) &= (y))
+#define OR(type, x, y) ((x) |= (y))
+#define XOR(type, x, y) ((x) ^= (y))
 #define ADD_PAIR(type, x, y) ((x).a += (y).a, (x).b += (y).b)
 #define MULTIPLY_PAIR(type, x, y) ((x).a *= (y).a, (x).b *= (y).b)
 
@@ -143,6 +146,23 @@ static TARGET __attribute__((noinline)) u64 mean_u64(u64 sum, int ranks)
     KERNEL(sum_##name##_to, f32, name, ADD, KEEP, f32)                       \
     KERNEL(prod_##name##_to, f32, name, MULTIPLY, KEEP, f32)
 
+/* A bitwise op treats all bytes alike, so wider elements only count more of them. */
+#define BYTEWISE(name, bits)                                                                   \
+    static TARGET void name##_u##bits(void *dst, const void *const *sources, int source_count, \
+                                      size_t count, int ranks)                                 \
+    {                                                                                          \
+        name##_u8(dst, sources, source_count, (bits) / 8 * count, ranks);                      \
+    }
+
+#define BITWISE_KERNELS(name, operate)           \
+    KERNEL(name##_u8, u8, u8, operate, KEEP, u8) \
+    BYTEWISE(name, 16)                           \
+    BYTEWISE(name, 32)                           \
+    BYTEWISE(name, 64)
+
+BITWISE_KERNELS(bit_and, AND)
+BITWISE_KERNELS(bit_or, OR)
+BITWISE_KERNELS(bit_xor, XOR)
 INTEGER_KERNELS(8)
 INTEGER_KERNELS(16)
 INTEGER_KERNELS(32)
@@ -159,12 +179,13 @@ FLOAT_KERNELS(f32, i32)
 FLOAT_KERNELS(f64, i64)
 
 /* clang-format off */
-/* A row lists Sum, Prod, Max, Min and Avg, each in the order of enum iccl_kernel_form. */
+/* A row lists the ops by iccl_op_index, each in the order of enum iccl_kernel_form. */
 #define SAME(kernel) {kernel, kernel, kernel, kernel}
 
 #define INTEGER_ROW(name, wrapping, avg, partial_sum)                                    \
     {SAME(sum_##wrapping), SAME(prod_##wrapping), SAME(max_##name), SAME(min_##name),    \
-     {avg, avg##_from, avg##_to, partial_sum}}
+     {avg, avg##_from, avg##_to, partial_sum},                                           \
+     SAME(bit_and_##wrapping), SAME(bit_or_##wrapping), SAME(bit_xor_##wrapping)}
 
 #define HALF_ROW(name)                                                                   \
     {{sum_##name, sum_##name##_from, sum_##name##_to, sum_f32},                          \
