@@ -3,6 +3,7 @@
  * first, so the same module serves every installation with that ABI. MPI's default error handler
  * ends the job, which is why no result is checked here.
  */
+#include <dlfcn.h>
 #include <err.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -13,30 +14,47 @@
 
 static MPI_Datatype types[infinicclNumTypes];
 
-static void run(const struct iccl_bench_call *call)
+#define COLLECTIVES(X) X(Allreduce) X(Allgather) X(Reduce_scatter_block) X(Alltoall) X(Bcast) X(Barrier)
+#define MEMBER(name) __typeof__(MPI_##name) *(name);
+#define BY_NAME(name) .name = MPI_##name,
+static struct collectives {
+    COLLECTIVES(MEMBER)
+} own, by_name = {COLLECTIVES(BY_NAME)};
+
+static inline void run_with(const struct collectives *mpi, const struct iccl_bench_call *call)
 {
     const void *send = call->in_place ? MPI_IN_PLACE : call->send;
     MPI_Datatype type = types[call->type];
     int count = (int)call->count;
     switch (call->id) {
     case ICCL_BENCH_ALL_REDUCE:
-        MPI_Allreduce(send, call->recv, count, type, MPI_SUM, MPI_COMM_WORLD);
+        mpi->Allreduce(send, call->recv, count, type, MPI_SUM, MPI_COMM_WORLD);
         break;
     case ICCL_BENCH_ALL_GATHER:
-        MPI_Allgather(send, count, type, call->recv, count, type, MPI_COMM_WORLD);
+        mpi->Allgather(send, count, type, call->recv, count, type, MPI_COMM_WORLD);
         break;
     case ICCL_BENCH_REDUCE_SCATTER:
-        MPI_Reduce_scatter_block(send, call->recv, count, type, MPI_SUM, MPI_COMM_WORLD);
+        mpi->Reduce_scatter_block(send, call->recv, count, type, MPI_SUM, MPI_COMM_WORLD);
         break;
     case ICCL_BENCH_ALL_TO_ALL:
-        MPI_Alltoall(send, count, type, call->recv, count, type, MPI_COMM_WORLD);
+        mpi->Alltoall(send, count, type, call->recv, count, type, MPI_COMM_WORLD);
         break;
     case ICCL_BENCH_BROADCAST:
-        MPI_Bcast(call->recv, count, type, call->root, MPI_COMM_WORLD);
+        mpi->Bcast(call->recv, count, type, call->root, MPI_COMM_WORLD);
         break;
     default:
         errx(EXIT_FAILURE, "the MPI adapter has no collective number %d", (int)call->id);
     }
+}
+
+static void run(const struct iccl_bench_call *call)
+{
+    run_with(&own, call);
+}
+
+static void run_plainly(const struct iccl_bench_call *call)
+{
+    run_with(&by_name, call);
 }
 
 static void nothing_is_queued(void)
@@ -45,12 +63,12 @@ static void nothing_is_queued(void)
 
 static void barrier(void)
 {
-    MPI_Barrier(MPI_COMM_WORLD);
+    own.Barrier(MPI_COMM_WORLD);
 }
 
 static void share(const void *mine, void *all, size_t bytes)
 {
-    MPI_Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
+    own.Allgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
 }
 
 static void leave(void)
@@ -74,8 +92,10 @@ static void read_name(char *name, size_t capacity)
 
 __attribute__((visibility("default"))) iccl_adapter_entry iccl_adapter_open;
 
-void iccl_adapter_open(struct iccl_side *side)
+void iccl_adapter_open(void *library, struct iccl_side *side, struct iccl_side *plain)
 {
+#define LOOK_UP(name) own.name = dlsym(library, "MPI_" #name);
+    COLLECTIVES(LOOK_UP)
     MPI_Init(NULL, NULL);
     types[infinicclInt8] = MPI_INT8_T;
     types[infinicclInt16] = MPI_INT16_T;
@@ -97,4 +117,6 @@ void iccl_adapter_open(struct iccl_side *side)
     MPI_Comm_rank(MPI_COMM_WORLD, &side->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &side->ranks);
     read_name(side->name, sizeof side->name);
+    *plain = *side;
+    plain->run = by_name.Bcast == own.Bcast ? NULL : run_plainly;
 }

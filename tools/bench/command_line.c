@@ -160,7 +160,7 @@ static bool apply_switch(int key)
     bool *switches[FLAG_KEYS] = {
         [FLAG_JSON] = &options.json,         [FLAG_CSV] = &options.csv,
         [FLAG_STATS] = &options.stats,       [FLAG_OVERLAP] = &options.overlap,
-        [FLAG_IN_PLACE] = &options.in_place, [FLAG_EVERY_RANK] = &options.every_rank,
+        [FLAG_IN_PLACE] = &options.in_place, [FLAG_INTERCEPTED] = &options.intercepted, [FLAG_EVERY_RANK] = &options.every_rank,
         [FLAG_INIT] = &options.init,         [FLAG_SBATCH] = &options.sbatch,
         [FLAG_DRY_RUN] = &options.dry_run};
     if (switches[key])

@@ -1,6 +1,7 @@
 #include <err.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/util/macros.h"
 #include "common/util/types.h"
@@ -86,8 +87,13 @@ int iccl_grid_run(const struct iccl_bench_options *options)
     struct bench_grid grid = {.options = options};
     struct iccl_side *mpi = &grid.sides[PEER];
     struct iccl_bench_peer peer = iccl_peer_find(options->peers[0]);
-    iccl_peer_open(&peer, mpi);
-    iccl_ours_open(&grid.sides[OURS], mpi);
+    iccl_peer_open(&peer, mpi, &grid.sides[OURS]);
+    if (!options->intercepted)
+        iccl_ours_open(&grid.sides[OURS], mpi);
+    else if (grid.sides[OURS].run)
+        strcpy(grid.sides[OURS].name, "InfiniCCL through MPI");
+    else
+        errx(ICCL_EXIT_USAGE, "--intercepted needs srun's --iccl-intercept=mpi, or intercept_mpi.so in LD_PRELOAD");
     /* Even the smallest cell has an element for each rank. */
     size_t least = mpi->ranks * iccl_type_size(options->type);
     grid.buffers = iccl_buffers_make(iccl_max(options->largest_size, least), false);
@@ -101,7 +107,8 @@ int iccl_grid_run(const struct iccl_bench_options *options)
     json_decref(cells);
     iccl_buffers_free(&grid.buffers);
     mpi->barrier();
-    grid.sides[OURS].close();
+    if (!options->intercepted)
+        grid.sides[OURS].close();
     mpi->close();
     return status;
 }

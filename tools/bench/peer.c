@@ -115,14 +115,15 @@ struct iccl_bench_peer iccl_peer_find(const char *spec)
     return peer;
 }
 
-void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side)
+void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side, struct iccl_side *plain)
 {
-    if (!dlopen(peer->library, RTLD_NOW | RTLD_GLOBAL))
+    void *library = dlopen(peer->library, RTLD_NOW | RTLD_GLOBAL);
+    if (!library)
         errx(EXIT_FAILURE, "%s", dlerror());
     iccl_adapter_entry *entry = iccl_module_load("bench", peer->kind->name, ICCL_ADAPTER_OPEN);
     if (!entry)
         errx(EXIT_FAILURE, "%s", dlerror());
-    entry(side);
+    entry(library, side, plain);
 }
 
 static void prepend_path(const char *variable, const char *prefix, const char *subfolder)
