@@ -116,7 +116,7 @@ void any_order(void)
     MPI_Status statuses[2];
     for (int i = 0; i < 2; i++)
         PERSISTENT_NAME(Allreduce_init)
-        (&in[i], &out[i], 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[i]);
+    (&in[i], &out[i], 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[i]);
     for (int round = 0; round < 3; round++) {
         in[0] = round;
         in[1] = 100 + round;

@@ -14,7 +14,8 @@
 
 static MPI_Datatype types[infinicclNumTypes];
 
-#define COLLECTIVES(X) X(Allreduce) X(Allgather) X(Reduce_scatter_block) X(Alltoall) X(Bcast) X(Barrier)
+#define COLLECTIVES(X) \
+    X(Allreduce) X(Allgather) X(Reduce_scatter_block) X(Alltoall) X(Bcast) X(Barrier)
 #define MEMBER(name) __typeof__(MPI_##name) *(name);
 #define BY_NAME(name) .name = MPI_##name,
 static struct collectives {

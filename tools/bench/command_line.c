@@ -157,12 +157,16 @@ static void apply_data(const struct iccl_flag *flag, const char *text)
 /* False unless the flag is one without a value. */
 static bool apply_switch(int key)
 {
-    bool *switches[FLAG_KEYS] = {
-        [FLAG_JSON] = &options.json,         [FLAG_CSV] = &options.csv,
-        [FLAG_STATS] = &options.stats,       [FLAG_OVERLAP] = &options.overlap,
-        [FLAG_IN_PLACE] = &options.in_place, [FLAG_INTERCEPTED] = &options.intercepted, [FLAG_EVERY_RANK] = &options.every_rank,
-        [FLAG_INIT] = &options.init,         [FLAG_SBATCH] = &options.sbatch,
-        [FLAG_DRY_RUN] = &options.dry_run};
+    bool *switches[FLAG_KEYS] = {[FLAG_JSON] = &options.json,
+                                 [FLAG_CSV] = &options.csv,
+                                 [FLAG_STATS] = &options.stats,
+                                 [FLAG_OVERLAP] = &options.overlap,
+                                 [FLAG_IN_PLACE] = &options.in_place,
+                                 [FLAG_INTERCEPTED] = &options.intercepted,
+                                 [FLAG_EVERY_RANK] = &options.every_rank,
+                                 [FLAG_INIT] = &options.init,
+                                 [FLAG_SBATCH] = &options.sbatch,
+                                 [FLAG_DRY_RUN] = &options.dry_run};
     if (switches[key])
         *switches[key] = true;
     return switches[key];

@@ -93,7 +93,8 @@ int iccl_grid_run(const struct iccl_bench_options *options)
     else if (grid.sides[OURS].run)
         strcpy(grid.sides[OURS].name, "InfiniCCL through MPI");
     else
-        errx(ICCL_EXIT_USAGE, "--intercepted needs srun's --iccl-intercept=mpi, or intercept_mpi.so in LD_PRELOAD");
+        errx(ICCL_EXIT_USAGE,
+             "--intercepted needs srun's --iccl-intercept=mpi, or intercept_mpi.so in LD_PRELOAD");
     /* Even the smallest cell has an element for each rank. */
     size_t least = mpi->ranks * iccl_type_size(options->type);
     grid.buffers = iccl_buffers_make(iccl_max(options->largest_size, least), false);

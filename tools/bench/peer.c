@@ -115,7 +115,8 @@ struct iccl_bench_peer iccl_peer_find(const char *spec)
     return peer;
 }
 
-void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side, struct iccl_side *plain)
+void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side,
+                    struct iccl_side *plain)
 {
     void *library = dlopen(peer->library, RTLD_NOW | RTLD_GLOBAL);
     if (!library)

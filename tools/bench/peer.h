@@ -20,7 +20,8 @@ const char *iccl_peer_kind(int index);
 struct iccl_bench_peer iccl_peer_find(const char *spec);
 
 /* Loads the MPI into this process and initialises it; see iccl_adapter_entry. */
-void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side, struct iccl_side *plain);
+void iccl_peer_open(const struct iccl_bench_peer *peer, struct iccl_side *side,
+                    struct iccl_side *plain);
 
 /* Becomes the peer's launcher, which runs `ranks` of `command` on this machine, one to a core. */
 _Noreturn void iccl_peer_exec(const struct iccl_bench_peer *peer, int ranks, char *const *command);

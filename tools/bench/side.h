@@ -21,7 +21,8 @@ struct iccl_side {
 
 /*
  * What an MPI adapter exports, under this name. It initialises MPI, whose `library` is loaded.
- * `side` calls that library directly, and `plain` as any program would, through what is preloaded; if nothing is, it has no `run`.
+ * `side` calls that library directly, and `plain` as any program would, through what is preloaded;
+ * if nothing is, it has no `run`.
  */
 #define ICCL_ADAPTER_OPEN "iccl_adapter_open"
 typedef void iccl_adapter_entry(void *library, struct iccl_side *side, struct iccl_side *plain);
