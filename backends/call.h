@@ -25,6 +25,7 @@ struct iccl_error_share {
     /* A rank's blocks are all the same data, at offset 0, and all must arrive as the same bits. The
      * send buffer may be changed to those bits. */
     bool replicated;
+    size_t longest; /* elements in the longest block of any rank */
 };
 
 enum iccl_call_side { ICCL_INPUT, ICCL_OUTPUT, ICCL_SIDES };

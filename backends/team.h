@@ -36,6 +36,7 @@ struct iccl_world {
     /* How the native backend reaches the members, from when it has first been opened among all. */
     struct iccl_fabric *fabric;
     void (*release_fabric)(struct iccl_fabric *fabric);
+    atomic_bool *told_of_loss; /* in the fabric's shared memory; see native/lossy_notice.h */
     struct iccl_member members[];
 };
 

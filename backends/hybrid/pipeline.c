@@ -179,7 +179,9 @@ static void share_bound(const struct pipeline_slice *slice, enum pipeline_stage 
     bool sums =
         iccl_kind_reduces(call->kind) && (call->op == infinicclSum || call->op == infinicclAvg);
     *part = (struct iccl_error_share){crosses_once ? 1 : 0.5, 1,
-                                      stage == DIVERGE && call->kind != ICCL_REDUCE};
+                                      stage == DIVERGE && call->kind != ICCL_REDUCE, 0};
+    for (int owner = 0; owner < map->team->size; owner++)
+        part->longest = iccl_max(part->longest, shard(slice, owner).count);
     if (sums && stage == CONVERGE) {
         part->share *= (call->op == infinicclAvg ? map->team->size : 1) / (double)map->count;
         part->spread = map->islands[slice->home].size;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/lossy_notice.h"
 #include "common/trace/meter.h"
 #include "common/util/clock.h"
 #include "common/util/log.h"
@@ -31,7 +32,7 @@ void iccl_coder_release(struct iccl_coder *coder)
         iccl_log(news(coder), "rank %d compressed %" PRIu64 " bytes to %" PRIu64 " with %s",
                  coder->team->rank, coder->bytes, coder->wire_bytes, coder->setting);
     iccl_codec_close(coder->codec);
-    *coder = (struct iccl_coder){.team = coder->team};
+    *coder = (struct iccl_coder){.team = coder->team, .noticed = coder->noticed};
 }
 
 infinicclResult_t iccl_coder_update(struct iccl_coder *coder)
@@ -43,11 +44,18 @@ infinicclResult_t iccl_coder_update(struct iccl_coder *coder)
                                         : iccl_codec_open(setting, &coder->codec);
 }
 
-/* An error in a factor has no bound in the product. */
+/* The signature tells what the user has called, also where `call` is only a stage of that. */
 static bool serves(const struct iccl_coder *coder, const struct iccl_call *call)
 {
-    return coder->codec && (!iccl_codec_is_lossy(coder->codec) ||
-                            (iccl_type_is_float(call->type) && call->op != infinicclProd));
+    if (!coder->codec || !iccl_codec_is_lossy(coder->codec))
+        return coder->codec != NULL;
+    if (!iccl_type_is_float(call->type))
+        return false;
+    const infinicclRedOp_t op = iccl_signature_op(&call->signature);
+    if (coder->team->settings.compress_calls == ICCL_COMPRESS_ALL)
+        return op != infinicclProd; /* an error in a factor has no bound in the product */
+    return iccl_kind_reduces(iccl_signature_kind(&call->signature)) &&
+           (op == infinicclSum || op == infinicclAvg);
 }
 
 static bool is_large(const struct iccl_coder *coder, const struct iccl_call *call, size_t bytes)
@@ -80,6 +88,11 @@ static bool input_count(const struct iccl_plan *plan, size_t *count)
     }
 }
 
+static bool owes_notice(const struct iccl_coder *coder)
+{
+    return !coder->noticed && iccl_codec_is_lossy(coder->codec);
+}
+
 void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan, struct iccl_parcel *parcels)
 {
     const struct iccl_call *call = plan->call;
@@ -89,6 +102,11 @@ void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan, struct i
         !(sizes_unknown || is_large(coder, call, call->count * iccl_type_size(call->type))))
         return;
     plan->parcels = parcels;
+    size_t longest = call->part ? call->part->longest : call->count; /* 0 if ranks share none */
+    if (owes_notice(coder) && is_large(coder, call, longest * iccl_type_size(call->type))) {
+        iccl_lossy_notice_together(coder->team, plan->layout, call);
+        coder->noticed = true;
+    }
     size_t count;
     uint64_t since = iccl_meter_start();
     coder->bound = input_count(plan, &count)
@@ -124,8 +142,11 @@ void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan)
         step->coded = (step->action == ICCL_STEP_SEAL ||
                        plan->layout->node_of[step->ports->peer] != plan->layout->node) &&
                       serves(coder, call) && is_large(coder, call, step->count);
-        if (step->coded)
-            step->bound *= message_bound(coder, step);
+        if (!step->coded)
+            continue;
+        step->bound *= message_bound(coder, step);
+        if (owes_notice(coder))
+            iccl_lossy_notice_alone(coder->team, call);
     }
 }
 

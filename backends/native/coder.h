@@ -17,6 +17,7 @@ struct iccl_coder {
     struct iccl_compression_policy policy;
     double bound;      /* on the result of the running collective; negative: for each message */
     bool announced[2]; /* that it does not pay, and that it does */
+    bool noticed;      /* all ranks have been in an approximated call */
     uint64_t bytes, wire_bytes; /* offered for compression, and what they came to */
     char setting[ICCL_SETTING_VALUE_MAX];
 };

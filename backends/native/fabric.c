@@ -91,6 +91,9 @@ static infinicclResult_t join_node(struct iccl_fabric *fabric, const struct iccl
     infinicclResult_t result =
         iccl_neighbours_join(&fabric->neighbours, layout, local, team->settings.timeout);
     free(local);
+    if (result == infinicclSuccess)
+        team->world->told_of_loss =
+            &iccl_segment_head(&fabric->neighbours.shm->segment)->told_of_loss;
     return result;
 }
 

@@ -54,7 +54,9 @@ struct cut {
 static bool keeps_its_input(const struct iccl_team *team, const struct iccl_call *call)
 {
     return call->kind == ICCL_BROADCAST && call->on_device[ICCL_INPUT] &&
-           call->send == call->recv && !iccl_settings_compress(&team->settings);
+           call->send == call->recv &&
+           !(iccl_settings_compress(&team->settings) &&
+             team->settings.compress_calls == ICCL_COMPRESS_ALL);
 }
 
 static struct iccl_range slice_of(const struct cut *cut, enum iccl_call_side side, int block,

@@ -27,7 +27,7 @@ struct iccl_signature_text iccl_signature_name(const struct iccl_signature *sign
 struct iccl_signature_text iccl_signature_text(const struct iccl_signature *signature)
 {
     enum iccl_kind kind = iccl_signature_kind(signature);
-    unsigned type = signature->what >> 5 & 15, op = signature->what >> 9 & 7;
+    unsigned type = signature->what >> 5 & 15;
     struct iccl_signature_text out = iccl_signature_name(signature);
     const size_t room = sizeof out.text;
     if (kind == ICCL_BARRIER || type >= infinicclNumTypes)
@@ -40,7 +40,7 @@ struct iccl_signature_text iccl_signature_text(const struct iccl_signature *sign
         iccl_text_append(out.text, room, " (");
     iccl_text_append(out.text, room, "%s", iccl_type_name(type));
     if (iccl_kind_reduces(kind))
-        iccl_text_append(out.text, room, ", %s", iccl_op_name(iccl_op_at(op)));
+        iccl_text_append(out.text, room, ", %s", iccl_op_name(iccl_signature_op(signature)));
     if (iccl_kind_has_root(kind))
         iccl_text_append(out.text, room, ", root %d", iccl_signature_root(signature));
     else if (!iccl_kind_is_collective(kind))

@@ -70,6 +70,11 @@ static inline bool iccl_signature_varies(const struct iccl_signature *signature)
     return signature->what >> 4 & 1;
 }
 
+static inline infinicclRedOp_t iccl_signature_op(const struct iccl_signature *signature)
+{
+    return iccl_op_at(signature->what >> 9 & 7);
+}
+
 static inline int iccl_signature_root(const struct iccl_signature *signature)
 {
     return (int)(signature->what >> 12);

@@ -27,6 +27,8 @@ ICCL_BACKEND=hybrid suite 'moore metax' --memory device sizes
 export ICCL_COMPRESS_WHEN=everywhere
 ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory device bounded
 ICCL_BACKEND=native suite 'nvidia nvidia nvidia' --quick --memory device bounded
+ICCL_COMPRESS=abs:0.5 ICCL_BACKEND=hybrid suite 'amd cpu amd' --memory device launched_codec
+ICCL_COMPRESS=abs:0.5 ICCL_BACKEND=native suite 'nvidia nvidia' --memory device launched_codec
 
 echo "No rank selects a GPU but its own"
 export STANDIN_REPORT

@@ -5,6 +5,8 @@ suite=tests/conformance/conformance
 export ICCL_NET=lo ICCL_COMPRESS_WHEN=always
 
 $suite --nodes 2,1 --quick bounded quantised
+ICCL_COMPRESS=abs:0.5 $suite --nodes 2,1 launched_codec
+ICCL_COMPRESS=abs:0.5 ICCL_COMPRESS_CALLS=all $suite --nodes 1,2 launched_codec
 ICCL_COMPRESS=lossless $suite --nodes 1,2 --quick --seed 2
 [[ -z ${SANITIZED:-} ]] || exit 0
 

@@ -229,7 +229,7 @@ void test_known_values(struct rank *self, int variant);
 void test_nan(struct rank *self, int variant);
 void test_same_bits(struct rank *self, int variant);
 void test_deterministic(struct rank *self, int variant);
-enum { LOSSY_BOUNDED, LOSSY_QUANTISED };
+enum { LOSSY_BOUNDED, LOSSY_QUANTISED, LOSSY_LAUNCHED };
 void test_lossy(struct rank *self, int variant);
 void test_huge(struct rank *self, int variant);
 void test_send_order(struct rank *self, int variant);

@@ -111,6 +111,15 @@ static void check_same_bits(const struct rank *self, const char *result, size_t 
         fail(self, "another rank got other bits");
 }
 
+static void check_input_kept(const struct call *call, const char *input, size_t bytes)
+{
+    char *now = allocate(call->self, bytes);
+    memory_copy(call->self, now, call->send.pointer, bytes);
+    if (memcmp(now, input, bytes) != 0)
+        fail(call->self, "%s changed its send buffer", shapes[call->collective].name);
+    free(now);
+}
+
 static void pass_round(const struct call *call)
 {
     const struct rank *self = call->self;
@@ -147,6 +156,8 @@ static void run(struct trial *t)
     memory_copy(self, result, call->recv.pointer, received * size);
     if (!shape->root_receives || self->rank == call->root)
         check_bound(t, result, received);
+    if (!in_place)
+        check_input_kept(call, host, sent * size);
     if (call->collective == ALL_REDUCE || call->collective == ALL_GATHER ||
         call->collective == BROADCAST)
         check_same_bits(self, result, received * size);
@@ -175,7 +186,47 @@ static void describe(struct trial *t, struct rank *self, int round)
         t->scale *= 1e12;
 }
 
-void test_lossy(struct rank *self, int variant)
+static bool is_sum(const struct call *call)
+{
+    return shapes[call->collective].reduces &&
+           (call->op == infinicclSum || call->op == infinicclAvg);
+}
+
+/* Fails unless some rank has seen an error. */
+static void check_approximated(const struct rank *self, double share_of_bound, const char *what)
+{
+    MUST(self, infinicclAllReduce(&share_of_bound, &share_of_bound, 1, infinicclFloat64,
+                                  infinicclMax, self->comm, NULL));
+    if (share_of_bound < 0.001)
+        fail(self, "no %s was changed, so none was compressed; set ICCL_COMPRESS_WHEN", what);
+}
+
+/* A codec from the environment touches only sums, unless ICCL_COMPRESS_CALLS says `all`. */
+static void test_launched(struct rank *self)
+{
+    static const infinicclRedOp_t ops[] = {infinicclSum, infinicclMax, infinicclAvg, infinicclMin};
+    const char *codec = getenv("ICCL_COMPRESS"), *calls = getenv("ICCL_COMPRESS_CALLS");
+    if (!codec || strncmp(codec, "abs:", 4) != 0)
+        give_up(self, "launched_codec", "it needs ICCL_COMPRESS=abs:E");
+    const bool all = calls && strcmp(calls, "all") == 0;
+    double largest[2] = {0, 0}; /* by is_sum */
+    for (size_t round = 0; round < LENGTH(ops) * LENGTH(kinds); round++) {
+        struct trial t = {.data = NOISY, .scale = 100};
+        call_describe(&t.call, self, kinds[round % LENGTH(kinds)], infinicclFloat32 + draw(self, 2),
+                      ops[round / LENGTH(kinds)], 2100 + draw_size(self, 12));
+        const bool sum = is_sum(&t.call);
+        t.bound = all || sum ? strtod(codec + 4, NULL) : 0;
+        run(&t);
+        if (t.bound)
+            largest[sum] = fmax(largest[sum], t.largest_error / t.bound);
+    }
+    check_approximated(self, largest[true], "sum");
+    if (all)
+        check_approximated(self, largest[false], "call but a sum");
+}
+
+/* A codec from CommSetOption touches every call. */
+static void test_set(struct rank *self, int variant)
 {
     double largest = 0;
     for (int round = 0; round < (options.quick ? 20 : 60); round++) {
@@ -194,11 +245,17 @@ void test_lossy(struct rank *self, int variant)
         }
         MUST(self, infinicclCommSetOption(self->comm, "compress", setting));
         run(&t);
-        largest = fmax(largest, t.largest_error / t.bound);
+        if (!is_sum(&t.call))
+            largest = fmax(largest, t.largest_error / t.bound);
     }
     MUST(self, infinicclCommSetOption(self->comm, "compress", "none"));
-    MUST(self, infinicclAllReduce(&largest, &largest, 1, infinicclFloat64, infinicclMax, self->comm,
-                                  NULL));
-    if (largest < 0.001)
-        fail(self, "no result was changed, so nothing was compressed; set ICCL_COMPRESS_WHEN");
+    check_approximated(self, largest, "call but a sum");
+}
+
+void test_lossy(struct rank *self, int variant)
+{
+    if (variant == LOSSY_LAUNCHED)
+        test_launched(self);
+    else
+        test_set(self, variant);
 }

@@ -45,6 +45,7 @@ const struct test tests[] = {
     {"invalid_arguments", test_invalid_arguments, 0, false},
     {"bounded", test_lossy, LOSSY_BOUNDED, true},
     {"quantised", test_lossy, LOSSY_QUANTISED, true},
+    {"launched_codec", test_lossy, LOSSY_LAUNCHED, true},
     {"huge", test_huge, 0, true},
 };
 const int test_count = LENGTH(tests);
@@ -55,8 +56,9 @@ struct options options = {.seed = 1};
 static const char usage[] =
     "Usage: conformance [OPTION]... [CASE]...\n"
     "Checks libinfiniccl through its public API, by default as one rank of a launcher's job.\n"
-    "With no CASE it runs all but `huge`, which needs over 4 GiB for each rank, and\n"
-    "`bounded` and `quantised`, which need ICCL_COMPRESS_WHEN.\n"
+    "With no CASE it runs all but `huge`, which needs over 4 GiB for each rank,\n"
+    "`bounded` and `quantised`, which need ICCL_COMPRESS_WHEN, and `launched_codec`,\n"
+    "which also needs ICCL_COMPRESS=abs:E.\n"
     "\n"
     "  --threads N          run N ranks as threads\n"
     "  --processes N        run N ranks as processes\n"

@@ -1,7 +1,7 @@
 # What needs ranks in processes of their own, on the public API; see job.h.
 if HAVE_CMOCKA
 JOB_HARNESS = tests/jobs/job.c tests/jobs/job.h tests/faults/round.c
-JOB_TESTS = tests/jobs/background.test tests/jobs/communicators.test
+JOB_TESTS = tests/jobs/background.test tests/jobs/communicators.test tests/jobs/lossy_notice.test
 # A sanitizer's own memory and threads would be counted too.
 if !SANITIZER
 JOB_TESTS += tests/jobs/costs.test
@@ -12,6 +12,8 @@ tests_jobs_background_test_SOURCES = tests/jobs/background.c $(JOB_HARNESS)
 tests_jobs_background_test_LDADD = libinfiniccl.la $(CMOCKA_LIBS)
 tests_jobs_communicators_test_SOURCES = tests/jobs/communicators.c $(JOB_HARNESS)
 tests_jobs_communicators_test_LDADD = libinfiniccl.la $(CMOCKA_LIBS)
+tests_jobs_lossy_notice_test_SOURCES = tests/jobs/lossy_notice.c $(JOB_HARNESS)
+tests_jobs_lossy_notice_test_LDADD = libinfiniccl.la $(CMOCKA_LIBS)
 tests_jobs_costs_test_SOURCES = tests/jobs/costs.c $(JOB_HARNESS)
 tests_jobs_costs_test_LDADD = libinfiniccl.la $(CMOCKA_LIBS)
 endif

@@ -121,6 +121,15 @@ agrees() {
     refuses "only one setting" all_reduce --compress none --vary deterministic=yes
 }
 
+@test "a codec is measured on every collective, whether it comes from the flag or the launcher" {
+    export ICCL_COMPRESS_WHEN=everywhere
+    approximated='.wrong == 0 and .rows[0].out_of_place.error.max_abs > 0.05'
+    run -0 --separate-stderr here 2 "$BENCH" broadcast --sizes 64K --compress abs:0.5 "${ONCE[@]}" --json
+    holds "$approximated"
+    ICCL_COMPRESS=abs:0.5 run -0 --separate-stderr here 2 "$BENCH" broadcast --sizes 64K "${ONCE[@]}" --json
+    holds "$approximated"
+}
+
 @test "the variable-count collectives, ping-pong and the barrier are right on 3 ranks" {
     for name in all_gather_v reduce_scatter_v all_to_all_v gather_v scatter_v ping_pong barrier; do
         run -0 --separate-stderr here 3 "$BENCH" "$name" --sizes 0,12,200K -r 2 "${ONCE[@]}" --json

@@ -168,6 +168,10 @@ void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host)
         initialised = true;
         ICCL_MUST(infinicclCommInitAll(&comm, 0, NULL));
     }
+    /* A codec is there to be measured, on whatever collective. */
+    const char *codec = getenv("ICCL_COMPRESS");
+    if (codec && *codec && strcmp(codec, "none") != 0)
+        ICCL_MUST(infinicclCommSetOption(comm, "compress-calls", "all"));
     *side = (struct iccl_side){
         .run = run, .wait = synchronize, .barrier = barrier, .share = share, .close = leave};
     ICCL_MUST(infinicclCommUserRank(comm, &side->rank));

@@ -75,7 +75,7 @@ void iccl_segment_close(struct iccl_segment *segment)
 
 static infinicclResult_t add_extent(struct iccl_segment *segment, uint64_t *offset)
 {
-    size_t index = ++*(_Atomic uint64_t *)segment->extents[0];
+    size_t index = ++iccl_segment_head(segment)->last_extent;
     ICCL_TRY(extend(segment, index + 1));
     *offset = index * ICCL_EXTENT_BYTES;
     return iccl_segment_at(segment, *offset) ? infinicclSuccess : infinicclSystemError;

@@ -15,17 +15,28 @@
 #define ICCL_EXTENT_BYTES (2 * ICCL_MIB) /* the unit of mapping, and the largest block */
 #define ICCL_EXTENTS_MAX 32768
 
+/* All that the first extent holds. */
+struct iccl_segment_head {
+    _Atomic uint64_t last_extent;
+    atomic_bool told_of_loss; /* see native/lossy_notice.h */
+};
+
 struct iccl_segment {
     int file;
     pthread_mutex_t lock;
     uint64_t next, end; /* what is left of this process's latest extent */
     struct iccl_free_block *free_blocks;
-    char *_Atomic *extents; /* the first holds only how many there are */
+    char *_Atomic *extents;
 };
 
 /* Takes over `file`, or makes a new one for -1. It needs closing after a failure too. */
 infinicclResult_t iccl_segment_open(struct iccl_segment *segment, int file);
 void iccl_segment_close(struct iccl_segment *segment);
+
+static inline struct iccl_segment_head *iccl_segment_head(const struct iccl_segment *segment)
+{
+    return (struct iccl_segment_head *)segment->extents[0];
+}
 
 /* A block of zeros, which takes memory only where it is touched. Its offset is never 0. */
 infinicclResult_t iccl_segment_allocate(struct iccl_segment *segment, size_t bytes,

@@ -89,7 +89,7 @@ def broadcast(comm: Communicator, tensors: Tensors, root: int) -> None:
     dense = source(tensors) if comm.rank == root else target(tensors)
     kind, scale = element(dense.dtype)
     comm.call("Bcast", current_stream(dense), dense.data_ptr(), dense.numel() * scale, kind, root)
-    # A lossy codec changes the root's values too, but an expanded tensor cannot be written.
+    # Under compress-calls=all the root's values change too; an expanded tensor cannot be written.
     if dense is not tensors[0] and (comm.rank != root or 0 not in tensors[0].stride()):
         unpack(dense, tensors)
 

@@ -54,11 +54,13 @@ def jobs(folder):
     torchrun += ["--master-addr=127.0.0.1", *PYTEST, HERE / "cuda"]
     options = ["--job-name=untidy", "--input=all", f"--iccl-profile={folder}/profile"]
     options += ["--iccl-compress=int8", "--iccl-compress-when=always"]
+    int4 = ["--iccl-compress=int4", "--iccl-compress-when=always"]
     example = ["sbatch", "--wait", f"--output={folder}/trained", "train.sbatch"]
     gpus = {"CUDA_HOME": f"{BUILD}/tests/standins/sdk/nvidia", "STANDIN_DEVICES": "2"}
     commands = {
         "ranks": ([*srun("-n3", "--kill-on-bad-exit"), *PYTEST, HERE / "ranks"], {}),
         "untidy": ([*srun(*options), HERE / "scripts/untidy.py"], {}),
+        "lossy": ([*srun(*int4), HERE / "scripts/lossy.py"], {}),
         "crash": ([*srun(), HERE / "scripts/crash.py"], {}),
         "gloo": ([*srun(), HERE / "scripts/plain_gloo.py"], {}),
         "example": ([*example, "--steps=40", "--width=32", "--layers=1"], {}),
@@ -85,10 +87,16 @@ def test_status_compression_profile_and_exit(jobs, folder):
     output = jobs["untidy"].output()
     errors = re.findall(r"^error (.*)", output, re.MULTILINE)
     assert len(errors) == 2 and errors[0] == errors[1] and 1e-4 < float(errors[0]) < 0.03
-    assert output.count("last 2") == 2 and "iccl:" not in output
+    assert output.count("last 2") == 2
+    assert "iccl: warning: results are approximate" in output and output.count("iccl:") == 1
 
     report = subprocess.check_output([BUILD / "bin/iccl-report", "--json", folder / "profile"])
     assert "AllReduce" in json.dumps(json.loads(report))
+
+
+def test_a_lossy_codec_changes_gradients_but_not_weights(jobs):
+    errors = re.findall(r"error ([\d.e-]+)", jobs["lossy"].output())
+    assert len(errors) == 2 and all(0.01 < float(error) < 0.5 for error in errors)
 
 
 def test_an_exception_ends_the_other_ranks(jobs):
