@@ -12,6 +12,7 @@
 
 #include "common/util/clock.h"
 #include "common/util/macros.h"
+#include "tools/intercept/mpi_collectives.h"
 
 #define CHECK(call)               \
     do {                          \
@@ -257,16 +258,45 @@ static void threads(int late)
         CHECK(pthread_join(team[i], NULL));
 }
 
+/* Ranges inside each other, from the outermost. The list ends with NULL. */
+static void nest(const char *const *names)
+{
+    int depth = 0;
+    for (; names[depth]; depth++)
+        CHECK(infinicclRangeBegin(names[depth], 0));
+    while (depth--)
+        CHECK(infinicclRangeEnd());
+}
+#define NEST(...) nest((const char *[]){__VA_ARGS__, NULL})
+
+/* The ranges of an intercepted MPI program, with `count` more collectives that are ours. */
+static void intercepted(int count)
+{
+    join();
+    for (int i = 0; i < count; i++)
+        NEST("MPI_Allreduce");
+    NEST("MPI_Ibarrier");
+    NEST("MPI_Bcast_init_c");
+    NEST("MPIX_Scan_init");
+    NEST("MPI_Reduce", "the user's op", ICCL_LEFT_TO_MPI "not directly inside");
+    NEST("MPI_Reduce_local", ICCL_LEFT_TO_MPI "no collective");
+    NEST("MPI_Barrier_c");
+    NEST("MPI_Bcast", ICCL_LEFT_TO_MPI "intercommunicator");
+    NEST("MPI_File_open", "MPI_Bcast", ICCL_LEFT_TO_MPI "intercommunicator");
+    NEST("MPI_Igather_c", ICCL_LEFT_TO_MPI "<other>");
+    CHECK(infinicclRangeBegin("MPI_Alltoall", 0)); /* the trace ends before it shows whose it is */
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(int number);
-    } modes[] = {{"steps", steps},   {"pipeline", pipeline}, {"hang", hang},
-                 {"calls", calls},   {"ranges", ranges},     {"rest", rest},
-                 {"family", family}, {"threads", threads},   {"exposed", exposed},
-                 {"hidden", hidden}, {"beside", beside},     {"ahead", ahead},
-                 {"strand", strand}};
+    } modes[] = {{"steps", steps},   {"pipeline", pipeline},      {"hang", hang},
+                 {"calls", calls},   {"ranges", ranges},          {"rest", rest},
+                 {"family", family}, {"threads", threads},        {"exposed", exposed},
+                 {"hidden", hidden}, {"beside", beside},          {"ahead", ahead},
+                 {"strand", strand}, {"intercepted", intercepted}};
     for (size_t i = 0; argc == 3 && i < ICCL_LENGTH(modes); i++) {
         if (strcmp(argv[1], modes[i].name) != 0)
             continue;

@@ -107,6 +107,30 @@ kill_when() {
         .in_flight_s <= .time_s)'
 }
 
+@test "MPI's collectives are counted by who ran them, with the reasons" {
+    here 2 "$JOB" intercepted 9993
+    run -0 "$BUILD/bin/iccl-report" prof
+    diff - <(sed -n '/^MPI/,/^Wrote/p' <<<"$output") <<'END'
+MPI collectives: libinfiniccl ran 19994 of 20000 (99.9%)
+  Calls  Left to MPI because  Function
+      4  intercommunicator    MPI_Bcast
+      2  <other>              MPI_Igather_c
+Wrote prof/report.html
+END
+    grep -qF "libinfiniccl ran 19994 of 20000 (99.9%)" prof/report.html
+    grep -qF '&#60;other&#62;' prof/report.html
+    report
+    holds '.mpi_collectives | [.calls, .taken, .complete] == [20000, 19994, true] and
+        .left[0] == {calls: 4, reason: "intercommunicator", function: "MPI_Bcast"}'
+    traces=(prof/*.iccltrace)
+    rm "${traces[0]}"
+    "$BUILD/bin/iccl-report" prof | grep -F "only the calls in the traces"
+    rm -r prof
+    "$JOB" calls 10
+    run -0 "$BUILD/bin/iccl-report" prof
+    [[ $output != *MPI* ]]
+}
+
 @test "memory does not grow with the calls, and a trace that cannot grow does not end the job" {
     few=$("$JOB" calls 10000) many=$("$JOB" calls 1000000)
     ((many - few < 2048))

@@ -7,6 +7,7 @@ bin_iccl_report_SOURCES = \
 	tools/report/common.c tools/report/common.h \
 	tools/report/folder.c tools/report/folder.h \
 	tools/report/html.c tools/report/html.h \
+	tools/report/interception.c tools/report/interception.h \
 	tools/report/main.c \
 	tools/report/meetings.c \
 	tools/report/operations.c \

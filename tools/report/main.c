@@ -8,6 +8,7 @@
 #include "config.h"
 #include "tools/report/folder.h"
 #include "tools/report/html.h"
+#include "tools/report/interception.h"
 
 enum { DONE, FAILED, MISUSED };
 
@@ -56,6 +57,7 @@ static void print(const json_t *report, const char *page, bool json)
         if (!json) {
             printf("%s\n", page_run_title(run).text);
             print_lines("  ", json_object_get(run, "summary"));
+            interception_print(stdout, run);
         }
     }
     if (json)

@@ -4,6 +4,7 @@
 
 #include "common/util/text.h"
 #include "tools/report/html.h"
+#include "tools/report/interception.h"
 #include "tools/report/parts.h"
 
 #define TABLE_ROWS_MAX 64
@@ -307,6 +308,7 @@ void page_run(FILE *out, const json_t *run)
         fputs("<div class=figures>\n", out);
         put_matrix(out, run);
         fputs("</div>\n", out);
+        interception_page(out, run);
         put_operations(out, operations);
         put_sizes(out, json_object_get(run, "sizes"));
     }

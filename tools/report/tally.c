@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "common/util/text.h"
+#include "tools/report/interception.h"
 
 #define ROWS_MAX 64 /* of the time line and the matrix; beyond it, neighbours share a row */
 #define COLUMNS 440
@@ -31,6 +32,7 @@ struct tally {
     double timeline[ROWS_MAX][PARTS][COLUMNS];
     double inner[ICCL_TRACE_LANES]; /* time in our calls within the open range of MPI */
     struct operations operations;
+    struct interception interception;
     struct map series;
     struct overlap overlap;
     struct flight_time *flight_times; /* by rank */
@@ -145,6 +147,7 @@ static void add_span(const struct span *span, const struct meeting *meetings, si
     double parts[PARTS] = {0};
     divide(span, delay.time, parts);
     operations_add(&tally->operations, span, parts, delay.time);
+    interception_add(&tally->interception, span);
     add_delay(tally, span->rank, delay);
     if (span->kind == SPAN_RANGE && !span->outermost)
         return;
@@ -299,6 +302,7 @@ void tally_run(const struct run *run, json_t *report)
         if (run->rank_nodes[rank] != SIZE_MAX)
             json_array_append_new(ranks, describe_rank(tally, rank));
     operations_finish(&tally->operations, report);
+    interception_finish(&tally->interception, run, report);
     samples_finish(&tally->series, run, report);
     json_object_update_new(report, json_pack("{si so so}", "ranks_per_row", tally->ranks_per_row,
                                              "waited_for_s", describe_matrix(tally), "timeline",

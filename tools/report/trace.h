@@ -53,6 +53,8 @@ struct span {
     bool communicates; /* it is a call, or a range of MPI or NCCL */
     bool outermost;    /* of those that communicate */
     bool holds_call;   /* it is a range around one of our calls */
+    /* The reason that a range directly inside it gives after ICCL_LEFT_TO_MPI, or NULL. */
+    const char *left_to_mpi;
 
     const struct member *members;
     size_t member_count;

@@ -4,15 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/intercept/mpi_collectives.h"
 #include "tools/report/requests.h"
 
 #define DEPTH_MAX 64 /* deeper ranges are left out */
 #define MEMBERS_MAX (1 << 20)
 
 struct open_range {
-    char name[ICCL_TRACE_NAME_MAX];
+    char name[ICCL_TRACE_NAME_MAX], reason[ICCL_TRACE_NAME_MAX];
     uint64_t begin, bytes, calls_before;
-    bool communicates;
+    bool communicates, left_to_mpi;
 };
 
 struct lane {
@@ -106,11 +107,22 @@ static void read_name(struct walker *walker, struct lane *lane)
     walker->at += length;
 }
 
+static void take_reason(struct open_range *outer, const char *name)
+{
+    size_t length = strlen(ICCL_LEFT_TO_MPI);
+    if (strncmp(name, ICCL_LEFT_TO_MPI, length) != 0)
+        return;
+    outer->left_to_mpi = true;
+    snprintf(outer->reason, sizeof outer->reason, "%s", name + length);
+}
+
 static void begin_range(struct walker *walker, struct lane *lane)
 {
     uint64_t time = take_time(walker, lane);
     const char *name = take_slot(walker, lane);
     uint64_t bytes = take(walker);
+    if (lane->depth && lane->depth <= DEPTH_MAX)
+        take_reason(&lane->ranges[lane->depth - 1], name);
     if (lane->depth++ >= DEPTH_MAX)
         return;
     struct open_range *range = &lane->ranges[lane->depth - 1];
@@ -133,6 +145,7 @@ static void end_range(struct walker *walker, struct lane *lane, uint64_t time, b
     span.communicates = range->communicates;
     span.outermost = range->communicates && !lane->communicating && !lane->member_count;
     span.holds_call = lane->calls > range->calls_before;
+    span.left_to_mpi = range->left_to_mpi ? range->reason : NULL;
     emit(walker, &span);
 }
 
