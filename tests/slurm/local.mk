@@ -1,5 +1,6 @@
 # These need real daemons, so `make check` leaves them out. docs/minicluster.md says how to run them.
 EXTRA_DIST += \
+	tests/applications \
 	$(wildcard $(srcdir)/tests/containers/*) \
 	$(wildcard $(srcdir)/tests/minicluster/*.bats) \
 	$(wildcard $(srcdir)/tests/slurm/*.bats) \
