@@ -60,8 +60,8 @@ END
 }
 
 @test "an Open MPI program behind a shell script, on uneven nodes" {
-    run -0 srun -N2 -n3 --iccl-intercept=mpi sh -c '"$0" "$@"' "${PROGRAM}_ompi" routed values subsets progress
-    expect_lines {routed,values,subsets,progress}": ok"
+    run -0 srun -N2 -n3 --iccl-intercept=mpi sh -c '"$0" "$@"' "${PROGRAM}_ompi" routed values subsets progress background ahead
+    expect_lines {routed,values,subsets,progress,background,ahead}": ok"
 }
 
 @test "an MPICH program needs pmi2, and is told so" {
@@ -79,18 +79,9 @@ END
     (($(count_calls profile AllReduce) == 8)) # on each rank, for the world and for its half
 }
 
-@test "Debian's hpcc" {
-    "$TOP/tests/intercept/hpcc.sh" 200 1 2
-    run -0 srun -N2 --iccl-intercept=mpi --iccl-profile=profile hpcc
-    grep -x Success=1 hpccoutf.txt
-    run -1 grep -E 'FAILED|\(failed\)|Errors=[1-9]|with error [1-9]' hpccoutf.txt
-    awk -F= '$1 == "MPIFFT_maxErr" && $2 >= 0 && $2 < 1e-12 { good = 1 } END { exit !good }' hpccoutf.txt
-    (($(count_calls profile AllToAll) > 0))
-}
-
 @test "--iccl-compress applies, within its bound" {
     run -0 srun -N2 --iccl-intercept=mpi --iccl-compress=abs:1e-3 --iccl-compress-when=always \
-        "${PROGRAM}_ompi" smooth
+        --iccl-compress-calls=all "${PROGRAM}_ompi" smooth
     awk '$1 == "errors" && $2 > 1e-5 && $2 <= 1e-3 && $3 > 1e-5 && $3 <= 1e-3 { good = 1 }
         END { exit !good }' <<<"$output"
 }

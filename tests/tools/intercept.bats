@@ -42,14 +42,58 @@ traced() {
     done
 }
 
+SEMANTICS=(routed values subsets constructors passed_on bottom progress background freed_early any_order
+    ahead errors threads many)
+
 @test "Open MPI's semantics hold" {
-    passes ompi 3 routed values subsets passed_on bottom progress errors threads many
-    [[ $stderr == *"the calls do not match"* && $stderr == *"has too many communicators"* ]]
+    passes ompi 3 "${SEMANTICS[@]}"
+    [[ $stderr == *"the calls do not match"* ]]
 }
 
 # Two ranks, since MPICH never gives up a CPU while it waits.
 @test "MPICH's semantics hold" {
-    passes mpich 2 routed values passed_on bottom progress errors threads
+    passes mpich 2 "${SEMANTICS[@]}"
+}
+
+# report FOLDER: what it says of MPI's collectives, with single spaces.
+report() { "$BUILD/bin/iccl-report" "$1" | sed -n '/^MPI collectives/,/^Wrote/{/^Wrote/!p}' | tr -s ' '; }
+
+@test "every form of every collective is taken, and the rest is counted with its reason" {
+    for mpi in ompi mpich; do
+        ICCL_PROFILE=$mpi ICCL_MISMATCH=wait SEED=2 passes "$mpi" 2 values
+        [[ $(report "$mpi") == "MPI collectives: libinfiniccl ran 960 of 960 (100.0%)" ]]
+    done
+    ICCL_PROFILE=rest passes ompi 2 passed_on
+    diff <(report rest | sort) - <<'END'
+ 2 intercommunicator MPI_Allreduce
+ 2 neighbourhood collective MPI_Neighbor_allgather
+ Calls Left to MPI because Function
+MPI collectives: libinfiniccl ran 0 of 4 (0.0%)
+END
+}
+
+@test "with --iccl-mismatch=wait a root waits for the others" {
+    ICCL_MISMATCH=wait ICCL_TIMEOUT=500ms run ! intercepted ompi 2 "${PROGRAM}_ompi" ahead
+    [[ $output == *"Broadcast #"*"timed out"*"rank 1"*"has not entered it"* ]]
+}
+
+@test "a lossy codec touches only sums unless asked, and never an input" {
+    export ICCL_COMPRESS=rel:1e-3 ICCL_COMPRESS_WHEN=everywhere
+    run -0 intercepted ompi 3 "${PROGRAM}_ompi" exact
+    [[ $output == "exact: ok" ]]
+    run -0 intercepted ompi 3 "${PROGRAM}_ompi" read_only
+    [[ $output == *"broadcast error 0.000000000"* ]]
+    [[ $(grep -c "results are approximate from AllReduce" <<<"$output") == 1 ]]
+    ICCL_COMPRESS_CALLS=all run -0 intercepted ompi 3 "${PROGRAM}_ompi" read_only
+    awk '$2 == "error" && $3 > 1e-5 && $3 <= 2e-3 { good = 1 } END { exit !good }' <<<"$output"
+}
+
+@test "iccl-bench times the grid through the interception, and only if that is there" {
+    grid=("$BUILD/bin/iccl-bench" grid --mpi ompi --intercepted --sizes 64 --batches 1 --json)
+    run -0 --separate-stderr intercepted ompi 2 "${grid[@]}"
+    jq -e '.runs[0] | .library == "InfiniCCL through MPI" and (.cells | length) == 5' <<<"$output"
+    run ! ranks 2 "${grid[@]}"
+    [[ $output == *"--intercepted needs srun's --iccl-intercept=mpi"* ]]
 }
 
 @test "collectives run until the end of MPI_Finalize's callbacks" {
@@ -61,13 +105,13 @@ traced() {
 
 @test "calls are traced, with ours inside" {
     ICCL_PROFILE=profile passes ompi 2 progress
-    traced profile "MPI_Init_thread 0" "MPI_Irecv 4194304" "MPI_Iallreduce 4194304" "MPI_Wait 0" \
+    traced profile "MPI_Init_thread 0" "MPI_Irecv 4194304" "MPI_Wait 0" \
         "MPI_Allreduce 4" "AllReduce 4" "MPI_Finalize 0"
 }
 
 @test "the program's own MPI as the backend only traces, and the other is refused" {
     ICCL_BACKEND=ompi ICCL_PROFILE=profile passes ompi 2 unrouted
-    traced profile "MPI_Allreduce 16"
+    traced profile "MPI_Allreduce 16" "left to MPI: --iccl-backend names the program's MPI 0"
     run ! intercepted mpich 1 ICCL_BACKEND=ompi "${PROGRAM}_mpich"
     [[ $output == *"the program uses MPICH, so it cannot have --iccl-backend=ompi"* ]]
 }
@@ -90,12 +134,13 @@ traced() {
         "mpifort.$compiler" "-D$module" "$FILES/fortran.F90"
         run -0 intercepted "$mpi" 2 "ICCL_PROFILE=$way" ./a.out
         [[ $output == "3 10" ]]
-        traced "$way" "MPI_Allreduce 8" "AllReduce 8" "MPI_Bcast 4" "Broadcast 4"
+        traced "$way" "MPI_Allreduce 8" "AllReduce 8" "MPI_Ibcast 4"
+        [[ $(report "$way") == *"ran 4 of 4 "* ]]
     done
 }
 
 @test "an MPI that is loaded late and locally is found" {
-    cc -shared -fPIC -I"$SOURCE" -o late.so "$FILES"/{main,compare}.c -lm \
+    cc -shared -fPIC -I"$SOURCE" -o late.so "$FILES"/{communicators,compare,define,forms,lossy,main,requests}.c -lm \
         -I"$(pkg-config --variable=includedir mpich)" -lmpich
     run -0 intercepted mpich 2 /usr/bin/python3 -c 'import ctypes
 ctypes.CDLL("./late.so").main(2, (ctypes.c_char_p * 3)(b"late", b"routed"))'

@@ -219,5 +219,5 @@ const char *iccl_fold_choose(struct iccl_route_call *call)
     /* A second round would stand still while the program is outside our calls. */
     return call->blocking || gathered_bytes(call) <= MOST_GATHERED
                ? NULL
-               : "a non-blocking scan or special op of over 256 MiB in all";
+               : "non-blocking scan or special op of over 256 MiB in all";
 }

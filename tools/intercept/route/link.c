@@ -146,9 +146,9 @@ static struct iccl_route_link *look_up(MPI_Comm mpi, bool in_world)
         return link;
     PMPI_Comm_test_inter(mpi, &inter);
     if (inter)
-        link->refusal = "an intercommunicator";
+        link->refusal = "intercommunicator";
     else if (!in_world && !lies_in_world(mpi))
-        link->refusal = "a communicator with processes of another job";
+        link->refusal = "processes of another job";
     PMPI_Comm_set_attr(mpi, link_key, link);
     return link;
 }
@@ -176,7 +176,7 @@ const char *iccl_link_ready(struct iccl_route_link *link, enum iccl_mpi_form for
 {
     /* A request on a stream ends before its work does, and MPI_Test may not wait for that. */
     if (form != ICCL_MPI_BLOCKING && has_devices)
-        return "a non-blocking call in a job with GPUs";
+        return "non-blocking, in a job with GPUs";
     if (link->comm)
         return NULL;
     if (form == ICCL_MPI_IMMEDIATE && link->size > 1)

@@ -14,7 +14,7 @@
 #include "common/settings/settings.h"
 #include "tools/intercept/router.h"
 
-#define ICCL_ROUTE_INVALID "an invalid argument"
+#define ICCL_ROUTE_INVALID "invalid argument"
 
 struct iccl_route_link {
     MPI_Comm mpi; /* MPI_COMM_NULL once the program has freed it */

@@ -129,7 +129,7 @@ const char *iccl_reduction_choose(struct iccl_route_call *call)
         return iccl_type_is_null(call->send.type) ? ICCL_ROUTE_INVALID : iccl_fold_choose(call);
     const struct iccl_named_type *type = iccl_type_find(call->send.type);
     if (!type || !(op->groups & type->group))
-        return "a predefined op on a type that is not one of its usual ones";
+        return "predefined op on an unusual type";
     /* Complex numbers add part by part. */
     if (op->ours == NO_OP || call->kind >= ICCL_ROUTE_SCAN ||
         !(type->parts == 1 || (type->parts == 2 && op->ours == infinicclSum)))

@@ -84,7 +84,7 @@ static infinicclResult_t decide(struct iccl_settings *settings, bool *routes)
                          iccl_backend_names[settings->backend], iccl_backend_names[OWN_BACKEND]);
     *routes = !by_mpi && size > 1;
     if (!*routes)
-        iccl_links_refuse(by_mpi ? "--iccl-backend names the program's MPI" : "a job of one rank");
+        iccl_links_refuse(by_mpi ? "--iccl-backend names the program's MPI" : "job of one rank");
     if (rank == 0)
         iccl_log(ICCL_LOG_INFO, "intercepting " TITLE ", whose collectives %s",
                  *routes ? "run through libinfiniccl" : "are only traced");
