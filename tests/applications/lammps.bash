@@ -5,7 +5,7 @@ program=(lmp -in salt.lammps -log none -nocite)
 outputs=(salt.restart salt.dump)
 
 prepare() {
-    local -A steps=([short]=2 [long]=15)
+    local -A steps=([short]=2 [long]=20)
     sed "s/@STEPS@/${steps[$1]}/" "$inputs/salt.lammps" >salt.lammps
 }
 
