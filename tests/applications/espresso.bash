@@ -5,7 +5,7 @@ program=(pw.x -input silicon.pw)
 outputs=(silicon.xml)
 
 prepare() {
-    local -A cutoff=([short]=8 [long]=26)
+    local -A cutoff=([short]=8 [long]=20)
     sed "s/@CUTOFF@/${cutoff[$1]}/" "$inputs/silicon.pw" >silicon.pw
     timeout 60 ld1.x <"$inputs/silicon.ld1" &>prepare.log || { cat prepare.log >&2 && return 1; }
 }

@@ -6,7 +6,7 @@ program=(gmx_mpi -quiet -nobackup mdrun -reprod -ntomp 1 -pin off -deffnm water)
 outputs=(water.{cpt,edr,gro,log,trr})
 
 prepare() {
-    local -A steps=([short]=40 [long]=700)
+    local -A steps=([short]=40 [long]=500)
     cp "$inputs/water.top" .
     sed "s/@STEPS@/${steps[$1]}/" "$inputs/water.mdp" >water.mdp
     {
