@@ -1,10 +1,9 @@
 #include "backends/engine.h"
 
-#include <string.h>
-
 #include "backends/backend.h"
 #include "common/trace/meter.h"
 #include "common/util/types.h"
+#include "devices/cpu/kernels/copy.h"
 #include "devices/cpu/kernels/stream.h"
 
 infinicclResult_t iccl_fail_mismatch(const struct iccl_team *team,
@@ -105,7 +104,7 @@ static inline void store(const struct iccl_engine *engine, const struct iccl_ste
     if (step->count >= engine->stream_from)
         iccl_stream_copy(step->to + step->done, from, bytes);
     else
-        memcpy(step->to + step->done, from, bytes);
+        iccl_copy(step->to + step->done, from, bytes);
 }
 
 static inline void advance_send(struct iccl_step *step, bool *moved)

@@ -4,11 +4,11 @@
  * the engine can take over at any point, and does as soon as anything is late or unexpected.
  */
 #include <sched.h>
-#include <string.h>
 
 #include "backends/native/state.h"
 #include "common/trace/meter.h"
 #include "common/util/types.h"
+#include "devices/cpu/kernels/copy.h"
 
 #define POLLS 256
 #define YIELDS 8 /* in place of polls, where ranks share CPUs */
@@ -62,11 +62,11 @@ static inline void deliver(const struct iccl_native *native, const struct iccl_c
         iccl_meter_stop_reducing(since, bytes);
     } else if (call->kind == ICCL_BROADCAST) {
         if (sources[call->root] != call->recv)
-            memcpy(call->recv, sources[call->root], bytes);
+            iccl_copy(call->recv, sources[call->root], bytes);
     } else {
         for (int rank = 0; rank < ranks; rank++)
             if (sources[rank] != call->recv + rank * bytes)
-                memcpy(call->recv + rank * bytes, sources[rank], bytes);
+                iccl_copy(call->recv + rank * bytes, sources[rank], bytes);
     }
 }
 
@@ -80,7 +80,7 @@ static inline bool broadcast(struct iccl_native *native, const struct iccl_call 
     if (!data || (is_root && !send_all(native, call, true, bytes)))
         return false;
     if (data != call->recv)
-        memcpy(call->recv, data, bytes);
+        iccl_copy(call->recv, data, bytes);
     if (!is_root)
         iccl_ring_drop(reader);
     return true;

@@ -1,9 +1,9 @@
 #include "backends/native/shm/nontemporal.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 #include "common/util/clock.h"
+#include "devices/cpu/kernels/copy.h"
 #include "devices/cpu/kernels/stream.h"
 
 #define COPIES_BETWEEN_TRIALS 64
@@ -13,7 +13,7 @@ static void copy(bool past_cache, char *to, const char *from, size_t bytes)
     if (past_cache)
         iccl_stream_copy(to, from, bytes);
     else
-        memcpy(to, from, bytes);
+        iccl_copy(to, from, bytes);
 }
 
 static uint64_t timed_copy(bool past_cache, char *to, const char *from, size_t bytes)
