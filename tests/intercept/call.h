@@ -41,7 +41,7 @@ struct call {
     MPI_Comm comm;
     int rank, size, root;
     bool in_place;
-    bool large; /* with MPI_Count, where MPI has that. Ranks may differ. */
+    bool large; /* with MPI_Count. Ranks may differ. */
     MPI_Op op;
     struct view send, recv;
     size_t bytes, origin; /* of each buffer, and where in it the call is pointed */

@@ -4,6 +4,8 @@
 #define WIDEST 16 /* bytes that an element spans */
 #define PAIR_STYLES 8
 
+static bool simple;
+
 static int below(unsigned *seed, int limit)
 {
     return rand_r(seed) / 16 % limit;
@@ -13,7 +15,7 @@ static int below(unsigned *seed, int limit)
 static int make_pair_type(int style, MPI_Datatype *type)
 {
     MPI_Datatype part;
-    switch (style) {
+    switch (simple ? -1 : style) {
     case 0:
         MPI_Type_contiguous(2, MPI_INT, type);
         break;
@@ -156,7 +158,10 @@ static void draw_op(struct call *call, unsigned *seed, MPI_Op own_op)
 
 static void draw_reduction(struct call *call, unsigned *shared, int count, MPI_Op own_op)
 {
-    draw_op(call, shared, own_op);
+    call->send.type = MPI_INT;
+    call->op = MPI_SUM;
+    if (!simple)
+        draw_op(call, shared, own_op);
     call->send.count = count;
     for (int i = 0, place = 0; i < call->size; place += call->send.counts[i++]) {
         call->send.counts[i] = below(shared, count + 1);
@@ -240,7 +245,8 @@ void compare_with_mpi(MPI_Comm comm, unsigned seed, int calls)
     MPI_Op own_op;
     MPI_Op_create(compose, false, &own_op);
     for (int i = 0; i < calls; i++) {
-        struct call call = {.kind = i % KINDS, .comm = comm, .in_place = !below(&shared, 3)};
+        struct call call = {
+            .kind = i % KINDS, .comm = comm, .in_place = !below(&shared, 3) && !simple};
         MPI_Comm_rank(comm, &call.rank);
         MPI_Comm_size(comm, &call.size);
         CHECK(call.size <= RANKS_MAX);
@@ -268,4 +274,11 @@ void compare_with_mpi(MPI_Comm comm, unsigned seed, int calls)
             drop_type(call.recv.type);
     }
     MPI_Op_free(&own_op);
+}
+
+void compare_simple_calls_with_mpi(MPI_Comm comm, int calls)
+{
+    simple = true;
+    compare_with_mpi(comm, 1, calls);
+    simple = false;
 }

@@ -3,12 +3,45 @@
 
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows few nonblocking calls */
 
+#if MPI_VERSION < 4
+/* Like mpi4py's binary packages, this program takes the large forms wherever it finds them. */
+#define WEAK(name, immediate, ...)                                   \
+    __attribute__((weak)) int MPI_##name##_c(__VA_ARGS__, MPI_Comm), \
+        MPI_##immediate##_c(__VA_ARGS__, MPI_Comm, MPI_Request *),   \
+        MPI_##name##_init_c(__VA_ARGS__, MPI_Comm, MPI_Info, MPI_Request *)
+#define ONE void *, MPI_Count, MPI_Datatype
+#define EACH void *, const MPI_Count *, const MPI_Aint *
+#define REDUCTION(counts) void *, void *, counts, MPI_Datatype, MPI_Op
+WEAK(Bcast, Ibcast, ONE, int);
+WEAK(Allgather, Iallgather, ONE, ONE);
+WEAK(Allgatherv, Iallgatherv, ONE, EACH, MPI_Datatype);
+WEAK(Alltoall, Ialltoall, ONE, ONE);
+WEAK(Alltoallv, Ialltoallv, EACH, MPI_Datatype, EACH, MPI_Datatype);
+WEAK(Alltoallw, Ialltoallw, EACH, const MPI_Datatype *, EACH, const MPI_Datatype *);
+WEAK(Gather, Igather, ONE, ONE, int);
+WEAK(Gatherv, Igatherv, ONE, EACH, MPI_Datatype, int);
+WEAK(Scatter, Iscatter, ONE, ONE, int);
+WEAK(Scatterv, Iscatterv, EACH, MPI_Datatype, ONE, int);
+WEAK(Allreduce, Iallreduce, REDUCTION(MPI_Count));
+WEAK(Reduce, Ireduce, REDUCTION(MPI_Count), int);
+WEAK(Scan, Iscan, REDUCTION(MPI_Count));
+WEAK(Exscan, Iexscan, REDUCTION(MPI_Count));
+WEAK(Reduce_scatter, Ireduce_scatter, REDUCTION(const MPI_Count *));
+WEAK(Reduce_scatter_block, Ireduce_scatter_block, REDUCTION(MPI_Count));
+#endif
+#if MPI_VERSION < 4 || (MPI_VERSION == 4 && MPI_SUBVERSION < 1)
+__attribute__((weak)) int MPI_Request_get_status_all(int, MPI_Request *, int *, MPI_Status *),
+    MPI_Request_get_status_any(int, MPI_Request *, int *, int *, MPI_Status *),
+    MPI_Request_get_status_some(int, MPI_Request *, int *, int *, MPI_Status *);
+#endif
+#define INIT(name) PERSISTENT_NAME(name##_init)
+#define INIT_c(name) MPI_##name##_init_c
+
 /* These take the suffix `C`, and the arrays that go with it. */
-#define FORM(C, name, immediate, ...)                                \
-    return call->form == BLOCKING ? MPI_##name##C(__VA_ARGS__, comm) \
-           : call->form == IMMEDIATE                                 \
-               ? MPI_##immediate##C(__VA_ARGS__, comm, request)      \
-               : PERSISTENT_NAME(name##_init##C)(__VA_ARGS__, comm, MPI_INFO_NULL, request)
+#define FORM(C, name, immediate, ...)                                                 \
+    return call->form == BLOCKING    ? MPI_##name##C(__VA_ARGS__, comm)               \
+           : call->form == IMMEDIATE ? MPI_##immediate##C(__VA_ARGS__, comm, request) \
+                                     : INIT##C(name)(__VA_ARGS__, comm, MPI_INFO_NULL, request)
 
 #define POST(C, send_counts, send_places, counts, places)                                         \
     const struct view *s = &call->send, *r = &call->recv;                                         \
@@ -65,12 +98,9 @@ struct large_arrays {
 static int post(const struct call *call, void *send, void *recv, const struct large_arrays *large,
                 MPI_Request *request)
 {
-#if MPI_VERSION >= 4
     if (call->large) {
         POST(_c, large[0].counts, large[0].places, large[1].counts, large[1].places)
     }
-#endif
-    (void)large;
     POST(, s->counts, s->places, r->counts, r->places)
 }
 
@@ -81,7 +111,7 @@ static void complete(MPI_Request *request, unsigned way)
     MPI_Status statuses[2];
     int done = 0, index = 1, indices[2] = {1};
     while (!done) {
-        switch (way % 9) {
+        switch (way) {
         case 0:
             done = MPI_Wait(&both[1], statuses) == MPI_SUCCESS;
             break;
@@ -106,15 +136,24 @@ static void complete(MPI_Request *request, unsigned way)
         case 7:
             MPI_Testsome(2, both, &done, indices, statuses);
             break;
-        default:
+        case 8:
             MPI_Request_get_status(both[1], &done, statuses);
-            if (done)
-                PMPI_Wait(&both[1], statuses);
+            break;
+        case 9:
+            MPI_Request_get_status_all(2, both, &done, statuses);
+            break;
+        case 10:
+            MPI_Request_get_status_any(2, both, &index, &done, statuses);
+            break;
+        default:
+            MPI_Request_get_status_some(2, both, &done, indices, statuses);
         }
-        CHECK(done || way % 9 > 3);
+        CHECK(done || way > 3);
         if (!done)
             sched_yield();
     }
+    if (way >= 8)
+        PMPI_Wait(&both[1], statuses);
     CHECK(done == 1 && index == 1 && indices[0] == 1);
     *request = both[1];
 }
@@ -132,7 +171,7 @@ void make(const struct call *call, void *send, void *recv, unsigned way)
     if (call->form == PERSISTENT)
         CHECK((way % 2 ? MPI_Start(&request) : MPI_Startall(1, &request)) == MPI_SUCCESS);
     if (call->form != BLOCKING)
-        complete(&request, way);
+        complete(&request, way / 2 % 12);
     if (call->form == PERSISTENT)
         CHECK(request != MPI_REQUEST_NULL && MPI_Request_free(&request) == MPI_SUCCESS);
     CHECK(request == MPI_REQUEST_NULL);

@@ -1,4 +1,4 @@
-! With -DF08 through mpi_f08, else through the mpi module. Prints a sum and a broadcast value.
+! With -DF08 through mpi_f08, else through the mpi module. Prints a sum, a broadcast value and the ranks.
 program fortran
 #ifdef F08
     use mpi_f08
@@ -12,8 +12,8 @@ program fortran
 #else
     integer :: copy, request
 #endif
-    integer :: error, rank
-    integer, volatile :: told
+    integer :: error, rank, counts(2) = [1, 1], places(2) = [0, 1]
+    integer, volatile :: told, ranks(2)
     double precision :: total(1)
 
     call MPI_Init(error)
@@ -24,6 +24,8 @@ program fortran
     call MPI_Comm_dup(MPI_COMM_WORLD, copy, error)
     call MPI_Ibcast(told, 1, MPI_INTEGER, 1, copy, request, error)
     call MPI_Wait(request, MPI_STATUS_IGNORE, error)
-    if (rank == 0) print '(i0, 1x, i0)', nint(total(1)), told
+    call MPI_Igatherv(rank, 1, MPI_INTEGER, ranks, counts, places, MPI_INTEGER, 0, copy, request, error)
+    call MPI_Wait(request, MPI_STATUS_IGNORE, error)
+    if (rank == 0) print '(i0, 3(1x, i0))', nint(total(1)), told, ranks
     call MPI_Finalize(error)
 end program

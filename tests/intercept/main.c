@@ -105,6 +105,13 @@ static void huge(void)
     free(data);
 }
 
+/* With the program's MPI as the backend, all goes to that. It may lack the forms with large counts.
+ */
+static void narrowed(void)
+{
+    compare_simple_calls_with_mpi(WORLD, 192);
+}
+
 /* A root returns from a small call although no other rank has entered it, as in both MPIs. */
 static void ahead(void)
 {
@@ -213,11 +220,11 @@ static void run(const char *name)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {S(routed),    S(unrouted),     S(values),     S(subsets),     S(many),
-                     S(passed_on), S(bottom),       S(huge),       S(progress),    S(errors),
-                     S(threads),   S(farewell),     S(smooth),     S(device),      S(absent),
-                     S(ahead),     S(constructors), S(background), S(freed_early), S(any_order),
-                     S(exact),     S(read_only)};
+    } scenarios[] = {S(routed),    S(unrouted), S(values),       S(subsets),    S(many),
+                     S(passed_on), S(bottom),   S(huge),         S(progress),   S(errors),
+                     S(threads),   S(farewell), S(smooth),       S(device),     S(absent),
+                     S(ahead),     S(narrowed), S(constructors), S(background), S(freed_early),
+                     S(any_order), S(exact),    S(read_only)};
     int i = 0;
     while (i < LENGTH(scenarios) && strcmp(name, scenarios[i].name) != 0)
         i++;

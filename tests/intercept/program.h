@@ -29,6 +29,8 @@ _Noreturn void fail(const char *file, int line, const char *what);
 
 /* Seeded calls on `comm`. Each result must equal what MPI's point-to-point calls give. */
 void compare_with_mpi(MPI_Comm comm, unsigned seed, int calls);
+/* The same without what the MPIs' own collectives get wrong: no call in place, and only ints. */
+void compare_simple_calls_with_mpi(MPI_Comm comm, int calls);
 
 /* Collective: whether libinfiniccl runs the next call on `comm`, blocking or not. */
 bool is_routed(MPI_Comm comm, bool blocking);

@@ -72,6 +72,10 @@ MPI collectives: libinfiniccl ran 0 of 4 (0.0%)
 END
 }
 
+@test "MPI 4's functions reach an MPI that lacks them" {
+    ICCL_BACKEND=ompi passes ompi 3 narrowed
+}
+
 @test "with --iccl-mismatch=wait a root waits for the others" {
     ICCL_MISMATCH=wait ICCL_TIMEOUT=500ms run ! intercepted ompi 2 "${PROGRAM}_ompi" ahead
     [[ $output == *"Broadcast #"*"timed out"*"rank 1"*"has not entered it"* ]]
@@ -133,9 +137,12 @@ END
         IFS=: read -r mpi compiler module <<<"$way"
         "mpifort.$compiler" "-D$module" "$FILES/fortran.F90"
         run -0 intercepted "$mpi" 2 "ICCL_PROFILE=$way" ./a.out
-        [[ $output == "3 10" ]]
+        [[ $output == "3 10 0 1" ]]
         traced "$way" "MPI_Allreduce 8" "AllReduce 8" "MPI_Ibcast 4"
-        [[ $(report "$way") == *"ran 4 of 4 "* ]]
+        # Open MPI 5's bindings would write into our request for the Igatherv.
+        taken=6
+        [[ $mpi == mpich || $(pkg-config --modversion ompi-c) == 4.* ]] || taken=4
+        [[ $(report "$way") == *"ran $taken of 6 "* ]]
     done
 }
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/util/macros.h"
+#include "devices/cpu/kernels/copy.h"
 #include "devices/cpu/kernels/kernels.h"
 #include "tests/reference/reference.h"
 #include "tests/unit/unit.h"
@@ -275,6 +276,25 @@ TEST(integer_avg_is_exact_at_large_rank_counts)
     }
 }
 
+TEST(a_copy_writes_its_bytes_and_no_others_at_any_distance)
+{
+    enum { PAGE = 4096, ROOM = 2 * PAGE };
+    static _Alignas(PAGE) char from[ROOM], to[ROOM], expected[ROOM];
+    for (size_t i = 0; i < ROOM; i++)
+        from[i] = (char)(1 + i % 251);
+    for (size_t start = 0; start < 64; start += 7) {
+        for (size_t distance = 0; distance < 34; distance++) {
+            for (size_t bytes = 1000; bytes < 1300; bytes += 13) {
+                memset(to, 0, ROOM);
+                memset(expected, 0, ROOM);
+                memcpy(expected + start + distance, from + start, bytes);
+                iccl_copy(to + start + distance, from + start, bytes);
+                assert_int_equal(memcmp(to, expected, ROOM), 0);
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -285,6 +305,7 @@ int main(void)
         cmocka_unit_test(every_half_value),
         cmocka_unit_test(special_floats_in_either_order),
         cmocka_unit_test(integer_avg_is_exact_at_large_rank_counts),
+        cmocka_unit_test(a_copy_writes_its_bytes_and_no_others_at_any_distance),
     };
     return cmocka_run_group_tests(tests, map_arrays, NULL);
 }

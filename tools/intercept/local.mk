@@ -26,6 +26,7 @@ ROUTE_SOURCE_FILES = \
 	tools/intercept/arity.h \
 	tools/intercept/route/call.h \
 	tools/intercept/route/collectives.c tools/intercept/route/collectives.h \
+	tools/intercept/route/fallback.c tools/intercept/route/fallback.h \
 	tools/intercept/route/fold.c tools/intercept/route/fold.h \
 	tools/intercept/route/held.c tools/intercept/route/held.h \
 	tools/intercept/route/link.c tools/intercept/route/link.h \

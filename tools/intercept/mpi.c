@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/util/log.h"
 #include "common/util/module.h"
@@ -18,6 +19,7 @@
 struct binding {
     const char *name, *profiling_name;
     void *next, *real;
+    void *narrow; /* the form with int counts, if MPI lacks this one */
 };
 
 /* The linker gathers each function's binding between these. */
@@ -70,6 +72,17 @@ static void load_router(void *mpi)
                  dlerror(), abi);
 }
 
+/* Open MPI 4 has the persistent forms as an extension. `length` is of the name. */
+static void *find_next(void *mpi, const char *name, size_t length)
+{
+    char wanted[64];
+    snprintf(wanted, sizeof wanted, "%.*s", (int)length, name);
+    void *next = iccl_shim_next(mpi, wanted);
+    snprintf(wanted, sizeof wanted, "MPIX%.*s", (int)(length - strlen("MPI")),
+             name + strlen("MPI"));
+    return next || !strstr(name, "_init") ? next : iccl_shim_next(mpi, wanted);
+}
+
 static void bind_all(void)
 {
     /* The router links no MPI, so that it serves any of its ABI, and needs this one in scope. */
@@ -79,7 +92,10 @@ static void bind_all(void)
     else
         mpi = iccl_shim_locate("MPI_Finalize", 0); /* a stub for serial builds */
     for (struct binding *binding = first_binding; binding != end_of_bindings; binding++) {
-        binding->next = iccl_shim_next(mpi, binding->name);
+        const size_t length = strlen(binding->name);
+        binding->next = find_next(mpi, binding->name, length);
+        if (!binding->next && strcmp(binding->name + length - 2, "_c") == 0)
+            binding->narrow = find_next(mpi, binding->name, length - 2);
         binding->real = iccl_shim_next(mpi, binding->profiling_name);
     }
     traces = router && router->traces();
@@ -141,8 +157,8 @@ enum { QUIET = 1, ALWAYS = 2, LARGE = 4 };
     ICCL_EXPORTED int name(ICCL_PARAMETERS(count));                                               \
     ICCL_EXPORTED int P##name(ICCL_PARAMETERS(count));                                            \
     __attribute__((section("iccl_bindings"), used,                                                \
-                   aligned(sizeof(struct binding)))) static struct binding of_##name = {          \
-        #name, "P" #name, NULL, NULL};                                                            \
+                   aligned(_Alignof(struct binding)))) static struct binding of_##name = {        \
+        #name, "P" #name, NULL, NULL, NULL};                                                      \
     static inline int on_##name(void *target, bool is_own, ICCL_PARAMETERS(count))                \
     {                                                                                             \
         const char *const function = #name;                                                       \
@@ -168,22 +184,27 @@ enum { QUIET = 1, ALWAYS = 2, LARGE = 4 };
         return on_##name(is_own ? of_##name.next : of_##name.real, is_own, ICCL_WORDS_##count()); \
     }
 
-#define START(name, count, bytes) \
-    DEFINE(MPI_##name, count, bytes, 0, if (!(result = PASS(count))) result = router->start())
+#define START(name, count, bytes)       \
+    DEFINE(MPI_##name, count, bytes, 0, \
+           if (!(result = PASS(count))) result = router->start(fortran.length))
 #define CONSTRUCT(name, count, bytes)   \
     DEFINE(MPI_##name, count, bytes, 0, \
            if (!(result = PASS(count))) router->adopt(a0, ICCL_LAST(count)))
 #define TRACE(name, count, bytes) DEFINE(MPI_##name, count, bytes, 0, result = PASS(count))
 
-#define HOOK(name, count, flags)                   \
-    DEFINE(MPI_##name, count, 0, ALWAYS | (flags), \
-           if ((result = ICCL_FORWARD(router->name, count)) == ICCL_PASS) result = PASS(count))
-#define TRACED_HOOK(name, count, bytes) HOOK(name, count, 0)
-#define QUIET_HOOK(name, count, bytes) HOOK(name, count, QUIET)
+#define HOOK(name, count, flags, instead)                              \
+    DEFINE(MPI_##name, count, 0, ALWAYS | (flags), {                   \
+        target = target ? target : (instead);                          \
+        if ((result = ICCL_FORWARD(router->name, count)) == ICCL_PASS) \
+            result = PASS(count);                                      \
+    })
+#define TRACED_HOOK(name, count, bytes) HOOK(name, count, 0, NULL)
+#define QUIET_HOOK(name, count, bytes) HOOK(name, count, QUIET, NULL)
+#define NEW_HOOK(name, count, bytes) HOOK(name, count, QUIET, router->instead_of_##name)
 
-/* One form of the collective `name`. It has `count` arguments, of which the blocking form has
- * `shared`. */
-#define FORM(symbol, count, which, flags, name, shared, bytes)                                \
+/* One form of the collective `name`, with `count` arguments. The blocking form has `shared`. */
+#define FORM(...) EXPANDED_FORM(__VA_ARGS__)
+#define EXPANDED_FORM(symbol, count, which, flags, name, shared, pattern, bytes)              \
     DEFINE(symbol, count, bytes, flags, {                                                     \
         struct iccl_route_entry entry;                                                        \
         entry.form = which;                                                                   \
@@ -193,9 +214,13 @@ enum { QUIET = 1, ALWAYS = 2, LARGE = 4 };
             &entry, ICCL_WORDS_##shared());                                                   \
         if (ICCL_UNLIKELY(result == ICCL_PASS)) {                                             \
             const bool explained = traced && begin_passing(entry.reason);                     \
-            result = end_range(explained, PASS(count));                                       \
+            result = large && of_##symbol.narrow                                              \
+                         ? router->narrow(&entry, pattern, WORDS(count), of_##symbol.narrow)  \
+                         : PASS(count);                                                       \
+            end_range(explained, result);                                                     \
         }                                                                                     \
     })
+#define WORDS(count) ((iccl_word[ICCL_MOST_WORDS]){ICCL_WORDS_##count()})
 #define NEXT(count) NEXT_AFTER(count)
 #define NEXT_AFTER(count) AFTER_##count
 #define AFTER_1 2
@@ -206,18 +231,16 @@ enum { QUIET = 1, ALWAYS = 2, LARGE = 4 };
 #define AFTER_8 9
 #define AFTER_9 10
 #define AFTER_10 11
-#define FORMS(name, immediate, count, bytes, suffix, flags)                                     \
-    FORM(MPI_##name##suffix, count, ICCL_MPI_BLOCKING, flags, name, count, bytes)               \
-    FORM(MPI_##immediate##suffix, NEXT(count), ICCL_MPI_IMMEDIATE, flags, name, count, bytes)   \
+#define FORMS(suffix, flags, name, immediate, count, ...)                                       \
+    FORM(MPI_##name##suffix, count, ICCL_MPI_BLOCKING, flags, name, count, __VA_ARGS__)         \
+    FORM(MPI_##immediate##suffix, NEXT(count), ICCL_MPI_IMMEDIATE, flags, name, count,          \
+         __VA_ARGS__)                                                                           \
     FORM(MPI_##name##_init##suffix, NEXT(NEXT(count)), ICCL_MPI_PERSISTENT, flags, name, count, \
-         bytes)
-
-/* Open MPI 4 has the persistent forms as an extension. */
-#define WITH_INT_COUNTS(name, immediate, count, bytes) \
-    FORMS(name, immediate, count, bytes, , 0)          \
-    FORM(MPIX_##name##_init, NEXT(NEXT(count)), ICCL_MPI_PERSISTENT, 0, name, count, bytes)
-#define WITH_LARGE_COUNTS(name, immediate, count, bytes) \
-    FORMS(name, immediate, count, bytes, _c, LARGE)
+         __VA_ARGS__)
+#define WITH_INT_COUNTS(name, immediate, count, ...) \
+    FORMS(, 0, name, immediate, count, __VA_ARGS__)  \
+    FORM(MPIX_##name##_init, NEXT(NEXT(count)), ICCL_MPI_PERSISTENT, 0, name, count, __VA_ARGS__)
+#define WITH_LARGE_COUNTS(...) FORMS(_c, LARGE, __VA_ARGS__)
 
 ICCL_MPI_STARTS(START)
 ICCL_MPI_CONSTRUCTORS(CONSTRUCT)
@@ -225,6 +248,6 @@ ICCL_MPI_TRACED(TRACE)
 TRACE(Finalize, 1, 0) /* it has no argument, and ignores this one */
 ICCL_MPI_TRACED_HOOKS(TRACED_HOOK)
 ICCL_MPI_QUIET_HOOKS(QUIET_HOOK)
-ICCL_MPI_NEW_HOOKS(QUIET_HOOK)
+ICCL_MPI_NEW_HOOKS(NEW_HOOK)
 ICCL_MPI_COLLECTIVES(WITH_INT_COUNTS)
 ICCL_MPI_WITH_COUNTS(WITH_LARGE_COUNTS)

@@ -9,6 +9,8 @@
 /* In place of MPI's error code: MPI is to run the call. */
 #define ICCL_PASS (-1)
 
+#define ICCL_MOST_WORDS 11 /* of a collective */
+
 enum iccl_mpi_form { ICCL_MPI_BLOCKING, ICCL_MPI_IMMEDIATE, ICCL_MPI_PERSISTENT };
 
 /* How the program has called a collective. */
@@ -22,7 +24,7 @@ struct iccl_route_entry {
 struct iccl_router {
     bool (*traces)(void);
     /* Right after MPI_Init, and collective over MPI_COMM_WORLD. Returns MPI's error code. */
-    int (*start)(void);
+    int (*start)(bool has_fortran);
     /* Right after a communicator has been made at the address `made`, and collective over it. */
     void (*adopt)(iccl_word parent, iccl_word made);
     size_t (*bytes)(int64_t count, iccl_word type);
@@ -32,6 +34,12 @@ struct iccl_router {
 #define X(name, ...) void *name;
     ICCL_MPI_HOOKS(X)
     ICCL_MPI_COLLECTIVES(X)
+#undef X
+    /* For an MPI that lacks a function. This one calls the form with int counts in its place. */
+    int (*narrow)(const struct iccl_route_entry *entry, const char *pattern,
+                  iccl_word words[ICCL_MOST_WORDS], void *function);
+#define X(name, ...) void *instead_of_##name;
+    ICCL_MPI_NEW_HOOKS(X)
 #undef X
 };
 

@@ -217,15 +217,16 @@ static bool judge_rank(struct court *court, const struct view *waiter, int rank,
     return true;
 }
 
-/* A rank that only sends may rightly have left a call that defers, and the root is needed first. */
+/*
+ * A rank that only sends may rightly have left a call that defers, so a missing one is suspected
+ * last. The root is needed first.
+ */
 static bool judge_deferring(struct court *court, const struct view *waiter, const char *waits)
 {
-    bool explained = false;
     const int root = iccl_signature_root(&waiter->awaited);
-    if (member(court, root) && judge_rank(court, waiter, root, waits))
-        return true;
-    for (size_t i = 0; i < court->count; i++)
-        explained |= judge_rank(court, waiter, court->ranks[i].rank, waits);
+    bool explained = judge_rank(court, waiter, root, waits);
+    for (size_t i = 0; !explained && i < court->count; i++)
+        explained = judge_rank(court, waiter, court->ranks[i].rank, waits);
     return explained;
 }
 

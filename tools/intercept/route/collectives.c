@@ -17,6 +17,8 @@ static int route(struct iccl_route_entry *entry, struct iccl_route_call *call)
     if ((unsigned)call->root >= (unsigned)link->size || !iccl_side_study(&call->send) ||
         !iccl_side_study(&call->recv) || (!call->blocking && !entry->request))
         return pass(entry, ICCL_ROUTE_INVALID);
+    if (!call->blocking && call->varies && iccl_links.edits_requests)
+        return pass(entry, "non-blocking with arrays, beside Open MPI 5's Fortran bindings");
     const char *reason = NULL;
     if (call->kind < ICCL_ROUTE_ALLREDUCE)
         call->method = &iccl_route_move;

@@ -132,17 +132,21 @@ static int drop_link(MPI_Comm mpi, int key, void *link, void *unused)
     return MPI_SUCCESS;
 }
 
+/* False if `mpi` is no communicator. `*link` is NULL if it has none yet. */
+static bool peek(MPI_Comm mpi, struct iccl_route_link **link)
+{
+    int found;
+    *link = mpi == MPI_COMM_WORLD ? &world : mpi == MPI_COMM_SELF ? &self : NULL;
+    return *link || (mpi && mpi != MPI_COMM_NULL &&
+                     PMPI_Comm_get_attr(mpi, link_key, (void *)link, &found) == MPI_SUCCESS);
+}
+
 /* `in_world` spares a comparison of groups, whose time grows with the square of the ranks. */
 static struct iccl_route_link *look_up(MPI_Comm mpi, bool in_world)
 {
-    if (mpi == MPI_COMM_WORLD || mpi == MPI_COMM_SELF)
-        return mpi == MPI_COMM_WORLD ? &world : &self;
     struct iccl_route_link *link;
-    int found, inter;
-    if (!mpi || mpi == MPI_COMM_NULL ||
-        PMPI_Comm_get_attr(mpi, link_key, (void *)&link, &found) != MPI_SUCCESS)
-        return NULL;
-    if (found || !(link = make_link(mpi)))
+    int inter;
+    if (!peek(mpi, &link) || link || !(link = make_link(mpi)))
         return link;
     PMPI_Comm_test_inter(mpi, &inter);
     if (inter)
@@ -164,12 +168,18 @@ struct iccl_route_link *iccl_link_find(MPI_Comm mpi, const char **reason)
 
 void iccl_link_adopt(MPI_Comm parent, MPI_Comm mpi)
 {
-    const char *reason;
-    if (refusal)
+    /* Other threads may be making communicators of this parent too, so it is only read. */
+    struct iccl_route_link *known;
+    if (refusal || !peek(parent, &known))
         return;
-    struct iccl_route_link *link = look_up(mpi, iccl_link_find(parent, &reason));
+    struct iccl_route_link *link = look_up(mpi, known && !known->refusal);
     if (link && !link->refusal && !link->comm && link->size > 1 && !has_devices)
         connect_link(link);
+}
+
+static void connect_self(void)
+{
+    connect_link(&self);
 }
 
 const char *iccl_link_ready(struct iccl_route_link *link, enum iccl_mpi_form form)
@@ -181,7 +191,13 @@ const char *iccl_link_ready(struct iccl_route_link *link, enum iccl_mpi_form for
         return NULL;
     if (form == ICCL_MPI_IMMEDIATE && link->size > 1)
         return "no blocking call yet since MPI_Comm_idup or MPI_Comm_create_from_group";
-    connect_link(link);
+    if (link != &self) {
+        connect_link(link);
+    } else {
+        /* Libraries in different threads may share it without knowing. */
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, connect_self);
+    }
     return link->refusal;
 }
 
@@ -281,7 +297,7 @@ static void read_settings(const struct iccl_settings *settings)
                              codec.id == ICCL_CODEC_PLUGIN;
 }
 
-int iccl_links_start(const struct iccl_settings *settings)
+int iccl_links_start(const struct iccl_settings *settings, bool edits_requests)
 {
     int stop_key;
     read_settings(settings);
@@ -293,6 +309,7 @@ int iccl_links_start(const struct iccl_settings *settings)
     PMPI_Comm_set_attr(MPI_COMM_SELF, stop_key, NULL);
     describe(&world, MPI_COMM_WORLD);
     describe(&self, MPI_COMM_SELF);
+    iccl_links.edits_requests = !all_agree(&world, !edits_requests);
     iccl_link_enter(NULL);
     refusal = connect_world() ? NULL : "libinfiniccl could not start";
     return iccl_link_leave(&world, refusal ? MPI_ERR_OTHER : MPI_SUCCESS);

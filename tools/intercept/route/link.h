@@ -28,15 +28,16 @@ struct iccl_route_link {
 
 /* What holds for all links, from iccl_links_start on. */
 extern struct iccl_route_links {
-    MPI_Comm self;  /* of this process alone. Errors on it return. */
-    bool on_device; /* this rank has a GPU */
-    bool defers;    /* see --iccl-mismatch */
+    MPI_Comm self;       /* of this process alone. Errors on it return. */
+    bool on_device;      /* this rank has a GPU */
+    bool edits_requests; /* of any rank; see fortran_edits_requests */
+    bool defers;         /* see --iccl-mismatch */
     /* The codec applies to calls that only move data; and it may change them. */
     bool codec_moves, approximates_moves;
 } iccl_links;
 
 /* Collective over MPI_COMM_WORLD. Until it has succeeded, there are no links. */
-int iccl_links_start(const struct iccl_settings *settings);
+int iccl_links_start(const struct iccl_settings *settings, bool edits_requests);
 /* In its place. */
 void iccl_links_refuse(const char *reason);
 

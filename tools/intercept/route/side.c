@@ -65,13 +65,15 @@ bool iccl_side_study(struct iccl_route_side *side)
     side->bytes = 0;
     if (!side->blocks)
         return true;
-    if (ICCL_IN_PLACE(side->user) || side->count < 0 ||
-        __builtin_mul_overflow(side->blocks, side->count, &total) ||
+    if (side->count < 0 || __builtin_mul_overflow(side->blocks, side->count, &total) ||
         (side->layout >= ICCL_SIDE_PACKED && !add_counts(side, &total)))
         return false;
-    /* MPICH takes any type for no data, and the other ranks cannot know what this one passes. */
+    /* MPICH takes any type and buffer for no data, and the other ranks cannot know what this one
+     * passes. */
     if (!total)
         return true;
+    if (ICCL_IN_PLACE(side->user))
+        return false;
     if (side->layout == ICCL_SIDE_TYPED)
         return study_types(side);
     /* With a plain type, only a displacement leads from MPI_BOTTOM to any data. */

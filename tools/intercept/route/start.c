@@ -9,6 +9,7 @@
 #include "common/util/text.h"
 #include "tools/intercept/arity.h"
 #include "tools/intercept/route/collectives.h"
+#include "tools/intercept/route/fallback.h"
 #include "tools/intercept/route/held.h"
 #include "tools/intercept/route/request.h"
 
@@ -32,7 +33,7 @@ ICCL_MPI_TRACED_HOOKS(X)
 ICCL_MPI_QUIET_HOOKS(X)
 ICCL_MPI_TRACED(X)
 #undef X
-#define X(name, immediate, count, bytes) ICCL_CHECK_ARITY(PMPI_##name, count)
+#define X(name, immediate, count, ...) ICCL_CHECK_ARITY(PMPI_##name, count)
 ICCL_MPI_COLLECTIVES(X)
 #undef X
 
@@ -91,13 +92,27 @@ static infinicclResult_t decide(struct iccl_settings *settings, bool *routes)
     return *routes ? call_the_roll(settings->timeout) : infinicclSuccess;
 }
 
-static int start(void)
+/*
+ * From release 5, Open MPI's Fortran bindings take the request of a collective with arrays for one
+ * of its own kind, and write into it.
+ */
+static bool fortran_edits_requests(void)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    PMPI_Get_library_version(version, &length);
+    return OWN_BACKEND == ICCL_BACKEND_OMPI &&
+           strtol(version + strcspn(version, "0123456789"), NULL, 10) >= 5;
+}
+
+static int start(bool has_fortran)
 {
     struct iccl_settings settings;
     bool routes;
     iccl_types_start();
     if (decide(&settings, &routes) == infinicclSuccess)
-        return routes ? iccl_links_start(&settings) : MPI_SUCCESS;
+        return routes ? iccl_links_start(&settings, has_fortran && fortran_edits_requests())
+                      : MPI_SUCCESS;
     iccl_log(ICCL_LOG_ERROR, "MPI_Init: %s", iccl_error_message());
     PMPI_Comm_call_errhandler(MPI_COMM_WORLD, MPI_ERR_OTHER);
     return MPI_ERR_OTHER;
@@ -123,11 +138,14 @@ static size_t bytes_of(int64_t count, iccl_word type)
     return count > 0 && iccl_type_study((MPI_Datatype)type, &shape) ? count * shape.size : 0;
 }
 
+#define INSTEAD(name, ...) .instead_of_##name = iccl_fallback_##name,
 #define X(name, ...) .name = iccl_route_##name,
 ICCL_EXPORTED const struct iccl_router iccl_router = {.traces = traces,
                                                       .start = start,
                                                       .adopt = adopt,
                                                       .bytes = bytes_of,
                                                       .in_place = MPI_IN_PLACE,
-                                                      ICCL_MPI_HOOKS(X) ICCL_MPI_COLLECTIVES(X)};
+                                                      .narrow = iccl_fallback_narrow,
+                                                      ICCL_MPI_NEW_HOOKS(INSTEAD) ICCL_MPI_HOOKS(X)
+                                                          ICCL_MPI_COLLECTIVES(X)};
 /* NOLINTEND(performance-no-int-to-ptr) */
