@@ -27,6 +27,7 @@ ROUTE_SOURCE_FILES = \
 	tools/intercept/route/call.h \
 	tools/intercept/route/collectives.c tools/intercept/route/collectives.h \
 	tools/intercept/route/fallback.c tools/intercept/route/fallback.h \
+	tools/intercept/route/fast_path.h \
 	tools/intercept/route/fold.c tools/intercept/route/fold.h \
 	tools/intercept/route/held.c tools/intercept/route/held.h \
 	tools/intercept/route/link.c tools/intercept/route/link.h \

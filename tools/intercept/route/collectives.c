@@ -1,6 +1,7 @@
 /* From MPI's arguments to a call, and from there to its method. */
 #include "tools/intercept/route/collectives.h"
 
+#include "tools/intercept/route/fast_path.h"
 #include "tools/intercept/route/move.h"
 #include "tools/intercept/route/reduce.h"
 #include "tools/intercept/route/request.h"
@@ -11,7 +12,7 @@ static int pass(struct iccl_route_entry *entry, const char *reason)
     return ICCL_PASS;
 }
 
-static int route(struct iccl_route_entry *entry, struct iccl_route_call *call)
+static int route_by_method(struct iccl_route_entry *entry, struct iccl_route_call *call)
 {
     struct iccl_route_link *link = call->link;
     if ((unsigned)call->root >= (unsigned)link->size || !iccl_side_study(&call->send) ||
@@ -31,6 +32,12 @@ static int route(struct iccl_route_entry *entry, struct iccl_route_call *call)
         return iccl_request_make_for(entry, call);
     iccl_link_enter(link);
     return iccl_link_leave(link, iccl_route_run(call));
+}
+
+ICCL_ALWAYS_INLINE int route(struct iccl_route_entry *entry, struct iccl_route_call *call)
+{
+    int error;
+    return iccl_fast_path(call, &error) ? error : route_by_method(entry, call);
 }
 
 /* Field by field: to clear a whole call first would take a tenth of a small collective's time. */
@@ -126,7 +133,7 @@ static int route_pairs(struct iccl_route_entry *entry, struct iccl_route_call *c
     call->varies = true;
     if (ICCL_IN_PLACE(call->send.user))
         call->send = call->recv;
-    return route(entry, call);
+    return route_by_method(entry, call);
 }
 
 int iccl_route_Alltoallv(struct iccl_route_entry *entry, const void *send, const void *send_counts,

@@ -145,7 +145,10 @@ int iccl_fallback_Request_get_status_any(int count, const MPI_Request *handles, 
     *index = MPI_UNDEFINED;
     const int error = find_complete(count, handles, 1, &ended, index, status);
     *done = ended != 0;
-    return ended == MPI_UNDEFINED ? PMPI_Request_get_status(MPI_REQUEST_NULL, done, status) : error;
+    if (ended != MPI_UNDEFINED || status == MPI_STATUS_IGNORE)
+        return error;
+    status->MPI_ERROR = MPI_SUCCESS; /* a part of the empty status that Open MPI leaves out */
+    return PMPI_Request_get_status(MPI_REQUEST_NULL, done, status);
 }
 
 int iccl_fallback_Request_get_status_some(int count, const MPI_Request *handles, int *ended,

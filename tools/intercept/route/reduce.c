@@ -10,11 +10,9 @@
 #define NO_OP infinicclNumOps
 
 enum {
-    INTEGERS = ICCL_TYPE_C_INTEGER | ICCL_TYPE_OTHER_INTEGER,
-    ORDERED = INTEGERS | ICCL_TYPE_REAL,
-    NUMBERS = ORDERED | ICCL_TYPE_COMPLEX,
+    ORDERED = ICCL_TYPE_INTEGERS | ICCL_TYPE_REAL,
     TRUTHS = ICCL_TYPE_C_INTEGER | ICCL_TYPE_LOGICAL,
-    BITS = INTEGERS | ICCL_TYPE_BYTE
+    BITS = ICCL_TYPE_INTEGERS | ICCL_TYPE_BYTE
 };
 
 /* A logical op is the bitwise one, of zeros and ones. */
@@ -23,10 +21,10 @@ static const struct named_op {
     unsigned groups; /* of the types that it takes */
     infinicclRedOp_t ours;
 } named_ops[] = {
-    {MPI_SUM, NUMBERS, infinicclSum},
+    {MPI_SUM, ICCL_TYPE_NUMBERS, infinicclSum},
     {MPI_MAX, ORDERED, infinicclMax},
     {MPI_MIN, ORDERED, infinicclMin},
-    {MPI_PROD, NUMBERS, infinicclProd},
+    {MPI_PROD, ICCL_TYPE_NUMBERS, infinicclProd},
     {MPI_LAND, TRUTHS, infinicclBitAnd},
     {MPI_LOR, TRUTHS, infinicclBitOr},
     {MPI_LXOR, TRUTHS, infinicclBitXor},
