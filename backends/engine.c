@@ -211,7 +211,9 @@ static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
 static inline void advance_copy(const struct iccl_engine *engine, struct iccl_step *step,
                                 bool *moved)
 {
-    size_t bytes = iccl_min(step->count - step->done, ICCL_PIECE_BYTES);
+    /* Short turns pay only where a send reads the same bytes, and each turn may poll a socket. */
+    const bool shares_source = !engine->polls_network && step->call->kind != ICCL_ALL_TO_ALL;
+    size_t bytes = iccl_min(step->count - step->done, ICCL_PIECE_BYTES * (shares_source ? 1 : 16));
     store(engine, step, step->from + step->done, bytes);
     step->done += bytes;
     step->ended = step->done == step->count;

@@ -12,6 +12,7 @@ struct iccl_engine {
     const void **sources; /* room for one from each rank */
     size_t stream_from;   /* a destination of this size is written past the cache */
     char *piece;          /* ICCL_PIECE_BYTES, for a result on its way there */
+    bool polls_network;   /* its owner does, between two passes over the steps */
     struct iccl_coder *coder;
     infinicclResult_t (*seal)(struct iccl_coder *coder, const struct iccl_step *step);
 };

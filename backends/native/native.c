@@ -24,6 +24,7 @@ static infinicclResult_t allocate(struct iccl_native *native, const struct iccl_
                                           .kernels = iccl_kernel_set(0),
                                           .sources = calloc(team->size, sizeof(void *)),
                                           .stream_from = iccl_stream_threshold(),
+                                          .polls_network = native->layout.nodes > 1,
                                           .coder = &native->coder,
                                           .seal = iccl_coder_seal};
     native->coder.team = team;

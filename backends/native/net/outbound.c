@@ -4,6 +4,8 @@
 #define FLIGHTS 8 /* fragments that one link has with its transport at a time */
 /* On TCP, one that is to be reduced is still in the receiver's cache by then. */
 #define PUSHED_FRAGMENT_BYTES (256 * ICCL_KIB)
+/* One that goes straight to its place takes fewer system calls. */
+#define PLACED_FRAGMENT_BYTES ICCL_MIB
 /* On UCX a message has several, so that one is read while another is reduced. */
 #define FETCHED_FRAGMENTS 4
 #define LEAST_FETCHED_BYTES (128 * ICCL_KIB)
@@ -70,9 +72,11 @@ static size_t allowance(const struct iccl_outbound *out, const struct iccl_step 
         size_t share = iccl_round_up(step->count / FETCHED_FRAGMENTS, LEAST_FETCHED_BYTES);
         return iccl_min(iccl_max(share, LEAST_FETCHED_BYTES), ICCL_WIRE_FRAGMENT_BYTES);
     }
+    const size_t fragment = step->may_cma && !step->coded && !step->parcel ? PLACED_FRAGMENT_BYTES
+                                                                           : PUSHED_FRAGMENT_BYTES;
     if (step->posted && (step->count <= narrow / 2 || out->credit > out->message_start))
-        return PUSHED_FRAGMENT_BYTES;
-    return unconsumed < narrow ? iccl_min(narrow / 2, PUSHED_FRAGMENT_BYTES) : 0;
+        return fragment;
+    return unconsumed < narrow ? iccl_min(narrow / 2, fragment) : 0;
 }
 
 static bool post(struct iccl_outbound *out, struct iccl_step *step,

@@ -8,8 +8,6 @@
 #define ROUND 128
 /* The first round is shorter, since a size's first calls find its buffers cold. */
 #define FIRST_ROUND 8
-/* One sample may have been interrupted, so it raises a cost by at most this. */
-#define MOST_RISE 1.25
 
 void iccl_cma_begin(struct iccl_cma *cma, size_t bytes)
 {
@@ -35,10 +33,12 @@ void iccl_cma_end(struct iccl_cma *cma)
 {
     if (cma->timed) {
         double cost = (double)(iccl_now() - cma->since) / (double)cma->bytes;
-        *cma->timed = *cma->timed ? fmin(cost, *cma->timed * MOST_RISE) : cost;
+        /* One sample may have been interrupted, so the better of the latest two counts. */
+        *cma->timed = (struct iccl_cma_cost){
+            cost, cma->timed->latest ? fmin(cost, cma->timed->latest) : cost};
         int class = __builtin_clzl(cma->bytes);
-        const double *costs = cma->classes[class].costs;
-        cma->choice->uses_cma[class] = costs[1] < costs[0];
+        const struct iccl_cma_cost *costs = cma->classes[class].costs;
+        cma->choice->uses_cma[class] = costs[1].estimate < costs[0].estimate;
     }
     cma->timed = NULL;
     cma->uses_cma = false;

@@ -22,6 +22,11 @@ struct iccl_cma_choice {
     _Alignas(128) atomic_bool uses_cma[ICCL_CMA_CLASSES];
 };
 
+/* Nanoseconds a byte. */
+struct iccl_cma_cost {
+    double latest, estimate;
+};
+
 /* Starts as zeros, but for the first two. */
 struct iccl_cma {
     struct iccl_cma_choice *choice;
@@ -29,9 +34,9 @@ struct iccl_cma {
     bool uses_cma; /* in the running call */
     struct iccl_cma_class {
         unsigned calls;
-        double costs[2]; /* a byte, copied and by CMA */
+        struct iccl_cma_cost costs[2]; /* copied and by CMA */
     } classes[ICCL_CMA_CLASSES];
-    double *timed; /* the cost that the running call measures, or NULL */
+    struct iccl_cma_cost *timed; /* the cost that the running call measures, or NULL */
     uint64_t since;
     size_t bytes;
 };
