@@ -199,9 +199,13 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
         walk->tree = &layout->shallow;
         walk->replicate_from = 0;
     } else {
+        /* A few short messages leave the network idle between waves. A long call gains more from
+         * shards that stay in the cache, and that a slow link takes in batches. */
         walk->tree = &layout->broad;
         if (walk->tree->depth > 1)
             per_owner = iccl_min(tuning->shard * layout->nodes, tuning->wave);
+        else if (bytes <= 2 * tuning->wave)
+            per_owner = iccl_max(per_owner, tuning->wave / 2 / layout->nodes);
         if (layout->nodes == 2 && walk->size == walk->partial_size)
             walk->replicate_from = 1;
     }
