@@ -55,7 +55,7 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     bool flat = one_node || layout->nodes == layout->size || plan->deterministic;
     /* Between two ranks, one exchange moves the same bytes as two of half the size. Over a network,
      * a long AllReduce still gains from a pipeline in which each reduces only half. */
-    bool halves = !one_node && call->kind == ICCL_ALL_REDUCE && bytes > 4 * tuning->shard;
+    bool halves = !one_node && call->kind == ICCL_ALL_REDUCE && bytes > tuning->shard;
     bool one_step = (peers <= 1 && !plan->parcels && !halves) ||
                     (small_node && bytes <= tuning->replicate / peers);
     switch (call->kind) {
