@@ -131,7 +131,7 @@ static infinicclResult_t make_subset(const struct iccl_comm *parent,
                                      const struct iccl_subset *subset, infinicclComm_t *out)
 {
     static atomic_uint made;
-    struct member {
+    struct subset_member {
         int rank;
         unsigned serial;
     } mine = {parent->team.rank, ++made}, *all = calloc(subset->size, sizeof *all + sizeof(int));
