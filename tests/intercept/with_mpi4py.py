@@ -1,7 +1,4 @@
-"""mpi4py's collectives on arrays and objects. With an argument, it times that many rounds instead."""
-
-import sys
-import time
+"""mpi4py's collectives on arrays and objects."""
 
 import numpy as np
 from mpi4py import MPI
@@ -31,33 +28,9 @@ def check(comm):
     comm.Barrier()
 
 
-def measure(rounds):
-    for count in 1, 8192, 1 << 20:
-        send, recv = np.ones(count), np.empty(count * size)
-        calls = {
-            "Allreduce": (world.Allreduce, send, recv[:count]),
-            "Allgather": (world.Allgather, send, recv),
-            "Bcast": (world.Bcast, send),
-        }
-        repeats = max(10, 2000 // (1 + count // 2000))
-        for name, (call, *buffers) in calls.items():
-            times = []
-            for _ in range(rounds):
-                world.Barrier()
-                start = time.perf_counter()
-                for _ in range(repeats):
-                    call(*buffers)
-                times.append(world.allreduce(time.perf_counter() - start, MPI.MAX) / repeats)
-            if rank == 0:
-                print(f"{name} {send.nbytes} bytes: {np.median(times) * 1e6:.1f} us")
-
-
-if len(sys.argv) > 1:
-    measure(int(sys.argv[1]))
-else:
-    check(world)
-    part = world.Split(rank % 2, -rank)
-    check(part)
-    part.Free()
-    if rank == 0:
-        print(f"{size} ranks: ok")
+check(world)
+part = world.Split(rank % 2, -rank)
+check(part)
+part.Free()
+if rank == 0:
+    print(f"{size} ranks: ok")
