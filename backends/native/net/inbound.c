@@ -2,6 +2,7 @@
 
 #include "backends/native/net/stream.h"
 #include "common/util/clock.h"
+#include "devices/cpu/kernels/copy.h"
 
 #define READ_AHEAD 3 /* fragments that UCX reads beside the one at the head */
 
@@ -15,7 +16,8 @@ struct iccl_transfer *iccl_inbound_accept(struct iccl_inbound *in, struct iccl_t
         return NULL;
     }
     if (body) {
-        transfer->body = memcpy(transfer->bytes, body, header->length);
+        transfer->body = transfer->bytes;
+        iccl_copy(transfer->body, body, header->length);
         transfer->state = ICCL_TRANSFER_DONE;
     }
     struct iccl_transfer **place =

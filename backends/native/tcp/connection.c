@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 
 #include "common/util/log.h"
+#include "devices/cpu/kernels/copy.h"
 #include "pmix/socket.h"
 
 #define HEADER_BYTES sizeof(struct iccl_wire_header)
@@ -224,7 +225,8 @@ static bool read_body(struct iccl_tcp_endpoint *endpoint)
 {
     struct iccl_transfer *transfer = endpoint->arriving;
     char *to = transfer->body + transfer->header.length - endpoint->body_left;
-    to = mempcpy(to, endpoint->input, endpoint->input_bytes);
+    iccl_copy(to, endpoint->input, endpoint->input_bytes);
+    to += endpoint->input_bytes;
     endpoint->body_left -= endpoint->input_bytes;
     endpoint->input_bytes = 0;
     struct iovec parts[] = {{to, endpoint->body_left}, {endpoint->input, HEADER_BYTES}};
