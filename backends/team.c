@@ -11,6 +11,14 @@ static int compare_machines(const struct iccl_member *a, const struct iccl_membe
     return a->kernel == b->kernel ? strcmp(a->node, b->node) : a->kernel < b->kernel ? -1 : 1;
 }
 
+bool iccl_team_has_devices(const struct iccl_team *team)
+{
+    for (int rank = 0; rank < team->size; rank++)
+        if (team->members[rank]->vendor != ICCL_DEVICE_CPU)
+            return true;
+    return false;
+}
+
 bool iccl_team_same_machine(const struct iccl_team *team, int a, int b)
 {
     return compare_machines(team->members[a], team->members[b]) == 0;

@@ -74,6 +74,9 @@ infinicclResult_t iccl_team_derive(struct iccl_team *team, const struct iccl_tea
 /* Takes a team of zeros, or one whose making has failed. */
 void iccl_team_release(struct iccl_team *team);
 
+/* Whether any rank has a GPU. */
+bool iccl_team_has_devices(const struct iccl_team *team);
+
 /* Whether two ranks can share memory. */
 bool iccl_team_same_node(const struct iccl_team *team, int a, int b);
 /* Whether they draw on the same devices, even from two containers. */

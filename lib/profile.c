@@ -90,8 +90,7 @@ void iccl_profile_comm(struct iccl_comm *comm, uint64_t since)
                                      .end = iccl_ticks(),
                                      .rank = team->rank,
                                      .size = team->size};
-    for (int rank = 0; rank < team->size; rank++)
-        record.on_device |= team->members[rank]->vendor != ICCL_DEVICE_CPU;
+    record.on_device = iccl_team_has_devices(team);
     snprintf(record.backend, sizeof record.backend, "%s", comm->backend->ops->name);
     iccl_trace_comm(&record);
     comm->trace_number = record.number;

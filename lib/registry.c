@@ -67,9 +67,8 @@ static infinicclResult_t open_staged(iccl_backend_open *open, struct iccl_team *
 {
     struct iccl_backend *inner;
     ICCL_TRY(open(team, boot, &inner));
-    for (int rank = 0; rank < team->size; rank++)
-        if (team->members[rank]->vendor != ICCL_DEVICE_CPU)
-            return iccl_stage_wrap(inner, backend);
+    if (iccl_team_has_devices(team))
+        return iccl_stage_wrap(inner, backend);
     *backend = inner;
     return infinicclSuccess;
 }

@@ -62,14 +62,18 @@ static infinicclResult_t compare_calls(const struct iccl_native *native, int ran
     return infinicclSuccess;
 }
 
+/* For how long `rank` has been the suspect. A suspicion from before `since` starts anew. */
+static uint64_t suspect(struct iccl_suspicion *suspicion, int rank, uint64_t since, uint64_t now)
+{
+    if (suspicion->at < since || suspicion->rank != rank)
+        *suspicion = (struct iccl_suspicion){now, rank};
+    return now - suspicion->at;
+}
+
 /* Whether a rank has been gone long enough for its last messages to have arrived. */
 static bool stays_gone(struct iccl_native *native, int rank, const struct iccl_stall *stall)
 {
-    if (native->suspected_at < stall->pending_since || native->suspect != rank) {
-        native->suspect = rank;
-        native->suspected_at = stall->now;
-    }
-    return stall->now - native->suspected_at >= GRACE_TIME;
+    return suspect(&native->gone, rank, stall->pending_since, stall->now) >= GRACE_TIME;
 }
 
 infinicclResult_t iccl_native_fail_gone(const struct iccl_native *native,
@@ -102,11 +106,8 @@ static infinicclResult_t fail_overtaken(const struct iccl_native *native, int ra
  */
 static bool status_follows_data(const struct iccl_native *native, int rank)
 {
-    const struct iccl_team *team = team_of(native);
-    for (int i = 0; i < team->size; i++)
-        if (team->members[i]->vendor != ICCL_DEVICE_CPU)
-            return false;
-    return iccl_native_local_index(native, rank) >= 0 || native->net->only_tcp;
+    return !iccl_team_has_devices(team_of(native)) &&
+           (iccl_native_local_index(native, rank) >= 0 || native->net->only_tcp);
 }
 
 /* A rank that took the call for one in which it only sends may have gone on, unheard. */
@@ -120,11 +121,7 @@ static infinicclResult_t check_not_overtaken(struct iccl_native *native,
         if (!iccl_native_sight(native, ranks[i], stall->since, &theirs) ||
             !iccl_sequence_before(stalled_call(native)->signature.sequence, theirs.call.sequence))
             continue;
-        if (native->overtaken_at < stall->since || native->overtaker != ranks[i]) {
-            native->overtaker = ranks[i];
-            native->overtaken_at = stall->now;
-        }
-        return stall->now - native->overtaken_at >= WATCH_AFTER &&
+        return suspect(&native->ahead, ranks[i], stall->since, stall->now) >= WATCH_AFTER &&
                        status_follows_data(native, ranks[i])
                    ? fail_overtaken(native, ranks[i], &theirs.call)
                    : infinicclSuccess;
@@ -179,7 +176,7 @@ static infinicclResult_t watch_the_rest(struct iccl_native *native, const int *b
         }
         if (fate)
             return stays_gone(native, lost, stall) &&
-                           one_is_late(native, blockers, count, native->suspected_at)
+                           one_is_late(native, blockers, count, native->gone.at)
                        ? iccl_native_fail_gone(native, &stalled_call(native)->signature, lost, fate)
                        : infinicclSuccess;
     }

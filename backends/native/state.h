@@ -28,12 +28,11 @@ struct iccl_native {
 
     struct iccl_message_run *spare_message; /* for the next Send or Recv */
 
-    /* A rank seen to be gone, whose last messages get a moment to arrive. */
-    uint64_t suspected_at;
-    int suspect;
-    /* Likewise, a rank that this one waits for, seen to be in a later collective. */
-    uint64_t overtaken_at;
-    int overtaker;
+    /* A rank seen to be gone, and one seen in a later collective. Their messages get a moment. */
+    struct iccl_suspicion {
+        uint64_t at;
+        int rank;
+    } gone, ahead;
     struct iccl_late_diagnosis diagnosis;
     struct iccl_death_watch {
         uint64_t looked_at, found_at;

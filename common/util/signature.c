@@ -5,11 +5,6 @@
 #include "common/util/text.h"
 #include "common/util/types.h"
 
-static bool varies(const struct iccl_signature *signature)
-{
-    return signature->what >> 4 & 1;
-}
-
 struct iccl_signature_text iccl_signature_name(const struct iccl_signature *signature)
 {
     static const char *const names[ICCL_KINDS] = {
@@ -18,7 +13,7 @@ struct iccl_signature_text iccl_signature_name(const struct iccl_signature *sign
     enum iccl_kind kind = iccl_signature_kind(signature);
     struct iccl_signature_text out = {""};
     iccl_text_append(out.text, sizeof out.text, "%s%s", kind < ICCL_KINDS ? names[kind] : "?",
-                     varies(signature) ? "V" : "");
+                     iccl_signature_varies(signature) ? "V" : "");
     if (iccl_kind_is_collective(kind))
         iccl_text_append(out.text, sizeof out.text, " #%" PRIu32, signature->sequence);
     return out;
@@ -32,7 +27,7 @@ struct iccl_signature_text iccl_signature_text(const struct iccl_signature *sign
     const size_t room = sizeof out.text;
     if (kind == ICCL_BARRIER || type >= infinicclNumTypes)
         return out;
-    if (!varies(signature))
+    if (!iccl_signature_varies(signature))
         iccl_text_append(out.text, room, " (%" PRIu64 " x ",
                          signature->count & ICCL_SIGNATURE_COUNT);
     else if (kind != ICCL_ALL_TO_ALL)

@@ -20,7 +20,7 @@ static MPI_Comm silent;
 static int link_key;
 static bool has_devices; /* any rank */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct iccl_route_link *connected;
+static LIST_HEAD(, iccl_route_link) connected;
 
 static void progress(void *unused)
 {
@@ -32,9 +32,7 @@ static void progress(void *unused)
 static void enlist(struct iccl_route_link *link)
 {
     pthread_mutex_lock(&lock);
-    if ((link->next = connected))
-        connected->place = &link->next;
-    *(link->place = &connected) = link;
+    LIST_INSERT_HEAD(&connected, link, entry);
     pthread_mutex_unlock(&lock);
 }
 
@@ -43,8 +41,7 @@ static void disconnect(struct iccl_route_link *link)
     if (!link->comm)
         return;
     pthread_mutex_lock(&lock);
-    if ((*link->place = link->next))
-        link->next->place = link->place;
+    LIST_REMOVE(link, entry);
     pthread_mutex_unlock(&lock);
     infinicclCommDestroy(link->comm);
     link->comm = NULL;
@@ -243,8 +240,8 @@ static int stop(MPI_Comm mpi, int key, void *value, void *unused)
 {
     (void)mpi, (void)value, (void)unused;
     refusal = "MPI_Finalize has begun";
-    while (connected)
-        disconnect(connected);
+    while (!LIST_EMPTY(&connected))
+        disconnect(LIST_FIRST(&connected));
     PMPI_Comm_free_keyval(&link_key);
     PMPI_Comm_free_keyval(&key);
     PMPI_Comm_free(&silent);

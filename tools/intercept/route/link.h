@@ -10,6 +10,7 @@
 
 #include <mpi.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "common/settings/settings.h"
 #include "tools/intercept/router.h"
@@ -22,8 +23,8 @@ struct iccl_route_link {
     infinicclComm_t comm; /* NULL until it is connected */
     const char *refusal;  /* why it never will be; or NULL */
     unsigned calls;
-    atomic_int users;                      /* the program, and its requests */
-    struct iccl_route_link *next, **place; /* among those that are connected */
+    atomic_int users;                  /* the program, and its requests */
+    LIST_ENTRY(iccl_route_link) entry; /* among those that are connected */
 };
 
 /* What holds for all links, from iccl_links_start on. */
