@@ -1,6 +1,7 @@
 /* Making, asking about and ending communicators. */
 #include <stdlib.h>
 
+#include "common/trace/trace.h"
 #include "common/util/text.h"
 #include "lib/create.h"
 #include "lib/group.h"
@@ -158,6 +159,17 @@ infinicclResult_t infinicclCommAbort(infinicclComm_t handle)
     iccl_handle_unpin();
     /* The thread that was blocked may have destroyed it already, which is just as good. */
     destroy(handle);
+    return infinicclSuccess;
+}
+
+infinicclResult_t infinicclCommSetName(infinicclComm_t handle, const char *name)
+{
+    ICCL_REQUIRE(name);
+    PIN(comm, handle);
+    uint32_t number = comm->trace_number;
+    iccl_handle_unpin();
+    if (number && iccl_tracing())
+        iccl_trace_comm_name(number, name);
     return infinicclSuccess;
 }
 

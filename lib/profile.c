@@ -131,18 +131,30 @@ static __attribute__((cold, noinline)) void start_from_environment(void)
         iccl_log_set_level(settings.log);
         iccl_profile_start(&settings);
     } else {
-        iccl_log(ICCL_LOG_WARN, "ranges are not recorded: %s", iccl_error_message());
+        iccl_log(ICCL_LOG_WARN, "ranges and steps are not recorded: %s", iccl_error_message());
         settings_seen = true;
     }
     errno = before;
 }
 
+static inline bool tracing_without_init(void)
+{
+    if (ICCL_UNLIKELY(!atomic_load_explicit(&settings_seen, memory_order_acquire)))
+        start_from_environment();
+    return iccl_tracing();
+}
+
+infinicclResult_t infinicclMarkStep(void)
+{
+    if (tracing_without_init())
+        iccl_trace_step();
+    return infinicclSuccess;
+}
+
 infinicclResult_t infinicclRangeBegin(const char *name, size_t bytes)
 {
     ICCL_REQUIRE(name);
-    if (ICCL_UNLIKELY(!atomic_load_explicit(&settings_seen, memory_order_acquire)))
-        start_from_environment();
-    if (iccl_tracing())
+    if (tracing_without_init())
         iccl_trace_range(name, bytes);
     return infinicclSuccess;
 }

@@ -96,8 +96,7 @@ static inline unsigned intern(struct iccl_lane_buffer *lane, const char *name)
     size_t length = 0;
     for (; name[length] && length < ICCL_TRACE_NAME_MAX - 1; length++)
         hash = hash * 31 + (unsigned char)name[length];
-    while (length && (name[length] & 0xc0) == 0x80) /* never cut inside a character */
-        length--;
+    length = iccl_trace_name_cut(name, length);
     unsigned slot = 1 + hash % (ICCL_TRACE_SLOTS - 1);
     if (ICCL_UNLIKELY(lane->names[slot][length] || memcmp(lane->names[slot], name, length) != 0))
         fill_slot(lane, slot, name, length);
@@ -121,6 +120,13 @@ void iccl_trace_range_end(void)
         return;
     lane->depth--;
     end_event(lane, begin_timed(lane, ICCL_EVENT_RANGE_END, iccl_ticks()));
+}
+
+void iccl_trace_step(void)
+{
+    struct iccl_lane_buffer *lane = own_lane();
+    if (lane)
+        end_event(lane, begin_timed(lane, ICCL_EVENT_STEP, iccl_ticks()));
 }
 
 void iccl_trace_call(uint32_t comm, const struct iccl_signature *signature, size_t bytes)

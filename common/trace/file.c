@@ -261,6 +261,15 @@ void iccl_trace_comm(struct iccl_trace_comm *comm)
     pthread_mutex_unlock(&lock);
 }
 
+void iccl_trace_comm_name(uint32_t number, const char *name)
+{
+    struct iccl_trace_comm_name chunk = {.number = number};
+    memcpy(chunk.name, name, iccl_trace_name_cut(name, strnlen(name, sizeof chunk.name - 1)));
+    pthread_mutex_lock(&lock);
+    write_chunk(ICCL_CHUNK_COMM_NAME, 0, &chunk, sizeof chunk);
+    pthread_mutex_unlock(&lock);
+}
+
 void iccl_trace_note(const char *format, ...)
 {
     char text[1024];

@@ -1,7 +1,7 @@
 /*
- * A trace file, version 2: a header, then chunks, each with a head. Integers are little-endian.
- * A file may end anywhere, and a reader keeps the chunks that are whole. Version 1 is the same
- * without the events of requests.
+ * A trace file, version 3: a header, then chunks, each with a head. Integers are little-endian.
+ * A file may end anywhere, and a reader keeps the chunks that are whole. Version 2 is the same
+ * without steps and the names of communicators, and version 1 also lacks the events of requests.
  */
 #ifndef ICCL_TRACE_FORMAT_H
 #define ICCL_TRACE_FORMAT_H
@@ -11,7 +11,7 @@
 #include "common/util/macros.h"
 
 #define ICCL_TRACE_MAGIC "ICCLTRC\n"
-#define ICCL_TRACE_VERSION 2
+#define ICCL_TRACE_VERSION 3
 #define ICCL_TRACE_SUFFIX ".iccltrace"
 #define ICCL_TRACE_CHUNK_MAX (128 * ICCL_KIB)
 #define ICCL_TRACE_LANES 256
@@ -33,10 +33,11 @@ struct iccl_trace_header {
 };
 
 enum iccl_chunk_kind {
-    ICCL_CHUNK_EVENTS, /* whole events, which continue those of its lane */
-    ICCL_CHUNK_COMM,   /* struct iccl_trace_comm */
-    ICCL_CHUNK_NOTE,   /* a sentence for the report */
-    ICCL_CHUNK_EXIT,   /* empty: the process has ended by itself */
+    ICCL_CHUNK_EVENTS,    /* whole events, which continue those of its lane */
+    ICCL_CHUNK_COMM,      /* struct iccl_trace_comm */
+    ICCL_CHUNK_NOTE,      /* a sentence for the report */
+    ICCL_CHUNK_EXIT,      /* empty: the process has ended by itself */
+    ICCL_CHUNK_COMM_NAME, /* struct iccl_trace_comm_name; a later one replaces an earlier */
     ICCL_CHUNK_KINDS
 };
 
@@ -53,6 +54,11 @@ struct iccl_trace_comm {
     int32_t rank, size;
     uint32_t on_device; /* calls may return before they have run */
     char backend[16];
+};
+
+struct iccl_trace_comm_name {
+    uint32_t number; /* of a communicator in an earlier chunk */
+    char name[ICCL_TRACE_NAME_MAX];
 };
 
 /*
@@ -72,16 +78,18 @@ enum iccl_event {
     ICCL_EVENT_SAMPLE, /* time, name with a tab before the unit, the bits of a float */
     /* time, request. In place of CALL_END: the calls go on as that request, counted from 1. */
     ICCL_EVENT_POST,
-    /* The rest may be on any lane, and so come before the POST in the file. */
+    /* These four may be on any lane, and so come before the POST in the file. */
     ICCL_EVENT_REQUEST_END, /* as CALL_END, with the request after the time */
     ICCL_EVENT_WAIT,        /* time, request: RequestWait begins */
     ICCL_EVENT_WAIT_END,    /* time */
     ICCL_EVENT_RELEASE,     /* time, request: RequestTest or RequestNotify takes its place */
+    ICCL_EVENT_STEP,        /* time: a step of the program ends */
     ICCL_EVENTS
 };
 
 _Static_assert(sizeof(struct iccl_trace_header) == 248 && sizeof(struct iccl_chunk_head) == 24 &&
-                   sizeof(struct iccl_trace_comm) == 56,
+                   sizeof(struct iccl_trace_comm) == 56 &&
+                   sizeof(struct iccl_trace_comm_name) == 100,
                "a new layout needs a new version");
 
 #endif

@@ -21,6 +21,14 @@ struct iccl_lane_buffer {
     unsigned char events[ICCL_TRACE_CHUNK_MAX];
 };
 
+/* Of the first `length` bytes of `name`, those that end with a whole UTF-8 character. */
+static inline size_t iccl_trace_name_cut(const char *name, size_t length)
+{
+    while (length && (name[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
 /* NULL if there is none to be had. A lane that a thread has given back goes to the next. */
 struct iccl_lane_buffer *iccl_lane_take(void);
 void iccl_lane_give_back(struct iccl_lane_buffer *lane);

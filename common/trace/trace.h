@@ -43,10 +43,12 @@ void iccl_trace_flush(void);
 
 /* Fills in comm->number and writes it. */
 void iccl_trace_comm(struct iccl_trace_comm *comm);
+void iccl_trace_comm_name(uint32_t number, const char *name);
 void iccl_trace_note(const char *format, ...) ICCL_PRINTF(1);
 
 void iccl_trace_range(const char *name, size_t bytes);
 void iccl_trace_range_end(void);
+void iccl_trace_step(void);
 void iccl_trace_call(uint32_t comm, const struct iccl_signature *signature, size_t bytes);
 /* Ends all of this thread's calls, with what common/trace/meter.h has gathered. */
 void iccl_trace_call_end(infinicclResult_t result);

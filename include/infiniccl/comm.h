@@ -88,6 +88,11 @@ infinicclResult_t infinicclCommDevice(infinicclComm_t comm, int *device);
 infinicclResult_t infinicclCommGetAsyncError(infinicclComm_t comm, infinicclResult_t *error);
 /* Collective: every rank passes the same name and value. */
 infinicclResult_t infinicclCommSetOption(infinicclComm_t comm, const char *name, const char *value);
+/*
+ * Names the communicator in the trace of --iccl-profile and in its report. It is local, and never
+ * waits for a call. Up to 95 bytes are copied, and no UTF-8 character is cut in two.
+ */
+infinicclResult_t infinicclCommSetName(infinicclComm_t comm, const char *name);
 
 /* Calls between these two are queued, and all run together in the outermost GroupEnd. */
 infinicclResult_t infinicclGroupStart(void);
@@ -185,6 +190,8 @@ infinicclResult_t infinicclStreamSynchronize(void *stream);
  */
 infinicclResult_t infinicclRangeBegin(const char *name, size_t bytes);
 infinicclResult_t infinicclRangeEnd(void);
+/* A step of the program ends here. It needs no Init, and does nothing when profiling is off. */
+infinicclResult_t infinicclMarkStep(void);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

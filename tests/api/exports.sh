@@ -20,6 +20,6 @@ diff -u --label declared --label libinfiniccl.so <(echo "$declared") <(echo "$ex
 # A function that is added to a released version lets its programs start with a library that lacks it.
 versioned=$(nm -D --defined-only .libs/libinfiniccl.so)
 [[ $(grep -c '@@INFINICCL_0\.2$' <<<"$versioned") == 47 ]]
-for name in GroupEndAsync Request{Wait,Test,Notify}; do
+for name in CommSetName GroupEndAsync MarkStep Request{Wait,Test,Notify}; do
     grep " infiniccl$name@@INFINICCL_0\.3$" <<<"$versioned"
 done

@@ -59,7 +59,19 @@ static bool read_comm(struct trace *trace, FILE *file, size_t bytes)
         comm.size > RANKS_MAX)
         return false;
     tidy(comm.backend, sizeof comm.backend);
+    trace->comm_names = grow(trace->comm_names, trace->comm_count, sizeof *trace->comm_names);
     *APPEND(trace->comms, trace->comm_count) = comm;
+    return true;
+}
+
+static bool read_comm_name(struct trace *trace, FILE *file, size_t bytes)
+{
+    struct iccl_trace_comm_name named;
+    if (bytes != sizeof named || !fread(&named, sizeof named, 1, file) || !named.number ||
+        named.number > trace->comm_count)
+        return false;
+    tidy(named.name, sizeof named.name);
+    trace->comm_names[named.number - 1] = named;
     return true;
 }
 
@@ -69,6 +81,8 @@ static bool read_chunk(struct trace *trace, FILE *file, const struct iccl_chunk_
     switch (head->kind) {
     case ICCL_CHUNK_COMM:
         return read_comm(trace, file, head->bytes);
+    case ICCL_CHUNK_COMM_NAME:
+        return read_comm_name(trace, file, head->bytes);
     case ICCL_CHUNK_NOTE:
         if (head->bytes >= sizeof note || !fread(note, head->bytes, 1, file))
             return false;
@@ -118,6 +132,7 @@ void trace_close(struct trace *trace)
     free(trace->path);
     free(trace->clock.points);
     free(trace->comms);
+    free(trace->comm_names);
     json_decref(trace->notes);
 }
 

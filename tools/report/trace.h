@@ -13,6 +13,7 @@ struct trace {
     struct polyline clock; /* from ticks to nanoseconds, both since the header's stamp */
     double length;         /* nanoseconds until the last chunk */
     struct iccl_trace_comm *comms;
+    struct iccl_trace_comm_name *comm_names; /* one for each; empty unless this process named it */
     size_t comm_count;
     json_t *notes;
     bool exited, damaged;

@@ -343,6 +343,8 @@ static void read_events(struct walker *walker, struct lane *lane)
             end_wait(walker, lane, take_time(walker, lane), false);
         else if (event == ICCL_EVENT_RELEASE)
             release_request(walker, lane);
+        else if (event == ICCL_EVENT_STEP)
+            take_time(walker, lane);
         else
             walker->bad = true;
     }
