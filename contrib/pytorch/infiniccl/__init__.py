@@ -1,9 +1,18 @@
-"""Importing this package makes "infiniccl" a backend of torch.distributed."""
+"""InfiniCCL as a backend of torch.distributed."""
 
-import torch.distributed
 
-from .group import BACKEND, DEVICES, ProcessGroupInfiniCCL
+def autoload() -> None:
+    """PyTorch's entry point, which has this package imported at the end of `import torch`.
 
-__all__ = ["ProcessGroupInfiniCCL"]
+    It comes before the imports, since `import infiniccl` may be what imports torch.
+    """
 
-torch.distributed.Backend.register_backend(BACKEND, ProcessGroupInfiniCCL, devices=DEVICES)
+
+import torch.distributed  # noqa: E402
+
+if torch.distributed.is_available():
+    from .groups import ProcessGroupInfiniCCL, set_compression
+    from .registration import register
+
+    __all__ = ["ProcessGroupInfiniCCL", "set_compression"]
+    register()

@@ -1,67 +1,36 @@
-"""All that the package knows of CUDA. Each function does nothing for the CPU."""
+"""Which of PyTorch's devices the library has, and which one a new group is to use."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
 
 import torch
-from torch import Tensor
+import torch.distributed as dist
 
 CPU = torch.device("cpu")
+# PyTorch calls NVIDIA's, AMD's, Iluvatar's, MetaX's and Hygon's GPUs "cuda". Moore Threads' and
+# Cambricon's get their names from an extension, which may be imported after this package.
+_EXTENSIONS = ("musa", "mlu")
 
 
-def likely_device() -> torch.device:
-    """For host tensors' communicators, which would otherwise put all ranks on the node's GPU 0."""
-    if not torch.cuda.is_available():
+def types() -> list[str]:
+    extension = torch._C._get_privateuse1_backend_name()
+    return ["cpu", "cuda", *([extension] if extension in _EXTENSIONS else [])]
+
+
+def choose(rank: int, wish: torch.device | None) -> torch.device:
+    """Scripts often select their GPU only after init_process_group, as LOCAL_RANK or their rank."""
+    if wish is not None:
+        return wish
+    kind = types()[-1]
+    module = getattr(torch, kind)
+    if not module.is_available():
         return CPU
-    if torch.cuda.is_initialized():
-        return torch.device("cuda", torch.cuda.current_device())
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+    if module.is_initialized() and module.current_device() != 0:
+        return torch.device(kind, module.current_device())
+    place = int(os.environ.get("LOCAL_RANK", dist.get_rank() if dist.is_initialized() else rank))
+    return torch.device(kind, place % module.device_count())
 
 
-def selected(device: torch.device) -> AbstractContextManager[Any]:
-    return nullcontext() if device == CPU else torch.cuda.device(device)
-
-
-def current_stream(tensor: Tensor) -> int | None:
-    return None if tensor.is_cpu else int(torch.cuda.current_stream(tensor.device).cuda_stream)
-
-
-def new_stream(device: torch.device) -> torch.cuda.Stream | None:
-    return None if device == CPU else torch.cuda.Stream(device)
-
-
-def new_future(device: torch.device) -> torch.futures.Future[Any]:
-    return torch.futures.Future(devices=None if device == CPU else [device])
-
-
-class Handover:
-    """Orders a call on another thread's stream after the caller's stream, and before a waiter's."""
-
-    def __init__(self, device: torch.device, tensors: Sequence[Tensor]) -> None:
-        self.device, self._tensors = device, tensors
-        self._event = None if device == CPU else torch.cuda.current_stream(device).record_event()
-
-    @contextmanager
-    def on(self, stream: torch.cuda.Stream | None) -> Iterator[None]:
-        """Makes `stream` current, behind what the caller had queued."""
-        if stream is None or self._event is None:
-            yield
-            return
-        stream.wait_event(self._event)
-        for tensor in self._tensors:
-            tensor.record_stream(stream)
-        with torch.cuda.stream(stream):
-            yield
-
-    def mark_end(self) -> None:
-        if self._event is not None:
-            self._event = torch.cuda.current_stream(self.device).record_event()
-
-    def has_ended(self) -> bool:
-        return self._event is None or bool(self._event.query())
-
-    def hand_back(self) -> None:
-        if self._event is not None:
-            torch.cuda.current_stream(self.device).wait_event(self._event)
+def native_stream(device: torch.device) -> int:
+    """The vendor's handle of the current stream."""
+    stream = getattr(torch, device.type).current_stream(device)
+    return int(getattr(stream, f"{device.type}_stream"))

@@ -1,0 +1,98 @@
+// One direction between two ranks of a group: a communicator of two, made at first need.
+//
+// PyTorch's messages have tags, may come from any rank, and time out only from `wait`. The
+// library's are in order, and share their communicator's time-out and errors. So they stay off the
+// group's communicator, as they do on PyTorch's nccl backend.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "communicator.hpp"
+
+namespace infiniccl
+{
+
+// What a group's channels share.
+struct ChannelContext {
+    Store store;
+    Communicator parent;
+    std::string name;
+    std::mutex mutex;
+    std::string failure; // not empty once the channels are closed
+
+    void check_open()
+    {
+        std::lock_guard lock(mutex);
+        if (!failure.empty())
+            fail(failure);
+    }
+};
+
+class Channel
+{
+  public:
+    Channel(ChannelContext &context, int sender, int receiver, bool sends)
+        : context_(context), sender_(sender), receiver_(receiver), sends_(sends)
+    {
+    }
+
+    // Waits for the other end, the first time.
+    void open()
+    {
+        context_.check_open();
+        if (is_open)
+            return;
+        const std::string route = c10::str(sender_, ">", receiver_);
+        Rendezvous rendezvous(context_.store, sends_ ? 0 : 1, 2, kNoTimeout, [&] {
+            context_.check_open();
+            context_.parent.check_health();
+        });
+        const Communicator made = rendezvous.join(route, context_.parent.device);
+        std::unique_lock lock(context_.mutex);
+        comm = made;
+        if (!context_.failure.empty())
+            comm.close(true);
+        const std::string name = context_.name;
+        lock.unlock();
+        comm.set_name(name + " " + route);
+        comm.set_option("timeout", "0");
+        is_open = true;
+    }
+
+    // The library's message counts ranks within the channel.
+    std::exception_ptr explain(const std::exception_ptr &error)
+    {
+        try {
+            context_.check_open();
+            try {
+                std::rethrow_exception(error);
+            } catch (const c10::Error &cause) {
+                fail(c10::str("from rank ", sender_, " to rank ", receiver_,
+                              is_open ? ", in a communicator where they are ranks 0 and 1: " : ": ",
+                              cause.what_without_backtrace()));
+            }
+        } catch (...) {
+            return std::current_exception();
+        }
+    }
+
+    // After the context's failure is set. After a Destroy, what was sent can still be received.
+    void close(bool abort)
+    {
+        std::unique_lock lock(context_.mutex);
+        const Communicator made = comm;
+        lock.unlock();
+        made.close(abort);
+    }
+
+    Communicator comm;
+    std::atomic<bool> is_open = false;
+
+  private:
+    ChannelContext &context_;
+    const int sender_, receiver_;
+    const bool sends_;
+};
+
+} // namespace infiniccl

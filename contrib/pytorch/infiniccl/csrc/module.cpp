@@ -1,0 +1,50 @@
+// The Python module, and all that touches the interpreter. It is the only translation unit, since
+// PyTorch's headers take most of the time to compile.
+#include <pybind11/chrono.h>
+#include <torch/csrc/utils/pybind.h>
+
+#include "backend.hpp"
+
+namespace infiniccl
+{
+
+void without_gil(const std::function<void()> &wait)
+{
+    std::optional<py::gil_scoped_release> released;
+    if (Py_IsInitialized() && PyGILState_Check())
+        released.emplace();
+    wait();
+}
+
+void *ask_for_native_stream(c10::Device device)
+{
+    py::gil_scoped_acquire gil;
+    py::object handle = py::module_::import("infiniccl.devices").attr("native_stream")(device);
+    return PyLong_AsVoidPtr(handle.ptr());
+}
+
+} // namespace infiniccl
+
+PYBIND11_MODULE(_backend, module)
+{
+    using infiniccl::Backend, infiniccl::Timeout;
+    const py::call_guard<py::gil_scoped_release> waits;
+    py::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module, "Backend")
+        .def(py::init([](const infiniccl::Store &store, int rank, int size, Timeout timeout,
+                         c10::Device device, const std::string &name) {
+            py::gil_scoped_release released;
+            return c10::make_intrusive<Backend>(store, rank, size, timeout, device, name);
+        }))
+        .def(
+            "set_option",
+            [](Backend &backend, const std::string &name, const std::string &value) {
+                backend.group->set_option(name, value);
+            },
+            waits)
+        .def("_set_default_timeout", &Backend::setTimeout)
+        .def_property_readonly("options", &Backend::getBackendOptions)
+        // For the ranks outside a new group, which we do not need.
+        .def("perform_nocolor_split", [](Backend &, c10::Device) {});
+    module.def("close_all", &infiniccl::Group::close_all, waits);
+    module.def("mark_step", [] { infiniccl::check(ICCL(MarkStep)()); });
+}

@@ -1,0 +1,71 @@
+"""Makes a group's backend, and sets its options."""
+
+import os
+import re
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from . import devices, extension, steps
+
+NAME = "infiniccl"
+_UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_DEFAULT_TIMEOUTS = {NAME: timedelta(minutes=30), "nccl": timedelta(minutes=10)}
+
+
+def _limit(timeout: timedelta, name: str) -> timedelta:
+    """ICCL_TIMEOUT replaces PyTorch's default, and only that."""
+    setting = re.fullmatch(r"(\d+)(|ms|s|m|h)", os.environ.get("ICCL_TIMEOUT", "").lower())
+    if setting and timeout in (_DEFAULT_TIMEOUTS[NAME], _DEFAULT_TIMEOUTS.get(name)):
+        return timedelta(seconds=int(setting[1]) * _UNITS[setting[2]])
+    return timeout
+
+
+def make_backend(
+    store: dist.Store,
+    rank: int,
+    size: int,
+    timeout: timedelta,
+    name: str = NAME,
+    device: torch.device | None = None,
+) -> Any:
+    module = extension.load()
+    steps.mark_from_now_on()
+    device = devices.choose(rank, device)
+    return module.Backend(store, rank, size, _limit(timeout, name), device, name)
+
+
+def backends_of(group: dist.ProcessGroup | None) -> list[Any]:
+    """Ours, of those that serve it."""
+    group = group or dist.group.WORLD
+    if not isinstance(group, dist.ProcessGroup):
+        return []
+    found = (group._get_backend(device) for device in group._device_types)
+    found = (getattr(backend, "wrapped_pg", backend) for backend in found)
+    return list(dict.fromkeys(b for b in found if type(b).__module__ == "infiniccl._backend"))
+
+
+def set_compression(codec: str, group: dist.ProcessGroup | None = None, calls: str = "sums") -> None:
+    """Collective. `codec` and `calls` are as for --iccl-compress and --iccl-compress-calls."""
+    backends = backends_of(group)
+    if not backends:
+        raise ValueError(
+            'this group does not run on InfiniCCL; make it with the backend "infiniccl", or start '
+            "the job with --iccl-intercept=torch"
+        )
+    for backend in backends:
+        backend.set_option("compress", codec)
+        backend.set_option("compress-calls", calls)
+
+
+class ProcessGroupInfiniCCL(dist.ProcessGroup):
+    """A group made straight from a store, which torch.distributed does not keep track of."""
+
+    def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
+        super().__init__(store, rank, size)
+        backend = make_backend(store, rank, size, timeout)
+        self._set_default_backend(self.BackendType.CUSTOM)
+        for kind in devices.types():
+            self._register_backend(torch.device(kind), self.BackendType.CUSTOM, backend)

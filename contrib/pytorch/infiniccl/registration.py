@@ -1,0 +1,88 @@
+"""Makes "infiniccl" a backend and, under --iccl-intercept=torch, puts it behind gloo and nccl.
+
+Every group comes from PyTorch's _new_process_group_helper, which is wrapped here. An intercepted
+group keeps the name that the script gave, since scripts and libraries branch on get_backend.
+"""
+
+import contextvars
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch.distributed import distributed_c10d as c10d
+
+from . import backports, build, devices
+from .groups import NAME, make_backend
+
+_REPLACED = ("gloo", "nccl")
+
+# What the helper knows of the group that it is making, and does not tell a backend.
+_wish: contextvars.ContextVar[tuple[str, torch.device | None]] = contextvars.ContextVar("wish")
+
+
+def _intercepts() -> bool:
+    return "torch" in [word.strip() for word in os.environ.get("ICCL_INTERCEPT", "").lower().split(",")]
+
+
+def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
+    return make_backend(store, rank, size, timeout, *_wish.get((NAME, None)))
+
+
+def _route(by_device: dict[str, str]) -> tuple[str, str] | None:
+    """The backend to ask PyTorch for and the name that ours goes by, if it has a part in the group."""
+    ours = (NAME, *_REPLACED) if _intercepts() else (NAME,)
+    names = [name for name in by_device.values() if name in ours]
+    if not names:
+        return None
+    if len(names) == len(by_device) and names != [NAME]:
+        return NAME, names[-1]
+    pairs = (f"{device}:{NAME if name in ours else name}" for device, name in by_device.items())
+    return ",".join(pairs), names[-1]
+
+
+def _wrap(helper: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(helper)
+
+    @functools.wraps(helper)
+    def new_group(*positional: Any, **named: Any) -> Any:
+        dist.Backend.backend_capability[NAME] = devices.types()
+        call = signature.bind(*positional, **named)
+        asked = call.arguments["backend"]
+        config = c10d.BackendConfig(asked)
+        route = _route(dict(config.get_device_backend_map()))
+        if route:
+            call.arguments["backend"], name = route
+            token = _wish.set((name, call.arguments.get("device_id")))
+        known = set(c10d._world.pg_map)
+        try:
+            group, store = helper(*call.args, **call.kwargs)
+        finally:
+            if route:
+                _wish.reset(token)
+        if isinstance(group, dist.ProcessGroup) and group not in known:
+            backports.settle_default_backend(group, config, route is not None)
+            if route:
+                c10d._world.pg_map[group] = (asked, store)
+                c10d._world.pg_backend_config[group] = str(config)
+        return group, store
+
+    return new_group
+
+
+def register() -> None:
+    dist.Backend.register_backend(NAME, _create, devices=devices.types())
+    try:
+        build.check_release()
+    except build.BuildError as error:
+        # Such a PyTorch stays as it is. A script that names us gets the error.
+        if _intercepts():
+            print(f"iccl: warning: nothing is intercepted: {error}", file=sys.stderr)
+        return
+    c10d._new_process_group_helper = _wrap(c10d._new_process_group_helper)
+    backports.install()
