@@ -41,6 +41,7 @@ include spank/local.mk
 include tools/bench/local.mk
 include tools/info/local.mk
 include tools/intercept/local.mk
+include tools/intercept/torch/local.mk
 include tools/report/local.mk
 include tools/status/local.mk
 include tools/run/local.mk
