@@ -103,7 +103,7 @@ static infinicclResult_t export_preload(spank_t spank)
     size_t bytes = 0;
     if (outside && argz_create_sep(outside, ':', &entries, &bytes))
         return iccl_fail_memory();
-    infinicclResult_t result = iccl_preload_compose("none", own ? own : outside, NULL, &rest);
+    infinicclResult_t result = iccl_preload_compose(0, own ? own : outside, NULL, &rest);
     for (char *entry = NULL;
          result == infinicclSuccess && (entry = argz_next(entries, bytes, entry));) {
         if (!iccl_preload_is_ours(entry))
@@ -125,11 +125,27 @@ static infinicclResult_t export_preload(spank_t spank)
     return result;
 }
 
+/*
+ * Python reads it before the library can unpack anything. PYTHONPATH is never passed like this,
+ * since it would replace the image's.
+ */
+static infinicclResult_t export_intercept(spank_t spank)
+{
+    const char *value = iccl_variable_get(spank, "ICCL_INTERCEPT");
+    int intercept = 0;
+    if (value && *value)
+        ICCL_TRY(iccl_settings_parse_intercept(value, &intercept));
+    if (!(intercept & ICCL_INTERCEPT_TORCH))
+        return infinicclSuccess;
+    return iccl_variable_lend(spank, NAME(spank, "ENV_ICCL_INTERCEPT"), value);
+}
+
 infinicclResult_t iccl_apptainer_export(spank_t spank, const char *const *folders, bool has_ranks)
 {
     if (has_ranks)
         ICCL_TRY(export_packed(spank));
     ICCL_TRY(export_preload(spank));
+    ICCL_TRY(export_intercept(spank));
     for (; *folders; folders++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/apptainer.env", *folders);

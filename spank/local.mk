@@ -6,12 +6,14 @@ slurmplugin_LTLIBRARIES = spank_iccl.la
 spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	common/config/rules.c common/config/rules.h \
 	common/settings/preload.c common/settings/preload.h \
+	common/settings/torch.c common/settings/torch.h \
 	spank/apptainer.c spank/apptainer.h \
 	spank/client.c spank/client.h \
 	spank/cluster.c spank/cluster.h \
 	spank/config.c spank/config.h \
 	spank/dispatch.c \
 	spank/first_rank.c spank/first_rank.h \
+	spank/intercept.c spank/intercept.h \
 	spank/launcher.c spank/launcher.h \
 	spank/node.c spank/node.h \
 	spank/options.c spank/options.h \

@@ -5,19 +5,16 @@
 #include <limits.h>
 #include <slurm/slurm.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "common/config/hosts.h"
 #include "common/config/rules.h"
-#include "common/settings/preload.h"
 #include "common/settings/task.h"
 #include "spank/apptainer.h"
 #include "spank/config.h"
+#include "spank/intercept.h"
 #include "spank/launcher.h"
 #include "spank/options.h"
-#include "spank/pyxis.h"
 #include "spank/variables.h"
 
 /* Not so the batch, extern and interactive steps, whose variables every inner srun inherits. */
@@ -96,26 +93,6 @@ static infinicclResult_t export_store(spank_t spank)
     return set(spank, ICCL_PMIX_STORES, ICCL_PMIX_STORE);
 }
 
-static infinicclResult_t export_preload(spank_t spank, const char *const *folders)
-{
-    const char *value = get(spank, "ICCL_INTERCEPT"), *rank = get(spank, "SLURM_PROCID");
-    bool is_first = rank && strcmp(rank, "0") == 0;
-    char *preload;
-    if (!value || !*value)
-        return infinicclSuccess;
-    bool wanted = strcasecmp(value, "none") != 0;
-    ICCL_TRY(iccl_preload_compose(value, get(spank, ICCL_PRELOAD), folders, &preload));
-    if (wanted && is_first && iccl_pyxis_follows())
-        slurm_error("iccl: warning: the tasks run without --iccl-intercept unless their container "
-                    "has InfiniCCL at the host's path (%s) and sets no LD_PRELOAD; with our line "
-                    "after that of pyxis in plugstack.conf, this is checked",
-                    preload);
-    spank_unsetenv(spank, ICCL_PRELOAD);
-    infinicclResult_t result = preload ? set(spank, ICCL_PRELOAD, preload) : infinicclSuccess;
-    free(preload);
-    return result;
-}
-
 /* They are sought near the plugin first, so that a build tree and a moved installation work. */
 static infinicclResult_t export_files(spank_t spank, bool has_ranks)
 {
@@ -127,7 +104,7 @@ static infinicclResult_t export_files(spank_t spank, bool has_ranks)
     const char *beside = dirname(path);
     snprintf(moved, sizeof moved, "%.4000s/..%s", beside, strrchr(PKGLIBDIR, '/'));
     const char *folders[] = {beside, moved, PKGLIBDIR, NULL};
-    ICCL_TRY(export_preload(spank, folders));
+    ICCL_TRY(iccl_intercept_export(spank, folders));
     return iccl_apptainer_export(spank, folders, has_ranks);
 }
 

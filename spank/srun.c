@@ -52,8 +52,8 @@ static void read_setting(const char *name, const char *fallback, struct iccl_set
 }
 
 /*
- * MPICH speaks PMIx only if it was specially built to. An intercepted program starts its own MPI,
- * which the site has chosen its default for.
+ * MPICH speaks PMIx only if it was specially built to. A program that we preload starts its own
+ * MPI, which the site has chosen its default for.
  */
 static const char *needed_type(void)
 {
@@ -63,9 +63,10 @@ static const char *needed_type(void)
     const char *site = iccl_cluster_default_mpi();
     if (settings.backend == ICCL_BACKEND_MPICH)
         return "pmi2";
-    bool keeps = settings.intercept && settings.backend != ICCL_BACKEND_OMPI
-                     ? strcmp(site, "none") != 0
-                     : strncmp(site, "pmix", 4) == 0;
+    bool keeps =
+        (settings.intercept & ICCL_INTERCEPT_PRELOADED) && settings.backend != ICCL_BACKEND_OMPI
+            ? strcmp(site, "none") != 0
+            : strncmp(site, "pmix", 4) == 0;
     return keeps ? site : "pmix";
 }
 

@@ -78,17 +78,15 @@ bool iccl_preload_is_ours(const char *entry)
     return strcmp(basename(entry), FOR_MPI) == 0 || strcmp(basename(entry), FOR_NCCL) == 0;
 }
 
-infinicclResult_t iccl_preload_compose(const char *value, const char *own,
-                                       const char *const *folders, char **preload)
+infinicclResult_t iccl_preload_compose(int intercept, const char *own, const char *const *folders,
+                                       char **preload)
 {
-    struct iccl_settings settings;
     struct preload_list list = {0};
-    ICCL_TRY(iccl_setting_parse(iccl_setting_find("intercept"), value, &settings));
     infinicclResult_t result = split(own ? own : "", &list);
     if (result == infinicclSuccess)
-        result = settle(&list, folders, FOR_NCCL, settings.intercept & ICCL_INTERCEPT_NCCL);
+        result = settle(&list, folders, FOR_NCCL, intercept & ICCL_INTERCEPT_NCCL);
     if (result == infinicclSuccess)
-        result = settle(&list, folders, FOR_MPI, settings.intercept & ICCL_INTERCEPT_MPI);
+        result = settle(&list, folders, FOR_MPI, intercept & ICCL_INTERCEPT_MPI);
     argz_stringify(list.data, list.bytes, ':');
     *preload = result == infinicclSuccess && list.bytes ? list.data : NULL;
     if (!*preload)

@@ -34,6 +34,47 @@ static void format_choice(const struct iccl_setting *setting, const void *field,
     snprintf(text, ICCL_SETTING_VALUE_MAX, "%s", setting->choices[*(const int *)field]);
 }
 
+static char *trim(char *text)
+{
+    text += strspn(text, " ");
+    for (char *end = strchr(text, '\0'); end > text && end[-1] == ' ';)
+        *--end = '\0';
+    return text;
+}
+
+/* The union of choices whose places are sets of bits. The first, which is none, stands alone. */
+static bool parse_set(const struct iccl_setting *setting, const char *text, void *field)
+{
+    char copy[ICCL_SETTING_VALUE_MAX];
+    int set = 0;
+    snprintf(copy, sizeof copy, "%s", text);
+    for (char *rest = copy; rest;) {
+        int bits;
+        if (!parse_choice(setting, trim(strsep(&rest, ",")), &bits) || (!bits && strchr(text, ',')))
+            return false;
+        set |= bits;
+    }
+    *(int *)field = set;
+    return true;
+}
+
+/* One word where a choice says it all. */
+static void format_set(const struct iccl_setting *setting, const void *field, char *text)
+{
+    int set = *(const int *)field, count = 0;
+    while (setting->choices[count])
+        count++;
+    if (set < count) {
+        format_choice(setting, field, text);
+        return;
+    }
+    *text = '\0';
+    for (int bit = 1; bit < count; bit *= 2)
+        if (set & bit)
+            iccl_text_append(text, ICCL_SETTING_VALUE_MAX, "%s%s", *text ? "," : "",
+                             setting->choices[bit]);
+}
+
 /* Whole numbers only: strtod would follow the program's locale. */
 static bool parse_duration(const struct iccl_setting *setting, const char *text, void *field)
 {
@@ -148,6 +189,9 @@ static void format_text(const struct iccl_setting *setting, const void *field, c
 }
 
 static const struct iccl_setting_type choice = {parse_choice, format_choice, NULL};
+static const struct iccl_setting_type apis = {
+    parse_set, format_set,
+    "none, or any of mpi, nccl, both (those two) and torch with commas between (mpi,torch)"};
 static const struct iccl_setting_type duration = {
     parse_duration, format_duration,
     "whole seconds, or a whole number with ms, s, m or h, up to a year (90s, 10m); 0 for never"};
@@ -179,7 +223,7 @@ static const char *const no_yes[] = {"no", "yes", NULL};
 static const char *const occasions[] = {"auto", "always", "everywhere", NULL};
 static const char *const scopes[] = {"sums", "all", NULL};
 static const char *const mismatch_checks[] = {"wait", "defer", NULL};
-static const char *const interfaces[] = {"none", "mpi", "nccl", "both", NULL};
+static const char *const interfaces[] = {"none", "mpi", "nccl", "both", "torch", NULL};
 static const char *const levels[] = {"error", "warn", "info", "debug", NULL};
 
 #define FIELD(name) offsetof(struct iccl_settings, name)
@@ -216,8 +260,8 @@ const struct iccl_setting iccl_setting_table[] = {
     {"compress-when", "ICCL_COMPRESS_WHEN", "WHEN", "auto",
      "Compress where it pays, always between nodes, or inside a node too", &choice, occasions,
      FIELD(compress_when), ICCL_SETTING_AGREED},
-    {"intercept", "ICCL_INTERCEPT", "API", "none",
-     "Apply these options to a program that was written for another library", &choice, interfaces,
+    {"intercept", "ICCL_INTERCEPT", "LIST", "none",
+     "Apply these options to a program that was written for another library", &apis, interfaces,
      FIELD(intercept), 0},
     {"profile", "ICCL_PROFILE", "DIR", "none", "Write a trace of each rank's calls to this folder",
      &folder, NULL, FIELD(profile), 0},
@@ -257,7 +301,7 @@ infinicclResult_t iccl_setting_parse(const struct iccl_setting *setting, const c
         return infinicclSuccess;
 
     char list[256] = "";
-    for (int i = 0; setting->choices && setting->choices[i]; i++)
+    for (int i = 0; !setting->type->valid && setting->choices[i]; i++)
         iccl_text_append(list, sizeof list, "%s%s", i ? ", " : "", setting->choices[i]);
     return iccl_fail(infinicclInvalidArgument, "'%.100s' is not a valid %s; use %s%s", text,
                      setting->name, setting->type->valid ? setting->type->valid : "one of: ", list);
@@ -308,6 +352,14 @@ infinicclResult_t iccl_settings_check(const struct iccl_settings *settings)
     bool lossy = compress.id != ICCL_CODEC_NONE && compress.id != ICCL_CODEC_LOSSLESS &&
                  compress.id != ICCL_CODEC_PLUGIN;
     return lossy ? iccl_settings_check_lossy(settings) : infinicclSuccess;
+}
+
+infinicclResult_t iccl_settings_parse_intercept(const char *text, int *intercept)
+{
+    struct iccl_settings settings = {0};
+    infinicclResult_t result = iccl_setting_parse(iccl_setting_find("intercept"), text, &settings);
+    *intercept = settings.intercept;
+    return result;
 }
 
 bool iccl_settings_compress(const struct iccl_settings *settings)

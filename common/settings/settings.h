@@ -51,7 +51,13 @@ enum iccl_compress_calls { ICCL_COMPRESS_SUMS, ICCL_COMPRESS_ALL };
 
 enum iccl_mismatch { ICCL_MISMATCH_WAIT, ICCL_MISMATCH_DEFER };
 
-enum iccl_intercept { ICCL_INTERCEPT_MPI = 1, ICCL_INTERCEPT_NCCL = 2 };
+/* Bits. A choice's place in the table is its value, so `both` comes before `torch`. */
+enum iccl_intercept {
+    ICCL_INTERCEPT_MPI = 1,
+    ICCL_INTERCEPT_NCCL = 2,
+    ICCL_INTERCEPT_PRELOADED = ICCL_INTERCEPT_MPI | ICCL_INTERCEPT_NCCL,
+    ICCL_INTERCEPT_TORCH = 4,
+};
 
 /* As the options spell them. */
 extern const char *const iccl_backend_names[ICCL_BACKENDS + 1];
@@ -94,7 +100,7 @@ struct iccl_setting {
     const char *fallback; /* the default, as a user would type it */
     const char *help;
     const struct iccl_setting_type *type;
-    const char *const *choices; /* NULL-terminated, if the value is one of a list */
+    const char *const *choices; /* NULL-terminated, if the value is made of such words */
     size_t offset;              /* of the field in struct iccl_settings */
     unsigned flags;
 };
@@ -125,6 +131,9 @@ infinicclResult_t iccl_settings_load(struct iccl_settings *settings);
 infinicclResult_t iccl_settings_check(const struct iccl_settings *settings);
 /* The same for a codec that has turned out to be lossy, as only loading tells of a plugin. */
 infinicclResult_t iccl_settings_check_lossy(const struct iccl_settings *settings);
+
+/* For launchers, which need no other setting: the bits of enum iccl_intercept in `text`. */
+infinicclResult_t iccl_settings_parse_intercept(const char *text, int *intercept);
 
 /* Whether `compress` names a codec. */
 bool iccl_settings_compress(const struct iccl_settings *settings);

@@ -13,7 +13,7 @@ _iccl_slurm_help() { # COMMAND
 }
 
 _iccl_slurm() { # COMMAND WORD PREVIOUS
-    local typed=${COMP_LINE:0:COMP_POINT} help words=''
+    local typed=${COMP_LINE:0:COMP_POINT} help words='' listed=''
     typed=${typed##*[[:space:]]}
     if [[ $typed != --ic* ]]; then
         "${_iccl_slurm_own[${1##*/}]}" "$@"
@@ -24,10 +24,11 @@ _iccl_slurm() { # COMMAND WORD PREVIOUS
         words=$(grep -oE -- '^--iccl[a-z-]*=?' <<<"$help")
     elif [[ $typed != *:* && $(grep -F -- "${typed%%=*}=" <<<"$help") =~ :\ (([^ ]+,\ )+[^ ]+)$ ]]; then
         words=$(sed -E 's/:[^ ]*/:/g; s/,//g' <<<"${BASH_REMATCH[1]}") # abs:E gives abs:
+        [[ $typed == *,* && $help == *"${typed%%=*}=LIST "* ]] && listed=${typed#*=} listed=${listed%,*},
     else
         compopt -o default 2>/dev/null
     fi
-    mapfile -t COMPREPLY < <(compgen -W "$words" -- "${typed#*=}")
+    mapfile -t COMPREPLY < <(compgen -P "$listed" -W "$words" -- "${typed#*="$listed"}")
     [[ ${COMPREPLY[*]} != *[=:] ]] || compopt -o nospace 2>/dev/null
     return 0
 }

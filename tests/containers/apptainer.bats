@@ -118,6 +118,19 @@ teardown() {
     done
 }
 
+@test "Python sees that torch is intercepted, and keeps the image's PYTHONPATH" {
+    # As in an image from a Dockerfile. Apptainer applies its own variables after the second file.
+    mkdir "$JOB/env"
+    echo 'export PYTHONPATH="${PYTHONPATH:-/image}"' >"$JOB/env/10-docker2singularity.sh"
+    touch "$JOB/env/99-base.sh"
+    for mode in "" --compat "--cleanenv --env-file /dev/null"; do
+        read -ra options <<<"$mode"
+        run -0 launch --iccl-intercept=nccl,torch -- "${options[@]}" \
+            --bind "$JOB/env:/.singularity.d/env" -- "${SHOW[@]}" ICCL_INTERCEPT PYTHONPATH
+        expect_lines "nccl,torch /image"
+    done
+}
+
 @test "an image that lacks a library of ours is told so" {
     hidden=$(cd "$IMAGE" && realpath --relative-to=. usr/lib/*/libzstd.so.1)
     run launch --iccl-intercept=mpi -N2 -- --bind "/dev/null:/$hidden" -- ./program_ompi values

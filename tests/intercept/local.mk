@@ -3,7 +3,7 @@ INTERCEPTED_SOURCE_FILES = \
 	tests/intercept/call.h tests/intercept/communicators.c tests/intercept/compare.c \
 	tests/intercept/define.c tests/intercept/forms.c tests/intercept/lossy.c \
 	tests/intercept/main.c tests/intercept/program.h tests/intercept/requests.c
-EXTRA_DIST += tests/intercept/fortran.F90 tests/intercept/nccl.c \
+EXTRA_DIST += tests/intercept/fortran.F90 tests/intercept/import_torch.py tests/intercept/nccl.c \
 	tests/intercept/tool.c tests/intercept/with_mpi4py.py
 
 if HAVE_OMPI

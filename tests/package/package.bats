@@ -72,10 +72,12 @@ END
 
 @test "from the Debian packages: the main job runs, and srun survives their removal" {
     needs_debs_installed
+    export TORCH=$WORK/clone/tests/intercept/import_torch.py
     run -0 --separate-stderr installed "${CLUSTER[@]}" '/etc/slurm/plugstack.conf.d/*.conf' bash -ec '
         mkdir -p /etc/slurm/plugstack.conf.d
         ln -s /usr/share/infiniccl/iccl.conf /etc/slurm/plugstack.conf.d/zz-iccl.conf
         srun --iccl printenv APPTAINER_ENV_FILE | grep -q "^/usr/lib/.*/infiniccl/apptainer.env$"
+        srun --iccl-intercept=torch python3 "$TORCH" 2>&1 | grep -q "lacks .*/usr/lib/.*/source.tar.gz"
         cc all_reduce.c $(pkg-config --cflags --libs infiniccl)
         srun -N2 -n4 --iccl ./a.out
         srun -N2 --iccl iccl-bench all_reduce -b 64 -e 64 >&2
@@ -163,7 +165,7 @@ END
         'iccl-bench all_' 'iccl-bench gri' 'iccl-bench reduce --minb' \
         'icclrun --dry' 'icclrun --launcher=s' \
         'srun --iccl-ti' 'sbatch --iccl-backend=n' 'salloc --iccl-log=' 'srun --iccl-compress=l' \
-        'srun --iccl-compress=a' 'srun --job-na'
+        'srun --iccl-compress=a' 'srun --iccl-intercept=mpi,t' 'srun --job-na'
     diff - <(echo "$output") <<'END'
 all_gather all_gather_v all_reduce all_to_all all_to_all_v
 grid
@@ -175,6 +177,7 @@ native nccl
 debug error info warn
 lossless
 abs:
+mpi,torch
 --job-name=
 END
 }

@@ -33,7 +33,7 @@ count_calls() {
     run -0 srun --export=NONE --iccl-intercept=NCCL "${SHOW[@]}" LD_PRELOAD
     expect_lines "${OURS}_nccl.so"
     run ! srun --iccl-intercept=gloo true
-    expect_text "use one of: none, mpi, nccl, both"
+    expect_text "'gloo' is not a valid intercept; use none, or any of mpi, nccl"
 }
 
 @test "a batch job's steps inherit it once, and can turn it off" {
@@ -50,6 +50,10 @@ END
     [[ $(grep -c "the tasks run without --iccl-intercept unless their container" <<<"$output") == 1 ]]
     _SLURM_SPANK_OPTION_pyxis_container_image=any run -0 srun --iccl-intercept=none true
     [[ $output != *iccl:* ]]
+    # Nor is the image's PYTHONPATH at risk.
+    _SLURM_SPANK_OPTION_pyxis_container_image=any PYTHONPATH=${OURS}_torch run -0 srun \
+        --iccl-intercept=torch "${SHOW[@]}" ICCL_INTERCEPT PYTHONPATH
+    expect_lines "torch -"
 }
 
 @test "the site's default MPI type stays" {
@@ -57,6 +61,30 @@ END
     sed -i 's/^MpiDefault=.*/MpiDefault=pmi2/' slurm.conf
     SLURM_CONF=$PWD/slurm.conf run -0 srun --iccl-log=warn --iccl-intercept=mpi "${SHOW[@]}" PMI_RANK PMIX_RANK
     expect_lines "0 -"
+    # PyTorch starts no MPI of its own.
+    SLURM_CONF=$PWD/slurm.conf run -0 srun --iccl-intercept=torch "${SHOW[@]}" PMI_RANK PMIX_RANK
+    expect_lines "- 0"
+}
+
+@test "torch preloads nothing, and a job's steps get its folder once and last" {
+    PYTHONPATH=/own run -0 batch --iccl-intercept=torch <<'END'
+echo "script $PYTHONPATH ${LD_PRELOAD--}"
+show='echo "$ICCL_INTERCEPT|${APPTAINERENV_ICCL_INTERCEPT--}|$PYTHONPATH|${LD_PRELOAD--}"'
+PYTHONPATH=$PYTHONPATH:/later srun --iccl-intercept='Torch, mpi' sh -c "$show"
+srun --iccl-intercept=none sh -c "$show"
+END
+    expect_lines "script /own:${OURS}_torch -" "none|-|/own|-" \
+        "Torch, mpi|Torch, mpi|/own:/later:${OURS}_torch|${OURS}_mpi.so"
+}
+
+@test "each node warns once of a Python without the package" {
+    run -0 srun -N2 -n4 --export=NONE --iccl-intercept=torch /usr/bin/python3 "$TOP/tests/intercept/import_torch.py"
+    expect_one_value 2 "iccl: warning: .* /usr/bin/python3 lacks the package infiniccl, .*"
+}
+
+@test "a job that has turned PyTorch's autoloading off gets one warning" {
+    TORCH_DEVICE_BACKEND_AUTOLOAD=0 run -0 srun -n2 --iccl-intercept=torch true
+    expect_one_value 1 ".*iccl: warning: .* TORCH_DEVICE_BACKEND_AUTOLOAD keeps PyTorch from .*"
 }
 
 @test "an Open MPI program behind a shell script, on uneven nodes" {

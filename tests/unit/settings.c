@@ -55,6 +55,38 @@ TEST(choices_ignore_case_and_are_listed)
     assert_contains(iccl_error_message(), "error, warn, info, debug");
 }
 
+TEST(intercept_is_a_list_with_one_spelling)
+{
+    enum { MPI = ICCL_INTERCEPT_MPI, NCCL = ICCL_INTERCEPT_NCCL, TORCH = ICCL_INTERCEPT_TORCH };
+    static const struct {
+        const char *text, *spelling;
+        int bits;
+    } good[] = {{" None ", "none", 0},
+                {"mpi", "mpi", MPI},
+                {"nccl", "nccl", NCCL},
+                {"both", "both", MPI | NCCL},
+                {"nccl,mpi", "both", MPI | NCCL},
+                {"torch,torch", "torch", TORCH},
+                {"torch,both", "mpi,nccl,torch", MPI | NCCL | TORCH},
+                {" Torch , MPI ", "mpi,torch", MPI | TORCH}};
+    for (size_t i = 0; i < ICCL_LENGTH(good); i++) {
+        char text[ICCL_SETTING_VALUE_MAX];
+        assert_int_equal(set("intercept", good[i].text), infinicclSuccess);
+        assert_int_equal(settings.intercept, good[i].bits);
+        iccl_setting_format(iccl_setting_find("intercept"), &settings, text);
+        assert_string_equal(text, good[i].spelling);
+    }
+    const char *bad[] = {"",          " ",        ",",        "nccl,",     ",nccl",  "mpi,,nccl",
+                         "mpi torch", "none,mpi", "mpi,none", "nccl,gloo", "pytorch"};
+    for (size_t i = 0; i < ICCL_LENGTH(bad); i++) {
+        assert_int_equal(set("intercept", bad[i]), infinicclInvalidArgument);
+        assert_int_equal(settings.intercept, MPI | TORCH);
+    }
+    assert_string_equal(iccl_error_message(),
+                        "'pytorch' is not a valid intercept; use none, or any of mpi, nccl, both "
+                        "(those two) and torch with commas between (mpi,torch)");
+}
+
 TEST(long_values_and_control_characters_are_refused)
 {
     char text[ICCL_SETTING_VALUE_MAX + 1] = "";
@@ -125,6 +157,7 @@ int main(void)
         cmocka_unit_test(defaults_parse_and_survive_formatting),
         cmocka_unit_test(durations),
         cmocka_unit_test(choices_ignore_case_and_are_listed),
+        cmocka_unit_test(intercept_is_a_list_with_one_spelling),
         cmocka_unit_test(long_values_and_control_characters_are_refused),
         cmocka_unit_test(net_lists),
         cmocka_unit_test(codecs_have_one_spelling),

@@ -2,6 +2,7 @@ if HAVE_YAML
 bin_PROGRAMS += bin/icclrun
 bin_icclrun_SOURCES = \
 	common/settings/preload.c \
+	common/settings/torch.c \
 	tools/run/build.c \
 	tools/run/cores.c tools/run/cores.h \
 	tools/run/job.c tools/run/job.h \

@@ -6,6 +6,9 @@
 #include "common/config/plan.h"
 #include "common/config/rules.h"
 #include "common/settings/preload.h"
+#include "common/settings/settings.h"
+#include "common/settings/torch.h"
+#include "common/util/log.h"
 #include "tools/run/job.h"
 
 /* Carries launcher_script's path through the expansion on the node. */
@@ -82,22 +85,47 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+/* Frees `value`. NULL unsets. */
+static void replace(const char *name, char *value)
+{
+    unsetenv(name);
+    if (value)
+        must(set(NULL, name, value));
+    free(value);
+}
+
+static bool is_first_rank(void)
+{
+    static const char *const names[] = {"RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK"};
+    for (size_t i = 0; i < ICCL_LENGTH(names); i++) {
+        const char *rank = getenv(names[i]);
+        if (rank && strcmp(rank, "0") != 0)
+            return false;
+    }
+    return true;
+}
+
 /* From this installation wherever it lies, or from this build tree. */
-static void export_preload(void)
+static void export_interception(void)
 {
     const char *value = getenv("ICCL_INTERCEPT");
+    int intercept;
     if (!value || !*value)
         return;
-    char *program = realpath("/proc/self/exe", NULL), *preload;
+    must(iccl_settings_parse_intercept(value, &intercept));
+    char *program = realpath("/proc/self/exe", NULL), *list;
     const char *folder = dirname(program);
     const char *folders[] = {text_of("%s/../.libs", folder), text_of("%s/" TO_PKGLIBDIR, folder),
                              NULL};
-    must(iccl_preload_compose(value, getenv(ICCL_PRELOAD), folders, &preload));
-    unsetenv(ICCL_PRELOAD);
-    if (preload)
-        must(set(NULL, ICCL_PRELOAD, preload));
-    free(preload);
     free(program);
+    must(iccl_preload_compose(intercept, getenv(ICCL_PRELOAD), folders, &list));
+    replace(ICCL_PRELOAD, list);
+    bool torch = intercept & ICCL_INTERCEPT_TORCH;
+    must(iccl_torch_compose_path(torch, getenv(ICCL_PYTHON_PATH), folders, &list));
+    replace(ICCL_PYTHON_PATH, list);
+    const char *warning = iccl_torch_autoload_warning(getenv(ICCL_TORCH_AUTOLOAD));
+    if (torch && warning && is_first_rank())
+        iccl_log(ICCL_LOG_WARN, "%s", warning);
 }
 
 void task_exec(char **program)
@@ -108,7 +136,7 @@ void task_exec(char **program)
     if (script)
         words_add(&command, "%s", script);
     unsetenv(SCRIPT);
-    export_preload();
+    export_interception();
     for (size_t i = 0; build && !command.count && **program != '/' && i < ICCL_LENGTH(places);
          i++) {
         const char *path = text_of("%s/%s%s", build, places[i], *program);
