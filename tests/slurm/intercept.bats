@@ -118,7 +118,7 @@ END
     JOB=$(sbatch --parsable --output=/dev/null -N2 -n3 --iccl-intercept=mpi --wrap="srun '${PROGRAM}_ompi' absent")
     names_it() {
         run "$ICCL_BUILD/bin/iccl-status" "$JOB"
-        [[ $output == "never entered: rank 2 on n2 has not entered AllReduce #1"* ]]
+        [[ $output == "never entered: rank 2 on n2 has not entered AllReduce #2;"* ]]
     }
     eventually names_it || expect_text "never entered"
 }
