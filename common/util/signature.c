@@ -22,7 +22,7 @@ struct iccl_signature_text iccl_signature_name(const struct iccl_signature *sign
 struct iccl_signature_text iccl_signature_text(const struct iccl_signature *signature)
 {
     enum iccl_kind kind = iccl_signature_kind(signature);
-    unsigned type = signature->what >> 5 & 15;
+    unsigned type = iccl_signature_type(signature);
     struct iccl_signature_text out = iccl_signature_name(signature);
     const size_t room = sizeof out.text;
     if (kind == ICCL_BARRIER || type >= infinicclNumTypes)

@@ -84,6 +84,12 @@ static inline bool iccl_signature_varies(const struct iccl_signature *signature)
     return signature->what >> 4 & 1;
 }
 
+/* May be out of range, if the signature comes from outside. */
+static inline infinicclDataType_t iccl_signature_type(const struct iccl_signature *signature)
+{
+    return (infinicclDataType_t)(signature->what >> 5 & 15);
+}
+
 static inline infinicclRedOp_t iccl_signature_op(const struct iccl_signature *signature)
 {
     return iccl_op_at(signature->what >> 9 & 7);
