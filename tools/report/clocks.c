@@ -87,15 +87,10 @@ static void walk_node(struct run *run, size_t node, struct aligner *aligner, tie
     }
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The wall clock stands where nothing speaks against it. Bounds cross if it drifts in a window. */
 static double settle(struct window *window)
 {
-    qsort(window->estimates, window->count, sizeof *window->estimates, by_value);
+    sort_rising(window->estimates, window->count);
     double median = window->estimates[window->count / 2];
     if (window->low <= 0 && window->high >= 0 && fabs(median) < ESTIMATE_ERROR)
         return 0;

@@ -31,6 +31,17 @@ void *grow(void *array, size_t count, size_t size)
     return array;
 }
 
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+void sort_rising(double *values, size_t count)
+{
+    if (count)
+        qsort(values, count, sizeof *values, by_value);
+}
+
 static size_t place_of(const struct map *map, uint64_t key)
 {
     size_t place = key & (map->capacity - 1);
@@ -155,9 +166,12 @@ void tidy(char *text, size_t size)
 {
     text[size - 1] = '\0';
     json_t *valid = json_string(text);
-    for (unsigned char *at = (unsigned char *)text; *at; at++)
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* a terminal obeys these too */
+            at[0] = at[1] = '?';
         if ((*at < ' ' && *at != '\t') || *at == 0x7f || (*at > 0x7f && !valid))
             *at = '?';
+    }
     json_decref(valid);
 }
 

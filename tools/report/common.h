@@ -6,13 +6,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/util/clock.h"
 #include "common/util/macros.h"
+
+#define SECONDS(nanoseconds) ((nanoseconds) / ICCL_SECOND)
 
 void *zeroed(size_t count, size_t size);
 /* For an array that only this has grown: makes room for one more, and zeroes it. */
 void *grow(void *array, size_t count, size_t size);
 #define APPEND(array, count) \
     ((array) = grow(array, count, sizeof *(array)), &(array)[(count)++]) /* NOLINT */
+void sort_rising(double *values, size_t count);
 
 /* From keys that are hashes, and so never 0 in practice, to values of one size. */
 struct map {
@@ -83,6 +87,11 @@ struct words listed(const json_t *array);
 static inline double number_of(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+static inline void set_seconds(json_t *object, const char *key, double nanoseconds)
+{
+    json_object_set_new(object, key, json_real(SECONDS(nanoseconds)));
 }
 
 static inline const char *text_of(const json_t *object, const char *key)

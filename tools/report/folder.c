@@ -8,7 +8,7 @@
 #include <strings.h>
 
 #include "tools/report/results.h"
-#include "tools/report/run.h"
+#include "tools/report/steps.h"
 
 #define REPORT_FORMAT 1
 #define DEPTH_MAX 8
@@ -106,13 +106,16 @@ static bool add_run(const struct contents *contents, struct trace *traces, size_
 
     struct run run;
     run_open(&run, traces, count);
+    run.steady = steps_find(&run);
     run.from = request->from * ICCL_SECOND;
     run.to = fmax(fmin(request->to * ICCL_SECOND, run.length), run.from + ICCL_MICROSECOND);
     tally_run(&run, object);
     verdict_add(object);
+    advice_add(object);
     if (run.from >= run.length)
         say(array_at(object, "summary"), "The run ends before --from, so its time line is empty.");
     bool written = export_run(&run, request->output, name, object);
+    steps_free(run.steady, run.size);
     run_close(&run);
     return written;
 }

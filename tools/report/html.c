@@ -19,6 +19,7 @@ static const char style[] =
     "list-style:none}\n"
     ".summary li{margin:5px 0}\n"
     ".summary li:first-child{font-weight:600}\n"
+    ".advice{background:#fff3e6;border-left:4px solid #e8833a;margin:6px 0;padding:10px 36px}\n"
     ".notes{padding-left:18px;margin:4px 0}\n"
     ".figures{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr));"
     "gap:6px 28px}\n"

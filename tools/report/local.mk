@@ -2,10 +2,14 @@ if HAVE_JANSSON
 bin_PROGRAMS += bin/iccl-report
 bin_iccl_report_SOURCES = \
 	common/util/signature.c common/util/text.c common/util/types.c \
+	tools/report/advice.c \
+	tools/report/causes.c tools/report/causes.h \
 	tools/report/chart.c \
 	tools/report/clocks.c \
 	tools/report/common.c tools/report/common.h \
+	tools/report/communicators.c \
 	tools/report/folder.c tools/report/folder.h \
+	tools/report/groups.c tools/report/groups.h \
 	tools/report/html.c tools/report/html.h \
 	tools/report/interception.c tools/report/interception.h \
 	tools/report/main.c \
@@ -21,6 +25,8 @@ bin_iccl_report_SOURCES = \
 	tools/report/results.c tools/report/results.h \
 	tools/report/run.c tools/report/run.h \
 	tools/report/samples.c \
+	tools/report/saving.c tools/report/saving.h \
+	tools/report/steps.c tools/report/steps.h \
 	tools/report/tally.c tools/report/tally.h \
 	tools/report/trace.c tools/report/trace.h \
 	tools/report/verdict.c \

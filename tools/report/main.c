@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "tools/report/folder.h"
+#include "tools/report/groups.h"
 #include "tools/report/html.h"
 #include "tools/report/interception.h"
 
@@ -46,6 +47,15 @@ static void print_lines(const char *indent, const json_t *lines)
         printf("%s%s\n", indent, json_string_value(json_array_get(lines, i)));
 }
 
+static void print_advice(const json_t *run)
+{
+    json_t *sentences = advice_sentences(run);
+    if (json_array_size(sentences))
+        puts("What to try:");
+    print_lines("  ", sentences);
+    json_decref(sentences);
+}
+
 static void print(const json_t *report, const char *page, bool json)
 {
     json_t *run;
@@ -57,6 +67,8 @@ static void print(const json_t *report, const char *page, bool json)
         if (!json) {
             printf("%s\n", page_run_title(run).text);
             print_lines("  ", json_object_get(run, "summary"));
+            groups_print(stdout, run);
+            print_advice(run);
             interception_print(stdout, run);
         }
     }

@@ -109,8 +109,8 @@ void meetings_find_arrivals(struct run *run)
 
 /*
  * A span that ended before the last rank came, as a small Send may, did not wait for it. The
- * eighth allows for what the clocks still differ by. A request arrives when it is posted, but only
- * the wait for it can be delayed.
+ * eighth allows for what the clocks still differ by. A request arrives when it is posted, and the
+ * wait for it is no arrival.
  */
 struct delay meetings_delay(const struct run *run, const struct span *span,
                             const struct meeting *meetings, size_t count)
@@ -124,8 +124,7 @@ struct delay meetings_delay(const struct run *run, const struct span *span,
         double waited = last->time - span->begin;
         if (last->rank == span->rank) {
             delay.was_last = span->kind != SPAN_WAIT;
-        } else if (span->kind != SPAN_REQUEST && waited > delay.time &&
-                   waited <= length + length / 8) {
+        } else if (waited > delay.time && waited <= length + length / 8) {
             delay.time = fmin(waited, length);
             delay.rank = last->rank;
         }

@@ -13,6 +13,7 @@ struct row {
     enum span_kind kind;
     bool communicates;
     double calls, failed, bytes, wire, time, longest, late, parts[PARTS];
+    double steady_calls, steady_time;
 };
 
 struct curve {
@@ -59,7 +60,7 @@ static void add_to_curve(struct map *curves, const struct span *span)
 }
 
 void operations_add(struct operations *operations, const struct span *span,
-                    const double parts[PARTS], double late)
+                    const double parts[PARTS], double late, const struct steady_state *steady)
 {
     struct row *row = find_row(&operations->rows, span);
     row->calls++;
@@ -69,6 +70,8 @@ void operations_add(struct operations *operations, const struct span *span,
     row->time += span->end - span->begin;
     row->longest = fmax(row->longest, span->end - span->begin);
     row->late += late;
+    row->steady_calls += steady_counts(steady, span);
+    row->steady_time += steady_overlap(steady, span->begin, span->end);
     for (int part = 0; part < PARTS; part++)
         row->parts[part] += parts[part];
     /* A request's time in flight is no latency: it includes its turn behind others. */
@@ -80,7 +83,7 @@ void operations_add(struct operations *operations, const struct span *span,
 void parts_store(const double parts[PARTS], json_t *object)
 {
     for (int part = 0; part < PARTS; part++)
-        json_object_set_new(object, part_names[part].key, json_real(SECONDS(parts[part])));
+        set_seconds(object, part_names[part].key, parts[part]);
 }
 
 static json_t *describe_row(const struct row *row)
@@ -95,6 +98,8 @@ static json_t *describe_row(const struct row *row)
                   "wire_bytes", whole(row->wire), "time_s", SECONDS(row->time), "longest_s",
                   SECONDS(row->longest), "for_late_ranks_s", SECONDS(row->late));
     parts_store(row->parts, object);
+    json_object_set_new(object, "steady_calls", whole(row->steady_calls));
+    set_seconds(object, "steady_s", row->steady_time);
     return object;
 }
 

@@ -2,6 +2,7 @@
 #include "tools/report/folder.h"
 #include "tools/report/html.h"
 #include "tools/report/results.h"
+#include "tools/report/run.h"
 
 static void put_run(FILE *out, const json_t *run, bool alone)
 {
@@ -15,6 +16,11 @@ static void put_run(FILE *out, const json_t *run, bool alone)
                  json_array_size(backends) ? " · backend " : "", listed(backends).text,
                  quantity(number_of(run, "time_s"), "s").text, text_of(run, "start"));
     html_list(out, "summary", json_object_get(run, "summary"));
+    json_t *advice = advice_sentences(run);
+    if (json_array_size(advice))
+        fputs("<h3>What to try</h3>\n", out);
+    html_list(out, "advice", advice);
+    json_decref(advice);
     if (!alone)
         fputs("<details><summary>Time line, ranks, calls and monitor</summary>\n", out);
     page_run(out, run);
@@ -28,7 +34,9 @@ static void put_summary(FILE *out, const json_t *report)
     json_t *summary = json_copy(json_object_get(report, "summary")), *run;
     size_t i, late = 0;
     json_array_foreach (json_object_get(report, "runs"), i, run)
-        if (json_array_size(json_object_get(run, "late_ranks")) && ++late <= 5)
+        if ((json_array_size(json_object_get(run, "late_ranks")) ||
+             json_array_size(json_object_get(run, "late_posting_ranks"))) &&
+            ++late <= 5)
             say(summary, "%s. %s", page_run_title(run).text,
                 json_string_value(json_array_get(json_object_get(run, "summary"), 0)));
     if (i)

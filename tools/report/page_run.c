@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "tools/report/groups.h"
 #include "tools/report/html.h"
 #include "tools/report/interception.h"
 #include "tools/report/parts.h"
@@ -143,8 +144,8 @@ static void put_ranks(FILE *out, const json_t *run)
                                            "Requests in flight",
                                            "Hidden behind computing"};
     bool has_requests = json_is_number(json_object_get(run, "hidden_pct"));
-    json_t *ranks = json_copy(json_object_get(run, "ranks"));
-    fputs("<h3>Ranks</h3>\n", out);
+    json_t *ranks = verdict_steady_ranks(run);
+    fputs("<h3>Ranks, without start-up</h3>\n", out);
     if (json_array_size(ranks) > TABLE_ROWS_MAX) {
         sort_falling(ranks, "kept_others_s");
         html_element(out, "p class=aside", "The %d that kept others waiting longest.",
@@ -153,14 +154,11 @@ static void put_ranks(FILE *out, const json_t *run)
     html_table(out, headings, ICCL_LENGTH(headings) - (has_requests ? 0 : 2));
     for (size_t i = 0; i < iccl_min(json_array_size(ranks), TABLE_ROWS_MAX); i++) {
         const json_t *rank = json_array_get(ranks, i);
-        double in_calls = 0;
-        for (int part = 0; part < PARTS; part++)
-            in_calls += number_of(rank, part_names[part].key);
         fputs(is_late(run, rank) ? "<tr class=flagged>" : "<tr>", out);
         html_element(out, "td", "%.0f", number_of(rank, "rank"));
         html_element(out, TEXT_CELL, "%s", text_of(rank, "node"));
         html_element(out, "td", "%s", counted(number_of(rank, "calls"), "").text);
-        html_element(out, "td", "%s", percent(in_calls, number_of(rank, "time_s")).text);
+        html_element(out, "td", "%s", percent(parts_sum(rank), number_of(rank, "time_s")).text);
         put_bar(out, rank);
         put_quantity(out, rank, "for_late_ranks_s", "s");
         put_quantity(out, rank, "kept_others_s", "s");
@@ -184,7 +182,7 @@ static void put_operations(FILE *out, const json_t *operations)
     size_t count = json_array_size(operations);
     fputs("<h3>Calls and ranges</h3>\n", out);
     html_element(out, "p class=aside",
-                 "Summed over all ranks. A range includes what is inside it.%s",
+                 "Summed over all ranks, with start-up. A range includes what is inside it.%s",
                  count > TABLE_ROWS_MAX ? " Those that took least are left out." : "");
     html_table(out, headings, ICCL_LENGTH(headings));
     for (size_t i = 0; i < iccl_min(count, TABLE_ROWS_MAX); i++) {
@@ -213,7 +211,7 @@ static void put_operations(FILE *out, const json_t *operations)
 
 static void put_matrix(FILE *out, const json_t *run)
 {
-    struct matrix matrix = {.title = "Who waited for whom",
+    struct matrix matrix = {.title = "Who waited for whom, with start-up",
                             .rows = "This rank",
                             .columns = "waited for this one",
                             .unit = "s",
@@ -305,6 +303,7 @@ void page_run(FILE *out, const json_t *run)
     if (json_array_size(operations)) {
         put_timeline(out, run);
         put_ranks(out, run);
+        groups_page(out, run);
         fputs("<div class=figures>\n", out);
         put_matrix(out, run);
         fputs("</div>\n", out);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/util/types.h"
-#include "tools/report/run.h"
+#include "tools/report/steps.h"
 
 /* A browser takes this many in its stride. */
 #define SLICES_MAX 300000
@@ -64,6 +64,21 @@ static void put_member(FILE *out, const struct member *member)
     if (member->comm)
         fprintf(out, ",\"communicator\":\"%08" PRIx32 "\",\"ranks\":%d", (uint32_t)member->comm->id,
                 member->comm->size);
+}
+
+/* Of a call, or of several on one communicator. */
+static void put_group_name(const struct run *run, FILE *out, const struct span *span)
+{
+    const struct iccl_trace_comm *comm = span->members->comm;
+    for (size_t i = 1; i < span->member_count; i++)
+        if (span->members[i].comm != comm)
+            return;
+    const char *name = comm ? communicators_get(run, comm)->name : "";
+    if (!*name)
+        return;
+    fputs(",\"group\":\"", out);
+    put_text(out, name);
+    fputc('"', out);
 }
 
 static void put_call(FILE *out, const struct span *span)
@@ -134,8 +149,10 @@ static void put_span(const struct span *span, const struct meeting *meetings, si
         fprintf(out, "\",\"ph\":\"X\",\"pid\":%d,\"tid\":%zu,\"ts\":%.3f,\"dur\":%.3f",
                 span->rank + 1, thread, begin / 1e3, (end - begin) / 1e3);
     fprintf(out, ",\"args\":{\"bytes\":%" PRIu64, span->bytes);
-    if (span->kind == SPAN_CALL || is_request)
+    if (span->kind == SPAN_CALL || is_request) {
         put_call(out, span);
+        put_group_name(writer->run, out, span);
+    }
     if (span->request)
         fprintf(out, ",\"request\":%" PRIu64, span->request);
     struct delay delay = meetings_delay(writer->run, span, meetings, count);
@@ -154,6 +171,29 @@ static void count_span(const struct span *span, void *context)
     struct writer *writer = context;
     if (span->kind != SPAN_SAMPLE && is_shown(writer->run, span))
         histogram_add(&writer->durations, span->end - span->begin);
+}
+
+/* On a track of their own, as calls and ranges need not nest in them. The first has the start-up.
+ */
+static void put_steps(const struct run *run, FILE *out, int rank, size_t thread)
+{
+    const struct steady_state *steady = &run->steady[rank];
+    size_t first = steps_before(steady, run->from), most = SLICES_MAX / (size_t)run->size;
+    if (first < steady->mark_count)
+        fprintf(out,
+                ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%d,\"tid\":%zu,"
+                "\"args\":{\"name\":\"steps\"}}",
+                rank + 1, thread);
+    for (size_t i = first; i < iccl_min(steady->mark_count, first + most); i++) {
+        double begin = i ? round(fmax(steady->marks[i - 1], 0)) : 0;
+        if (begin > run->to)
+            return;
+        fprintf(out,
+                ",\n{\"name\":\"Step %zu\",\"ph\":\"X\",\"cat\":\"step\",\"pid\":%d,\"tid\":%zu,"
+                "\"ts\":%.3f,\"dur\":%.3f}",
+                i + 1, rank + 1, thread, begin / 1e3,
+                (round(fmax(steady->marks[i], 0)) - begin) / 1e3);
+    }
 }
 
 double perfetto_write(const struct run *run, FILE *out)
@@ -176,6 +216,8 @@ double perfetto_write(const struct run *run, FILE *out)
         name_process(out, run->size + node, "node ", run->nodes[node].name);
     for (size_t i = 0; i < run->trace_count; i++)
         meetings_walk(run, &run->traces[i], put_span, &writer);
+    for (int rank = 0; rank < run->size; rank++)
+        put_steps(run, out, rank, run->size + run->node_count + writer.threads.count + 1 + rank);
     fputs("\n],\"displayTimeUnit\":\"ns\"}\n", out);
     map_free(&writer.threads);
     return writer.floor;

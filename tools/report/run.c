@@ -143,6 +143,7 @@ void run_open(struct run *run, struct trace *traces, size_t count)
     clocks_align(run);
     find_length(run);
     meetings_find_arrivals(run);
+    communicators_find(run);
 }
 
 void run_close(struct run *run)
@@ -152,4 +153,6 @@ void run_close(struct run *run)
     free(run->nodes);
     free(run->rank_nodes);
     map_free(&run->arrivals);
+    map_free(&run->communicators);
+    map_free(&run->member_nodes);
 }

@@ -27,7 +27,8 @@ struct run {
     double from, to;            /* the part that the time line and the Perfetto file show */
     struct histogram durations; /* of all calls and ranges */
     bool mpi_matches[MPI_MEETINGS];
-    struct map arrivals;
+    struct map arrivals, communicators, member_nodes;
+    struct steady_state *steady; /* by rank; the caller's to set, from steps_find */
 };
 
 /* run.c. Sorts the traces, and returns how many of the first belong to one run. */
@@ -60,14 +61,38 @@ struct delay {
 struct delay meetings_delay(const struct run *run, const struct span *span,
                             const struct meeting *meetings, size_t count);
 
+/* communicators.c */
+struct communicator {
+    const char *name; /* empty if no rank gave one */
+    int namer;        /* the lowest rank that did */
+    int nodes;
+};
+void communicators_find(struct run *run);
+const struct communicator *communicators_get(const struct run *run,
+                                             const struct iccl_trace_comm *comm);
+/* Whether the call has ranks on different nodes. */
+bool communicators_cross(const struct run *run, const struct member *member);
+
 /* clocks.c */
 void clocks_align(struct run *run);
 
 /* tally.c: adds the run's figures to its object in the report. */
 void tally_run(const struct run *run, json_t *report);
 
-/* verdict.c: adds "late_ranks", "hidden_pct" and "summary", from those figures. */
+/* verdict.c: adds "late_ranks", "late_posting_ranks", "hidden_pct" and "summary", from those. */
 void verdict_add(json_t *report);
+/* A new array of the ranks, with the figures of the steady state in place of the whole run's. */
+json_t *verdict_steady_ranks(const json_t *report);
+/* Whether the program may be held up by requests although the trace shows no wait for them. */
+bool verdict_may_wait_unseen(const json_t *report);
+/* For how long the requests of each other rank were in flight before the one with this "steady"
+ * had posted its own. */
+double verdict_posting_cost(const json_t *report, const json_t *steady);
+
+/* advice.c: adds "advice", after the verdict. */
+void advice_add(json_t *report);
+/* A new array of its texts. */
+json_t *advice_sentences(const json_t *report);
 
 /* perfetto.c. Returns the length below which spans were left out, or 0. */
 double perfetto_write(const struct run *run, FILE *out);

@@ -7,22 +7,32 @@
 #include <time.h>
 
 #include "common/util/text.h"
+#include "tools/report/groups.h"
 #include "tools/report/interception.h"
+#include "tools/report/saving.h"
 
 #define ROWS_MAX 64 /* of the time line and the matrix; beyond it, neighbours share a row */
 #define COLUMNS 440
 #define REQUESTS_NAMED 8 /* of those that a rank leaves in flight */
 
-struct rank {
-    double first, last; /* of its traces */
+struct rank_sums {
     double calls, wire, parts[PARTS];
     double waited, caused, times_last, meetings;
+    double requests, request_waits, request_wait;
+};
+
+struct rank {
+    double first, last;       /* of its traces */
+    struct rank_sums sums[2]; /* of the whole run, and of the steady state */
+    struct saving saving;
     bool traced, cut_short;
     struct iccl_signature_text stuck_in;
     double stuck_for;
-    double requests, request_waits, request_wait, left_in_flight;
+    double left_in_flight;
     json_t *oldest_in_flight;
 };
+
+enum scope { WHOLE, STEADY };
 
 struct tally {
     const struct run *run;
@@ -35,7 +45,10 @@ struct tally {
     struct interception interception;
     struct map series;
     struct overlap overlap;
-    struct flight_time *flight_times; /* by rank */
+    struct groups groups;
+    /* By rank. */
+    struct rank_flights *flights;
+    struct causes *causes;
 };
 
 static void paint(const struct run *run, double *columns, double begin, double end)
@@ -77,14 +90,8 @@ static struct iccl_signature_text name_of(const struct span *span)
     return name;
 }
 
-/* Its time is not the rank's: the program may have computed through all of it. */
-static void add_request(struct rank *rank, const struct span *span)
+static void note_left_in_flight(struct rank *rank, const struct span *span)
 {
-    rank->requests++;
-    rank->calls += span->outermost;
-    rank->wire += (double)span->wire;
-    if (!span->unfinished)
-        return;
     if (rank->left_in_flight++ == 0)
         rank->oldest_in_flight = json_array();
     json_array_append_new(rank->oldest_in_flight,
@@ -105,31 +112,53 @@ static void add_to_rank(struct tally *tally, const struct span *span, double par
         parts[PART_FOREIGN] = fmax(0, span->end - span->begin - *inner);
         *inner = 0;
     }
-    rank->calls += span->outermost && !span->request;
-    rank->wire += (double)span->wire;
-    if (span->kind == SPAN_WAIT) {
-        rank->request_waits++;
-        rank->request_wait += span->end - span->begin;
-    }
     if (span->unfinished && !*rank->stuck_in.text) {
         rank->stuck_in = name_of(span);
         rank->stuck_for = span->end - span->begin;
     }
-    for (int part = 0; part < PARTS; at += parts[part++]) {
-        rank->parts[part] += parts[part];
+    for (int part = 0; part < PARTS; at += parts[part++])
         if (parts[part] > 0)
             paint(tally->run, tally->timeline[span->rank / tally->ranks_per_row][part], at,
                   at + parts[part]);
-    }
 }
 
-static void add_delay(struct tally *tally, int waiter, struct delay delay)
+static const struct steady_state *bounds_of(const struct run *run, int rank, enum scope scope)
 {
-    tally->ranks[waiter].times_last += delay.was_last;
-    tally->ranks[waiter].meetings += delay.was_last || delay.time > 0;
-    tally->ranks[waiter].waited += delay.time;
-    tally->ranks[delay.rank].caused += delay.time;
-    tally->matrix[waiter / tally->ranks_per_row][delay.rank / tally->ranks_per_row] += delay.time;
+    static const struct steady_state all_time = {.from = -INFINITY, .to = INFINITY};
+    return scope == STEADY ? &run->steady[rank] : &all_time;
+}
+
+static void add_delay(struct tally *tally, enum scope scope, const struct span *span,
+                      struct delay delay)
+{
+    const struct steady_state *bounds = bounds_of(tally->run, span->rank, scope);
+    struct rank_sums *sums = &tally->ranks[span->rank].sums[scope];
+    double time = steady_overlap(bounds, span->begin, span->begin + delay.time);
+    bool was_last = delay.was_last && steady_counts(bounds, span);
+    sums->times_last += was_last;
+    sums->meetings += was_last || (delay.time > 0 && steady_counts(bounds, span));
+    sums->waited += time;
+    tally->ranks[delay.rank].sums[scope].caused += time;
+}
+
+/* A request's time is not the rank's: the program may have computed through all of it. */
+static void add_to_sums(struct tally *tally, enum scope scope, const struct span *span,
+                        const double parts[PARTS])
+{
+    const struct steady_state *bounds = bounds_of(tally->run, span->rank, scope);
+    struct rank_sums *sums = &tally->ranks[span->rank].sums[scope];
+    bool is_request = span->kind == SPAN_REQUEST;
+    if (steady_counts(bounds, span)) {
+        sums->calls += span->outermost && (is_request || !span->request);
+        sums->wire += (double)span->wire;
+        sums->requests += is_request;
+        sums->request_waits += span->kind == SPAN_WAIT;
+    }
+    if (span->kind == SPAN_WAIT)
+        sums->request_wait += steady_overlap(bounds, span->begin, span->end);
+    double at = span->begin;
+    for (int part = 0; part < PARTS && !is_request; at += parts[part++])
+        sums->parts[part] += steady_overlap(bounds, at, at + parts[part]);
 }
 
 static void add_span(const struct span *span, const struct meeting *meetings, size_t count,
@@ -143,26 +172,39 @@ static void add_span(const struct span *span, const struct meeting *meetings, si
     /* Only a trace that was replaced since the survey has such a rank. */
     if (span->rank >= tally->run->size)
         return;
-    struct delay delay = meetings_delay(tally->run, span, meetings, count);
+    const struct run *run = tally->run;
+    struct rank *rank = &tally->ranks[span->rank];
+    struct delay delay = meetings_delay(run, span, meetings, count);
+    struct blame blame = causes_blame(run, span, delay);
+    if (span->kind == SPAN_REQUEST)
+        delay.time = 0; /* only the wait for it holds the rank up */
     double parts[PARTS] = {0};
     divide(span, delay.time, parts);
-    operations_add(&tally->operations, span, parts, delay.time);
+    operations_add(&tally->operations, span, parts, delay.time, &run->steady[span->rank]);
     interception_add(&tally->interception, span);
-    add_delay(tally, span->rank, delay);
     if (span->kind == SPAN_RANGE && !span->outermost)
         return;
-    overlap_add(&tally->overlap, span);
-    if (span->kind == SPAN_REQUEST)
-        add_request(&tally->ranks[span->rank], span);
-    else
+    overlap_add(&tally->overlap, run, span, &blame);
+    causes_add(tally->causes, run, span, &blame);
+    saving_add(&rank->saving, run, span, &blame);
+    groups_add(&tally->groups, run, span, &blame);
+    if (span->kind != SPAN_REQUEST)
         add_to_rank(tally, span, parts);
+    else if (span->unfinished)
+        note_left_in_flight(rank, span);
+    tally->matrix[span->rank / tally->ranks_per_row][delay.rank / tally->ranks_per_row] +=
+        delay.time;
+    for (enum scope scope = WHOLE; scope <= STEADY; scope++) {
+        add_delay(tally, scope, span, delay);
+        add_to_sums(tally, scope, span, parts);
+    }
 }
 
 static void add_trace(struct tally *tally, struct trace *trace)
 {
     memset(tally->inner, 0, sizeof tally->inner);
     meetings_walk(tally->run, trace, add_span, tally);
-    overlap_finish(&tally->overlap, tally->flight_times);
+    overlap_finish(&tally->overlap, tally->run, tally->flights);
     double first = trace_time(trace, trace->header.stamp.ticks), last = first + trace->length;
     for (int lane = 0; lane < ICCL_TRACE_LANES; lane++) {
         struct rank *rank = &tally->ranks[iccl_min(trace_rank(trace, lane), tally->run->size - 1)];
@@ -173,25 +215,64 @@ static void add_trace(struct tally *tally, struct trace *trace)
     }
 }
 
+static json_t *describe_sums(const struct rank_sums *sums, double time,
+                             const struct flight_time *flight)
+{
+    json_t *object =
+        json_pack("{sf so so sf sf so so so so sf sf sf}", "time_s", SECONDS(time), "calls",
+                  whole(sums->calls), "wire_bytes", whole(sums->wire), "for_late_ranks_s",
+                  SECONDS(sums->waited), "kept_others_s", SECONDS(sums->caused), "times_last",
+                  whole(sums->times_last), "times_compared", whole(sums->meetings), "requests",
+                  whole(sums->requests), "request_waits", whole(sums->request_waits),
+                  "request_wait_s", SECONDS(sums->request_wait), "in_flight_s",
+                  SECONDS(flight->all), "hidden_s", SECONDS(flight->hidden));
+    parts_store(sums->parts, object);
+    return object;
+}
+
+static json_t *describe_steady(const struct tally *tally, int number)
+{
+    const struct rank *rank = &tally->ranks[number];
+    const struct steady_state *steady = &tally->run->steady[number];
+    const struct flight_time *flight = &tally->flights[number].steady;
+    json_t *object =
+        describe_sums(&rank->sums[STEADY], steady_overlap(steady, rank->first, rank->last), flight);
+    set_seconds(object, "startup_s", fmax(0, fmin(steady->from, rank->last) - rank->first));
+    set_seconds(object, "after_steps_s", fmax(0, rank->last - fmax(steady->to, rank->first)));
+    causes_store(&tally->causes[number], object);
+    overlap_store(flight, object);
+    saving_store(&rank->saving, flight->causes[CAUSE_LINK], object);
+    return object;
+}
+
+/* Each figure's mean over the ranks. */
+static json_t *average_steady(const json_t *ranks)
+{
+    json_t *mean = json_object(), *rank, *value;
+    const char *key;
+    size_t i;
+    json_array_foreach (ranks, i, rank)
+        json_object_foreach (json_object_get(rank, "steady"), key, value)
+            json_object_set_new(
+                mean, key,
+                json_real(number_of(mean, key) +
+                          json_number_value(value) / (double)json_array_size(ranks)));
+    return mean;
+}
+
 static json_t *describe_rank(const struct tally *tally, int number)
 {
     const struct rank *rank = &tally->ranks[number];
-    json_t *object =
-        json_pack("{si ss sf so so sf sf so so sb}", "rank", number, "node",
-                  tally->run->nodes[tally->run->rank_nodes[number]].name, "time_s",
-                  SECONDS(rank->last - rank->first), "calls", whole(rank->calls), "wire_bytes",
-                  whole(rank->wire), "for_late_ranks_s", SECONDS(rank->waited), "kept_others_s",
-                  SECONDS(rank->caused), "times_last", whole(rank->times_last), "times_compared",
-                  whole(rank->meetings), "exited", !rank->cut_short);
-    parts_store(rank->parts, object);
-    const struct flight_time *flight = &tally->flight_times[number];
-    json_object_update_new(
-        object,
-        json_pack("{so so sf sf sf so so}", "requests", whole(rank->requests), "request_waits",
-                  whole(rank->request_waits), "request_wait_s", SECONDS(rank->request_wait),
-                  "in_flight_s", SECONDS(flight->all), "hidden_s", SECONDS(flight->hidden),
-                  "left_in_flight", whole(rank->left_in_flight), "oldest_in_flight",
-                  rank->oldest_in_flight ? rank->oldest_in_flight : json_array()));
+    json_t *object = json_pack("{si ss sb}", "rank", number, "node",
+                               tally->run->nodes[tally->run->rank_nodes[number]].name, "exited",
+                               !rank->cut_short);
+    json_object_update_new(object, describe_sums(&rank->sums[WHOLE], rank->last - rank->first,
+                                                 &tally->flights[number].whole));
+    json_object_update_new(object,
+                           json_pack("{so so so}", "left_in_flight", whole(rank->left_in_flight),
+                                     "oldest_in_flight",
+                                     rank->oldest_in_flight ? rank->oldest_in_flight : json_array(),
+                                     "steady", describe_steady(tally, number)));
     if (*rank->stuck_in.text)
         json_object_set_new(
             object, "unfinished",
@@ -290,7 +371,8 @@ void tally_run(const struct run *run, json_t *report)
     struct tally *tally = zeroed(1, sizeof *tally);
     tally->run = run;
     tally->ranks = zeroed(run->size, sizeof *tally->ranks);
-    tally->flight_times = zeroed(run->size, sizeof *tally->flight_times);
+    tally->flights = zeroed(run->size, sizeof *tally->flights);
+    tally->causes = zeroed(run->size, sizeof *tally->causes);
     tally->ranks_per_row = (int)iccl_divide_up(run->size, ROWS_MAX);
     tally->rows = (int)iccl_divide_up(run->size, tally->ranks_per_row);
     for (size_t i = 0; i < run->trace_count; i++)
@@ -301,13 +383,18 @@ void tally_run(const struct run *run, json_t *report)
     for (int rank = 0; rank < run->size; rank++)
         if (run->rank_nodes[rank] != SIZE_MAX)
             json_array_append_new(ranks, describe_rank(tally, rank));
+    json_object_update_new(
+        report, json_pack("{so so so}", "steps", steps_describe(run->steady, run->size), "steady",
+                          average_steady(ranks), "link_bytes_per_s", causes_link_rate(ranks)));
+    groups_finish(&tally->groups, report);
     operations_finish(&tally->operations, report);
     interception_finish(&tally->interception, run, report);
     samples_finish(&tally->series, run, report);
     json_object_update_new(report, json_pack("{si so so}", "ranks_per_row", tally->ranks_per_row,
                                              "waited_for_s", describe_matrix(tally), "timeline",
                                              describe_timeline(tally)));
-    free(tally->flight_times);
+    free(tally->flights);
+    free(tally->causes);
     free(tally->ranks);
     free(tally);
 }

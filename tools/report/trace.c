@@ -132,6 +132,7 @@ void trace_close(struct trace *trace)
     free(trace->path);
     free(trace->clock.points);
     free(trace->comms);
+    free(trace->marks);
     free(trace->comm_names);
     json_decref(trace->notes);
 }

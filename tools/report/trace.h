@@ -17,7 +17,14 @@ struct trace {
     size_t comm_count;
     json_t *notes;
     bool exited, damaged;
-    bool has_requests; /* known after a walk */
+
+    /* Known after a walk. */
+    bool has_requests;
+    struct step_mark {
+        uint64_t ticks;
+        int lane;
+    } * marks;
+    size_t mark_count;
 
     /* The run's to set. A walk's times are start + the clock's, corrected by the polyline. */
     double start;

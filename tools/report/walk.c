@@ -317,6 +317,13 @@ static void read_sample(struct walker *walker, struct lane *lane)
     emit(walker, &span);
 }
 
+static void mark_step(struct walker *walker, struct lane *lane)
+{
+    struct step_mark mark = {take_time(walker, lane), walker->lane};
+    if (!walker->bad)
+        *APPEND(walker->trace->marks, walker->trace->mark_count) = mark;
+}
+
 static void read_events(struct walker *walker, struct lane *lane)
 {
     while (walker->at < walker->end && !walker->bad) {
@@ -344,7 +351,7 @@ static void read_events(struct walker *walker, struct lane *lane)
         else if (event == ICCL_EVENT_RELEASE)
             release_request(walker, lane);
         else if (event == ICCL_EVENT_STEP)
-            take_time(walker, lane);
+            mark_step(walker, lane);
         else
             walker->bad = true;
     }
@@ -388,6 +395,7 @@ void trace_walk(struct trace *trace, span_visitor *visit, void *context)
     struct walker *walker = zeroed(1, sizeof *walker);
     uint64_t last_tick =
         trace->header.stamp.ticks + (uint64_t)trace->clock.points[trace->clock.count - 1].x;
+    trace->mark_count = 0;
     walker->trace = trace;
     walker->visit = visit;
     walker->context = context;
