@@ -210,6 +210,32 @@ static void ranges(int count)
         CHECK(infinicclRangeEnd());
 }
 
+/* Steps on four communicators. One has no name, one is renamed, and two share a long name. */
+static void marked(int count)
+{
+    infinicclComm_t others[3];
+    char name[201] = "";
+    for (size_t i = 0; i < 200; i += 2)
+        memcpy(name + i, "é", 3);
+    join();
+    for (int i = 0; i < 3; i++)
+        CHECK(infinicclCommSplit(comm, 0, rank, &others[i]));
+    CHECK(infinicclCommSetName(NULL, "none") != infinicclInvalidArgument);
+    CHECK(infinicclCommSetName(comm, NULL) != infinicclInvalidArgument);
+    CHECK(infinicclCommSetName(comm, "not the lowest rank's, or not its latest"));
+    CHECK(infinicclCommSetName(others[1], name));
+    CHECK(rank ? infinicclCommSetName(others[2], name) : 0);
+    for (int step = 0; step < count; step++) {
+        reduce(16);
+        for (int i = 0; i < 3; i++)
+            CHECK(infinicclBarrier(others[i], NULL));
+        CHECK(infinicclMarkStep());
+    }
+    CHECK(rank ? 0 : infinicclCommSetName(comm, "all"));
+    for (int i = 0; i < 3; i++)
+        CHECK(infinicclCommDestroy(others[i]));
+}
+
 /* Does nothing for that many milliseconds. */
 static void rest(int time)
 {
@@ -292,11 +318,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int number);
-    } modes[] = {{"steps", steps},   {"pipeline", pipeline},      {"hang", hang},
-                 {"calls", calls},   {"ranges", ranges},          {"rest", rest},
-                 {"family", family}, {"threads", threads},        {"exposed", exposed},
-                 {"hidden", hidden}, {"beside", beside},          {"ahead", ahead},
-                 {"strand", strand}, {"intercepted", intercepted}};
+    } modes[] = {{"steps", steps},   {"pipeline", pipeline},       {"hang", hang},
+                 {"calls", calls},   {"ranges", ranges},           {"rest", rest},
+                 {"family", family}, {"threads", threads},         {"exposed", exposed},
+                 {"hidden", hidden}, {"beside", beside},           {"ahead", ahead},
+                 {"strand", strand}, {"intercepted", intercepted}, {"marked", marked}};
     for (size_t i = 0; argc == 3 && i < ICCL_LENGTH(modes); i++) {
         if (strcmp(argv[1], modes[i].name) != 0)
             continue;
