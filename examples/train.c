@@ -4,6 +4,8 @@
  *
  *     srun --iccl -N 4 ./train
  *     srun --iccl-compress=int8 --iccl-compress-when=always -N 4 ./train
+ *
+ * It marks its steps and names its communicator, for the report of --iccl-profile.
  */
 #include <math.h>
 #include <string.h>
@@ -77,6 +79,8 @@ int main(int argc, char **argv)
     float *weights = (float *)&net, *slopes = (float *)&gradient;
     struct job job = start(&argc, &argv);
 
+    CHECK(infinicclCommSetName(job.comm, "gradients"));
+
     uint64_t shared = 1, own = 1000 + job.rank;
     fill((float *)teacher, sizeof teacher / sizeof(float), 0.2f, &shared);
     fill(weights, WEIGHTS, 0.1f, &shared);
@@ -94,6 +98,7 @@ int main(int argc, char **argv)
             velocity[i] = 0.9f * velocity[i] + slopes[i];
             weights[i] -= rate * velocity[i];
         }
+        CHECK(infinicclMarkStep());
     }
 
     float loss = test_loss(&net);
