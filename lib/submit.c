@@ -25,7 +25,7 @@ static infinicclResult_t check_bitwise(const struct iccl_call *call)
 
 static inline infinicclResult_t check_enumerations(const struct iccl_call *call, int size)
 {
-    if (ICCL_UNLIKELY((unsigned)call->type >= infinicclNumTypes))
+    if (ICCL_UNLIKELY(!iccl_type_is_valid(call->type)))
         return iccl_fail(infinicclInvalidArgument, "%d is not an infinicclDataType_t", call->type);
     if (ICCL_UNLIKELY((unsigned)call->op >= infinicclNumOps))
         ICCL_TRY(check_bitwise(call));

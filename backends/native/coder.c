@@ -49,7 +49,7 @@ static bool serves(const struct iccl_coder *coder, const struct iccl_call *call)
 {
     if (!coder->codec || !iccl_codec_is_lossy(coder->codec))
         return coder->codec != NULL;
-    if (!iccl_type_is_float(call->type))
+    if (!iccl_codec_may_change(call->type))
         return false;
     const infinicclRedOp_t op = iccl_signature_op(&call->signature);
     if (coder->team->settings.compress_calls == ICCL_COMPRESS_ALL)

@@ -22,10 +22,10 @@ struct iccl_signature_text iccl_signature_name(const struct iccl_signature *sign
 struct iccl_signature_text iccl_signature_text(const struct iccl_signature *signature)
 {
     enum iccl_kind kind = iccl_signature_kind(signature);
-    unsigned type = signature->what >> 5 & 15;
+    infinicclDataType_t type = iccl_type_at(signature->what >> 5 & 15);
     struct iccl_signature_text out = iccl_signature_name(signature);
     const size_t room = sizeof out.text;
-    if (kind == ICCL_BARRIER || type >= infinicclNumTypes)
+    if (kind == ICCL_BARRIER || !iccl_type_is_valid(type))
         return out;
     if (!iccl_signature_varies(signature))
         iccl_text_append(out.text, room, " (%" PRIu64 " x ",

@@ -65,13 +65,14 @@ static inline bool iccl_signature_defers(const struct iccl_signature *signature)
     return signature->count & ICCL_SIGNATURE_DEFERS;
 }
 
+_Static_assert(ICCL_TYPES <= 16, "a signature has four bits for the type");
 _Static_assert(ICCL_OPS <= 8, "a signature has three bits for the op");
 
 static inline uint32_t iccl_signature_what(enum iccl_kind kind, bool varies,
                                            infinicclDataType_t type, infinicclRedOp_t op, int root)
 {
-    return (uint32_t)kind | (uint32_t)varies << 4 | (uint32_t)type << 5 | iccl_op_index(op) << 9 |
-           (uint32_t)root << 12;
+    return (uint32_t)kind | (uint32_t)varies << 4 | iccl_type_index(type) << 5 |
+           iccl_op_index(op) << 9 | (uint32_t)root << 12;
 }
 
 static inline enum iccl_kind iccl_signature_kind(const struct iccl_signature *signature)

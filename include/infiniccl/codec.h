@@ -4,7 +4,7 @@
  *
  * The library cuts messages into blocks, splits the error bound among them, and checksums what
  * `encode` wrote. A state serves one thread at a time, but a process may open several. No pointer
- * need be aligned.
+ * need be aligned. A type is always below infinicclNumTypes: the 8-bit floats come as UInt8.
  */
 #ifndef INFINICCL_CODEC_H
 #define INFINICCL_CODEC_H

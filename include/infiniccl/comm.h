@@ -29,8 +29,8 @@ typedef struct {
 } infinicclUniqueId;
 
 /*
- * Integer Sum and Prod wrap. Integer Avg is the exact mean, truncated toward zero. Float16 and
- * BFloat16 accumulate in Float32. Max and Min give NaN if any rank holds one.
+ * Integer Sum and Prod wrap. Integer Avg is the exact mean, truncated toward zero. Float16,
+ * BFloat16 and the 8-bit floats accumulate in Float32. Max and Min give NaN if any rank holds one.
  */
 typedef enum {
     infinicclSum = 0,

@@ -7,7 +7,7 @@
 static bool is_fragment(const struct iccl_wire_header *header)
 {
     size_t bytes = header->bytes ? header->bytes : header->length;
-    if (header->bytes && (header->length >= bytes || header->element >= infinicclNumTypes ||
+    if (header->bytes && (header->length >= bytes || !iccl_type_is_valid(header->element) ||
                           bytes % iccl_type_size(header->element)))
         return false;
     return bytes <= ICCL_WIRE_FRAGMENT_BYTES &&

@@ -117,7 +117,13 @@ double iccl_codec_bound(const struct iccl_codec *codec, infinicclDataType_t type
 static bool takes(const struct iccl_codec *codec, infinicclDataType_t type, size_t count)
 {
     return count && count <= ICCL_CODEC_BLOCK_MAX / iccl_type_size(type) &&
-           (!codec->ops->lossy || iccl_type_is_float(type));
+           (!codec->ops->lossy || iccl_codec_may_change(type));
+}
+
+/* A plugin may have tables that end at infinicclNumTypes. */
+static infinicclDataType_t shown(infinicclDataType_t type)
+{
+    return iccl_type_is_float8(type) ? infinicclUInt8 : type;
 }
 
 size_t iccl_codec_encode(struct iccl_codec *codec, infinicclDataType_t type, const void *data,
@@ -127,7 +133,7 @@ size_t iccl_codec_encode(struct iccl_codec *codec, infinicclDataType_t type, con
     if (!takes(codec, type, count) || raw <= ICCL_FRAME_HEAD + 1)
         return 0;
     char *code = (char *)frame + ICCL_FRAME_HEAD;
-    size_t bytes = codec->ops->encode(codec->state, type, data, count, bound, code, room);
+    size_t bytes = codec->ops->encode(codec->state, shown(type), data, count, bound, code, room);
     if (!bytes || bytes > room)
         return 0;
     uint64_t checksum = iccl_frame_checksum(codec->id, type, count, code, bytes);
@@ -143,7 +149,8 @@ infinicclResult_t iccl_codec_decode(struct iccl_codec *codec, infinicclDataType_
         bytes -= ICCL_FRAME_HEAD;
         uint64_t checksum = iccl_frame_checksum(codec->id, type, count, code, bytes);
         if (memcmp(frame, &checksum, sizeof checksum) == 0 &&
-            codec->ops->decode(codec->state, type, code, bytes, data, count) == infinicclSuccess)
+            codec->ops->decode(codec->state, shown(type), code, bytes, data, count) ==
+                infinicclSuccess)
             return infinicclSuccess;
     }
     return iccl_fail(infinicclRemoteError,

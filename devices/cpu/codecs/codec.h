@@ -6,6 +6,7 @@
 #define ICCL_CODECS_CODEC_H
 
 #include "common/settings/settings.h"
+#include "common/util/types.h"
 
 #include "infiniccl/infiniccl.h"
 
@@ -21,8 +22,13 @@ void iccl_codec_close(struct iccl_codec *codec);
 /* Whether this rank can have the codec that the settings name, and they allow it. */
 infinicclResult_t iccl_codec_check(const struct iccl_settings *settings);
 
-/* A lossy codec serves only the float types. */
 bool iccl_codec_is_lossy(const struct iccl_codec *codec);
+
+/* The types that a lossy codec serves. The 8-bit floats have no precision to spare. */
+static inline bool iccl_codec_may_change(infinicclDataType_t type)
+{
+    return iccl_type_is_float(type) && !iccl_type_is_float8(type);
+}
 
 /*
  * The absolute error that the user allows on a result to which this rank contributes `data`; 0 for

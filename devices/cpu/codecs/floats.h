@@ -1,4 +1,4 @@
-/* The four float types, as the lossy codecs see them. */
+/* The four float types that the lossy codecs serve, as they see them. */
 #ifndef ICCL_CODECS_FLOATS_H
 #define ICCL_CODECS_FLOATS_H
 

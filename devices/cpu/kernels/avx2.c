@@ -42,6 +42,22 @@ INLINE u32 interleave_bf16(f32 even, f32 odd)
     return (u32)(upper - (u16)((i16)((lower | (upper & 1)) ^ 0x8000) > 0));
 }
 
+INLINE u16 join_halves(half_u16 first, half_u16 second)
+{
+    return (u16)_mm256_inserti128_si256(_mm256_castsi128_si256((__m128i)first), (__m128i)second, 1);
+}
+
+INLINE u16 load_quarter(const void *from)
+{
+    return (u16)_mm256_cvtepu8_epi16(_mm_loadl_epi64(from));
+}
+
+INLINE void store_quarter(void *to, u16 value)
+{
+    __m128i first = (__m128i)first_half(value);
+    _mm_storel_epi64(to, _mm_packus_epi16(first, first));
+}
+
 #include "devices/cpu/kernels/template.h"
 
 const struct iccl_kernel_set iccl_kernels_avx2 = {"avx2", KERNEL_TABLE};

@@ -53,6 +53,21 @@ INLINE u32 interleave_bf16(f32 even, f32 odd)
     return (u32)_mm512_mask_add_epi16(upper, up, upper, one);
 }
 
+INLINE u16 join_halves(half_u16 first, half_u16 second)
+{
+    return (u16)_mm512_inserti64x4(_mm512_castsi256_si512((__m256i)first), (__m256i)second, 1);
+}
+
+INLINE u16 load_quarter(const void *from)
+{
+    return (u16)_mm512_cvtepu8_epi16(_mm256_castsi128_si256(_mm_loadu_si128(from)));
+}
+
+INLINE void store_quarter(void *to, u16 value)
+{
+    _mm_storeu_si128(to, _mm256_cvtepi16_epi8((__m256i)first_half(value)));
+}
+
 #include "devices/cpu/kernels/template.h"
 
 const struct iccl_kernel_set iccl_kernels_avx512 = {"avx512", KERNEL_TABLE};

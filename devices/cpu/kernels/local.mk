@@ -2,6 +2,7 @@ libcore_la_SOURCES += \
 	devices/cpu/kernels/avx2.c \
 	devices/cpu/kernels/avx512.c \
 	devices/cpu/kernels/copy.c devices/cpu/kernels/copy.h \
+	devices/cpu/kernels/float8.h \
 	devices/cpu/kernels/kernels.h \
 	devices/cpu/kernels/lanes.h \
 	devices/cpu/kernels/portable.c \

@@ -67,6 +67,25 @@ INLINE u32 interleave_bf16(f32 even, f32 odd)
     return round_bf16(even) >> 16 | (round_bf16(odd) & 0xffff0000);
 }
 
+INLINE u16 join_halves(half_u16 first, half_u16 second)
+{
+    return (u16)(u64){(uint64_t)first, (uint64_t)second};
+}
+
+typedef VECTOR(uint8_t, 8) half_u8;
+typedef VECTOR(uint32_t, 8) half_u32;
+
+INLINE u16 load_quarter(const void *from)
+{
+    half_u8 bytes = (half_u8)(half_u32){AT(uint32_t, from)};
+    return __builtin_convertvector(bytes, u16);
+}
+
+INLINE void store_quarter(void *to, u16 value)
+{
+    AT(uint32_t, to) = ((half_u32) __builtin_convertvector(value, half_u8))[0];
+}
+
 #include "devices/cpu/kernels/template.h"
 
 const struct iccl_kernel_set iccl_kernels_portable = {"portable", KERNEL_TABLE};

@@ -6,11 +6,15 @@
  *   widen_f16, narrow_f16     Float16 to and from Float32, to nearest even
  *   widen_u16, narrow_u32     16 to and from 32 bits, for values that fit
  *   interleave_bf16           rounds two registers into the low and high halves of each lane
+ *   join_halves               two half registers as one
+ *   load_quarter              WIDTH / 4 bytes into the first 16-bit lanes; the rest hold anything
+ *   store_quarter             the reverse, for values that fit
  *   any_nan                   whether any lane of two registers is NaN
  */
 #ifndef ICCL_KERNELS_TEMPLATE_H
 #define ICCL_KERNELS_TEMPLATE_H
 
+#include "devices/cpu/kernels/float8.h"
 #include "devices/cpu/kernels/lanes.h"
 
 /* Operations update the accumulator `x` with `y`. Integers that may wrap are unsigned. */
@@ -23,6 +27,9 @@
 #define XOR(type, x, y) ((x) ^= (y))
 #define ADD_PAIR(type, x, y) ((x).a += (y).a, (x).b += (y).b)
 #define MULTIPLY_PAIR(type, x, y) ((x).a *= (y).a, (x).b *= (y).b)
+#define ADD_QUAD(type, x, y) (ADD_PAIR(pair, (x).even, (y).even), ADD_PAIR(pair, (x).odd, (y).odd))
+#define MULTIPLY_QUAD(type, x, y) \
+    (MULTIPLY_PAIR(pair, (x).even, (y).even), MULTIPLY_PAIR(pair, (x).odd, (y).odd))
 
 /* What happens to an accumulator before it is stored. */
 #define KEEP(value, ranks) ((void)(ranks), value)
@@ -43,6 +50,11 @@ INLINE f64 mean_f64(f64 sum, int ranks)
 INLINE pair mean_pair(pair sum, int ranks)
 {
     return (pair){mean_f32(sum.a, ranks), mean_f32(sum.b, ranks)};
+}
+
+INLINE quad mean_quad(quad sum, int ranks)
+{
+    return (quad){mean_pair(sum.even, ranks), mean_pair(sum.odd, ranks)};
 }
 
 /*
@@ -135,16 +147,26 @@ static TARGET __attribute__((noinline)) u64 mean_u64(u64 sum, int ranks)
     MAX_AND_MIN(type, key, type##_max, type##_min) \
     KERNEL(avg_##type, type, type, ADD, mean_##type, type)
 
+#define PARTIAL_KERNELS(name)                                  \
+    KERNEL(sum_##name##_from, f32, f32, ADD, KEEP, name)       \
+    KERNEL(prod_##name##_from, f32, f32, MULTIPLY, KEEP, name) \
+    KERNEL(avg_##name##_from, f32, f32, ADD, mean_f32, name)   \
+    KERNEL(sum_##name##_to, f32, name, ADD, KEEP, f32)         \
+    KERNEL(prod_##name##_to, f32, name, MULTIPLY, KEEP, f32)
+
 #define HALF_KERNELS(name)                                                   \
     MAX_AND_MIN(name, i16, name##_max, name##_min)                           \
     KERNEL(sum_##name, pair, name##_pair, ADD_PAIR, KEEP, name##_pair)       \
     KERNEL(prod_##name, pair, name##_pair, MULTIPLY_PAIR, KEEP, name##_pair) \
     KERNEL(avg_##name, pair, name##_pair, ADD_PAIR, mean_pair, name##_pair)  \
-    KERNEL(sum_##name##_from, f32, f32, ADD, KEEP, name)                     \
-    KERNEL(prod_##name##_from, f32, f32, MULTIPLY, KEEP, name)               \
-    KERNEL(avg_##name##_from, f32, f32, ADD, mean_f32, name)                 \
-    KERNEL(sum_##name##_to, f32, name, ADD, KEEP, f32)                       \
-    KERNEL(prod_##name##_to, f32, name, MULTIPLY, KEEP, f32)
+    PARTIAL_KERNELS(name)
+
+#define FLOAT8_KERNELS(name)                                                 \
+    MAX_AND_MIN(name, i8, name##_max, name##_min)                            \
+    KERNEL(sum_##name, quad, name##_quad, ADD_QUAD, KEEP, name##_quad)       \
+    KERNEL(prod_##name, quad, name##_quad, MULTIPLY_QUAD, KEEP, name##_quad) \
+    KERNEL(avg_##name, quad, name##_quad, ADD_QUAD, mean_quad, name##_quad)  \
+    PARTIAL_KERNELS(name)
 
 /* A bitwise op treats all bytes alike, so wider elements only count more of them. */
 #define BYTEWISE(name, bits)                                                                   \
@@ -173,6 +195,8 @@ INTEGER_AVG(i16, u64)
 INTEGER_AVG(u16, u64)
 INTEGER_AVG(i32, u64)
 INTEGER_AVG(u32, u64)
+FLOAT8_KERNELS(e4m3)
+FLOAT8_KERNELS(e5m2)
 HALF_KERNELS(f16)
 HALF_KERNELS(bf16)
 FLOAT_KERNELS(f32, i32)
@@ -187,7 +211,7 @@ FLOAT_KERNELS(f64, i64)
      {avg, avg##_from, avg##_to, partial_sum},                                           \
      SAME(bit_and_##wrapping), SAME(bit_or_##wrapping), SAME(bit_xor_##wrapping)}
 
-#define HALF_ROW(name)                                                                   \
+#define WIDENED_ROW(name)                                                                \
     {{sum_##name, sum_##name##_from, sum_##name##_to, sum_f32},                          \
      {prod_##name, prod_##name##_from, prod_##name##_to, prod_f32},                      \
      SAME(max_##name), SAME(min_##name),                                                 \
@@ -206,10 +230,12 @@ FLOAT_KERNELS(f64, i64)
     [infinicclUInt16] = INTEGER_ROW(u16, u16, avg_u16, sum_u64),                         \
     [infinicclUInt32] = INTEGER_ROW(u32, u32, avg_u32, sum_u64),                         \
     [infinicclUInt64] = INTEGER_ROW(u64, u64, iccl_kernel_avg_u64, iccl_kernel_sum_u128), \
-    [infinicclFloat16] = HALF_ROW(f16),                                                  \
-    [infinicclBFloat16] = HALF_ROW(bf16),                                                \
+    [infinicclFloat16] = WIDENED_ROW(f16),                                               \
+    [infinicclBFloat16] = WIDENED_ROW(bf16),                                             \
     [infinicclFloat32] = FLOAT_ROW(f32),                                                 \
-    [infinicclFloat64] = FLOAT_ROW(f64)}
+    [infinicclFloat64] = FLOAT_ROW(f64),                                                 \
+    [ICCL_INDEX_E4M3] = WIDENED_ROW(e4m3),                                               \
+    [ICCL_INDEX_E5M2] = WIDENED_ROW(e5m2)}
 /* clang-format on */
 
 #endif

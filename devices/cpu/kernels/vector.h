@@ -32,6 +32,21 @@ typedef VECTOR(uint16_t, WIDTH / 2) half_u16;
 /* Lanes of `yes` where the comparison `mask` holds, and of `no` elsewhere. */
 #define SELECT(type, mask, yes, no) ((no) ^ (((yes) ^ (no)) & (type)(mask)))
 
+union halves {
+    u16 whole;
+    half_u16 half[2];
+};
+
+INLINE half_u16 first_half(u16 whole)
+{
+    return (union halves){whole}.half[0];
+}
+
+INLINE half_u16 second_half(u16 whole)
+{
+    return (union halves){whole}.half[1];
+}
+
 /* Leaves the nearest BFloat16, ties to even, in the upper half. A NaN must be the canonical one. */
 INLINE u32 round_bf16(f32 value)
 {
