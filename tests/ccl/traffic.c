@@ -59,7 +59,7 @@ TEST(all_reduce_sends_less_than_twice_the_buffer_out_of_any_island)
     for (int layout = 0; layout < LAYOUTS; layout++) {
         int size = lay_out(&seed);
         struct iccl_call call = {.kind = ICCL_ALL_REDUCE, .send = buffer, .recv = buffer};
-        call.type = (infinicclDataType_t)(reference_random(&seed) % infinicclNumTypes);
+        call.type = iccl_type_at(reference_random(&seed) % ICCL_TYPES);
         size_t element = iccl_type_size(call.type), out[ICCL_DEVICES] = {0};
         call.count = 256 + reference_random(&seed) % (32 * ICCL_MIB / element >> layout % 16);
         for (size_t index = 0; index < iccl_pipeline_steps(&pipelines[0], &call); index++) {

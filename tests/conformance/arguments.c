@@ -60,6 +60,8 @@ static void spoil_each_argument(const struct rank *self, int function, struct ar
     const struct shape *shape = function < COLLECTIVES ? &shapes[function] : NULL;
     SPOIL(comm, NULL);
     SPOIL(type, infinicclNumTypes);
+    SPOIL(type, infinicclFloat8e4m3 - 1);
+    SPOIL(type, infinicclFloat8e5m2 + 1);
     SPOIL(type, -1);
     SPOIL(count, SIZE_MAX);
     SPOIL(count, SIZE_MAX / 4 + 2);
@@ -75,6 +77,8 @@ static void spoil_each_argument(const struct rank *self, int function, struct ar
         good.op = infinicclBitOr;
         SPOIL(type, infinicclFloat16);
         SPOIL(type, infinicclFloat32);
+        SPOIL(type, infinicclFloat8e4m3);
+        SPOIL(type, infinicclFloat8e5m2);
     }
     if (!shape || shape->root_sends || shape->root_receives) {
         SPOIL(root, self->size);

@@ -39,19 +39,25 @@ void call_describe(struct call *call, struct rank *self, enum collective collect
     call->even = draw(self, 8) == 0;
     call->skew = draw(self, 2) ? draw(self, 64) : 0;
     call->seed = draw(self, UINT64_MAX);
-    if (self->vendor_arithmetic && shapes[collective].reduces && op == infinicclAvg &&
+    if (vendor_may_reduce(self, type) && shapes[collective].reduces && op == infinicclAvg &&
         reference_types[type].mantissa)
         call->tolerance.units = 2 * self->size; /* it may scale each term before adding */
+}
+
+void call_describe_among(struct call *call, struct rank *self, enum collective collective,
+                         size_t bytes, int types)
+{
+    infinicclDataType_t type = reference_type_at(draw(self, types));
+    infinicclRedOp_t op = (infinicclRedOp_t)draw(self, infinicclNumOps);
+    if (shapes[collective].send_split || shapes[collective].recv_split)
+        bytes /= self->size;
+    call_describe(call, self, collective, type, op, 1 + bytes / reference_types[type].size);
 }
 
 void call_describe_any(struct call *call, struct rank *self, enum collective collective,
                        size_t bytes)
 {
-    infinicclDataType_t type = (infinicclDataType_t)draw(self, infinicclNumTypes);
-    infinicclRedOp_t op = (infinicclRedOp_t)draw(self, infinicclNumOps);
-    if (shapes[collective].send_split || shapes[collective].recv_split)
-        bytes /= self->size;
-    call_describe(call, self, collective, type, op, 1 + bytes / reference_types[type].size);
+    call_describe_among(call, self, collective, bytes, REFERENCE_TYPES);
 }
 
 /* Elements in the block that goes from `source` to `target`. */

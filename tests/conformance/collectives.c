@@ -4,7 +4,8 @@
 #include "common/util/clock.h"
 #include "tests/conformance/conformance.h"
 
-static void run_counts(struct rank *self, int collective, int type, int op, size_t turn)
+static void run_counts(struct rank *self, int collective, infinicclDataType_t type, int op,
+                       size_t turn)
 {
     const size_t counts[] = {131, 0, 1, self->size - 1, 1 | draw_size(self, 12)};
     struct call call;
@@ -20,9 +21,14 @@ static void run_counts(struct rank *self, int collective, int type, int op, size
 void test_grid(struct rank *self, int collective)
 {
     size_t turn = 0;
-    for (int type = 0; type < infinicclNumTypes; type++)
+    for (int t = 0; t < REFERENCE_TYPES; t++) {
+        const infinicclDataType_t type = reference_type_at(t);
+        /* The 8-bit floats differ only in their kernels, so a quick run takes them in turn. */
+        if (options.quick && reference_types[type].saturation && (t + collective) % 2)
+            continue;
         for (int op = 0; op < (shapes[collective].reduces ? reference_op_count(type) : 1); op++)
             run_counts(self, collective, type, reference_ops[op], turn++);
+    }
     if (shapes[collective].reduces) { /* the other cases draw no bitwise op */
         struct call call;
         call_describe(&call, self, collective, infinicclInt64, infinicclBitXor,

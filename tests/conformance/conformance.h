@@ -78,6 +78,12 @@ static inline uint64_t draw(struct rank *self, uint64_t limit)
     return reference_random(&self->random) % limit;
 }
 
+/* The 8-bit floats have our arithmetic on every backend. */
+static inline bool vendor_may_reduce(const struct rank *self, infinicclDataType_t type)
+{
+    return self->vendor_arithmetic && !reference_types[type].saturation;
+}
+
 /* Below 2^bits, and as likely to lie in one octave as in another. */
 static inline size_t draw_size(struct rank *self, int bits)
 {
@@ -197,6 +203,9 @@ infinicclResult_t call_invoke(const struct call *call);
 /* One call of any type and op, with about `bytes` in its larger buffer. */
 void call_describe_any(struct call *call, struct rank *self, enum collective collective,
                        size_t bytes);
+/* The same, with one of the first `types` of reference_type_at. */
+void call_describe_among(struct call *call, struct rank *self, enum collective collective,
+                         size_t bytes, int types);
 
 /* message.c: one end of a Send and its Recv, in the same three steps. */
 struct message {
@@ -227,6 +236,7 @@ void test_back_to_back(struct rank *self, int variant);
 void test_barrier(struct rank *self, int variant);
 void test_known_values(struct rank *self, int variant);
 void test_nan(struct rank *self, int variant);
+void test_float8(struct rank *self, int variant);
 void test_same_bits(struct rank *self, int variant);
 void test_deterministic(struct rank *self, int variant);
 enum { LOSSY_BOUNDED, LOSSY_QUANTISED, LOSSY_LAUNCHED };

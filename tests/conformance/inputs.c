@@ -22,7 +22,7 @@ uint64_t exact_input(const struct call *call, int source, int block, size_t inde
 {
     const struct reference_type *facts = &reference_types[call->type];
     uint64_t bits = noise(call, source, block, index), ranks = call->self->size;
-    bool vendor = call->self->vendor_arithmetic;
+    bool vendor = vendor_may_reduce(call->self, call->type);
     bool compares = call->op == infinicclMax || call->op == infinicclMin;
 
     if (shapes[call->collective].reduces && call->op >= infinicclBitAnd) {
@@ -35,12 +35,18 @@ uint64_t exact_input(const struct call *call, int source, int block, size_t inde
         /* Even factors would soon make every product zero. */
         return any_bits(call->type, bits) | (call->op == infinicclProd && index % 2);
     }
+    if (facts->saturation && call->op != infinicclProd) /* most sums stay in range */
+        return whole_number(call->type, bits, 100, true);
     if (compares)
         return whole_number(call->type, bits, 60000, true);
     if (call->op == infinicclProd) {
         /* Four factors at most are not 1 or -1: 3^4 fits Int8, and 15^4 fits Float16. */
         bool large = (source + index) % ranks < 4;
-        return whole_number(call->type, bits, !large ? 1 : vendor ? 3 : 15, facts->is_signed);
+        return whole_number(call->type, bits,
+                            !large                        ? 1
+                            : vendor || facts->saturation ? 3
+                                                          : 15,
+                            facts->is_signed);
     }
     if (vendor) {
         /* Every partial sum fits Int8 and BFloat16. Without signs, Avg's error stays relative. */

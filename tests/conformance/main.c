@@ -29,6 +29,7 @@ const struct test tests[] = {
     {"back_to_back", test_back_to_back, 0, false},
     {"known_values", test_known_values, 0, false},
     {"nan", test_nan, 0, false},
+    {"float8", test_float8, 0, false},
     {"same_bits", test_same_bits, 0, false},
     {"deterministic", test_deterministic, 0, false},
     {"send_order", test_send_order, 0, false},

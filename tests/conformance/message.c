@@ -16,7 +16,7 @@ static int target(const struct message *message)
 void message_prepare(struct message *message, uint64_t seed, size_t bytes)
 {
     uint64_t bits = mix(mix(seed, source(message) * MOST_RANKS + target(message)), message->number);
-    infinicclDataType_t type = (infinicclDataType_t)(bits % infinicclNumTypes);
+    infinicclDataType_t type = reference_type_at(bits % REFERENCE_TYPES);
     size_t size = reference_types[type].size, count = message->count = bytes / size;
     uint64_t pattern[PERIOD];
     for (size_t i = 0; i < PERIOD && i < count; i++)

@@ -79,7 +79,8 @@ static void draw_collective(struct item *item, struct rank *comm)
     item->kind = collective == COLLECTIVES ? BARRIER : COLLECTIVE;
     if (item->kind == BARRIER)
         return;
-    call_describe_any(&item->call, comm, collective, draw_bytes(comm));
+    /* Tests name seeds for the programs that they draw, so the choice of types must not grow. */
+    call_describe_among(&item->call, comm, collective, draw_bytes(comm), infinicclNumTypes);
     item->call.count--; /* it rounds up, past the power of two and past 0 */
     call_prepare(&item->call);
 }

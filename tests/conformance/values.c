@@ -22,6 +22,8 @@ static const struct row {
     {infinicclFloat16, infinicclAvg, 2, false, {60000, 60000}, 60000},
     {infinicclFloat16, infinicclSum, 3, false, {2048, 1, 1}, 2050},
     {infinicclBFloat16, infinicclSum, 3, false, {256, 1, 1}, 258},
+    {infinicclFloat8e4m3, infinicclSum, 3, true, {16, 1, 1}, 18},
+    {infinicclFloat8e5m2, infinicclAvg, 2, true, {57344, 40960}, 49152},
     {infinicclInt8, infinicclSum, 2, false, {100, 100}, -56},
     {infinicclInt32, infinicclSum, 4, true, {1, 2, 3, 4}, 10},
     {infinicclFloat32, infinicclMin, 4, false, {1, NAN, 3, 4}, NAN},
@@ -106,6 +108,41 @@ void test_nan(struct rank *self, int variant)
     }
 }
 
+/*
+ * Two ranks in turn hold any of the 256 values, and the others the identity. So infinities, NaNs,
+ * denormals and overflow all come up, and the order does not matter.
+ */
+static uint64_t any_float8_input(const struct call *call, int source, int block, size_t index)
+{
+    if ((source + index) % call->self->size < 2)
+        return mix(call->seed + source, (uint64_t)block * PERIOD + index) % 256;
+    return reference_encode(call->type, call->op == infinicclProd);
+}
+
+static void run_float8(struct rank *self, infinicclDataType_t type, infinicclRedOp_t op)
+{
+    struct call call;
+    call_describe(&call, self, draw(self, LAST_REDUCTION + 1), type, op,
+                  PERIOD + draw_size(self, 12));
+    call.input = any_float8_input;
+    call_run(&call);
+}
+
+/* A lossy codec must leave these types exact, and their Float32 partial results too. */
+void test_float8(struct rank *self, int variant)
+{
+    (void)variant;
+    struct rank coded = split(self, 0, 0);
+    MUST(self, infinicclCommSetOption(coded.comm, "deterministic", "no"));
+    MUST(self, infinicclCommSetOption(coded.comm, "compress", "int4"));
+    for (int type = infinicclFloat8e4m3; type <= infinicclFloat8e5m2; type++) {
+        for (int op = 0; op < infinicclNumOps; op++)
+            run_float8(self, type, op);
+        run_float8(&coded, type, infinicclSum);
+    }
+    MUST(self, infinicclCommDestroy(coded.comm));
+}
+
 static void compare_with_rank_0(struct rank *self, const struct call *call)
 {
     size_t bytes = call->count * reference_types[call->type].size;
@@ -174,6 +211,7 @@ void test_deterministic(struct rank *self, int variant)
             for (int type = infinicclFloat16; type < infinicclNumTypes; type++)
                 for (size_t bytes = 32; bytes <= (options.quick ? 8 : 128) * KIB; bytes *= 16)
                     run_deterministic(&ordered, collective, type, bytes);
+            run_deterministic(&ordered, collective, infinicclFloat8e5m2, KIB);
             run_deterministic(&ordered, collective, infinicclFloat16 + (int)draw(&ordered, 4),
                               options.quick ? 256 * KIB : MIB);
         }

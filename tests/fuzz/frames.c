@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     memcpy(&head, data, sizeof head);
     size_t index = head.codec % ICCL_LENGTH(settings), count = head.count % (COUNT_MAX + 1);
-    infinicclDataType_t type = head.type % infinicclNumTypes;
+    infinicclDataType_t type = iccl_type_at(head.type % ICCL_TYPES);
     size_t code_bytes = size - sizeof head, bytes = count * iccl_type_size(type);
     struct iccl_compress compress;
     iccl_compress_parse(settings[index], &compress);

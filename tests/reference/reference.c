@@ -3,13 +3,21 @@
 #include <math.h>
 #include <string.h>
 
-const struct reference_type reference_types[infinicclNumTypes] = {
-    [infinicclInt8] = {"Int8", 1, true, 0},        [infinicclInt16] = {"Int16", 2, true, 0},
-    [infinicclInt32] = {"Int32", 4, true, 0},      [infinicclInt64] = {"Int64", 8, true, 0},
-    [infinicclUInt8] = {"UInt8", 1, false, 0},     [infinicclUInt16] = {"UInt16", 2, false, 0},
-    [infinicclUInt32] = {"UInt32", 4, false, 0},   [infinicclUInt64] = {"UInt64", 8, false, 0},
-    [infinicclFloat16] = {"Float16", 2, true, 10}, [infinicclBFloat16] = {"BFloat16", 2, true, 7},
-    [infinicclFloat32] = {"Float32", 4, true, 23}, [infinicclFloat64] = {"Float64", 8, true, 52},
+const struct reference_type reference_types[infinicclFloat8e5m2 + 1] = {
+    [infinicclInt8] = {"Int8", 1, true, 0, 0},
+    [infinicclInt16] = {"Int16", 2, true, 0, 0},
+    [infinicclInt32] = {"Int32", 4, true, 0, 0},
+    [infinicclInt64] = {"Int64", 8, true, 0, 0},
+    [infinicclUInt8] = {"UInt8", 1, false, 0, 0},
+    [infinicclUInt16] = {"UInt16", 2, false, 0, 0},
+    [infinicclUInt32] = {"UInt32", 4, false, 0, 0},
+    [infinicclUInt64] = {"UInt64", 8, false, 0, 0},
+    [infinicclFloat16] = {"Float16", 2, true, 10, 0},
+    [infinicclBFloat16] = {"BFloat16", 2, true, 7, 0},
+    [infinicclFloat32] = {"Float32", 4, true, 23, 0},
+    [infinicclFloat64] = {"Float64", 8, true, 52, 0},
+    [infinicclFloat8e4m3] = {"Float8e4m3", 1, true, 3, 448},
+    [infinicclFloat8e5m2] = {"Float8e5m2", 1, true, 2, 57344},
 };
 
 const char *const reference_op_names[infinicclBitXor + 1] = {
@@ -72,10 +80,13 @@ uint64_t reference_encode(infinicclDataType_t type, double value)
     int bias = top_exponent(type) / 2;
     uint64_t infinity = (uint64_t)top_exponent(type) << mantissa;
     uint64_t sign = signbit(value) ? sign_bit(type) : 0;
+    double saturation = reference_types[type].saturation;
     if (isnan(value))
-        return infinity | UINT64_C(1) << (mantissa - 1);
+        return saturation ? 0x7f : infinity | UINT64_C(1) << (mantissa - 1);
+    if (saturation)
+        value = fmin(fabs(value), saturation);
     int exponent = value == 0 ? 1 - bias : ilogb(value);
-    if (exponent > bias)
+    if (exponent > bias && !saturation)
         return sign | infinity;
     if (exponent < 1 - bias)
         exponent = 1 - bias;
@@ -92,7 +103,8 @@ double reference_decode(infinicclDataType_t type, uint64_t bits)
     int top = top_exponent(type), exponent = (int)(bits >> mantissa) & top;
     uint64_t one = UINT64_C(1) << mantissa, fraction = bits & (one - 1);
     double size;
-    if (exponent == top)
+    /* At its top exponent, e4m3 has numbers and one NaN. */
+    if (exponent == top && (type != infinicclFloat8e4m3 || fraction == one - 1))
         size = fraction ? NAN : INFINITY;
     else if (exponent == 0)
         size = ldexp((double)fraction, 1 - top / 2 - mantissa);

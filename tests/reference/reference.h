@@ -16,11 +16,20 @@ struct reference_type {
     const char *name;
     size_t size;
     bool is_signed;
-    int mantissa; /* stored bits; 0 for integers */
+    int mantissa;      /* stored bits; 0 for integers */
+    double saturation; /* the 8-bit floats' largest value; 0 for other types */
 };
 
-extern const struct reference_type reference_types[infinicclNumTypes];
+extern const struct reference_type reference_types[infinicclFloat8e5m2 + 1];
 extern const char *const reference_op_names[infinicclBitXor + 1];
+
+/* Every type, by an index that has no gap. */
+enum { REFERENCE_TYPES = infinicclNumTypes + 2 };
+
+static inline infinicclDataType_t reference_type_at(uint64_t index)
+{
+    return index < infinicclNumTypes ? index : index - infinicclNumTypes + infinicclFloat8e4m3;
+}
 
 /* Every op. A type takes the first reference_op_count of them. */
 extern const infinicclRedOp_t reference_ops[];
@@ -29,7 +38,10 @@ int reference_op_count(infinicclDataType_t type);
 uint64_t reference_load(infinicclDataType_t type, const void *array, size_t index);
 void reference_store(infinicclDataType_t type, void *array, size_t index, uint64_t bits);
 
-/* Floats round to nearest even, and any NaN becomes the positive quiet one. Integers wrap. */
+/*
+ * Floats round to nearest even, and any NaN becomes the positive quiet one. The 8-bit floats
+ * saturate, and their NaN is 0x7f. Integers wrap.
+ */
 uint64_t reference_encode(infinicclDataType_t type, double value);
 double reference_decode(infinicclDataType_t type, uint64_t bits);
 

@@ -212,10 +212,10 @@ TEST(lossless_is_exact_for_every_type)
 {
 #ifdef HAVE_ZSTD
     struct iccl_codec *codec = must_open("lossless");
-    for (int round = 0; round < 4 * SHAPES * infinicclNumTypes; round++) {
-        enum shape shape = round / infinicclNumTypes % SHAPES;
+    for (int round = 0; round < 4 * SHAPES * ICCL_TYPES; round++) {
+        enum shape shape = round / ICCL_TYPES % SHAPES;
         struct block b = make(infinicclFloat32, shape, 2 * (1 + below(3000)));
-        b.type = round % infinicclNumTypes;
+        b.type = iccl_type_at(round % ICCL_TYPES);
         b.count = b.bytes / iccl_type_size(b.type);
         double ratio = round_trip(codec, &b, 0);
         assert_memory_equal(b.data, b.decoded, b.bytes);
@@ -228,6 +228,18 @@ TEST(lossless_is_exact_for_every_type)
     print_message("configure did not find zstd\n");
     skip();
 #endif
+}
+
+TEST(lossy_codecs_decline_the_8_bit_floats)
+{
+    static const char *const settings[] = {"abs:50", "int4"};
+    for (int round = 0; round < 4; round++) {
+        struct iccl_codec *codec = must_open(settings[round / 2]);
+        struct block b = make(infinicclFloat8e4m3 + round % 2, SPARSE, 5000);
+        assert_int_equal(iccl_codec_encode(codec, b.type, b.data, b.count, 50, b.frame), 0);
+        discard(&b);
+        iccl_codec_close(codec);
+    }
 }
 
 TEST(every_instruction_set_gives_the_same_bits)
@@ -318,6 +330,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(rel_follows_the_range_without_fill_values),
         cmocka_unit_test(int8_and_int4_have_small_errors),
         cmocka_unit_test(lossless_is_exact_for_every_type),
+        cmocka_unit_test(lossy_codecs_decline_the_8_bit_floats),
         cmocka_unit_test(every_instruction_set_gives_the_same_bits),
         cmocka_unit_test(every_cut_and_every_flipped_bit_is_an_error),
         cmocka_unit_test(the_sample_plugin_works),

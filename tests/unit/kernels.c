@@ -125,7 +125,7 @@ static void check_set(const struct iccl_kernel_set *set)
     compare(set, "in place", sources[target]);
 }
 
-static void start_trial(int type, int op, int source_count, size_t count)
+static void start_trial(infinicclDataType_t type, int op, int source_count, size_t count)
 {
     trial.type = type;
     trial.op = op;
@@ -187,6 +187,15 @@ TEST(the_reference_knows_published_encodings)
     assert_int_equal(reference_encode(infinicclFloat16, 0x1p-25), 0);
     assert_int_equal(reference_encode(infinicclFloat16, -0x1.8p-24), 0x8002);
     assert_int_equal(reference_encode(infinicclBFloat16, 3.14159), 0x4049);
+    assert_int_equal(reference_encode(infinicclFloat8e4m3, 448), 0x7e);
+    assert_int_equal(reference_encode(infinicclFloat8e4m3, -0x1p-9), 0x81);
+    assert_int_equal(reference_encode(infinicclFloat8e4m3, 19), 0x5a);
+    assert_int_equal(reference_encode(infinicclFloat8e5m2, -INFINITY), 0xfb);
+    assert_int_equal(reference_encode(infinicclFloat8e5m2, 0x1p-16), 0x01);
+    assert_true(reference_decode(infinicclFloat8e4m3, 0x78) == 256);
+    assert_true(isnan(reference_decode(infinicclFloat8e4m3, 0xff)));
+    assert_true(reference_decode(infinicclFloat8e5m2, 0x7b) == 57344);
+    assert_true(reference_decode(infinicclFloat8e5m2, 0x7c) == INFINITY);
     assert_int_equal(reference_encode(infinicclFloat32, 0.1), 0x3dcccccd);
     assert_int_equal(reference_encode(infinicclFloat64, -0.1), 0xbfb999999999999a);
     assert_true(reference_decode(infinicclFloat16, 0x3555) == 0.333251953125);
@@ -196,7 +205,8 @@ TEST(the_reference_knows_published_encodings)
 
 TEST(every_tail_length)
 {
-    for (int type = 0; type < infinicclNumTypes; type++) {
+    for (int t = 0; t < REFERENCE_TYPES; t++) {
+        const infinicclDataType_t type = reference_type_at(t);
         for (int op = 0; op < reference_op_count(type); op++) {
             for (size_t count = 0; count <= 130 / reference_types[type].size; count++) {
                 start_trial(type, reference_ops[op], 1 + (int)below(3), count);
@@ -208,7 +218,8 @@ TEST(every_tail_length)
 
 TEST(every_source_count)
 {
-    for (int type = 0; type < infinicclNumTypes; type++) {
+    for (int t = 0; t < REFERENCE_TYPES; t++) {
+        const infinicclDataType_t type = reference_type_at(t);
         for (int op = 0; op < reference_op_count(type); op++) {
             for (int source_count = 1; source_count <= MOST_SOURCES; source_count++) {
                 start_trial(type, reference_ops[op], source_count, 257 + below(256));
@@ -231,6 +242,59 @@ TEST(every_half_value)
                 trial.values[i][1] = i ^ (below(65536) & (below(4) ? 0x8fff : 0xffff));
             }
             check_trial();
+        }
+    }
+}
+
+TEST(every_pair_of_float8_values)
+{
+    for (int type = infinicclFloat8e4m3; type <= infinicclFloat8e5m2; type++) {
+        for (int op = 0; op < reference_op_count(type); op++) {
+            start_trial(type, reference_ops[op], 2, 65536);
+            trial.ranks = 3;
+            for (size_t i = 0; i < trial.count; i++) {
+                trial.values[i][0] = i % 256;
+                trial.values[i][1] = i / 256;
+            }
+            check_trial();
+        }
+    }
+}
+
+TEST(every_float8_value_widens_exactly)
+{
+    for (int type = infinicclFloat8e4m3; type <= infinicclFloat8e5m2; type++) {
+        start_trial(type, infinicclSum, 1, 256);
+        char *source = place(0, 1), *partial = place(1, sizeof(float));
+        for (size_t i = 0; i < trial.count; i++)
+            reference_store(type, source, i, i);
+        for (int set = 0; iccl_kernel_set(set); set++) {
+            run(iccl_kernel_set(set), TO, partial, &source, 1);
+            for (size_t i = 0; i < trial.count; i++)
+                assert_int_equal(reference_load(infinicclFloat32, partial, i),
+                                 reference_encode(infinicclFloat32, reference_decode(type, i)));
+        }
+    }
+}
+
+/* Every tie is among the upper halves of a Float32. One bit of the lower half must break it. */
+TEST(float8_rounds_once_on_either_side_of_every_tie)
+{
+    static const int offsets[] = {0, 1, -1, 1 << 12};
+    for (int type = infinicclFloat8e4m3; type <= infinicclFloat8e5m2; type++) {
+        for (size_t o = 0; o < ICCL_LENGTH(offsets); o++) {
+            start_trial(type, infinicclSum, 1, 65536);
+            char *partial = place(0, sizeof(float)), *result = place(1, 1);
+            for (size_t i = 0; i < trial.count; i++) {
+                uint32_t bits = ((uint32_t)i << 16) + offsets[o];
+                reference_store(infinicclFloat32, partial, i, bits);
+                trial.expected[i] =
+                    reference_encode(type, reference_decode(infinicclFloat32, bits));
+            }
+            for (int set = 0; iccl_kernel_set(set); set++) {
+                run(iccl_kernel_set(set), FROM, result, &partial, 1);
+                compare(iccl_kernel_set(set), "rounding", result);
+            }
         }
     }
 }
@@ -303,6 +367,9 @@ int main(void)
         cmocka_unit_test(every_tail_length),
         cmocka_unit_test(every_source_count),
         cmocka_unit_test(every_half_value),
+        cmocka_unit_test(every_pair_of_float8_values),
+        cmocka_unit_test(every_float8_value_widens_exactly),
+        cmocka_unit_test(float8_rounds_once_on_either_side_of_every_tie),
         cmocka_unit_test(special_floats_in_either_order),
         cmocka_unit_test(integer_avg_is_exact_at_large_rank_counts),
         cmocka_unit_test(a_copy_writes_its_bytes_and_no_others_at_any_distance),

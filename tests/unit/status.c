@@ -51,6 +51,19 @@ static void a_signature_names_a_bitwise_op(void **state)
                         "Reduce #7 (5 x UInt8, BitXor, root 2)");
 }
 
+/* Traces keep these bits, so those of the older types must stay. */
+static void a_signature_names_a_type_beyond_the_gap(void **state)
+{
+    (void)state;
+    struct iccl_signature signature = {
+        7, iccl_signature_what(ICCL_REDUCE, false, infinicclFloat8e5m2, infinicclSum, 2), 5};
+    assert_string_equal(iccl_signature_text(&signature).text,
+                        "Reduce #7 (5 x Float8e5m2, Sum, root 2)");
+    assert_int_equal(iccl_signature_what(0, false, infinicclFloat64, 0, 0), 11 << 5);
+    signature.what = ICCL_REDUCE | 14 << 5;
+    assert_string_equal(iccl_signature_text(&signature).text, "Reduce #7");
+}
+
 static void a_mismatch_is_found_behind_more_calls_than_a_record_keeps(void **state)
 {
     (void)state;
@@ -83,6 +96,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_signature_names_a_bitwise_op),
+        cmocka_unit_test(a_signature_names_a_type_beyond_the_gap),
         cmocka_unit_test(a_mismatch_is_found_behind_more_calls_than_a_record_keeps),
         cmocka_unit_test(a_rank_that_has_posted_is_not_called_absent),
         cmocka_unit_test(a_rank_whose_requests_stand_still_while_it_computes_is_named),
