@@ -18,7 +18,7 @@ step() {
 
 @test "iccl-bench verifies every type and op between nodes" {
     run -0 --separate-stderr step -N 2 -n 3 "$BENCH" all_reduce --sizes 9000 -d all -o all -n 1 -w 0
-    [[ $(grep -cv '^#' <<<"$output") == 60 && $output == *"Out of bounds values : 0 OK"* ]]
+    [[ $(grep -cv '^#' <<<"$output") == 70 && $output == *"Out of bounds values : 0 OK"* ]]
 }
 
 @test "a NaN on another node fails the step" {

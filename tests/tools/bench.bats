@@ -8,8 +8,8 @@ setup() {
 }
 
 @test "every collective is right for every type, op and root, alone and on 3 ranks" {
-    local -A rows=([all_reduce]=60 [reduce_scatter]=60 [reduce]=180 [broadcast]=36 [gather]=36
-        [scatter]=36 [all_gather]=12 [all_to_all]=12 [sendrecv]=12)
+    local -A rows=([all_reduce]=70 [reduce_scatter]=70 [reduce]=210 [broadcast]=42 [gather]=42
+        [scatter]=42 [all_gather]=14 [all_to_all]=14 [sendrecv]=14)
     for collective in "${COLLECTIVES[@]}"; do
         command=("$BENCH" "$collective" --sizes "0,5000" -d all -o all -r all -n 1 -w 0 --json)
         run -0 --separate-stderr "${command[@]}"
@@ -63,7 +63,7 @@ setup() {
         # Open MPI 5's mpirun may drop the rest of a long output when a rank fails.
         run -1 --separate-stderr here 2 "${DAMAGED[@]}" "$BENCH" all_reduce --sizes 4K -d all \
             -o all -n 1 --json
-        types='half|float|double'
+        types='half|float|double|f8'
         [[ $how == nan ]] || types='^(?!uint8)'
         holds "[.rows[] | select(.type | test(\"$types\")) | .out_of_place.wrong] | unique == [1]"
     done

@@ -98,6 +98,7 @@ END
     refuses "needs one --mpi" grid
     refuses "it has: ompi, mpich" compare --mpi ompi --mpi lam
     refuses "MPI has no half" compare -d half
+    refuses "MPI has no Float8e4m3" compare -d Float8e4m3
     refuses "not a collective of the grid" compare --collectives all_reduce,gather
     refuses "only flag" compare -n 2 saved.json
     refuses "MPI counts at most" grid --mpi ompi --sizes 8G

@@ -32,14 +32,15 @@ TEST(the_expected_result_is_right_in_either_order)
 {
     static const int rank_counts[] = {1, 2, 3, 7, 64, 300, MOST_RANKS};
     for (size_t i = 0; i < sizeof rank_counts / sizeof *rank_counts; i++)
-        for (int type = 0; type < infinicclNumTypes; type++)
-            for (int op = 0; op < reference_op_count(type); op++)
-                check(type, reference_ops[op], rank_counts[i]);
+        for (int t = 0; t < REFERENCE_TYPES; t++)
+            for (int op = 0; op < reference_op_count(reference_type_at(t)); op++)
+                check(reference_type_at(t), reference_ops[op], rank_counts[i]);
 }
 
 TEST(data_is_not_zero_and_differs_by_rank_place_and_seed)
 {
-    for (int type = 0; type < infinicclNumTypes; type++) {
+    for (int t = 0; t < REFERENCE_TYPES; t++) {
+        const infinicclDataType_t type = reference_type_at(t);
         struct iccl_pattern pattern = iccl_pattern_make(type, infinicclSum, 2, 1);
         struct iccl_pattern reseeded = iccl_pattern_make(type, infinicclSum, 2, 2);
         int repeats = 0;
@@ -49,7 +50,8 @@ TEST(data_is_not_zero_and_differs_by_rank_place_and_seed)
             repeats += (value == element(&pattern, 1, i)) + (value == element(&reseeded, 0, i)) +
                        (value == element(&pattern, 0, i + 4096));
         }
-        assert_in_range(repeats, 0, COUNT / 4);
+        /* The 8-bit floats have so few exact values that some repeat by chance. */
+        assert_in_range(repeats, 0, COUNT / 4 + COUNT / pattern.largest * 2);
     }
 }
 

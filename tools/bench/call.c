@@ -21,9 +21,14 @@ const struct iccl_collective iccl_collectives[ICCL_BENCH_COLLECTIVES] = {
     [ICCL_BENCH_BARRIER] = {"barrier", .apart = true},
 };
 
-const char *const iccl_bench_type_names[infinicclNumTypes] = {
-    "int8",   "int16",  "int32", "int64",    "uint8", "uint16",
-    "uint32", "uint64", "half",  "bfloat16", "float", "double"};
+const char *const iccl_bench_type_names[ICCL_TYPES] = {
+    "int8",   "int16", "int32",    "int64", "uint8",  "uint16", "uint32",
+    "uint64", "half",  "bfloat16", "float", "double", "f8e4m3", "f8e5m2"};
+
+const char *iccl_bench_type_name(infinicclDataType_t type)
+{
+    return iccl_bench_type_names[iccl_type_index(type)];
+}
 
 const char *const iccl_bench_op_names[ICCL_OPS] = {"sum", "prod", "max", "min",
                                                    "avg", "band", "bor", "bxor"};

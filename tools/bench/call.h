@@ -76,7 +76,8 @@ int iccl_ping_pong_partner(int rank, int ranks);
 double iccl_collective_bus_factor(enum iccl_collective_id id, int ranks);
 
 /* As nccl-tests spells them: "float", "sum". */
-extern const char *const iccl_bench_type_names[infinicclNumTypes];
-extern const char *const iccl_bench_op_names[ICCL_OPS]; /* by iccl_op_index */
+extern const char *const iccl_bench_type_names[ICCL_TYPES]; /* by iccl_type_index */
+extern const char *const iccl_bench_op_names[ICCL_OPS];     /* by iccl_op_index */
+const char *iccl_bench_type_name(infinicclDataType_t type);
 
 #endif

@@ -61,10 +61,10 @@ static infinicclResult_t open_entry(struct codec_entry *entry, const char *name,
 {
     *entry = (struct codec_entry){.name = name};
     ICCL_TRY(iccl_codec_open(name, &entry->codec));
-    if (iccl_codec_is_lossy(entry->codec) && !iccl_type_is_float(input->type)) {
+    if (iccl_codec_is_lossy(entry->codec) && !iccl_codec_may_change(input->type)) {
         iccl_codec_close(entry->codec);
-        return iccl_fail(infinicclInvalidArgument, "%s is lossy, and so only for the float types",
-                         name);
+        return iccl_fail(infinicclInvalidArgument,
+                         "%s is lossy, and so only for floats of 16 bits or more", name);
     }
     entry->bound = iccl_codec_bound(entry->codec, input->type, input->elements, input->count, 1);
     return infinicclSuccess;
@@ -157,7 +157,7 @@ static json_t *make_row(const struct codec_entry *entry, const struct input *inp
 
 static void print_table(const json_t *rows, const struct input *input, const char *source)
 {
-    printf("# %zu x %s of %s, on one core\n", input->count, iccl_bench_type_names[input->type],
+    printf("# %zu x %s of %s, on one core\n", input->count, iccl_bench_type_name(input->type),
            source);
     printf("# %-16s %8s %11s %11s %10s %10s %10s %17s\n", "codec", "ratio", "encode GB/s",
            "decode GB/s", "bound", "max_abs", "rms", "pays below Gbit/s");
@@ -184,7 +184,7 @@ static void report(const struct iccl_bench_options *options, const struct input 
             : iccl_shape_names[options->shape_given ? options->data.shape : ICCL_SHAPE_SMOOTH];
     json_t *document = json_pack("{si ss ss so ss sI so}", "format", ICCL_BENCH_FORMAT, "kind",
                                  "codecs", "library", "InfiniCCL " PACKAGE_VERSION, "data",
-                                 iccl_json_text(source), "type", iccl_bench_type_names[input->type],
+                                 iccl_json_text(source), "type", iccl_bench_type_name(input->type),
                                  "count", (json_int_t)input->count, "results", rows);
     if (!options->json)
         print_table(rows, input, source);

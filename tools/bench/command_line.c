@@ -62,7 +62,7 @@ static int parse_type(const char *text)
 {
     int type = parse_name(options.mode == SWEEP ? ICCL_NAMES_TYPES : ICCL_NAMES_TYPE, text);
     if ((options.mode & ICCL_BENCH_VERSUS) &&
-        (type == infinicclFloat16 || type == infinicclBFloat16))
+        (type == infinicclFloat16 || type == infinicclBFloat16 || iccl_type_is_float8(type)))
         REFUSE("MPI has no %s to compare with; time it alone, as in: iccl-bench all_reduce -d %s",
                text, text);
     return type;

@@ -41,7 +41,7 @@ static infinicclResult_t describe_raw(struct iccl_data_file *file, const char *s
     if ((bytes - file->header) % size)
         return REFUSE("%s has %zu bytes of data, which is not a whole number of %s elements; check "
                       "-d and --data-header",
-                      file->path, bytes - file->header, iccl_bench_type_names[file->type]);
+                      file->path, bytes - file->header, iccl_bench_type_name(file->type));
     file->count = (bytes - file->header) / size;
     return infinicclSuccess;
 }
@@ -129,7 +129,7 @@ static infinicclResult_t check_offsets(const struct iccl_data_request *request, 
     for (int i = 0; i < request->offset_count; i++)
         if (request->offsets[i] % iccl_type_size(type))
             return REFUSE("--data-offsets: %zu bytes is not a whole number of %s elements",
-                          request->offsets[i], iccl_bench_type_names[type]);
+                          request->offsets[i], iccl_bench_type_name(type));
     return infinicclSuccess;
 }
 
@@ -144,9 +144,9 @@ infinicclResult_t iccl_data_open(struct iccl_data *data, const struct iccl_data_
         *file = (struct iccl_data_file){file->path, *type, request->header, 0, request->big_endian};
         ICCL_TRY(describe(file, request->raw));
         if ((int)file->type != *type && (given || file > data->files))
-            return REFUSE("%s holds %s, but %s %s", file->path, iccl_bench_type_names[file->type],
+            return REFUSE("%s holds %s, but %s %s", file->path, iccl_bench_type_name(file->type),
                           given ? "the type asked for is" : "the file of rank 0 holds",
-                          iccl_bench_type_names[*type]);
+                          iccl_bench_type_name(*type));
         *type = file->type;
     }
     return check_offsets(request, ranks, *type);

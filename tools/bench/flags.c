@@ -28,7 +28,7 @@ static const struct iccl_flag flags[] = {
     {'f', SIZED, "stepfactor", "N", "multiply by this instead"},
     {FLAG_SIZES, SIZED, "sizes", "LIST", "these sizes instead (grid: 64,1K,16K,256K,4M,64M)"},
     {'d', SIZED, "datatype", "TYPE",
-     "[u]int8 to [u]int64, half, bfloat16, float, double, all (float)"},
+     "[u]int8..64, f8e4m3, f8e5m2, half, bfloat16, float, double, all (float)"},
 
     {'o', SWEEP, "op", "OP", "sum, prod, max, min, avg, all of those, band, bor, bxor (sum)"},
     {'r', SWEEP, "root", "RANK", "a rank, or all (0)"},

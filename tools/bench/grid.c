@@ -72,7 +72,7 @@ static void report(const struct bench_grid *grid, json_t *places, json_t *cells)
     const struct iccl_bench_options *options = grid->options;
     json_t *runs = json_pack("[{ss ss sO ss sb si sO}]", "library", grid->sides[OURS].name, "peer",
                              grid->sides[PEER].name, "places", places, "type",
-                             iccl_bench_type_names[options->type], "in_place", options->in_place,
+                             iccl_bench_type_name(options->type), "in_place", options->in_place,
                              "batches", options->batches, "cells", cells);
     if (!runs)
         errx(EXIT_FAILURE, "the results could not be written as JSON");

@@ -7,7 +7,7 @@
 #include "common/util/types.h"
 
 /* Every whole number of this many bits is exact in the type. */
-static const int exact_bits[infinicclNumTypes] = {7, 15, 31, 63, 8, 16, 32, 63, 11, 8, 24, 53};
+static const int exact_bits[ICCL_TYPES] = {7, 15, 31, 63, 8, 16, 32, 63, 11, 8, 24, 53, 4, 3};
 
 static uint64_t all_ones(int bits)
 {
@@ -17,7 +17,7 @@ static uint64_t all_ones(int bits)
 struct iccl_pattern iccl_pattern_make(infinicclDataType_t type, infinicclRedOp_t op, int ranks,
                                       uint32_t seed)
 {
-    int bits = exact_bits[type];
+    int bits = exact_bits[iccl_type_index(type)];
     struct iccl_pattern pattern = {type, op, ranks, seed, ranks, all_ones(bits)};
     if (op == infinicclProd) {
         pattern.active = (int)iccl_min(ranks, bits / 2);
@@ -74,8 +74,8 @@ static int64_t reduced(const struct iccl_pattern *pattern, size_t index)
     return result;
 }
 
-/* Rounds to a 16-bit float, without the library's help: its conversions are under test. */
-static uint16_t to_short_float(double value, int fraction_bits, int least_exponent)
+/* Rounds a value in range, without the library's help: its conversions are under test. */
+static uint16_t to_short_float(double value, int width, int fraction_bits, int least_exponent)
 {
     if (value == 0)
         return 0;
@@ -83,7 +83,7 @@ static uint16_t to_short_float(double value, int fraction_bits, int least_expone
     long significand = lrint(ldexp(fabs(value), fraction_bits - exponent));
     /* The significand's leading bit carries into the exponent field. */
     long bits = ((long)(exponent - least_exponent) << fraction_bits) + significand;
-    return (uint16_t)(value < 0 ? bits | 0x8000 : bits);
+    return (uint16_t)(value < 0 ? bits | 1 << (width - 1) : bits);
 }
 
 static void store(infinicclDataType_t type, int64_t value, int divisor, void *out, size_t i)
@@ -94,9 +94,13 @@ static void store(infinicclDataType_t type, int64_t value, int divisor, void *ou
     else if (type == infinicclFloat32)
         ((float *)out)[i] = (float)real;
     else if (type == infinicclFloat16)
-        ((uint16_t *)out)[i] = to_short_float(real, 10, -14);
+        ((uint16_t *)out)[i] = to_short_float(real, 16, 10, -14);
     else if (type == infinicclBFloat16)
-        ((uint16_t *)out)[i] = to_short_float(real, 7, -126);
+        ((uint16_t *)out)[i] = to_short_float(real, 16, 7, -126);
+    else if (type == infinicclFloat8e4m3)
+        ((uint8_t *)out)[i] = (uint8_t)to_short_float(real, 8, 3, -6);
+    else if (type == infinicclFloat8e5m2)
+        ((uint8_t *)out)[i] = (uint8_t)to_short_float(real, 8, 2, -14);
     else if (iccl_type_size(type) == 8)
         ((uint64_t *)out)[i] = (uint64_t)(value / divisor);
     else if (iccl_type_size(type) == 4)

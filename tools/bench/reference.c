@@ -19,6 +19,16 @@ static double short_float_value(uint16_t bits, int fraction_bits)
     return bits & 0x8000 ? -magnitude : magnitude;
 }
 
+/* Its top exponent holds numbers, but for one NaN. */
+static double e4m3_value(uint8_t bits)
+{
+    int exponent = bits >> 3 & 15, fraction = bits & 7;
+    double magnitude = (bits & 0x7f) == 0x7f ? NAN
+                       : exponent            ? ldexp(fraction + 8, exponent - 10)
+                                             : ldexp(fraction, -9);
+    return bits & 0x80 ? -magnitude : magnitude;
+}
+
 static __int128 integer_value(infinicclDataType_t type, const void *elements, size_t index)
 {
     int unused = 64 - 8 * (int)iccl_type_size(type);
@@ -33,6 +43,10 @@ long double iccl_element_value(infinicclDataType_t type, const void *elements, s
         return ((const float *)elements)[index];
     if (type == infinicclFloat64)
         return ((const double *)elements)[index];
+    if (type == infinicclFloat8e4m3)
+        return e4m3_value(((const uint8_t *)elements)[index]);
+    if (type == infinicclFloat8e5m2)
+        return short_float_value(((const uint8_t *)elements)[index] << 8, 10);
     if (!iccl_type_is_float(type))
         return (long double)integer_value(type, elements, index);
     return short_float_value(((const uint16_t *)elements)[index],
@@ -81,19 +95,31 @@ static void add_real(struct running *running, infinicclRedOp_t op, long double v
     }
 }
 
+static const struct {
+    double epsilon, smallest, largest;
+} limits[ICCL_TYPES] = {[infinicclFloat16] = {0x1p-10, 0x1p-14, 65504},
+                        [infinicclBFloat16] = {0x1p-7, FLT_MIN, 0x1.fep127},
+                        [infinicclFloat32] = {FLT_EPSILON, FLT_MIN, FLT_MAX},
+                        [infinicclFloat64] = {DBL_EPSILON, DBL_MIN, DBL_MAX},
+                        [ICCL_INDEX_E4M3] = {0x1p-3, 0x1p-6, 448},
+                        [ICCL_INDEX_E5M2] = {0x1p-2, 0x1p-14, 57344}};
+
+static double saturated(infinicclDataType_t type, double value)
+{
+    const double largest = limits[iccl_type_index(type)].largest;
+    return iccl_type_is_float8(type) && fabs(value) > largest ? copysign(largest, value) : value;
+}
+
 /* Infinite where some order of the ranks leaves the type's range, so that any result is fair. */
 static double slack_of(const struct running *running, const struct iccl_bench_call *call, int ranks)
 {
-    static const struct {
-        double epsilon, smallest, largest;
-    } limits[infinicclNumTypes] = {[infinicclFloat16] = {0x1p-10, 0x1p-14, 65504},
-                                   [infinicclBFloat16] = {0x1p-7, FLT_MIN, 0x1.fep127},
-                                   [infinicclFloat32] = {FLT_EPSILON, FLT_MIN, FLT_MAX},
-                                   [infinicclFloat64] = {DBL_EPSILON, DBL_MIN, DBL_MAX}};
-    double relative = ranks * limits[call->type].epsilon, smallest = limits[call->type].smallest;
+    const unsigned type = iccl_type_index(call->type);
+    /* No backend rounds an 8-bit float more than once. */
+    const int roundings = iccl_type_is_float8(call->type) ? 1 : ranks;
+    double relative = roundings * limits[type].epsilon, smallest = limits[type].smallest;
     if (call->op == infinicclMax || call->op == infinicclMin)
         return 0;
-    if (running->most * (1 + relative) > limits[call->type].largest || running->least < smallest)
+    if (running->most * (1 + relative) > limits[type].largest || running->least < smallest)
         return INFINITY;
     long double scale = call->op == infinicclProd  ? fabsl(running->real)
                         : call->op == infinicclAvg ? running->most / ranks
@@ -122,7 +148,7 @@ static void reduce_piece(struct iccl_reference *reference, const struct iccl_dat
     free(input);
     for (size_t i = 0; i < count; i++) {
         if (reference->slack) {
-            reference->values[at + i] = (double)(running[i].real / divisor);
+            reference->values[at + i] = saturated(call->type, (double)(running[i].real / divisor));
             reference->slack[at + i] = slack_of(&running[i], call, ranks);
         } else {
             /* NOLINTNEXTLINE(*NonNullParamChecker): it has `slack` or `bits` */

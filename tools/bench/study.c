@@ -7,6 +7,7 @@
 
 #include "common/util/text.h"
 #include "common/util/types.h"
+#include "devices/cpu/codecs/codec.h"
 #include "tools/bench/metrics.h"
 #include "tools/bench/ours.h"
 
@@ -40,7 +41,7 @@ void iccl_study_end(struct iccl_study *study)
 double iccl_study_bound(const struct iccl_study *study, const struct iccl_trial *trial,
                         const char *codec)
 {
-    if (!iccl_type_is_float(trial->call.type) || trial->call.op == infinicclProd ||
+    if (!iccl_codec_may_change(trial->call.type) || trial->call.op == infinicclProd ||
         strcasecmp(codec, "none") == 0 || strcasecmp(codec, "lossless") == 0)
         return 0;
     if (strncasecmp(codec, "rel:", 4) == 0)

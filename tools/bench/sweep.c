@@ -105,7 +105,7 @@ static json_t *begin_row(const struct iccl_bench_call *call, size_t bytes,
 {
     return json_pack(
         "{sI sI ss ss si so so sn sn}", "size", (json_int_t)bytes, "count", (json_int_t)call->count,
-        "type", iccl_bench_type_names[call->type], "redop",
+        "type", iccl_bench_type_name(call->type), "redop",
         iccl_collectives[call->id].reduces ? iccl_bench_op_names[iccl_op_index(call->op)] : "none",
         "root", iccl_collective_has_root(call->id) ? call->root : -1, "codec",
         iccl_json_text(variant->codec), "value", iccl_json_text(variant->value), "out_of_place",
@@ -117,7 +117,7 @@ static infinicclResult_t run_step(struct sweep *sweep, struct iccl_bench_call ca
     size_t bytes = iccl_trial_bytes(&(struct iccl_trial){&sweep->side, call});
     if (sweep->side.rank == 0)
         iccl_progress_show(sweep->steps_done++, sweep->steps, "%s of %zu bytes of %s",
-                           iccl_collectives[call.id].name, bytes, iccl_bench_type_names[call.type]);
+                           iccl_collectives[call.id].name, bytes, iccl_bench_type_name(call.type));
     json_t *rows[ICCL_BENCH_LIST_MAX];
     for (int i = 0; i < sweep->variant_count; i++)
         rows[i] = begin_row(&call, bytes, &sweep->variants[i]);
@@ -174,14 +174,16 @@ static infinicclResult_t each_step(struct sweep *sweep, step_visitor *visit)
     int op_choice = iccl_collectives[id].reduces ? options->op : infinicclSum;
     int root_choice = iccl_collective_has_root(id) ? options->root : 0;
     sweep->steps = visit == plan_step ? 0 : sweep->steps;
-    for (int type = 0; type < infinicclNumTypes; type++)
+    for (int index = 0; index < ICCL_TYPES; index++) {
+        const infinicclDataType_t type = iccl_type_at(index);
         for (int op = 0; op < ICCL_OPS; op++)
             for (int root = 0; root < sweep->side.ranks; root++)
-                if (chosen(sweep->type, type) && op_chosen(op_choice, op, type) &&
+                if (chosen(sweep->type, (int)type) && op_chosen(op_choice, op, type) &&
                     chosen(root_choice, root))
                     ICCL_TRY(each_size(
                         sweep, (struct iccl_bench_call){id, type, iccl_op_at(op), .root = root},
                         visit));
+    }
     return infinicclSuccess;
 }
 

@@ -218,7 +218,7 @@ uint64_t iccl_trial_tally(const struct iccl_trial *trial, uint64_t wrong, const 
     if (wrong)
         warnx("rank %d has %" PRIu64 " wrong after %s of %zu bytes of %s, %s, by %s%s",
               trial->side->rank, wrong, iccl_collectives[call->id].name, iccl_trial_bytes(trial),
-              iccl_bench_type_names[call->type], call->in_place ? "in place" : "out of place",
+              iccl_bench_type_name(call->type), call->in_place ? "in place" : "out of place",
               trial->side->name, remark);
     return combine(trial->side, wrong, true);
 }

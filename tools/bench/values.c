@@ -84,13 +84,15 @@ static infinicclResult_t find_collective(const char *what, int count, const char
     return find((struct list){what, names, count, false}, ours, index);
 }
 
-static infinicclResult_t find_type(bool has_all, const char *text, int *index)
+static infinicclResult_t find_type(bool has_all, const char *text, int *type)
 {
-    for (*index = 0; *index < infinicclNumTypes; ++*index)
-        if (strcasecmp(text, iccl_type_name(*index)) == 0)
-            return infinicclSuccess;
-    return find((struct list){"a type", iccl_bench_type_names, infinicclNumTypes, has_all}, text,
-                index);
+    for (int i = 0; i < ICCL_TYPES; i++)
+        if (strcasecmp(text, iccl_type_name(iccl_type_at(i))) == 0)
+            text = iccl_bench_type_names[i];
+    ICCL_TRY(find((struct list){"a type", iccl_bench_type_names, ICCL_TYPES, has_all}, text, type));
+    if (*type != ICCL_BENCH_ALL)
+        *type = (int)iccl_type_at(*type);
+    return infinicclSuccess;
 }
 
 infinicclResult_t iccl_value_name(enum iccl_names names, const char *text, int *index)
