@@ -10,9 +10,6 @@
 #include "common/util/log.h"
 #include "common/util/types.h"
 
-/* Below this, a call's time goes to latency, which no codec shortens. */
-#define LEAST_BYTES (64 * ICCL_KIB)
-
 /* NOLINTNEXTLINE(misc-redundant-expression): they are equal today */
 _Static_assert(ICCL_PARCEL_BYTES <= ICCL_CODEC_BLOCK_MAX, "a parcel is one frame");
 
@@ -49,7 +46,7 @@ static bool serves(const struct iccl_coder *coder, const struct iccl_call *call)
 {
     if (!coder->codec || !iccl_codec_is_lossy(coder->codec))
         return coder->codec != NULL;
-    if (!iccl_type_is_float(call->type))
+    if (!iccl_codec_may_change(call->type))
         return false;
     const infinicclRedOp_t op = iccl_signature_op(&call->signature);
     if (coder->team->settings.compress_calls == ICCL_COMPRESS_ALL)
@@ -62,7 +59,7 @@ static bool is_large(const struct iccl_coder *coder, const struct iccl_call *cal
 {
     /* A small Send may arrive long before its Recv, and the codec may change in between. */
     size_t least = iccl_kind_is_collective(call->kind) ? 1 : ICCL_EAGER_BYTES + 1;
-    return bytes >= (is_forced(coder) ? least : LEAST_BYTES);
+    return bytes >= (is_forced(coder) ? least : ICCL_COMPRESS_LEAST_BYTES);
 }
 
 /* How many elements of the send buffer are this rank's input, if they lie in one piece. */

@@ -18,6 +18,9 @@ enum iccl_codec_id {
     ICCL_CODECS
 };
 
+/* Below this, a call's time goes to latency, which no codec shortens. */
+#define ICCL_COMPRESS_LEAST_BYTES ((size_t)64 << 10)
+
 extern const char *const iccl_codec_names[ICCL_CODECS];
 
 struct iccl_compress {

@@ -1,7 +1,7 @@
 #include "tools/report/saving.h"
 
-/* The default policy leaves smaller calls alone; see backends/native/coder.c. */
-#define LEAST_BYTES (64 * ICCL_KIB)
+#include "common/settings/compress.h"
+
 /*
  * From the figures of docs/compression.md: the bytes that an element becomes, with its share of a
  * scale and a header, and the nanoseconds to encode one and to decode one and a half, as a value's
@@ -20,7 +20,7 @@ static double element_bytes(const struct member *member)
     infinicclRedOp_t op = iccl_signature_op(signature);
     bool touched = iccl_kind_reduces(iccl_signature_kind(signature)) &&
                    (op == infinicclSum || op == infinicclAvg) && type < infinicclNumTypes &&
-                   iccl_type_is_float(type) && signature->count >= LEAST_BYTES;
+                   iccl_type_is_float(type) && signature->count >= ICCL_COMPRESS_LEAST_BYTES;
     return touched ? (double)iccl_type_size(type) : 0;
 }
 
