@@ -9,7 +9,6 @@ import statistics
 import time
 from pathlib import Path
 
-import infiniccl  # noqa: F401 (registers the backend)
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn

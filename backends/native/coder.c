@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backends/native/lossy_notice.h"
+#include "common/settings/compress.h"
 #include "common/trace/meter.h"
 #include "common/util/clock.h"
 #include "common/util/log.h"

@@ -8,7 +8,6 @@ import json
 import statistics
 import time
 
-import infiniccl  # noqa: F401 (registers the backend)
 import torch
 import torch.distributed as dist
 

@@ -18,7 +18,7 @@ import torch.distributed as dist
 from torch.distributed import distributed_c10d as c10d
 
 from . import backports, build, devices
-from .groups import NAME, make_backend
+from .groups import NAME, backends_of, make_backend
 
 _REPLACED = ("gloo", "nccl")
 
@@ -75,6 +75,17 @@ def _wrap(helper: Callable[..., Any]) -> Callable[..., Any]:
     return new_group
 
 
+def _name_groups() -> None:
+    """PyTorch calls every plugin's groups "custom"."""
+    for method in ("name", "_get_backend_name"):
+
+        def name(group: dist.ProcessGroup, plain: Any = getattr(dist.ProcessGroup, method)) -> str:
+            ours = backends_of(group) if plain(group) == "custom" else []
+            return str(ours[0].name() if ours else plain(group))
+
+        setattr(dist.ProcessGroup, method, name)
+
+
 def register() -> None:
     dist.Backend.register_backend(NAME, _create, devices=devices.types())
     try:
@@ -85,4 +96,5 @@ def register() -> None:
             print(f"iccl: warning: nothing is intercepted: {error}", file=sys.stderr)
         return
     c10d._new_process_group_helper = _wrap(c10d._new_process_group_helper)
+    _name_groups()
     backports.install()

@@ -2,12 +2,18 @@
 
 from datetime import timedelta
 
-import infiniccl  # noqa: F401
 import pytest
 import torch
 import torch.distributed as dist
+import torch.distributed._functional_collectives as functional
 
 PATIENCE = timedelta(seconds=60)
+
+if not hasattr(dist, "all_gather_single"):  # the names before PyTorch 2.13
+    dist.all_gather_single = dist.all_gather_into_tensor
+    dist.reduce_scatter_single = dist.reduce_scatter_tensor
+    functional.all_gather_single = functional.all_gather_tensor
+    functional.reduce_scatter_single = functional.reduce_scatter_tensor
 
 
 @pytest.fixture(scope="session", autouse=True)

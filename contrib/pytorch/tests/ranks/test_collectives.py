@@ -165,6 +165,37 @@ def test_other_types_and_empty_tensors(collective):
         assert all(t.numel() == 0 for t in outcome(collective, torch.float32, shape))
 
 
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2])
+def test_float8_is_added_in_float32_and_rounded_once(dtype, rank):
+    seeded = (torch.Generator().manual_seed(peer) for peer in everyone())
+    inputs = torch.stack([torch.randn(5000, generator=each) for each in seeded]).to(dtype).float()
+    for op, expected in [(ReduceOp.SUM, inputs.sum(0)), (ReduceOp.MAX, inputs.amax(0))]:
+        tensor = inputs[rank].to(dtype)
+        dist.all_reduce(tensor, op)
+        assert_same(tensor.float(), expected.to(dtype).float(), op)
+
+
+@pytest.mark.parametrize("async_op", [False, True])
+@pytest.mark.parametrize("sparse_dims", [1, 2])
+def test_sparse_equals_gloo(async_op, sparse_dims, gloo, rank):
+    def run(group):
+        # Rank 0 has no entry, and the others have each of theirs twice.
+        tensor = (values((40, 3)) * (values((40, 1), seed=1) < 2 * rank)).to_sparse(sparse_dims)
+        tensor = torch.sparse_coo_tensor(
+            tensor.indices().repeat(1, 2), torch.cat([tensor.values()] * 2), tensor.shape
+        )
+        if work := dist.all_reduce(tensor, group=group, async_op=async_op):
+            assert_same(work.get_future().wait()[0].to_dense(), tensor.to_dense())
+        return tensor.to_dense()
+
+    assert_same(run(None), run(gloo))
+
+
+def test_sparse_shapes_must_agree(group, rank):
+    with pytest.raises(ValueError, match="has another"):
+        dist.all_reduce(torch.ones(2 + (rank == 1)).to_sparse(), group=group)
+
+
 def test_uneven_lists(rank, size):
     blocks = [values((2 * peer,), rank=peer) for peer in everyone()]
     outputs = [torch.empty_like(block) for block in blocks]

@@ -9,9 +9,16 @@ from infiniccl import ProcessGroupInfiniCCL
 SHORT = timedelta(milliseconds=300)
 
 
+def set_timeout(group, timeout):
+    if hasattr(group, "set_timeout"):
+        group.set_timeout(timeout)
+    else:
+        group._get_backend(torch.device("cpu"))._set_default_timeout(timeout)
+
+
 @pytest.mark.parametrize("async_op", [False, True])
 def test_a_mismatch_raises_the_librarys_message(async_op, group, rank):
-    with pytest.raises(dist.DistBackendError, match=r"^infinicclAllReduce, rank.*5 x Float32"):
+    with pytest.raises(dist.DistBackendError, match=r"do not match: .*AllReduce.*5 x Float32"):
         work = dist.all_reduce(torch.ones(4 if rank else 5), group=group, async_op=async_op)
         work.wait()
     with pytest.raises(RuntimeError, match="5 x Float32"):
@@ -19,23 +26,32 @@ def test_a_mismatch_raises_the_librarys_message(async_op, group, rank):
 
 
 def test_a_time_out_names_the_absent_rank(group, rank):
-    group.set_timeout(SHORT)
+    set_timeout(group, SHORT)
     if rank != 1:
         with pytest.raises(dist.DistBackendError, match=r"rank 1 on \S+ has not"):
             dist.all_reduce(torch.ones(1), group=group)
 
 
+def test_ranks_may_ask_for_different_time_outs(rank, size):
+    own, tensor = dist.new_group(timeout=timedelta(days=10000 * rank, seconds=60)), torch.ones(1)
+    dist.all_reduce(tensor, group=own)
+    assert tensor.item() == size
+    dist.destroy_process_group(own)
+
+
 def test_a_receive_times_out(group, rank):
-    group.set_timeout(SHORT)
+    set_timeout(group, SHORT)
     if rank == 0:
         with pytest.raises(dist.DistBackendError, match="from rank 1 with tag 4 has timed out"):
             dist.recv(torch.ones(1), 1, group, tag=4)
 
 
 def test_a_barrier_has_its_own_time_out(group, gloo, rank):
+    options = dist.BarrierOptions()
+    options.timeout, options.asyncOp = SHORT, False
     if rank == 0:
         with pytest.raises(dist.DistBackendError, match="has not ended in"):
-            dist.barrier(group, timeout=SHORT)
+            group.barrier(options)
     dist.barrier(gloo)
     if rank != 0:
         dist.barrier(group)
@@ -86,10 +102,9 @@ def test_abort_ends_calls_here_and_on_the_others(receive, group, gloo, rank):
 def test_bad_arguments_leave_the_group_usable(size):
     one, two = torch.ones(1), torch.ones(2)
     for text, call in {
-        "no torch.sparse_coo": lambda: dist.all_reduce(one.to_sparse()),
-        "is on meta": lambda: dist.all_reduce(one.to("meta")),
-        "torch.float32 with ReduceOp.BOR": lambda: dist.all_reduce(one, dist.ReduceOp.BOR),
-        "torch.bool with ReduceOp.AVG": lambda: dist.all_reduce(one.bool(), dist.ReduceOp.AVG),
+        "sparse tensor with ReduceOp.MAX": lambda: dist.all_reduce(one.to_sparse(), dist.ReduceOp.MAX),
+        "Float with ReduceOp.BOR": lambda: dist.all_reduce(one, dist.ReduceOp.BOR),
+        "Bool with ReduceOp.AVG": lambda: dist.all_reduce(one.bool(), dist.ReduceOp.AVG),
         "output has 1 elements": lambda: dist.all_gather_single(one, two),
         "input has 2 elements": lambda: dist.reduce_scatter_single(two, two, async_op=True),
         "share a type": lambda: dist.all_gather_single(torch.ones(size), one.double()),

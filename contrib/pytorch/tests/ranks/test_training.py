@@ -50,6 +50,21 @@ def test_data_parallel_reaches_the_same_weights(options, rank, size):
     torch.testing.assert_close(fit(model, rank, size), single_process(), rtol=1e-5, atol=1e-5)
 
 
+def test_a_compiled_model_reaches_the_same_weights(rank, size):
+    replicated = DistributedDataParallel(new_model(seed=rank), bucket_cap_mb=0.02)
+    weights = fit(torch.compile(replicated, backend="eager"), rank, size)
+    assert torch._dynamo.utils.counters["stats"]["unique_graphs"]
+    torch.testing.assert_close(weights, single_process(), rtol=1e-5, atol=1e-5)
+
+
+def test_sparse_gradients_are_averaged(rank, size):
+    model = DistributedDataParallel(torch.nn.Embedding(size + 1, 2, sparse=True))
+    model(torch.tensor([rank, size])).sum().backward()
+    gradient = model.module.weight.grad
+    assert gradient.is_sparse
+    torch.testing.assert_close(gradient.to_dense()[:, 0], torch.tensor([1 / size] * size + [1]))
+
+
 def test_sharded_reaches_the_same_weights(rank, size):
     shards = fit(train.shard(new_model(), torch.device("cpu")), rank, size)
     assert all(shard.to_local().numel() < shard.numel() for shard in shards)

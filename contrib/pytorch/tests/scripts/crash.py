@@ -1,6 +1,5 @@
 """Rank 1 raises while it has a call under way, and while rank 0 waits for its first message."""
 
-import infiniccl  # noqa: F401
 import torch
 import torch.distributed as dist
 

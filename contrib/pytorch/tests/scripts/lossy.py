@@ -1,6 +1,6 @@
 """Under a lossy codec, wrapping a model keeps its weights; only gradients are approximated."""
 
-import infiniccl  # noqa: F401
+import infiniccl
 import torch
 import torch.distributed as dist
 import train
@@ -32,4 +32,13 @@ torch.testing.assert_close(sharded(TOKENS), new_model()(TOKENS), **EXACT)
 
 truth = gradients(new_model())
 print("error", ((gradients(replicated) - truth).norm() / truth.norm()).item())
+
+# One group's codec is its own, and leaves weights alone too.
+exact, own = dist.new_group(), dist.new_group()
+infiniccl.set_compression("none", exact)
+infiniccl.set_compression("int8", own)
+torch.testing.assert_close(gradients(DistributedDataParallel(new_model(), process_group=exact)), truth)
+replicated = DistributedDataParallel(new_model(seed=dist.get_rank()), process_group=own)
+torch.testing.assert_close(list(replicated.parameters()), weights, **EXACT)
+print("int8", ((gradients(replicated) - truth).norm() / truth.norm()).item())
 dist.destroy_process_group()
