@@ -66,10 +66,9 @@ def _replace(name: str, parameter: str, ours: Callable[..., Any]) -> None:
             setattr(module, name, either)
 
 
-def settle_default_backend(group: dist.ProcessGroup, config: c10d.BackendConfig, is_ours: bool) -> None:
+def settle_default_backend(group: dist.ProcessGroup, name: str) -> None:
     """Once any plugin is registered, a group of the form "cpu:gloo" is left without a default."""
-    if group._get_backend_name() == "undefined" and group._device_types:
-        name = "infiniccl" if is_ours else list(config.get_device_backend_map().values())[-1]
+    if group._device_types and group._get_backend_name() == "undefined":
         group._set_default_backend(dist.Backend.backend_type_map[name])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from . import devices, extension, steps
+from . import devices, extension, recorder, steps
 
 NAME = "infiniccl"
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -32,6 +32,7 @@ def make_backend(
     device: torch.device | None = None,
 ) -> Any:
     module = extension.load()
+    recorder.record_from_now_on()
     steps.mark_from_now_on()
     device = devices.choose(rank, device)
     return module.Backend(store, rank, size, _limit(timeout, name), device, name)

@@ -3,42 +3,15 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
+from jobs import BUILD, HERE, LIMIT, TOP, Job, report, srun
 
-HERE = Path(__file__).parent
-TOP = HERE.parents[2]
-BUILD = Path(os.environ["ICCL_BUILD"])
-PYTEST = ["-m", "pytest", "-qs", "--tb=short", "-p", "no:cacheprovider"]
-LIMIT = 300
-
-
-def srun(*options):
-    return ["srun", "--quiet", "--iccl", "-N2", *options, sys.executable]
-
-
-class Job:
-    def __init__(self, folder, name, command, **variables):
-        self.log = folder / name
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                cwd=TOP / "examples",
-                env=os.environ | {"OMP_NUM_THREADS": "1"} | variables,
-            )
-
-    def output(self, status=0):
-        self.process.communicate(timeout=LIMIT)
-        text = self.log.read_text()
-        assert self.process.returncode == status, text
-        return text
+PYTEST = ["-m", "pytest", "-qsx", "--tb=short", "-p", "no:cacheprovider"]
 
 
 @pytest.fixture(scope="module")
@@ -57,17 +30,29 @@ def jobs(folder):
     int4 = ["--iccl-compress=int4", "--iccl-compress-when=always"]
     example = ["sbatch", "--wait", f"--output={folder}/trained", "train.sbatch"]
     gpus = {"CUDA_HOME": f"{BUILD}/tests/standins/sdk/nvidia", "STANDIN_DEVICES": "2"}
+    unchanged = HERE / "scripts/unchanged.py"
+    on_each_node = (
+        f"{shlex.quote(sys.executable)} -m torch.distributed.run --nnodes=2 --nproc-per-node=2 "
+        "--node-rank=$RANK --master-addr=$MASTER_ADDR --master-port=$MASTER_PORT "
+        f"{shlex.quote(str(unchanged))} gloo"
+    )
+
+    def intercepted(name):
+        return ["--iccl-intercept=torch", f"--iccl-profile={folder}/{name}.profile"]
+
     commands = {
         "ranks": ([*srun("-n3", "--kill-on-bad-exit"), *PYTEST, HERE / "ranks"], {}),
         "untidy": ([*srun(*options), HERE / "scripts/untidy.py"], {}),
         "lossy": ([*srun(*int4), HERE / "scripts/lossy.py"], {}),
         "crash": ([*srun(), HERE / "scripts/crash.py"], {}),
-        "gloo": ([*srun(), HERE / "scripts/plain_gloo.py"], {}),
+        "unchanged": ([*srun(*intercepted("unchanged")), unchanged, "none", "gloo", "nccl"], {}),
+        "torchrun": ([*srun(*intercepted("torchrun"))[:-1], "sh", "-c", on_each_node], {}),
+        "missing": ([*srun("--iccl-intercept=torch"), unchanged, "gloo"], {"PYTHONPATH": ""}),
         "example": ([*example, "--steps=40", "--width=32", "--layers=1"], {}),
         "cuda": (torchrun, gpus),
     }
     started = {
-        name: Job(folder, name, command, PYTHONPATH=paths, **variables)
+        name: Job(folder, name, command, **{"PYTHONPATH": paths} | variables)
         for name, (command, variables) in commands.items()
     }
     yield started
@@ -90,22 +75,36 @@ def test_status_compression_profile_and_exit(jobs, folder):
     assert output.count("last 2") == 2
     assert "iccl: warning: results are approximate" in output and output.count("iccl:") == 1
 
-    report = subprocess.check_output([BUILD / "bin/iccl-report", "--json", folder / "profile"])
-    assert "AllReduce" in json.dumps(json.loads(report))
+    assert "AllReduce" in json.dumps(report(folder / "profile"))
 
 
 def test_a_lossy_codec_changes_gradients_but_not_weights(jobs):
     errors = re.findall(r"error ([\d.e-]+)", jobs["lossy"].output())
     assert len(errors) == 2 and all(0.01 < float(error) < 0.5 for error in errors)
+    errors = re.findall(r"int8 ([\d.e-]+)", jobs["lossy"].output())
+    assert len(errors) == 2 and all(1e-4 < float(error) < 0.01 for error in errors)
 
 
 def test_an_exception_ends_the_other_ranks(jobs):
     assert re.search("DistBackendError: .*rank 1 on n2 aborted", jobs["crash"].output(status=1))
 
 
-def test_a_gloo_script_starts_from_the_plugins_variables(jobs):
-    lines = re.findall(r"rank \d of \d has \d", jobs["gloo"].output())
-    assert sorted(lines) == ["rank 0 of 2 has 3", "rank 1 of 2 has 3"]
+@pytest.mark.parametrize(
+    ("name", "size", "backends"), [("unchanged", 2, ["None", "gloo", "nccl"]), ("torchrun", 4, ["gloo"])]
+)
+def test_an_unchanged_script_runs_through_us(name, size, backends, jobs, folder):
+    output = jobs[name].output()
+    assert output.count(f"of {size} has trained") == size * len(backends) and "iccl:" not in output
+    run = report(folder / f"{name}.profile")
+    assert run["size"] == size
+    assert {group["name"] for group in run["groups"]} == {"default_pg", *(f"for {b}" for b in backends)}
+    assert run["steps"]["count"] == 2  # the first is start-up
+
+
+def test_without_the_package_the_user_is_told_and_gloo_runs(jobs):
+    output = jobs["missing"].output()
+    assert output.count("of 2 has trained") == 2
+    assert f"{sys.executable} lacks the package infiniccl" in output
 
 
 def test_the_example_learns(jobs, folder):

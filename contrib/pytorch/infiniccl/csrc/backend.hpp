@@ -9,6 +9,7 @@
 
 #include "collectives.hpp"
 #include "monitored_barrier.hpp"
+#include "recorder.hpp"
 
 namespace infiniccl
 {
@@ -238,21 +239,17 @@ class Backend : public c10d::Backend
 
     Handle send(Tensors &tensors, int peer, int tag) override
     {
-        checks::alike(tensors, checks::only(tensors));
-        return noted(group->messages->send({Type::SEND, titled("send").c_str()}, tensors[0],
-                                           checks::rank(peer, size_), tag));
+        return message(Type::SEND, "send", tensors, checks::rank(peer, size_), tag);
     }
 
     Handle recv(Tensors &tensors, int peer, int tag) override
     {
-        return receive({Type::RECV, titled("recv").c_str()}, tensors, checks::rank(peer, size_),
-                       tag);
+        return message(Type::RECV, "recv", tensors, checks::rank(peer, size_), tag);
     }
 
     Handle recvAnysource(Tensors &tensors, int tag) override
     {
-        return receive({Type::RECVANYSOURCE, titled("recvAnySource").c_str()}, tensors,
-                       Message::ANY, tag);
+        return message(Type::RECVANYSOURCE, "recvAnySource", tensors, Message::ANY, tag);
     }
 
     // Calls need no batching to go on together, so this only gives them one work.
@@ -272,7 +269,7 @@ class Backend : public c10d::Backend
 
     uint64_t getSequenceNumberForGroup() override
     {
-        return sequence_;
+        return collectives_;
     }
 
     c10d::ErrorType getError() override
@@ -339,12 +336,16 @@ class Backend : public c10d::Backend
         return name_ + ":" + call;
     }
 
-    Handle noted(Handle work)
+    void note(const c10::intrusive_ptr<Work> &work, const std::string &title, const Tensors &inputs)
     {
-        sequence_++;
+        const bool is_message = c10d::isP2POp(work->retrieveOpType());
+        ++(is_message ? messages_ : collectives_);
         if (coalesced_)
-            coalesced_->parts.push_back(work);
-        return work;
+            coalesced_->parts.emplace_back(work);
+        if (Recorder &recorder = Recorder::instance(); recorder.capacity)
+            recorder.add({pg_uid_, pg_desc_, title, collectives_, messages_, is_message,
+                          Recorder::Shapes(inputs), Recorder::Shapes(work->result()),
+                          work->succeeded});
     }
 
     Handle submit(Type type, const char *call, Mode mode, const Tensors &outputs,
@@ -355,10 +356,12 @@ class Backend : public c10d::Backend
         const c10::Device device = some.empty() ? c10::kCPU : some[0].device();
         const auto side =
             mode == Mode::blocking ? std::nullopt : group->queue.side_streams.on(device);
-        auto work = c10::make_intrusive<Work>(rank_, Title{type, titled(call).c_str()}, outputs,
-                                              inputs, device, side);
+        const std::string title = titled(call);
+        auto work = c10::make_intrusive<Work>(rank_, Title{type, title.c_str()}, outputs, inputs,
+                                              device, side);
+        note(work, title, inputs);
         group->queue.submit(work, std::move(job), mode);
-        return noted(work);
+        return work;
     }
 
     // For tensors that must all be alike.
@@ -387,15 +390,19 @@ class Backend : public c10d::Backend
         });
     }
 
-    Handle receive(Title title, const Tensors &tensors, int peer, int tag)
+    Handle message(Type type, const char *call, const Tensors &tensors, int peer, int tag)
     {
         checks::alike(tensors, checks::only(tensors));
-        return noted(group->messages->receive(title, tensors[0], peer, tag));
+        const std::string title = titled(call);
+        const auto post = type == Type::SEND ? &Messages::send : &Messages::receive;
+        auto work = (*group->messages.*post)({type, title.c_str()}, tensors[0], peer, tag);
+        note(work, title, tensors);
+        return work;
     }
 
     const std::string name_;
     std::once_flag named_;
-    std::atomic<uint64_t> sequence_ = 0;
+    std::atomic<uint64_t> collectives_ = 0, messages_ = 0;
     c10::intrusive_ptr<JointWork> coalesced_;
     MonitoredBarrier monitored_barrier_;
 };

@@ -115,7 +115,7 @@ class Call
         std::string refusal;
         for (const auto &call : calls)
             if (refusal.empty() && call(stream) != infinicclSuccess)
-                refusal = ICCL(GetLastError)(nullptr);
+                refusal = last_error();
         check(ICCL(GroupEndAsync)(&request_));
         if (!refusal.empty()) {
             ICCL(RequestWait)(std::exchange(request_, nullptr));

@@ -38,10 +38,18 @@ inline void *find_function(const char *name)
         return function;                                                           \
     }())
 
+inline std::string last_error(infinicclComm_t comm = nullptr)
+{
+    std::string message = ICCL(GetLastError)(comm);
+    if (message.find("raise --iccl-timeout") != std::string::npos)
+        message += ", or the timeout that the script gives its process group";
+    return message;
+}
+
 inline void check(infinicclResult_t result, infinicclComm_t comm = nullptr)
 {
     if (result != infinicclSuccess)
-        fail(ICCL(GetLastError)(comm));
+        fail(last_error(comm));
 }
 
 // Sleeps while the progress thread carries the request on. RequestWait would spin, and take the
@@ -51,7 +59,7 @@ inline void sleep_until_ended(infinicclRequest_t request)
     using Message = std::promise<std::string>;
     auto notify = [](void *argument, infinicclResult_t result) {
         Message message = std::move(*static_cast<Message *>(argument));
-        message.set_value(result == infinicclSuccess ? "" : ICCL(GetLastError)(nullptr));
+        message.set_value(result == infinicclSuccess ? "" : last_error());
     };
     Message message;
     auto ended = message.get_future();

@@ -23,6 +23,22 @@ void *ask_for_native_stream(c10::Device device)
     return PyLong_AsVoidPtr(handle.ptr());
 }
 
+// With the names of PyTorch's own entries.
+py::list recorded_calls()
+{
+    using namespace py::literals;
+    py::list calls;
+    for (const Recorder::Entry &entry : Recorder::instance().entries())
+        calls.append(py::dict(
+            "record_id"_a = entry.id, "process_group"_a = std::pair(entry.group, entry.description),
+            "profiling_name"_a = entry.name, "collective_seq_id"_a = entry.collectives,
+            "p2p_seq_id"_a = entry.messages, "is_p2p"_a = entry.is_message,
+            "input_sizes"_a = entry.inputs.sizes, "input_dtypes"_a = entry.inputs.types,
+            "output_sizes"_a = entry.outputs.sizes, "output_dtypes"_a = entry.outputs.types,
+            "time_created_ns"_a = entry.time_ns, "retired"_a = entry.succeeded->load()));
+    return calls;
+}
+
 } // namespace infiniccl
 
 PYBIND11_MODULE(_backend, module)
@@ -46,5 +62,8 @@ PYBIND11_MODULE(_backend, module)
         // For the ranks outside a new group, which we do not need.
         .def("perform_nocolor_split", [](Backend &, c10::Device) {});
     module.def("close_all", &infiniccl::Group::close_all, waits);
+    module.def("record_calls",
+               [](size_t count) { infiniccl::Recorder::instance().capacity = count; });
+    module.def("recorded_calls", &infiniccl::recorded_calls);
     module.def("mark_step", [] { infiniccl::check(ICCL(MarkStep)()); });
 }

@@ -57,6 +57,7 @@ class Work : public c10d::Work
     {
         if (!error && on_side_)
             error = attempt([&] { event_->record(*stream_); });
+        *succeeded = !error;
         finish(error && explain ? explain(error) : error);
         std::lock_guard lock(mutex_);
         has_ended_ = true;
@@ -138,6 +139,7 @@ class Work : public c10d::Work
     }
 
     const c10::Device device;
+    const std::shared_ptr<std::atomic<bool>> succeeded = std::make_shared<std::atomic<bool>>(false);
     std::function<std::exception_ptr(const std::exception_ptr &)> explain;
 
   private:

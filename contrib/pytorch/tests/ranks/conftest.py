@@ -47,3 +47,12 @@ def rank():
 @pytest.fixture
 def size():
     return dist.get_world_size()
+
+
+@pytest.fixture
+def groups_of_some_ranks():
+    """PyTorch names groups by a count, which a group that only some ranks make puts out of step."""
+    world = dist.distributed_c10d._world
+    count = world.group_count
+    yield
+    world.group_count = count + 10

@@ -1,4 +1,5 @@
 import benchmark
+import benchmark_ddp
 import pytest
 import torch.distributed as dist
 
@@ -10,3 +11,11 @@ def test_the_benchmark_times_both_and_notices_a_wrong_sum(gloo, monkeypatch):
     monkeypatch.setattr(dist, "all_reduce", lambda tensor, group: None)
     with pytest.raises(SystemExit, match="wrong sum"):
         benchmark.measure(256, {"gloo": gloo})
+
+
+def test_the_benchmark_of_steps_times_all_three(monkeypatch):
+    monkeypatch.setattr(benchmark_ddp, "WARM_UP_STEPS", 1)
+    monkeypatch.setattr(benchmark_ddp, "STEPS_IN_A_TURN", 1)
+    results = benchmark_ddp.measure(benchmark_ddp.parse_arguments(["--width=8", "--turns=1"]))
+    assert list(results) == ["gloo", "infiniccl", "int8"] and results["gloo"]["speed_up"] == 1
+    assert all(0 < each["loss"] < 10 for each in results.values())

@@ -87,6 +87,9 @@ def scatter(make, shape, **how):
 
 def all_to_all(make, shape, **how):
     outputs, inputs = [make(shape, 9) for _ in everyone()], [make(shape, p) for p in everyone()]
+    if "group" in how:  # gloo's, whose older releases lack the form with lists
+        output = torch.stack(outputs)
+        return dist.all_to_all_single(output, torch.stack(inputs), **how), [*output, *inputs]
     return dist.all_to_all(outputs, inputs, **how), outputs + inputs
 
 
@@ -132,14 +135,21 @@ def test_equals_gloo(collective, gloo):
 
 
 @pytest.mark.parametrize("collective", REDUCING)
-def test_operators_equal_gloo(collective, gloo):
+def test_operators_equal_gloo(collective, gloo, rank, size, monkeypatch):
+    def by_hand(output, tensor, **how):
+        dist.all_reduce(total := tensor.clone(), **how)
+        output.copy_(total.chunk(size)[rank])
+
     bitwise = [ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR]
     ordered = [ReduceOp.PRODUCT, ReduceOp.MIN, ReduceOp.MAX]
     cases = [(torch.float32, op) for op in ordered]
     cases += itertools.product([torch.int32, torch.bool], ordered + bitwise)
     for dtype, op in cases:
-        ours, theirs = (outcome(collective, dtype, (9, 2), op=op, group=g) for g in (None, gloo))
-        assert_same(ours, theirs, (dtype, op))
+        with monkeypatch.context() as patch:  # gloo's own always adds, in older releases
+            patch.setattr(dist, "reduce_scatter", lambda out, ins, **how: by_hand(out, torch.cat(ins), **how))
+            patch.setattr(dist, "reduce_scatter_single", by_hand)
+            theirs = outcome(collective, dtype, (9, 2), op=op, group=gloo)
+        assert_same(outcome(collective, dtype, (9, 2), op=op), theirs, (dtype, op))
 
 
 @pytest.mark.parametrize("collective", REDUCING)
@@ -295,7 +305,7 @@ def test_objects_equal_gloo(gloo, rank, size):
 
 
 @pytest.mark.parametrize("local", [False, True])
-def test_new_group(local, rank, size):
+def test_new_group(local, groups_of_some_ranks, rank, size):
     members = [size - 2, size - 1]
     if local and rank not in members:
         return

@@ -102,7 +102,7 @@ def test_monitored_barrier_names_the_absent(everyone, absent, named, group, gloo
     dist.barrier(gloo)
 
 
-def test_split_group(rank):
+def test_split_group(groups_of_some_ranks, rank):
     pair = dist.split_group(split_ranks=[[0, 2]])
     assert isinstance(pair, dist.ProcessGroup) == (rank != 1)
     if rank != 1:

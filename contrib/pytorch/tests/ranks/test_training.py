@@ -51,7 +51,7 @@ def test_data_parallel_reaches_the_same_weights(options, rank, size):
 
 
 def test_a_compiled_model_reaches_the_same_weights(rank, size):
-    replicated = DistributedDataParallel(new_model(seed=rank), bucket_cap_mb=0.02)
+    replicated = DistributedDataParallel(new_model(seed=rank), bucket_cap_mb=1)
     weights = fit(torch.compile(replicated, backend="eager"), rank, size)
     assert torch._dynamo.utils.counters["stats"]["unique_graphs"]
     torch.testing.assert_close(weights, single_process(), rtol=1e-5, atol=1e-5)
