@@ -86,7 +86,9 @@ def compile_module(source: Path, target: Path, *flags: str) -> None:
 
 
 def build(folder: Path) -> None:
-    compile_module(SOURCE / "module.cpp", folder / file_name(), f"-I{SOURCE}")
+    # The library's headers: pip copies them into the package, and the source tree has its own.
+    headers = [f"-I{SOURCE}", f"-I{SOURCE}/../../../../include"]
+    compile_module(SOURCE / "module.cpp", folder / file_name(), *headers)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import weakref
 
 from torch.optim import Optimizer
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -11,12 +12,12 @@ from . import extension
 
 @functools.cache
 def mark_from_now_on() -> None:
-    first: list[int] = []
+    leading: weakref.WeakSet[Optimizer] = weakref.WeakSet()
 
     def mark(optimizer: Optimizer, *_: object) -> None:
-        """A program may have several optimizers, or one inside another."""
-        first[:] = first or [id(optimizer)]
-        if first == [id(optimizer)]:
+        """A program may have several optimizers, or one inside another. The first one counts."""
+        if not leading or optimizer in leading:
+            leading.add(optimizer)
             extension.load().mark_step()
 
     if os.environ.get("ICCL_PROFILE", "none") != "none":

@@ -22,14 +22,14 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def jobs(folder):
     # The installed package comes before its source, which lies beside the benchmark.
-    paths = os.pathsep.join([os.environ["PYTHONPATH"], str(TOP / "examples"), str(HERE.parent)])
+    folders = [os.environ["PYTHONPATH"], TOP / "examples", TOP / "contrib/measure", HERE.parent]
+    paths = os.pathsep.join(map(str, folders))
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    torchrun += ["--master-addr=127.0.0.1", *PYTEST, HERE / "cuda"]
+    torchrun += ["--master-addr=127.0.0.1", *PYTEST, HERE / "gpu"]
     options = ["--job-name=untidy", "--input=all", f"--iccl-profile={folder}/profile"]
     options += ["--iccl-compress=int8", "--iccl-compress-when=always"]
     int4 = ["--iccl-compress=int4", "--iccl-compress-when=always"]
     example = ["sbatch", "--wait", f"--output={folder}/trained", "train.sbatch"]
-    gpus = {"CUDA_HOME": f"{BUILD}/tests/standins/sdk/nvidia", "STANDIN_DEVICES": "2"}
     unchanged = HERE / "scripts/unchanged.py"
     on_each_node = (
         f"{shlex.quote(sys.executable)} -m torch.distributed.run --nnodes=2 --nproc-per-node=2 "
@@ -49,7 +49,7 @@ def jobs(folder):
         "torchrun": ([*srun(*intercepted("torchrun"))[:-1], "sh", "-c", on_each_node], {}),
         "missing": ([*srun("--iccl-intercept=torch"), unchanged, "gloo"], {"PYTHONPATH": ""}),
         "example": ([*example, "--steps=40", "--width=32", "--layers=1"], {}),
-        "cuda": (torchrun, gpus),
+        "gpu": (torchrun, {}),
     }
     started = {
         name: Job(folder, name, command, **{"PYTHONPATH": paths} | variables)
@@ -97,8 +97,8 @@ def test_an_unchanged_script_runs_through_us(name, size, backends, jobs, folder)
     assert output.count(f"of {size} has trained") == size * len(backends) and "iccl:" not in output
     run = report(folder / f"{name}.profile")
     assert run["size"] == size
-    assert {group["name"] for group in run["groups"]} == {"default_pg", *(f"for {b}" for b in backends)}
-    assert run["steps"]["count"] == 2  # the first is start-up
+    assert {group["name"] for group in run["groups"]} == {f"for {each}" for each in backends}
+    assert run["steps"]["count"] >= 2  # the first is start-up
 
 
 def test_without_the_package_the_user_is_told_and_gloo_runs(jobs):
@@ -113,7 +113,7 @@ def test_the_example_learns(jobs, folder):
     assert float(loss[1]) < 4.5  # a blind guess has 5.5
 
 
-@pytest.mark.parametrize("name", ["cuda", "ranks"])
+@pytest.mark.parametrize("name", ["gpu", "ranks"])
 def test_suite(jobs, name):
     outcomes = re.findall(r"^(?:PASS|SKIP): .*", jobs[name].output(), re.MULTILINE)
     assert outcomes

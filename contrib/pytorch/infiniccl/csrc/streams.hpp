@@ -39,7 +39,8 @@ inline void *native_stream(c10::Device device)
     return known[stream] = handle;
 }
 
-// The streams of asynchronous calls: one for each device, made at first need.
+// The streams of asynchronous calls: one for each device, made at first need. They are of high
+// priority, since futures' callbacks get theirs from the other pool and must not queue behind a send.
 class SideStreams
 {
   public:
@@ -52,7 +53,7 @@ class SideStreams
         if (found != streams_.end())
             return found->second;
         c10::Stream stream =
-            c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device);
+            c10::impl::VirtualGuardImpl(device.type()).getStreamFromGlobalPool(device, true);
         return streams_.emplace(device, stream).first->second;
     }
 

@@ -1,5 +1,5 @@
 import benchmark
-import benchmark_ddp
+import ddp
 import pytest
 import torch.distributed as dist
 
@@ -14,8 +14,8 @@ def test_the_benchmark_times_both_and_notices_a_wrong_sum(gloo, monkeypatch):
 
 
 def test_the_benchmark_of_steps_times_all_three(monkeypatch):
-    monkeypatch.setattr(benchmark_ddp, "WARM_UP_STEPS", 1)
-    monkeypatch.setattr(benchmark_ddp, "STEPS_IN_A_TURN", 1)
-    results = benchmark_ddp.measure(benchmark_ddp.parse_arguments(["--width=8", "--turns=1"]))
+    monkeypatch.setattr(ddp, "WARM_UP_STEPS", 1)
+    monkeypatch.setattr(ddp, "STEPS_IN_A_TURN", 1)
+    results = ddp.measure(ddp.parse_arguments(["--width=8", "--turns=1"]))
     assert list(results) == ["gloo", "infiniccl", "int8"] and results["gloo"]["speed_up"] == 1
     assert all(0 < each["loss"] < 10 for each in results.values())

@@ -1,7 +1,7 @@
 """Times a step of DistributedDataParallel on gloo, on infiniccl, and on infiniccl with int8.
 
 They take turns in the same processes, on the model of examples/train.py, which must be on the path.
-Usage: PYTHONPATH=examples srun --iccl python contrib/pytorch/benchmark_ddp.py
+Usage: PYTHONPATH=examples srun --iccl python contrib/measure/ddp.py
 """
 
 import argparse
@@ -15,7 +15,7 @@ import torch.distributed as dist
 import train
 from torch.nn.parallel import DistributedDataParallel
 
-WARM_UP_STEPS, STEPS_IN_A_TURN = 5, 8
+WARM_UP_STEPS, STEPS_IN_A_TURN = 5, 4
 
 
 class Trainee:
@@ -74,7 +74,7 @@ def parse_arguments(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--width", type=int, default=256)
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--bucket", type=float, default=2, help="MiB")
-    parser.add_argument("--turns", type=int, default=9)
+    parser.add_argument("--turns", type=int, default=25)
     parser.add_argument("--json", action="store_true")
     return parser.parse_args(arguments)
 
