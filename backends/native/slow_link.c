@@ -5,7 +5,6 @@
 
 #define SLOW_NANOSECONDS_A_BYTE 2      /* 4 Gbit/s */
 #define LARGEST_SHARD (256 * ICCL_KIB) /* what the sockets surely hold during a nap */
-#define LEAST_WAVE (LARGEST_SHARD / 4)
 /* A wave may take two naps. With three in its time, naps cannot keep a fast link slow. */
 #define NAPS_A_WAVE 3
 #define LONGEST_NAP (2 * ICCL_MILLISECOND)
@@ -20,9 +19,10 @@ void iccl_slow_link_begin_wave(struct iccl_slow_link *link, const struct iccl_pl
 {
     /* Two waves in a row, as one may have waited for a late rank or lost its CPU. */
     uint64_t time = now - link->began;
-    if (link->bytes < LEAST_WAVE || time < link->bytes * SLOW_NANOSECONDS_A_BYTE)
+    if (link->bytes < LARGEST_SHARD / 4 || time < link->bytes * SLOW_NANOSECONDS_A_BYTE)
         time = 0;
     const uint64_t pace = iccl_min(time, link->slow_time);
+    const size_t bytes_before = link->bytes;
     *link = (struct iccl_slow_link){iccl_min(pace / NAPS_A_WAVE, LONGEST_NAP), now, 0, time};
 
     for (const struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count;
@@ -33,7 +33,7 @@ void iccl_slow_link_begin_wave(struct iccl_slow_link *link, const struct iccl_pl
         if (step->count > LARGEST_SHARD)
             link->nap = 0;
     }
-    /* What is left over at a call's end crosses in less than a nap, and the link would idle. */
-    if (link->bytes < LEAST_WAVE)
+    /* The pipeline is draining. A nap would now leave the link idle, and delay the next call. */
+    if (link->bytes < bytes_before)
         link->nap = 0;
 }

@@ -61,10 +61,10 @@ TEST(a_long_message_is_never_kept_waiting)
     assert_int_equal(sender.link.nap, 0);
 }
 
-TEST(the_remainder_of_a_call_is_never_kept_waiting)
+TEST(the_end_of_a_call_is_never_kept_waiting)
 {
     struct sender sender = after_slow_waves();
-    assert_false(begin_wave(&sender, AT_1_GBIT, REMOTE, SHARD / 50));
+    assert_false(begin_wave(&sender, AT_1_GBIT, REMOTE, SHARD / 2));
     assert_int_equal(sender.link.nap, 0);
 }
 
@@ -82,7 +82,7 @@ int main(void)
         cmocka_unit_test(a_late_rank_does_not_make_a_fast_link_slow),
         cmocka_unit_test(naps_end_when_they_are_all_that_is_slow),
         cmocka_unit_test(a_long_message_is_never_kept_waiting),
-        cmocka_unit_test(the_remainder_of_a_call_is_never_kept_waiting),
+        cmocka_unit_test(the_end_of_a_call_is_never_kept_waiting),
         cmocka_unit_test(traffic_inside_the_node_says_nothing_of_the_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
