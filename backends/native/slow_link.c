@@ -2,11 +2,14 @@
 
 #include "backends/native/algorithms/layout.h"
 #include "common/util/clock.h"
+#include "common/util/types.h"
 
 #define SLOW_NANOSECONDS_A_BYTE 2      /* 4 Gbit/s */
 #define LARGEST_SHARD (256 * ICCL_KIB) /* what the sockets surely hold during a nap */
 /* A wave may take two naps. With three in its time, naps cannot keep a fast link slow. */
 #define NAPS_A_WAVE 3
+/* A call ends a nap or two later for napping at all. This keeps that to about 1% of it. */
+#define NAPS_A_CALL 200
 #define LONGEST_NAP (2 * ICCL_MILLISECOND)
 
 static bool leaves_node(const struct iccl_layout *layout, const struct iccl_step *step)
@@ -22,8 +25,10 @@ void iccl_slow_link_begin_wave(struct iccl_slow_link *link, const struct iccl_pl
     if (link->bytes < LARGEST_SHARD / 4 || time < link->bytes * SLOW_NANOSECONDS_A_BYTE)
         time = 0;
     const uint64_t pace = iccl_min(time, link->slow_time);
-    const size_t bytes_before = link->bytes;
-    *link = (struct iccl_slow_link){iccl_min(pace / NAPS_A_WAVE, LONGEST_NAP), now, 0, time};
+    const size_t call_bytes = plan->call->count * iccl_type_size(plan->call->type);
+    const uint64_t call_time = time ? pace * (call_bytes / link->bytes) : 0;
+    const uint64_t nap = iccl_min(pace / NAPS_A_WAVE, call_time / NAPS_A_CALL);
+    *link = (struct iccl_slow_link){iccl_min(nap, LONGEST_NAP), now, 0, time};
 
     for (const struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count;
          step++) {
@@ -33,7 +38,4 @@ void iccl_slow_link_begin_wave(struct iccl_slow_link *link, const struct iccl_pl
         if (step->count > LARGEST_SHARD)
             link->nap = 0;
     }
-    /* The pipeline is draining. A nap would now leave the link idle, and delay the next call. */
-    if (link->bytes < bytes_before)
-        link->nap = 0;
 }

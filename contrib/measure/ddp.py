@@ -5,6 +5,7 @@ Usage: PYTHONPATH=examples srun --iccl python contrib/measure/ddp.py
 """
 
 import argparse
+import itertools
 import json
 import statistics
 import time
@@ -15,54 +16,55 @@ import torch.distributed as dist
 import train
 from torch.nn.parallel import DistributedDataParallel
 
-WARM_UP_STEPS, STEPS_IN_A_TURN = 5, 4
+WARM_UP_TURNS, STEPS_IN_A_TURN = 1, 4
+TEXT = torch.arange(1 << 16) ** 2 % 251
 
 
-class Trainee:
-    def __init__(self, group: dist.ProcessGroup, options: argparse.Namespace) -> None:
-        torch.manual_seed(0)
-        plain = train.Transformer(options.width, options.layers)
-        for block in plain.blocks if options.sleep else []:
-            block.register_forward_hook(lambda *_: time.sleep(options.sleep / 1000))
-            block.register_full_backward_pre_hook(lambda *_: time.sleep(2 * options.sleep / 1000))
-        self.model = DistributedDataParallel(plain, process_group=group, bucket_cap_mb=options.bucket)
-        self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=1e-3, fused=True)
-        self.text = torch.arange(1 << 16) ** 2 % 251
-        self.rows = options.rows
-        self.losses: list[float] = []
-        self.seconds: list[float] = []
-
-    def step(self) -> None:
-        rank, size = dist.get_rank(), dist.get_world_size()
-        rows = train.batch(self.text, len(self.losses), self.rows * size).chunk(size)[rank]
-        start = time.perf_counter()
-        self.optimizer.zero_grad()
-        loss = self.model(rows)
-        loss.backward()
-        self.optimizer.step()
-        self.seconds.append(time.perf_counter() - start)
-        self.losses.append(loss.item())
+def make_model(options: argparse.Namespace) -> DistributedDataParallel:
+    torch.manual_seed(0)
+    plain = train.Transformer(options.width, options.layers)
+    for block in plain.blocks if options.sleep else []:
+        block.register_forward_hook(lambda *_: time.sleep(options.sleep / 1000))
+        block.register_full_backward_pre_hook(lambda *_: time.sleep(2 * options.sleep / 1000))
+    return DistributedDataParallel(plain, bucket_cap_mb=options.bucket)
 
 
-def measure(options: argparse.Namespace) -> dict[str, dict[str, float]]:
-    """The median step of each, and its latest loss."""
+def measure(options: argparse.Namespace) -> dict[str, float]:
+    """The median step of each, in milliseconds."""
     backends = {"gloo": "gloo", "infiniccl": "infiniccl", "int8": "infiniccl"}
     groups = {name: dist.new_group(backend=backend) for name, backend in backends.items()}
     infiniccl.set_compression("int8", groups["int8"])
-    trainees = {name: Trainee(group, options) for name, group in groups.items()}
-    for steps in [WARM_UP_STEPS] + [STEPS_IN_A_TURN] * options.turns:
-        for trainee in trainees.values():
-            for _ in range(steps):
-                trainee.step()
-    # Rounding makes runs drift apart later on.
-    early = {name: trainees[name].losses[WARM_UP_STEPS] for name in ("gloo", "infiniccl")}
-    if abs(early["infiniccl"] / early["gloo"] - 1) > 1e-4:
-        raise SystemExit(f"the losses differ: {early}")
-    ms = {name: statistics.median(t.seconds[WARM_UP_STEPS:]) * 1000 for name, t in trainees.items()}
-    return {
-        name: {"ms": ms[name], "speed_up": ms["gloo"] / ms[name], "loss": trainee.losses[-1]}
-        for name, trainee in trainees.items()
-    }
+    model = make_model(options)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+
+    def backward(name: str, seed: int) -> None:
+        # One model serves all, since where a model lies in memory changes its speed.
+        model.reducer._update_process_group(groups[name])
+        optimizer.zero_grad()
+        model(
+            train.batch(TEXT, seed * dist.get_world_size() + dist.get_rank(), options.rows)
+        ).backward()
+
+    def gradients(name: str) -> torch.Tensor:
+        backward(name, 0)
+        return torch.cat(
+            [each.grad.flatten() for each in model.parameters() if each.grad is not None]
+        )
+
+    truth = gradients("gloo")
+    for name, tolerance in [("infiniccl", 1e-6), ("int8", 0.02)]:
+        if (gradients(name) - truth).norm() > tolerance * truth.norm():
+            raise SystemExit(f"{name} gave wrong gradients")
+
+    seconds: dict[str, list[float]] = {name: [] for name in groups}
+    for turn in range(WARM_UP_TURNS + options.turns):
+        for name, step in itertools.product(groups, range(STEPS_IN_A_TURN)):
+            start = time.perf_counter()
+            backward(name, turn * STEPS_IN_A_TURN + step)
+            optimizer.step()
+            if turn >= WARM_UP_TURNS:
+                seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(times) * 1000 for name, times in seconds.items()}
 
 
 def parse_arguments(arguments: list[str] | None = None) -> argparse.Namespace:
@@ -71,7 +73,9 @@ def parse_arguments(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--width", type=int, default=256)
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--bucket", type=float, default=2, help="MiB")
-    parser.add_argument("--sleep", type=float, default=0, help="ms in each layer, twice in backward")
+    parser.add_argument(
+        "--sleep", type=float, default=0, help="ms in each layer, twice in backward"
+    )
     parser.add_argument("--turns", type=int, default=25)
     parser.add_argument("--json", action="store_true")
     return parser.parse_args(arguments)
@@ -82,8 +86,7 @@ def main() -> None:
     dist.init_process_group("infiniccl")
     results = measure(options)
     lines = [
-        f"{name:<10} {each['ms']:7.1f} ms  {each['speed_up']:5.2f}x  loss {each['loss']:.4f}"
-        for name, each in results.items()
+        f"{name:<10} {ms:7.1f} ms  {results['gloo'] / ms:5.2f}x" for name, ms in results.items()
     ]
     if dist.get_rank() == 0:
         print(json.dumps(results) if options.json else "\n".join(lines), flush=True)

@@ -12,6 +12,7 @@ enum { NEIGHBOUR = 1, REMOTE = 2 };
 struct sender {
     struct iccl_slow_link link;
     uint64_t now;
+    size_t waves; /* of its call, if that is short */
 };
 
 /* Begins a wave of one send, `time` after the one before. Returns whether it may nap. */
@@ -21,7 +22,9 @@ static bool begin_wave(struct sender *sender, uint64_t time, int peer, size_t by
     assert_int_equal(iccl_layout_init(&layout, 0, 3, (const int[]){0, 0, 1}), infinicclSuccess);
     struct iccl_port port = {.peer = peer};
     struct iccl_step step = {.action = ICCL_STEP_SEND, .ports = &port, .count = bytes};
-    struct iccl_plan plan = {.layout = &layout, .steps = &step, .step_count = 1};
+    struct iccl_call call = {.type = infinicclUInt8,
+                             .count = SHARD * (sender->waves ? sender->waves : 1000)};
+    struct iccl_plan plan = {.call = &call, .layout = &layout, .steps = &step, .step_count = 1};
     iccl_slow_link_begin_wave(&sender->link, &plan, sender->now += time);
     iccl_layout_release(&layout);
     return sender->link.nap;
@@ -61,11 +64,12 @@ TEST(a_long_message_is_never_kept_waiting)
     assert_int_equal(sender.link.nap, 0);
 }
 
-TEST(the_end_of_a_call_is_never_kept_waiting)
+TEST(a_short_call_has_short_naps)
 {
     struct sender sender = after_slow_waves();
-    assert_false(begin_wave(&sender, AT_1_GBIT, REMOTE, SHARD / 2));
-    assert_int_equal(sender.link.nap, 0);
+    sender.waves = 10;
+    assert_true(begin_wave(&sender, AT_1_GBIT, REMOTE, SHARD));
+    assert_in_range(sender.link.nap, 1, 10 * AT_1_GBIT / 100);
 }
 
 TEST(traffic_inside_the_node_says_nothing_of_the_link)
@@ -82,7 +86,7 @@ int main(void)
         cmocka_unit_test(a_late_rank_does_not_make_a_fast_link_slow),
         cmocka_unit_test(naps_end_when_they_are_all_that_is_slow),
         cmocka_unit_test(a_long_message_is_never_kept_waiting),
-        cmocka_unit_test(the_end_of_a_call_is_never_kept_waiting),
+        cmocka_unit_test(a_short_call_has_short_naps),
         cmocka_unit_test(traffic_inside_the_node_says_nothing_of_the_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

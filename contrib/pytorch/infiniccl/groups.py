@@ -48,7 +48,9 @@ def backends_of(group: dist.ProcessGroup | None) -> list[Any]:
     return list(dict.fromkeys(b for b in found if type(b).__module__ == "infiniccl._backend"))
 
 
-def set_compression(codec: str, group: dist.ProcessGroup | None = None, calls: str = "sums") -> None:
+def set_compression(
+    codec: str, group: dist.ProcessGroup | None = None, calls: str = "sums"
+) -> None:
     """Collective. `codec` and `calls` are as for --iccl-compress and --iccl-compress-calls."""
     backends = backends_of(group)
     if not backends:

@@ -34,7 +34,9 @@ def _wrap(plain: Callable[..., bytes], is_json: bool) -> Callable[..., bytes]:
     def dump(*positional: Any, **named: Any) -> bytes:
         given = dict(zip(parameters, positional, strict=False), **named)
         contents = (json.loads if is_json else pickle.loads)(plain(*positional, **named))
-        _extend(contents, given.get("includeCollectives") is not False, bool(given.get("onlyActive")))
+        _extend(
+            contents, given.get("includeCollectives") is not False, bool(given.get("onlyActive"))
+        )
         return json.dumps(contents).encode() if is_json else pickle.dumps(contents)
 
     return dump

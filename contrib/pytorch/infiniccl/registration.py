@@ -27,7 +27,9 @@ _wish: contextvars.ContextVar[tuple[str, torch.device | None]] = contextvars.Con
 
 
 def _intercepts() -> bool:
-    return "torch" in [word.strip() for word in os.environ.get("ICCL_INTERCEPT", "").lower().split(",")]
+    return "torch" in [
+        word.strip() for word in os.environ.get("ICCL_INTERCEPT", "").lower().split(",")
+    ]
 
 
 def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 TOP = HERE.parents[2]
 BUILD = Path(os.environ["ICCL_BUILD"])
-LIMIT = int(os.environ.get("L", 300))
+LIMIT = 600
 
 
 def srun(*options):

@@ -90,7 +90,8 @@ def test_an_exception_ends_the_other_ranks(jobs):
 
 
 @pytest.mark.parametrize(
-    ("name", "size", "backends"), [("unchanged", 2, ["None", "gloo", "nccl"]), ("torchrun", 4, ["gloo"])]
+    ("name", "size", "backends"),
+    [("unchanged", 2, ["None", "gloo", "nccl"]), ("torchrun", 4, ["gloo"])],
 )
 def test_an_unchanged_script_runs_through_us(name, size, backends, jobs, folder):
     output = jobs[name].output()

@@ -40,7 +40,8 @@ inline void *native_stream(c10::Device device)
 }
 
 // The streams of asynchronous calls: one for each device, made at first need. They are of high
-// priority, since futures' callbacks get theirs from the other pool and must not queue behind a send.
+// priority, since futures' callbacks get theirs from the other pool and must not queue behind a
+// send.
 class SideStreams
 {
   public:

@@ -10,7 +10,6 @@ import sys
 import tempfile
 import unittest
 
-
 # Tests of subgroups skip themselves on fewer ranks.
 os.environ |= {"WORLD_SIZE": "8", "INIT_METHOD": f"file://{tempfile.mkdtemp()}/store"}
 names, sys.argv[1:] = sys.argv[1:], []
@@ -38,5 +37,7 @@ for name in names or unittest.defaultTestLoader.getTestCaseNames(Suite):
     unittest.TestSuite([Suite(name)]).run(result)
     for _, text in result.failures + result.errors:
         print(name, text, file=sys.stderr)
-    outcomes[name] = "skipped" if result.skipped else "passed" if result.wasSuccessful() else "failed"
+    outcomes[name] = (
+        "skipped" if result.skipped else "passed" if result.wasSuccessful() else "failed"
+    )
 print("\nOUTCOMES", json.dumps(outcomes))

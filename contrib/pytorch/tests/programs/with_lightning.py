@@ -23,5 +23,7 @@ lightning.seed_everything(0)
 model = Model()
 quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
 trainer = lightning.Trainer(accelerator="cpu", strategy="ddp", num_nodes=2, max_epochs=1, **quiet)
-trainer.fit(model, torch.utils.data.DataLoader(train.batch(torch.arange(4096) ** 2 % 251, 0, 48), 4))
+trainer.fit(
+    model, torch.utils.data.DataLoader(train.batch(torch.arange(4096) ** 2 % 251, 0, 48), 4)
+)
 trainer.print("LOSSES", model.losses)

@@ -14,8 +14,6 @@ def test_the_benchmark_times_both_and_notices_a_wrong_sum(gloo, monkeypatch):
 
 
 def test_the_benchmark_of_steps_times_all_three(monkeypatch):
-    monkeypatch.setattr(ddp, "WARM_UP_STEPS", 1)
     monkeypatch.setattr(ddp, "STEPS_IN_A_TURN", 1)
-    results = ddp.measure(ddp.parse_arguments(["--width=8", "--turns=1"]))
-    assert list(results) == ["gloo", "infiniccl", "int8"] and results["gloo"]["speed_up"] == 1
-    assert all(0 < each["loss"] < 10 for each in results.values())
+    times = ddp.measure(ddp.parse_arguments(["--width=8", "--turns=1"]))
+    assert list(times) == ["gloo", "infiniccl", "int8"] and min(times.values()) > 0

@@ -146,7 +146,9 @@ def test_operators_equal_gloo(collective, gloo, rank, size, monkeypatch):
     cases += itertools.product([torch.int32, torch.bool], ordered + bitwise)
     for dtype, op in cases:
         with monkeypatch.context() as patch:  # gloo's own always adds, in older releases
-            patch.setattr(dist, "reduce_scatter", lambda out, ins, **how: by_hand(out, torch.cat(ins), **how))
+            patch.setattr(
+                dist, "reduce_scatter", lambda out, ins, **how: by_hand(out, torch.cat(ins), **how)
+            )
             patch.setattr(dist, "reduce_scatter_single", by_hand)
             theirs = outcome(collective, dtype, (9, 2), op=op, group=gloo)
         assert_same(outcome(collective, dtype, (9, 2), op=op), theirs, (dtype, op))

@@ -102,7 +102,9 @@ def test_abort_ends_calls_here_and_on_the_others(receive, group, gloo, rank):
 def test_bad_arguments_leave_the_group_usable(size):
     one, two = torch.ones(1), torch.ones(2)
     for text, call in {
-        "sparse tensor with ReduceOp.MAX": lambda: dist.all_reduce(one.to_sparse(), dist.ReduceOp.MAX),
+        "sparse tensor with ReduceOp.MAX": lambda: dist.all_reduce(
+            one.to_sparse(), dist.ReduceOp.MAX
+        ),
         "Float with ReduceOp.BOR": lambda: dist.all_reduce(one, dist.ReduceOp.BOR),
         "Bool with ReduceOp.AVG": lambda: dist.all_reduce(one.bool(), dist.ReduceOp.AVG),
         "output has 1 elements": lambda: dist.all_gather_single(one, two),

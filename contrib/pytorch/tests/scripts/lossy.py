@@ -37,7 +37,9 @@ print("error", ((gradients(replicated) - truth).norm() / truth.norm()).item())
 exact, own = dist.new_group(), dist.new_group()
 infiniccl.set_compression("none", exact)
 infiniccl.set_compression("int8", own)
-torch.testing.assert_close(gradients(DistributedDataParallel(new_model(), process_group=exact)), truth)
+torch.testing.assert_close(
+    gradients(DistributedDataParallel(new_model(), process_group=exact)), truth
+)
 replicated = DistributedDataParallel(new_model(seed=dist.get_rank()), process_group=own)
 torch.testing.assert_close(list(replicated.parameters()), weights, **EXACT)
 print("int8", ((gradients(replicated) - truth).norm() / truth.norm()).item())
