@@ -173,6 +173,15 @@ static infinicclResult_t check_no_messages(const struct iccl_comm *comm)
     return infinicclSuccess;
 }
 
+static void adopt(struct iccl_comm *comm, const struct iccl_settings *settings)
+{
+    /* The progress thread reads the time-out from outside. */
+    bool pinned = iccl_handle_pin(comm->handle);
+    comm->team.settings = *settings;
+    if (pinned)
+        iccl_handle_unpin();
+}
+
 static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, const char *value)
 {
     const struct iccl_setting *setting = iccl_setting_find(name);
@@ -209,11 +218,7 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
     free(all);
     ICCL_TRY(result);
     bool new_codec = strcmp(settings.compress, team->settings.compress) != 0;
-    /* The progress thread reads the time-out from outside. */
-    bool pinned = iccl_handle_pin(comm->handle);
-    team->settings = settings;
-    if (pinned)
-        iccl_handle_unpin();
+    adopt(comm, &settings);
     if (new_codec)
         iccl_comm_warn_uncompressed(comm);
     return infinicclSuccess;
@@ -227,6 +232,20 @@ infinicclResult_t infinicclCommSetOption(infinicclComm_t handle, const char *nam
     struct iccl_comm *comm;
     ICCL_TRY(iccl_report(enter_outside_group(handle, &comm), __func__, -1));
     infinicclResult_t result = iccl_report_in(set_option(comm, name, value), __func__, &comm->team);
+    iccl_handle_leave(handle);
+    return result;
+}
+
+infinicclResult_t infinicclCommSetTimeout(infinicclComm_t handle, size_t milliseconds)
+{
+    struct iccl_comm *comm;
+    ICCL_TRY(iccl_report(enter_outside_group(handle, &comm), __func__, -1));
+    struct iccl_settings settings = comm->team.settings;
+    char text[32];
+    snprintf(text, sizeof text, "%zums", milliseconds);
+    infinicclResult_t result = iccl_setting_parse(iccl_setting_find("timeout"), text, &settings);
+    if (iccl_report_in(result, __func__, &comm->team) == infinicclSuccess)
+        adopt(comm, &settings);
     iccl_handle_leave(handle);
     return result;
 }

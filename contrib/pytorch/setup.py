@@ -24,6 +24,8 @@ HAS_TORCH = subprocess.run([sys.executable, "-c", PROBE], env=OUTSIDE, check=Fal
 class BuildWithBackend(build_py):
     def run(self) -> None:
         """Without a PyTorch in sight, the package compiles the backend at first use."""
+        if self.editable_mode:
+            return
         package = Path(self.build_lib, "infiniccl")
         shutil.rmtree(package, ignore_errors=True)
         super().run()

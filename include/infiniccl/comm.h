@@ -88,6 +88,8 @@ infinicclResult_t infinicclCommDevice(infinicclComm_t comm, int *device);
 infinicclResult_t infinicclCommGetAsyncError(infinicclComm_t comm, infinicclResult_t *error);
 /* Collective: every rank passes the same name and value. */
 infinicclResult_t infinicclCommSetOption(infinicclComm_t comm, const char *name, const char *value);
+/* Not collective: how long this rank waits for another, from its next call on. 0 is for ever. */
+infinicclResult_t infinicclCommSetTimeout(infinicclComm_t comm, size_t milliseconds);
 /*
  * Names the communicator in the trace of --iccl-profile and in its report. It is local, and never
  * waits for a call. Up to 95 bytes are copied, and no UTF-8 character is cut in two.

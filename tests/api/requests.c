@@ -238,6 +238,15 @@ TEST(the_time_out_ends_a_wait)
     assert_contains(infinicclGetLastError(NULL), "timed out after 100ms: rank 1 on ");
 }
 
+TEST(one_rank_may_set_a_time_out_of_its_own)
+{
+    assert_int_equal(infinicclCommSetTimeout(pair[0].comm, SIZE_MAX), infinicclInvalidArgument);
+    assert_success(infinicclCommSetTimeout(pair[0].comm, 70));
+    post_sum(&pair[0]);
+    assert_remote_error(infinicclRequestWait(pair[0].request));
+    assert_contains(infinicclGetLastError(NULL), "timed out after 70ms: rank 1 on ");
+}
+
 TEST(the_time_out_ends_a_request_that_nobody_waits_for)
 {
     assert_set_option_gives(infinicclSuccess);
@@ -429,6 +438,7 @@ int main(int argc, char **argv)
         test_on_a_pair(garbage_is_refused_and_harms_no_request),
         test_on_a_pair(abort_ends_the_requests_of_both_ranks),
         test_on_a_pair(the_time_out_ends_a_wait),
+        test_on_a_pair(one_rank_may_set_a_time_out_of_its_own),
         test_on_a_pair(the_time_out_ends_a_request_that_nobody_waits_for),
         test_on_a_pair(a_mismatch_fails_the_request_and_those_after_it),
         test_on_a_pair(a_request_that_has_failed_in_part_ends_with_its_last_call),

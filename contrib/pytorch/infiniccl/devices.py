@@ -16,10 +16,8 @@ def types() -> list[str]:
     return ["cpu", "cuda", *([extension] if extension in _EXTENSIONS else [])]
 
 
-def choose(rank: int, wish: torch.device | None) -> torch.device:
+def guess(rank: int) -> torch.device:
     """Scripts often select their GPU only after init_process_group, as LOCAL_RANK or their rank."""
-    if wish is not None:
-        return wish
     kind = types()[-1]
     module = getattr(torch, kind)
     if not module.is_available():

@@ -43,6 +43,11 @@ def load() -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     assert spec.loader
     spec.loader.exec_module(module)
-    # sys.last_value shows that an exception has ended the script.
-    atexit.register(lambda: module.close_all(hasattr(sys, "last_value")))
     return module
+
+
+# Registered early, so that it runs after the program's own handlers, which may still make calls.
+@atexit.register
+def _close_all() -> None:
+    if load.cache_info().currsize:
+        load().close_all(hasattr(sys, "last_value"))  # an exception has ended the script

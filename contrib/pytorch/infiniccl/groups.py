@@ -34,13 +34,14 @@ def make_backend(
     module = extension.load()
     recorder.record_from_now_on()
     steps.mark_from_now_on()
-    device = devices.choose(rank, device)
-    return module.Backend(store, rank, size, _limit(timeout, name), device, name)
+    chosen = device or devices.guess(rank)
+    is_guess = device is None and chosen != devices.CPU
+    return module.Backend(store, rank, size, _limit(timeout, name), chosen, is_guess, name)
 
 
 def backends_of(group: dist.ProcessGroup | None) -> list[Any]:
     """Ours, of those that serve it."""
-    group = group or dist.group.WORLD
+    group = dist.group.WORLD if group is None else group
     if not isinstance(group, dist.ProcessGroup):
         return []
     found = (group._get_backend(device) for device in group._device_types)
@@ -63,8 +64,16 @@ def set_compression(
         backend.set_option("compress-calls", calls)
 
 
-class ProcessGroupInfiniCCL(dist.ProcessGroup):
-    """A group made straight from a store, which torch.distributed does not keep track of."""
+class _AnyOfOurGroups(type(dist.ProcessGroup)):  # type: ignore[misc]
+    def __instancecheck__(cls, group: Any) -> bool:
+        return group is not None and bool(backends_of(group))
+
+
+class ProcessGroupInfiniCCL(dist.ProcessGroup, metaclass=_AnyOfOurGroups):
+    """A group made straight from a store, which torch.distributed does not keep track of.
+
+    To isinstance, every group that we serve is one.
+    """
 
     def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(store, rank, size)

@@ -85,15 +85,14 @@ def _wrap(helper: Callable[..., Any]) -> Callable[..., Any]:
     return new_group
 
 
-def _name_groups() -> None:
+def _named(plain: Callable[[dist.ProcessGroup], str]) -> Callable[[dist.ProcessGroup], str]:
     """PyTorch calls every plugin's groups "custom"."""
-    for method in ("name", "_get_backend_name"):
 
-        def name(group: dist.ProcessGroup, plain: Any = getattr(dist.ProcessGroup, method)) -> str:
-            ours = backends_of(group) if plain(group) == "custom" else []
-            return str(ours[0].name() if ours else plain(group))
+    def name(group: dist.ProcessGroup) -> str:
+        ours = backends_of(group) if plain(group) == "custom" else []
+        return str(ours[0].name() if ours else plain(group))
 
-        setattr(dist.ProcessGroup, method, name)
+    return name
 
 
 def register() -> None:
@@ -106,5 +105,6 @@ def register() -> None:
             print(f"iccl: warning: nothing is intercepted: {error}", file=sys.stderr)
         return
     c10d._new_process_group_helper = _wrap(c10d._new_process_group_helper)
-    _name_groups()
+    for method in ("name", "_get_backend_name"):
+        setattr(dist.ProcessGroup, method, _named(getattr(dist.ProcessGroup, method)))
     backports.install()

@@ -72,7 +72,7 @@ def test_status_compression_profile_and_exit(jobs, folder):
     output = jobs["untidy"].output()
     errors = re.findall(r"^error (.*)", output, re.MULTILINE)
     assert len(errors) == 2 and errors[0] == errors[1] and 1e-4 < float(errors[0]) < 0.03
-    assert output.count("last 2") == 2
+    assert output.count("last 2") == output.count("together") == 2
     assert "iccl: warning: results are approximate" in output and output.count("iccl:") == 1
 
     assert "AllReduce" in json.dumps(report(folder / "profile"))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 
 import pytest
@@ -19,7 +20,7 @@ def printed(word, job):
     return json.loads(re.search(rf"{word} (.*)", job.output())[1])
 
 
-@pytest.mark.parametrize("program", ["trainer", "with_accelerate", "with_lightning"])
+@pytest.mark.parametrize("program", ["trainer", "with_accelerate", "with_lightning", "compiled"])
 def test_losses_equal_gloos(program, tmp_path):
     def losses(name, *options):
         command = [*srun("--ntasks-per-node=1", *options), PROGRAMS / f"{program}.py"]
@@ -38,6 +39,17 @@ def test_distilgpt2_keeps_its_weights_under_int4(tmp_path):
     options.append(f"--iccl-profile={tmp_path}/profile")
     Job(tmp_path, "log", [*srun(*options), PROGRAMS / "wrapped_weights.py"]).output()
     assert all(rank["wire_bytes"] > 1e8 for rank in report(tmp_path / "profile")["ranks"])
+
+
+def test_a_pytorch_that_pip_did_not_see_gets_its_backend_at_first_use(tmp_path):
+    shutil.copytree(
+        os.environ["PYTHONPATH"], tmp_path / "site", ignore=shutil.ignore_patterns("*.so")
+    )
+    command = [*srun("--iccl-intercept=torch"), HERE / "scripts/unchanged.py", "gloo"]
+    for notices in (1, 0):
+        job = Job(tmp_path, "log", command, PYTHONPATH=tmp_path / "site", XDG_CACHE_HOME=tmp_path)
+        assert job.output().count("compiling the backend") == notices
+        assert job.output().count("has trained") == 2
 
 
 def test_pytorchs_own_tests_pass_as_on_gloo(tmp_path):

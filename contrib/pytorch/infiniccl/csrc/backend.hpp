@@ -4,47 +4,21 @@
 // is here, since later releases forward to it.
 #pragma once
 
-#include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/version.h>
 
+#include "backend_base.hpp"
 #include "collectives.hpp"
 #include "monitored_barrier.hpp"
-#include "recorder.hpp"
 
 namespace infiniccl
 {
 
-// Runs `wait` without the GIL, which our threads may need in order to end.
-inline void without_gil(const std::function<void()> &wait);
-
-class Backend : public c10d::Backend
+class Backend : public BackendBase
 {
-    using Handle = c10::intrusive_ptr<c10d::Work>;
-    using Type = c10d::OpType;
     using Lists = std::vector<Tensors>;
 
   public:
-    // `name` is what the script has asked for: gloo or nccl, under interception.
-    Backend(const Store &store, int rank, int size, Timeout timeout, c10::Device device,
-            std::string name)
-        : c10d::Backend(rank, size), group(Group::join(store, rank, size, timeout, device)),
-          name_(std::move(name))
-    {
-    }
-
-    ~Backend() override
-    {
-        // A callback may have held the last reference, and its worker cannot wait for itself.
-        if (Worker::current)
-            std::thread([last = std::move(group)] { last->shut_down(); }).detach();
-        else
-            without_gil([&] { std::exchange(group, {})->shut_down(); });
-    }
-
-    const std::string getBackendName() const override
-    {
-        return name_;
-    }
+    using BackendBase::BackendBase;
 
     Handle allreduce(Tensors &tensors, const c10d::AllreduceOptions &opts) override
     {
@@ -52,7 +26,9 @@ class Backend : public c10d::Backend
             return allreduce_sparse(tensors, opts);
         const Reduction how = reduction(opts.reduceOp, tensors[0]);
         return run(Type::ALLREDUCE, "all_reduce", opts, tensors, tensors,
-                   [=](Call &call) { collectives::all_reduce(call, tensors, how); });
+                   [=](Call &call, auto &tensors, auto &) {
+                       collectives::all_reduce(call, tensors, how);
+                   });
     }
 
     Handle allreduce_sparse(Tensors &tensors, const c10d::AllreduceOptions &opts) override
@@ -64,7 +40,7 @@ class Backend : public c10d::Backend
                           name_of(opts.reduceOp));
         return submit(Type::_ALLREDUCE_SPARSE, "sparse_all_reduce",
                       opts.asyncOp ? Mode::background : Mode::blocking, tensors, tensors,
-                      [=](Call &call) {
+                      [=](Call &call, auto &, auto &) {
                           collectives::all_reduce_sparse(call, tensor, op == c10d::ReduceOp::AVG);
                       });
     }
@@ -75,7 +51,9 @@ class Backend : public c10d::Backend
         TORCH_CHECK_VALUE(!tensors.empty(), "the list of tensors is empty");
         const Reduction how = reduction(opts.reduceOp, tensors[0]);
         return run(Type::ALLREDUCE_COALESCED, "all_reduce", opts, tensors, tensors,
-                   [=](Call &call) { collectives::all_reduce(call, tensors, how); });
+                   [=](Call &call, auto &tensors, auto &) {
+                       collectives::all_reduce(call, tensors, how);
+                   });
     }
 
     Handle reduce(Tensors &tensors, const c10d::ReduceOptions &opts) override
@@ -83,7 +61,9 @@ class Backend : public c10d::Backend
         const Reduction how = reduction(opts.reduceOp, checks::only(tensors));
         const int root = checks::rank(opts.rootRank, size_);
         return run(Type::REDUCE, "reduce", opts, tensors, tensors,
-                   [=](Call &call) { collectives::reduce(call, tensors, how, root); });
+                   [=](Call &call, auto &tensors, auto &) {
+                       collectives::reduce(call, tensors, how, root);
+                   });
     }
 
     Handle broadcast(Tensors &tensors, const c10d::BroadcastOptions &opts) override
@@ -91,7 +71,9 @@ class Backend : public c10d::Backend
         checks::only(tensors);
         const int root = checks::rank(opts.rootRank, size_);
         return run(Type::BROADCAST, "broadcast", opts, tensors, tensors,
-                   [=](Call &call) { collectives::broadcast(call, tensors, root); });
+                   [=](Call &call, auto &tensors, auto &) {
+                       collectives::broadcast(call, tensors, root);
+                   });
     }
 
     Handle allgather(Lists &lists, Tensors &inputs, const c10d::AllgatherOptions &opts) override
@@ -100,7 +82,9 @@ class Backend : public c10d::Backend
         const Counts counts = checks::counts(outputs, size_);
         checks::length("the input", checks::only(inputs), counts[rank_]);
         return run(Type::ALLGATHER, "all_gather", opts, outputs, inputs,
-                   [=](Call &call) { collectives::all_gather(call, outputs, inputs, counts); });
+                   [=](Call &call, auto &outputs, auto &inputs) {
+                       collectives::all_gather(call, outputs, inputs, counts);
+                   });
     }
 
     Handle allgather_coalesced(Lists &lists, Tensors &inputs,
@@ -118,7 +102,9 @@ class Backend : public c10d::Backend
             outputs.insert(outputs.end(), list.begin(), list.end());
         const Counts counts(size_, elements_in(inputs));
         return run(Type::ALLGATHER_COALESCED, "all_gather", opts, outputs, inputs,
-                   [=](Call &call) { collectives::all_gather(call, outputs, inputs, counts); });
+                   [=](Call &call, auto &outputs, auto &inputs) {
+                       collectives::all_gather(call, outputs, inputs, counts);
+                   });
     }
 
     Handle _allgather_base(at::Tensor &output, at::Tensor &input,
@@ -135,7 +121,7 @@ class Backend : public c10d::Backend
         for (size_t i = 0; i < inputs.size(); i++)
             checks::length("the output", outputs[i], inputs[i].numel() * size_);
         return submit(Type::_ALLGATHER_BASE, "all_gather", mode_of(opts), outputs, inputs,
-                      [=](Call &call) {
+                      [=](Call &call, auto &outputs, auto &inputs) {
                           for (size_t i = 0; i < inputs.size(); i++)
                               collectives::all_gather(call, {outputs[i]}, {inputs[i]},
                                                       Counts(call.comm.size, inputs[i].numel()));
@@ -149,9 +135,10 @@ class Backend : public c10d::Backend
         const Counts counts = checks::counts(inputs, size_);
         checks::length("the output", checks::only(outputs), counts[rank_]);
         const Reduction how = reduction(opts.reduceOp, outputs[0]);
-        return run(Type::REDUCE_SCATTER, "reduce_scatter", opts, outputs, inputs, [=](Call &call) {
-            collectives::reduce_scatter(call, outputs, inputs, counts, how);
-        });
+        return run(Type::REDUCE_SCATTER, "reduce_scatter", opts, outputs, inputs,
+                   [=](Call &call, auto &outputs, auto &inputs) {
+                       collectives::reduce_scatter(call, outputs, inputs, counts, how);
+                   });
     }
 
     Handle _reduce_scatter_base(at::Tensor &output, at::Tensor &input,
@@ -171,7 +158,7 @@ class Backend : public c10d::Backend
             how.push_back(reduction(opts.reduceOp, outputs[i]));
         }
         return submit(Type::_REDUCE_SCATTER_BASE, "reduce_scatter", mode_of(opts), outputs, inputs,
-                      [=](Call &call) {
+                      [=](Call &call, auto &outputs, auto &inputs) {
                           for (size_t i = 0; i < inputs.size(); i++)
                               collectives::reduce_scatter(
                                   call, {outputs[i]}, {inputs[i]},
@@ -202,7 +189,9 @@ class Backend : public c10d::Backend
         const int root = checks::rank(opts.rootRank, size_);
         const Tensors inputs = root == rank_ ? checks::root_list(lists, output, size_) : Tensors();
         return run(Type::SCATTER, "scatter", opts, outputs, inputs,
-                   [=](Call &call) { collectives::scatter(call, outputs, inputs, root); });
+                   [=](Call &call, auto &outputs, auto &inputs) {
+                       collectives::scatter(call, outputs, inputs, root);
+                   });
     }
 
     Handle alltoall(Tensors &outputs, Tensors &inputs, const c10d::AllToAllOptions &opts) override
@@ -221,20 +210,25 @@ class Backend : public c10d::Backend
 
     Handle barrier(const c10d::BarrierOptions &opts) override
     {
-        const bool is_timed = !opts.asyncOp && opts.timeout > kNoTimeout;
-        Handle work = submit(Type::BARRIER, "barrier", is_timed ? Mode::posted : mode_of(opts), {},
-                             {}, [](Call &call) { call.add(ICCL(Barrier)); });
-        if (is_timed)
-            work->wait(opts.timeout);
+        if (opts.asyncOp)
+            return post_barrier(Mode::posted);
+        // Scripts for nccl count on this, to time their kernels for one.
+        if (name_ == "nccl" && !group->comm.device.is_cpu())
+            current_stream(group->comm.device).synchronize();
+        if (opts.timeout <= kNoTimeout)
+            return post_barrier(Mode::blocking);
+        const LongerTimeout longer(*group, opts.timeout);
+        Handle work = post_barrier(Mode::posted);
+        work->wait(opts.timeout);
         return work;
     }
 
     void monitoredBarrier(const c10d::BarrierOptions &opts, bool wait_all_ranks) override
     {
-        const bool is_unset = opts.timeout == c10d::kUnsetTimeout;
+        const Timeout timeout = opts.timeout < kNoTimeout ? kBackendDefaultTimeout : opts.timeout;
+        const LongerTimeout longer(*group, timeout);
         monitored_barrier_.pass(
-            *group, [&] { return barrier({}); }, is_unset ? kBackendDefaultTimeout : opts.timeout,
-            wait_all_ranks);
+            *group, [&] { return post_barrier(Mode::posted); }, timeout, wait_all_ranks);
     }
 
     Handle send(Tensors &tensors, int peer, int tag) override
@@ -252,45 +246,6 @@ class Backend : public c10d::Backend
         return message(Type::RECVANYSOURCE, "recvAnySource", tensors, Message::ANY, tag);
     }
 
-    // Calls need no batching to go on together, so this only gives them one work.
-    void startCoalescing() override
-    {
-        coalesced_ = c10::make_intrusive<JointWork>();
-    }
-
-    Handle endCoalescing() override
-    {
-        return std::exchange(coalesced_, {});
-    }
-
-    void setSequenceNumberForGroup() override
-    {
-    }
-
-    uint64_t getSequenceNumberForGroup() override
-    {
-        return collectives_;
-    }
-
-    c10d::ErrorType getError() override
-    {
-        infinicclResult_t error = infinicclInvalidUsage;
-        ICCL(CommGetAsyncError)(group->comm.handle, &error);
-        return error == infinicclSuccess       ? c10d::ErrorType::SUCCESS
-               : error == infinicclRemoteError ? c10d::ErrorType::REMOTE_ERROR
-                                               : c10d::ErrorType::COMM_ERROR;
-    }
-
-    void setTimeout(Timeout timeout)
-    {
-        without_gil([&] { group->set_timeout(timeout); });
-    }
-
-    c10::intrusive_ptr<Options> getBackendOptions()
-    {
-        return c10::make_intrusive<Options>(name_, group->messages->timeout);
-    }
-
     // Before that, split_group wants a GPU; see backports.py.
     bool supportsSplitting() const override
     {
@@ -304,20 +259,8 @@ class Backend : public c10d::Backend
         if (own == ranks.end())
             return {};
         return c10::make_intrusive<Backend>(store, own - ranks.begin(), ranks.size(), opts->timeout,
-                                            group->comm.device, name_);
+                                            group->comm.device, false, name_);
     }
-
-    void shutdown() override
-    {
-        without_gil([&] { group->shut_down(); });
-    }
-
-    void abort() override
-    {
-        without_gil([&] { group->close(true); });
-    }
-
-    std::shared_ptr<Group> group;
 
   private:
     template <typename Options> static Mode mode_of(const Options &opts)
@@ -325,49 +268,10 @@ class Backend : public c10d::Backend
         return opts.asyncOp ? Mode::posted : Mode::blocking;
     }
 
-    std::string titled(const char *call)
-    {
-        // PyTorch describes a group after making it, and tells no backend.
-        std::call_once(named_, [&] {
-            group->check_open();
-            const bool is_described = !pg_desc_.empty() && pg_desc_ != "undefined";
-            group->set_name(is_described ? pg_desc_ : "group " + pg_uid_);
-        });
-        return name_ + ":" + call;
-    }
-
-    void note(const c10::intrusive_ptr<Work> &work, const std::string &title, const Tensors &inputs)
-    {
-        const bool is_message = c10d::isP2POp(work->retrieveOpType());
-        ++(is_message ? messages_ : collectives_);
-        if (coalesced_)
-            coalesced_->parts.emplace_back(work);
-        if (Recorder &recorder = Recorder::instance(); recorder.capacity)
-            recorder.add({pg_uid_, pg_desc_, title, collectives_, messages_, is_message,
-                          Recorder::Shapes(inputs), Recorder::Shapes(work->result()),
-                          work->succeeded});
-    }
-
-    Handle submit(Type type, const char *call, Mode mode, const Tensors &outputs,
-                  const Tensors &inputs, Job job)
-    {
-        group->check_open();
-        const Tensors &some = inputs.empty() ? outputs : inputs;
-        const c10::Device device = some.empty() ? c10::kCPU : some[0].device();
-        const auto side =
-            mode == Mode::blocking ? std::nullopt : group->queue.side_streams.on(device);
-        const std::string title = titled(call);
-        auto work = c10::make_intrusive<Work>(rank_, Title{type, title.c_str()}, outputs, inputs,
-                                              device, side);
-        note(work, title, inputs);
-        group->queue.submit(work, std::move(job), mode);
-        return work;
-    }
-
     // For tensors that must all be alike.
     template <typename Options>
     Handle run(Type type, const char *call, const Options &opts, const Tensors &outputs,
-               const Tensors &inputs, Job job)
+               const Tensors &inputs, Collective job)
     {
         const at::Tensor &first = inputs.empty() ? outputs[0] : inputs[0];
         checks::alike(outputs, first);
@@ -375,35 +279,30 @@ class Backend : public c10d::Backend
         return submit(type, call, mode_of(opts), outputs, inputs, std::move(job));
     }
 
+    Handle post_barrier(Mode mode)
+    {
+        return submit(Type::BARRIER, "barrier", mode, {}, {},
+                      [](Call &call, auto &, auto &) { call.add(ICCL(Barrier)); });
+    }
+
     Handle gather_to(const Tensors &outputs, const Tensors &inputs, const c10d::GatherOptions &opts)
     {
         const int root = static_cast<int>(opts.rootRank);
         return run(Type::GATHER, "gather", opts, outputs, inputs,
-                   [=](Call &call) { collectives::gather(call, outputs, inputs, root); });
+                   [=](Call &call, auto &outputs, auto &inputs) {
+                       collectives::gather(call, outputs, inputs, root);
+                   });
     }
 
     Handle exchange(const Tensors &outputs, const Tensors &inputs, const Counts &output_counts,
                     const Counts &input_counts, const c10d::AllToAllOptions &opts)
     {
-        return run(Type::ALLTOALL, "all_to_all", opts, outputs, inputs, [=](Call &call) {
-            collectives::all_to_all(call, outputs, inputs, output_counts, input_counts);
-        });
+        return run(Type::ALLTOALL, "all_to_all", opts, outputs, inputs,
+                   [=](Call &call, auto &outputs, auto &inputs) {
+                       collectives::all_to_all(call, outputs, inputs, output_counts, input_counts);
+                   });
     }
 
-    Handle message(Type type, const char *call, const Tensors &tensors, int peer, int tag)
-    {
-        checks::alike(tensors, checks::only(tensors));
-        const std::string title = titled(call);
-        const auto post = type == Type::SEND ? &Messages::send : &Messages::receive;
-        auto work = (*group->messages.*post)({type, title.c_str()}, tensors[0], peer, tag);
-        note(work, title, tensors);
-        return work;
-    }
-
-    const std::string name_;
-    std::once_flag named_;
-    std::atomic<uint64_t> collectives_ = 0, messages_ = 0;
-    c10::intrusive_ptr<JointWork> coalesced_;
     MonitoredBarrier monitored_barrier_;
 };
 

@@ -8,6 +8,8 @@
 #include <atomic>
 #include <mutex>
 
+#include <torch/csrc/distributed/c10d/Work.hpp>
+
 #include "communicator.hpp"
 
 namespace infiniccl
@@ -16,9 +18,9 @@ namespace infiniccl
 // What a group's channels share.
 struct ChannelContext {
     Store store;
+    std::mutex mutex; // over all below
     Communicator parent;
     std::string name;
-    std::mutex mutex;
     std::string failure; // not empty once the channels are closed
 
     void check_open()
@@ -32,8 +34,8 @@ struct ChannelContext {
 class Channel
 {
   public:
-    Channel(ChannelContext &context, int sender, int receiver, bool sends)
-        : context_(context), sender_(sender), receiver_(receiver), sends_(sends)
+    Channel(ChannelContext &context, int sender, int receiver, bool sends, c10::Device device)
+        : context_(context), sender_(sender), receiver_(receiver), sends_(sends), device_(device)
     {
     }
 
@@ -44,11 +46,12 @@ class Channel
         if (is_open)
             return;
         const std::string route = c10::str(sender_, ">", receiver_);
-        Rendezvous rendezvous(context_.store, sends_ ? 0 : 1, 2, kNoTimeout, [&] {
+        Rendezvous rendezvous(own_connection(), sends_ ? 0 : 1, 2, kNoTimeout, [&] {
             context_.check_open();
+            std::lock_guard lock(context_.mutex);
             context_.parent.check_health();
         });
-        const Communicator made = rendezvous.join(route, context_.parent.device);
+        const Communicator made = rendezvous.join(route, device_);
         std::unique_lock lock(context_.mutex);
         comm = made;
         if (!context_.failure.empty())
@@ -56,7 +59,7 @@ class Channel
         const std::string name = context_.name;
         lock.unlock();
         comm.set_name(name + " " + route);
-        comm.set_option("timeout", "0");
+        comm.set_timeout(kNoTimeout);
         is_open = true;
     }
 
@@ -90,9 +93,20 @@ class Channel
     std::atomic<bool> is_open = false;
 
   private:
+    // The program may be blocked on the store's, for a key that is set once the message has come.
+    Store own_connection() const
+    {
+        try {
+            return context_.store->clone();
+        } catch (const std::exception &) { // a store of the program's own may lack it
+            return context_.store;
+        }
+    }
+
     ChannelContext &context_;
     const int sender_, receiver_;
     const bool sends_;
+    const c10::Device device_;
 };
 
 } // namespace infiniccl

@@ -25,6 +25,14 @@ inline size_t elements_in(const Tensors &tensors)
     return count;
 }
 
+// For a call that runs later, when the program may have given its tensors other memory.
+inline Tensors aliases(Tensors tensors)
+{
+    for (at::Tensor &tensor : tensors)
+        tensor = tensor.is_sparse() ? tensor : tensor.detach();
+    return tensors;
+}
+
 namespace checks
 {
 

@@ -43,6 +43,11 @@ struct Communicator {
         check(ICCL(CommSetOption)(handle, name.c_str(), value.c_str()));
     }
 
+    void set_timeout(Timeout timeout) const
+    {
+        check(ICCL(CommSetTimeout)(handle, bounded(timeout).count()));
+    }
+
     void set_name(const std::string &name) const
     {
         check(ICCL(CommSetName)(handle, name.c_str()));
@@ -78,19 +83,28 @@ class Rendezvous
     }
 
     // The communicator is on `device` if the library has that, and otherwise on the CPU.
-    Communicator join(const std::string &topic, c10::Device device)
+    Communicator join(const std::string &topic, c10::Device device, bool is_guess = false)
     {
+        is_guess_ = is_guess;
         rank_ == 0 ? lead(topic) : follow(topic);
         infinicclUniqueId id{};
         store_->get_to_str(name_ + "/id").copy(id.internal, sizeof id.internal);
         c10::DeviceGuard guard(device);
         Communicator comm{nullptr, rank_, size_};
         check(ICCL(CommInitRank)(&comm.handle, size_, id, rank_));
+        // News of a failure travels between nodes only where the communicator has been used.
+        check(ICCL(Barrier)(comm.handle, nullptr));
         int index;
         check(ICCL(CommDevice)(comm.handle, &index));
         if (index >= 0)
             comm.device = device;
         return comm;
+    }
+
+    // After `join`: whether each rank has only guessed at its GPU.
+    bool all_have_guessed() const
+    {
+        return is_guess_ && store_->add(name_ + "/guesses", 0) == size_;
     }
 
     // After `join`: a part of the store that no earlier rendezvous has used.
@@ -104,6 +118,7 @@ class Rendezvous
     {
         std::random_device random;
         name_ = c10::str(random(), "-", random(), "-", random());
+        count_guess();
         store_->set(topic, name_);
         while (store_->add(name_ + "/count", 0) != size_ - 1)
             pause(true);
@@ -119,11 +134,18 @@ class Rendezvous
             if (latest != name_) {
                 name_ = latest;
                 store_->set(c10::str(name_, "/rank", rank_), "here");
+                count_guess();
                 admitted = store_->add(name_ + "/count", 1) < size_;
             }
             if (admitted && store_->check({name_ + "/id"}))
                 return;
         }
+    }
+
+    void count_guess()
+    {
+        if (is_guess_)
+            store_->add(name_ + "/guesses", 1);
     }
 
     void pause(bool leader_is_here) const
@@ -153,6 +175,7 @@ class Rendezvous
     std::function<void()> check_wanted_;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::string name_;
+    bool is_guess_ = false;
 };
 
 } // namespace infiniccl

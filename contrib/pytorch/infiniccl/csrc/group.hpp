@@ -12,11 +12,12 @@ class Group
 {
   public:
     static std::shared_ptr<Group> join(const Store &store, int rank, int size, Timeout timeout,
-                                       c10::Device device)
+                                       c10::Device device, bool is_guess)
     {
         Rendezvous rendezvous(store, rank, size, bounded(timeout), [] {});
-        const Communicator comm = rendezvous.join("rendezvous", device);
+        const Communicator comm = rendezvous.join("rendezvous", device, is_guess);
         auto group = std::make_shared<Group>(comm, rendezvous.fresh_store());
+        group->may_move_ = rendezvous.all_have_guessed();
         group->set_timeout(timeout);
         std::lock_guard lock(open().mutex);
         open().groups.push_back(group);
@@ -35,30 +36,54 @@ class Group
             fail(CLOSED);
     }
 
-    void set_name(const std::string &name) const
+    void set_name(const std::string &name)
     {
-        comm.set_name(name);
+        comm.set_name(name_ = name);
         messages->set_name(name);
     }
 
-    // Collective, as is set_timeout.
+    // Collective.
     void set_option(const std::string &name, const std::string &value)
     {
         check_open();
         queue.drain(kNoTimeout);
         comm.set_option(name, value);
+        options_.emplace_back(name, value);
     }
 
-    // Collectives get the longest that any rank asks for, as the library takes only one.
     void set_timeout(Timeout timeout)
     {
         check_open();
-        queue.drain(kNoTimeout);
-        uint64_t less_one = bounded(timeout).count() - 1; // so that 0, for never, is the largest
-        check(ICCL(AllReduce)(&less_one, &less_one, 1, infinicclUInt64, infinicclMax, comm.handle,
-                              nullptr));
-        comm.set_option("timeout", c10::str(less_one + 1, "ms"));
+        comm.set_timeout(timeout);
         messages->timeout = bounded(timeout);
+    }
+
+    Timeout timeout() const
+    {
+        return messages->timeout;
+    }
+
+    // Before each collective. Where all ranks have guessed at their GPU, the first one on device
+    // tensors shows whether they were right. If one was not, the group gets another communicator.
+    void settle_on(c10::Device device)
+    {
+        if (device.is_cpu() || !may_move_.exchange(false))
+            return;
+        queue.drain(kNoTimeout);
+        // Not a reduction, which would set the vendor's library to work on the wrong GPUs.
+        if (!comm.device.is_cpu() && device != comm.device)
+            store->add("wrong guesses", 1);
+        check(ICCL(Barrier)(comm.handle, nullptr));
+        if (store->add("wrong guesses", 0) == 0)
+            return;
+        Rendezvous rendezvous(store, comm.rank, comm.size, timeout(), [&] { check_open(); });
+        const Communicator left = std::exchange(comm, rendezvous.join("move", device));
+        messages->set_parent(comm);
+        left.close(false);
+        comm.set_name(name_);
+        comm.set_timeout(timeout());
+        for (const auto &[name, value] : options_)
+            comm.set_option(name, value);
     }
 
     // Lets the collectives and sends that are under way end, for `limit` at most.
@@ -67,8 +92,7 @@ class Group
         if (closed_ || is_inherited())
             return;
         const bool drained = queue.drain(limit);
-        messages->drain(limit > kNoTimeout ? limit : messages->timeout.load());
-        close(!drained);
+        close(!messages->drain(limit > kNoTimeout ? limit : timeout(), PATIENCE) || !drained);
     }
 
     // A forked child, such as a data loader's, has the groups but not their threads, and is no
@@ -92,7 +116,6 @@ class Group
     // No thread may still be in PyTorch or the library when the interpreter takes them apart.
     static void close_all(bool abort)
     {
-        constexpr Timeout PATIENCE{5000}; // with calls that nobody has waited for
         std::unique_lock lock(open().mutex);
         const auto groups = open().groups;
         lock.unlock();
@@ -100,12 +123,14 @@ class Group
             abort ? (*group)->close(true) : (*group)->shut_down(PATIENCE);
     }
 
-    const Communicator comm;
+    Communicator comm;
     const Store store;
     Queue queue;
     const std::shared_ptr<Messages> messages;
 
   private:
+    static constexpr Timeout PATIENCE{5000}; // with calls that nobody has waited for
+
     struct Open {
         std::mutex mutex;
         std::list<std::shared_ptr<Group>> groups;
@@ -118,7 +143,33 @@ class Group
     }
 
     const pid_t owner_ = getpid();
-    std::atomic<bool> closed_ = false;
+    std::atomic<bool> closed_ = false, may_move_ = false;
+    std::string name_;
+    std::vector<std::pair<std::string, std::string>> options_;
+};
+
+// For the length of a call that has a time-out of its own.
+class LongerTimeout
+{
+  public:
+    LongerTimeout(Group &group, Timeout timeout) : group_(group)
+    {
+        group.check_open();
+        if (group.timeout() > kNoTimeout && timeout > group.timeout())
+            group.comm.set_timeout(timeout);
+    }
+
+    ~LongerTimeout()
+    {
+        try {
+            group_.set_timeout(group_.timeout());
+        } catch (...) {
+            // The call has failed, and closed the group.
+        }
+    }
+
+  private:
+    Group &group_;
 };
 
 } // namespace infiniccl

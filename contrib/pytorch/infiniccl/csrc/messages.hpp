@@ -22,8 +22,8 @@ class Message : public Work
 
     Message(std::weak_ptr<Messages> owner, int rank, Title title, const at::Tensor &tensor,
             std::optional<c10::Stream> side, int peer, int tag)
-        : Work(rank, title, {tensor}, {tensor}, tensor.device(), side), tensor(tensor), peer(peer),
-          tag(tag), owner_(std::move(owner))
+        : Work(rank, title, {tensor}, {tensor}, tensor.device(), side), tensor(tensor.detach()),
+          peer(peer), tag(tag), owner_(std::move(owner))
     {
     }
 
@@ -50,7 +50,7 @@ class Message : public Work
 class Messages : public std::enable_shared_from_this<Messages>
 {
   public:
-    Messages(Store store, const Communicator &parent)
+    Messages(Store store, const Communicator &parent) : rank_(parent.rank), size_(parent.size)
     {
         context_.store = std::move(store);
         context_.parent = parent;
@@ -60,11 +60,12 @@ class Messages : public std::enable_shared_from_this<Messages>
     {
         std::unique_lock lock(mutex_);
         context_.check_open();
-        Outbound &out = outbound_.try_emplace(peer, context_, rank(), peer).first->second;
+        Outbound &out =
+            outbound_.try_emplace(peer, context_, rank_, peer, device_for(tensor)).first->second;
         lock.unlock();
         auto message = make(title, tensor, out.queue.side_streams, peer, tag);
         message->explain = [&out](const auto &error) { return out.channel.explain(error); };
-        auto job = [&out, tensor, tag](Call &call) {
+        auto job = [&out, tensor = message->tensor, tag](Call &call) {
             out.channel.open();
             at::Tensor dense = call.source({tensor});
             Element element(dense);
@@ -74,7 +75,7 @@ class Messages : public std::enable_shared_from_this<Messages>
             call.add(ICCL(Send), dense.const_data_ptr(), count, element.type, 1);
         };
         // A vendor's library may hold the thread that posts until the receiver comes.
-        const bool quick = out.channel.is_open && context_.parent.device.is_cpu();
+        const bool quick = out.channel.is_open && out.channel.comm.device.is_cpu();
         out.queue.submit(message, job, quick ? Mode::posted : Mode::background);
         return message;
     }
@@ -83,7 +84,8 @@ class Messages : public std::enable_shared_from_this<Messages>
     {
         std::unique_lock lock(mutex_);
         context_.check_open();
-        SideStreams &streams = peer == Message::ANY ? any_source_ : inbound(peer).side_streams;
+        SideStreams &streams =
+            peer == Message::ANY ? any_source_ : inbound(peer, tensor).side_streams;
         auto message = make(title, tensor, streams, peer, tag);
         auto early = std::find_if(early_.begin(), early_.end(), [&](const Early &each) {
             return message->comes_from(each.sender) && tag == each.header.tag;
@@ -97,7 +99,8 @@ class Messages : public std::enable_shared_from_this<Messages>
         }
         posted_.push_back(message);
         for (int sender : senders_of(*message))
-            if (Inbound &in = inbound(sender); !in.error && !std::exchange(in.listens, true))
+            if (Inbound &in = inbound(sender, tensor);
+                !in.error && !std::exchange(in.listens, true))
                 in.worker.push([this, &in, sender] { listen(in, sender); });
         end_hopeless(lock);
         return message;
@@ -109,15 +112,24 @@ class Messages : public std::enable_shared_from_this<Messages>
         context_.name = name;
     }
 
-    // Lets the sends end.
-    void drain(Timeout limit)
+    void set_parent(const Communicator &parent)
     {
+        std::lock_guard lock(context_.mutex);
+        context_.parent = parent;
+    }
+
+    // Lets the sends end, and returns whether they have. A peer that has never received from this
+    // rank gets only `patience`, since nothing would tell us that it has left.
+    bool drain(Timeout limit, Timeout patience)
+    {
+        bool drained = true;
         std::unique_lock lock(mutex_);
         for (auto &[peer, out] : outbound_) {
             lock.unlock();
-            out.queue.drain(limit);
+            drained &= out.queue.drain(patience) || (out.channel.is_open && out.queue.drain(limit));
             lock.lock();
         }
+        return drained;
     }
 
     // Ends what is under way with `reason`, and closes the channels.
@@ -159,8 +171,8 @@ class Messages : public std::enable_shared_from_this<Messages>
     };
 
     struct Outbound {
-        Outbound(ChannelContext &context, int sender, int receiver)
-            : channel(context, sender, receiver, true), queue(channel.comm)
+        Outbound(ChannelContext &context, int sender, int receiver, c10::Device device)
+            : channel(context, sender, receiver, true, device), queue(channel.comm)
         {
         }
 
@@ -169,8 +181,8 @@ class Messages : public std::enable_shared_from_this<Messages>
     };
 
     struct Inbound {
-        Inbound(ChannelContext &context, int sender, int receiver)
-            : channel(context, sender, receiver, false)
+        Inbound(ChannelContext &context, int sender, int receiver, c10::Device device)
+            : channel(context, sender, receiver, false, device)
         {
         }
 
@@ -182,20 +194,23 @@ class Messages : public std::enable_shared_from_this<Messages>
         Worker worker;
     };
 
-    int rank() const
+    // A channel is on the device of its first message, unless that is the CPU.
+    c10::Device device_for(const at::Tensor &tensor)
     {
-        return context_.parent.rank;
+        std::lock_guard lock(context_.mutex);
+        return tensor.is_cpu() ? context_.parent.device : tensor.device();
     }
 
-    Inbound &inbound(int sender)
+    Inbound &inbound(int sender, const at::Tensor &tensor)
     {
-        return inbound_.try_emplace(sender, context_, sender, rank()).first->second;
+        return inbound_.try_emplace(sender, context_, sender, rank_, device_for(tensor))
+            .first->second;
     }
 
     c10::intrusive_ptr<Message> make(Title title, const at::Tensor &tensor, SideStreams &streams,
                                      int peer, int tag)
     {
-        return c10::make_intrusive<Message>(weak_from_this(), rank(), title, tensor,
+        return c10::make_intrusive<Message>(weak_from_this(), rank_, title, tensor,
                                             streams.on(tensor.device()), peer, tag);
     }
 
@@ -203,9 +218,9 @@ class Messages : public std::enable_shared_from_this<Messages>
     {
         if (message.peer != Message::ANY)
             return {message.peer};
-        std::vector<int> others(context_.parent.size);
+        std::vector<int> others(size_);
         std::iota(others.begin(), others.end(), 0);
-        others.erase(others.begin() + rank());
+        others.erase(others.begin() + rank_);
         return others;
     }
 
@@ -248,18 +263,19 @@ class Messages : public std::enable_shared_from_this<Messages>
         auto message = claim(sender, header.tag);
         lock.unlock();
         if (message) {
-            // One of the wrong length is still taken, so that the next can come.
-            const bool fits = message->tensor.nbytes() == static_cast<size_t>(header.bytes);
+            // One that does not fit is still taken, so that the next can come.
+            const at::Tensor room = room_for(*message, header);
             auto error = message->attempt([&] {
-                Call call(in.channel.comm, fits ? message->device : c10::kCPU, false);
-                at::Tensor dense =
-                    call.target({fits ? message->tensor : at::empty({header.bytes}, at::kByte)});
-                call.add(ICCL(Recv), dense.data_ptr(), header.count, type, 0);
+                const at::Tensor tensor =
+                    room.defined() ? room : at::empty({header.bytes}, at::kByte);
+                Call call(in.channel.comm, tensor.device(), false);
+                call.add(ICCL(Recv), call.target({tensor}).data_ptr(), header.count, type, 0);
                 call.run();
             });
             in.is_receiving = false;
-            return end(*message, error ? in.channel.explain(error)
-                                       : message->attempt([&] { check_length(*message, header); }));
+            return end(*message, error ? in.channel.explain(error) : message->attempt([&] {
+                check_room(room, *message, header);
+            }));
         }
         next.bytes = at::empty({header.bytes}, at::kByte);
         receive_into(in.channel, next.bytes.data_ptr(), header.count, type);
@@ -293,9 +309,22 @@ class Messages : public std::enable_shared_from_this<Messages>
         return message;
     }
 
-    static void check_length(const Message &message, const Header &header)
+    // As on gloo, a short message fills the start of a contiguous tensor. Undefined if it does not
+    // fit.
+    static at::Tensor room_for(const Message &message, const Header &header)
     {
-        if (message.tensor.nbytes() != static_cast<size_t>(header.bytes))
+        const at::Tensor &tensor = message.tensor;
+        const int64_t count = header.bytes / tensor.element_size();
+        if (header.bytes % tensor.element_size() || count > tensor.numel())
+            return {};
+        if (count == tensor.numel())
+            return tensor;
+        return tensor.is_contiguous() ? tensor.view(-1).narrow(0, 0, count) : at::Tensor();
+    }
+
+    static void check_room(const at::Tensor &room, const Message &message, const Header &header)
+    {
+        if (!room.defined())
             fail(c10::str("rank ", message.peer.load(), " sent ", header.bytes, " bytes with tag ",
                           header.tag, ", but the tensor that receives them has ",
                           message.tensor.nbytes()));
@@ -305,8 +334,8 @@ class Messages : public std::enable_shared_from_this<Messages>
     {
         message.peer = early.sender;
         end(message, message.attempt([&] {
-            check_length(message, early.header);
-            const at::Tensor &tensor = message.tensor;
+            const at::Tensor tensor = room_for(message, early.header);
+            check_room(tensor, message, early.header);
             c10::InferenceMode inference;
             tensor.copy_(at::from_blob(early.bytes.data_ptr(), tensor.sizes(), tensor.dtype()));
         }));
@@ -319,7 +348,7 @@ class Messages : public std::enable_shared_from_this<Messages>
         posted_.remove_if([&](const auto &message) {
             std::exception_ptr error;
             for (int sender : senders_of(*message))
-                if (!(error = inbound(sender).error))
+                if (!(error = inbound_.at(sender).error))
                     break;
             if (error)
                 hopeless.emplace_back(message, error);
@@ -330,6 +359,7 @@ class Messages : public std::enable_shared_from_this<Messages>
             end(*message, error);
     }
 
+    const int rank_, size_;
     ChannelContext context_;
     SideStreams any_source_;
     std::mutex mutex_; // over all below, and taken before the context's

@@ -47,9 +47,9 @@ PYBIND11_MODULE(_backend, module)
     const py::call_guard<py::gil_scoped_release> waits;
     py::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module, "Backend")
         .def(py::init([](const infiniccl::Store &store, int rank, int size, Timeout timeout,
-                         c10::Device device, const std::string &name) {
+                         c10::Device device, bool is_guess, const std::string &name) {
             py::gil_scoped_release released;
-            return c10::make_intrusive<Backend>(store, rank, size, timeout, device, name);
+            return c10::make_intrusive<Backend>(store, rank, size, timeout, device, is_guess, name);
         }))
         .def(
             "set_option",

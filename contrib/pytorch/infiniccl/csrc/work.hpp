@@ -17,6 +17,17 @@ struct Title {
     const char *name;
 };
 
+class Work;
+
+// What a work knows of its queue, which it may outlive.
+struct Order {
+    std::atomic<uint64_t> submitted = 0;
+    std::function<void(const Work &)> run_until_ended; // only for the queue's own worker
+
+    // That of the queue whose worker this thread is.
+    static inline thread_local const Order *current = nullptr;
+};
+
 class Work : public c10d::Work
 {
   public:
@@ -96,6 +107,8 @@ class Work : public c10d::Work
 
     bool ends_within(Timeout timeout)
     {
+        if (order && order.get() == Order::current) // a callback waits for a later call
+            order->run_until_ended(*this);
         std::unique_lock lock(mutex_);
         auto has_ended = [&] { return completed_; };
         if (bounded(timeout) > kNoTimeout)
@@ -123,6 +136,8 @@ class Work : public c10d::Work
 
     c10::intrusive_ptr<Future> getFuture() override
     {
+        if (order)
+            submitted_before_future = order->submitted.load();
         std::vector<c10::Device> devices(device.is_cpu() ? 0 : 1, device);
         return future_in(future_, c10::ListType::ofTensors(), std::move(devices));
     }
@@ -139,6 +154,9 @@ class Work : public c10d::Work
     }
 
     const c10::Device device;
+    std::shared_ptr<Order> order;
+    uint64_t place = 0; // in that order, from 1
+    std::atomic<uint64_t> submitted_before_future = 0;
     const std::shared_ptr<std::atomic<bool>> succeeded = std::make_shared<std::atomic<bool>>(false);
     std::function<std::exception_ptr(const std::exception_ptr &)> explain;
 
@@ -181,6 +199,24 @@ class JointWork : public c10d::Work
     {
         return std::all_of(parts.begin(), parts.end(),
                            [](auto &part) { return part->isCompleted(); });
+    }
+
+    c10::intrusive_ptr<Future> getFuture() override
+    {
+        const auto type = c10::ListType::ofTensors();
+        c10::List<c10::intrusive_ptr<Future>> futures(c10::FutureType::create(type));
+        for (const auto &part : parts)
+            futures.push_back(part->getFuture());
+        auto join = [works = parts](Future &) {
+            Tensors all;
+            for (const auto &work : works) {
+                work->wait();
+                for (const auto &tensor : work->result())
+                    all.push_back(tensor);
+            }
+            return c10::IValue(all);
+        };
+        return c10::collectAll(futures)->then(join, type);
     }
 
     std::vector<c10::intrusive_ptr<c10d::Work>> parts;

@@ -9,6 +9,7 @@ import musa
 import pytest
 import torch
 import torch.distributed as dist
+from infiniccl.groups import make_backend
 from samples import blank, data, holds, late
 
 SUM = data(0) + data(1)
@@ -108,3 +109,27 @@ def test_a_third_rank_without_a_gpu(world, rank):
         dist.recv(output, 2)
         assert holds(output, data(rank) + SUM + 1)
     assert third is None or third.wait() == 0
+
+
+def test_a_wrong_guess_moves_the_group_at_its_first_device_tensor(world, rank):
+    """Only rank 1's is wrong. The receive that rank 0 has posted by then stays good."""
+    used, host = device(3 * rank), data(rank)
+    with world("mccl"):
+        dist.all_reduce(host)
+        work = dist.irecv(host, 1) if rank == 0 else None
+        assert is_on(used)
+        work.wait() if work else dist.send(data(1), 0)
+        assert holds(host, data(1) if rank == 0 else SUM)
+
+
+def test_under_the_name_nccl_a_barrier_waits_for_the_stream(world, rank):
+    with world("mccl", device_id=device(rank)), musa.Stream(device(rank)):
+        store = dist.PrefixStore("nccl", dist.distributed_c10d._get_default_store())
+        backend = make_backend(store, rank, 2, dist.default_pg_timeout, "nccl", device(rank))
+        tensor = late(data(rank), device(rank))
+        options = dist.BarrierOptions()
+        options.asyncOp = False
+        backend.barrier(options)
+        with musa.Stream(device(rank)):
+            assert holds(tensor, data(rank))
+        backend.shutdown()

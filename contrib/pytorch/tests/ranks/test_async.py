@@ -71,3 +71,43 @@ def test_destroy_lets_calls_end(size):
     assert work.is_completed() and tensor.eq(size).all()
     with pytest.raises(dist.DistBackendError, match="destroyed"):
         own.allreduce([tensor])
+
+
+def test_a_callbacks_call_has_one_place_whether_or_not_its_call_has_ended(gloo, rank, size):
+    """The last rank takes the future once its call has ended, and the others before that."""
+    tensors, is_last = [torch.full((4,), value) for value in (0, 1, 100)], rank == size - 1
+    if is_last:
+        dist.barrier(gloo)
+    works = [dist.all_reduce(tensor, async_op=True) for tensor in tensors[:2]]
+    if is_last:
+        works[1].wait()
+    future = works[0].get_future().then(lambda _: dist.all_reduce(tensors[2]))
+    if not is_last:
+        dist.barrier(gloo)
+    future.wait(), works[1].wait()
+    assert [tensor[0] for tensor in tensors] == [0, size, 100 * size]
+
+
+def test_a_callback_may_wait_for_a_later_call(gloo, rank, size):
+    tensor = torch.ones(4)
+    if rank == 0:
+        dist.barrier(gloo)
+    first, second = dist.barrier(async_op=True), dist.all_reduce(tensor, async_op=True)
+    future = first.get_future().then(lambda _: second.wait())
+    if rank != 0:
+        dist.barrier(gloo)
+    assert future.wait() and tensor.eq(size).all()
+
+
+def test_a_queued_call_keeps_the_memory_that_it_was_given(gloo, rank, size):
+    tensor = torch.ones(4)
+    memory = tensor.data
+    if rank == 0:
+        dist.barrier(gloo)
+    dist.barrier(async_op=True)
+    work = dist.all_reduce(tensor, async_op=True)
+    tensor.data = torch.full((4,), 50.0)
+    if rank != 0:
+        dist.barrier(gloo)
+    work.wait()
+    assert memory.eq(size).all() and tensor.eq(50).all()

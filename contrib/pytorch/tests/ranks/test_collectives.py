@@ -194,7 +194,10 @@ def test_sparse_equals_gloo(async_op, sparse_dims, gloo, rank):
         # Rank 0 has no entry, and the others have each of theirs twice.
         tensor = (values((40, 3)) * (values((40, 1), seed=1) < 2 * rank)).to_sparse(sparse_dims)
         tensor = torch.sparse_coo_tensor(
-            tensor.indices().repeat(1, 2), torch.cat([tensor.values()] * 2), tensor.shape
+            tensor.indices().repeat(1, 2),
+            torch.cat([tensor.values()] * 2),
+            tensor.shape,
+            check_invariants=True,
         )
         if work := dist.all_reduce(tensor, group=group, async_op=async_op):
             assert_same(work.get_future().wait()[0].to_dense(), tensor.to_dense())

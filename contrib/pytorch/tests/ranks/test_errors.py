@@ -26,8 +26,8 @@ def test_a_mismatch_raises_the_librarys_message(async_op, group, rank):
 
 
 def test_a_time_out_names_the_absent_rank(group, rank):
-    set_timeout(group, SHORT)
     if rank != 1:
+        set_timeout(group, SHORT)  # on gloo it is not collective
         with pytest.raises(dist.DistBackendError, match=r"rank 1 on \S+ has not"):
             dist.all_reduce(torch.ones(1), group=group)
 
@@ -55,6 +55,15 @@ def test_a_barrier_has_its_own_time_out(group, gloo, rank):
     dist.barrier(gloo)
     if rank != 0:
         dist.barrier(group)
+
+
+def test_a_barriers_own_time_out_may_be_the_longer(group, rank):
+    set_timeout(group, SHORT)
+    threading.Event().wait(2 * SHORT.total_seconds() if rank == 1 else 0)
+    dist.monitored_barrier(group, timedelta(seconds=60))
+    if rank == 0:
+        with pytest.raises(dist.DistBackendError, match="timed out after 300ms"):
+            dist.barrier(group)
 
 
 def test_joining_times_out(monkeypatch):

@@ -28,9 +28,10 @@ def profiled_calls(action):
     return [(e.name, e.input_shapes) for e in profile.events() if e.name.startswith(names)]
 
 
-def test_the_groups_own_methods(rank, size):
+def test_the_groups_own_methods(gloo, rank, size):
     group, tensor = dist.group.WORLD, torch.tensor([rank])
-    assert type(group) is dist.ProcessGroup
+    assert type(group) is dist.ProcessGroup and isinstance(group, infiniccl.ProcessGroupInfiniCCL)
+    assert not isinstance(gloo, infiniccl.ProcessGroupInfiniCCL)
     group.allreduce(tensor).wait()
     assert tensor.item() == sum(range(size))
     tensor.fill_(rank)
@@ -125,6 +126,7 @@ def test_coalesced_calls_share_a_work(size):
     with dist._coalescing_manager(device=torch.device("cpu"), async_ops=True) as manager:
         for tensor in tensors:
             dist.all_reduce(tensor)
+    assert len(manager.works[0].get_future().wait()) == 2
     manager.wait()
     assert all(tensor.eq(size).all() for tensor in tensors)
 

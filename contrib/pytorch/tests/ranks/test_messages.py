@@ -89,3 +89,25 @@ def test_wrong_length_is_refused_and_the_next_message_arrives(rank):
             dist.recv(tensor, 0)
         dist.recv(tensor, 0)
         assert torch.equal(tensor, filled(1, 4))
+
+
+@pytest.mark.parametrize("early", [False, True])
+def test_a_short_message_fills_the_start(early, rank):
+    if rank == 0:
+        works = [dist.isend(torch.ones(2), 1, tag=tag) for tag in (0, 1)]
+        assert all(work.wait() for work in works)
+    elif rank == 1:
+        tensor = torch.zeros(2, 2)
+        for tag in (1, 0) if early else (0, 1):
+            dist.recv(tensor if tag == 0 else torch.zeros(2), 0, tag=tag)
+        assert tensor.tolist() == [[1, 1], [0, 0]]
+
+
+def test_a_first_message_passes_a_blocked_store(group, rank):
+    store = dist.distributed_c10d._get_default_store()
+    if rank == 0:
+        work = dist.isend(torch.ones(1), 1, group)
+        assert store.get("received") == b"yes" and work.wait()
+    elif rank == 1:
+        dist.recv(torch.ones(1), 0, group)
+        store.set("received", "yes")

@@ -22,4 +22,7 @@ for name in names:
     assert model.module.weight.grad.item() == size - 1
     assert name is None or dist.get_backend(group) == name
     print(f"rank {rank} of {size} has trained\n", end="")
+if rank == 0 and len(names) > 1:
+    dist.isend(torch.ones(1), 1, group)  # that nobody receives, which gloo drops
+dist.barrier()
 dist.destroy_process_group()

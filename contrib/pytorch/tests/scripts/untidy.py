@@ -1,12 +1,13 @@
 """Rank 1 holds back until its input ends. Neither rank waits for its last call or destroys its group."""
 
+import atexit
 import os
 import sys
 
-import infiniccl  # noqa: F401
 import torch
 import torch.distributed as dist
 
+atexit.register(lambda pid=os.getpid(): pid == os.getpid() and (dist.barrier(), print("together")))
 dist.init_process_group("infiniccl")
 rank = dist.get_rank()
 if os.fork() == 0:
