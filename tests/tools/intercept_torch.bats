@@ -44,7 +44,7 @@ install_package() {
     archive=$(realpath "$OURS/source.tar.gz")
     [[ -z $output && $stderr == "iccl: warning: --iccl-intercept=torch: /usr/bin/python3 lacks the \
 package infiniccl, so the job runs on PyTorch's own backends; run: /usr/bin/python3 -m pip install \
---no-build-isolation 'file://$archive#subdirectory=contrib/pytorch'" ]]
+'file://$archive#subdirectory=contrib/pytorch'" ]]
     tar -tf "$archive" contrib/pytorch/pyproject.toml include/infiniccl/infiniccl.h
 }
 

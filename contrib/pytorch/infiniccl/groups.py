@@ -76,8 +76,12 @@ class ProcessGroupInfiniCCL(dist.ProcessGroup, metaclass=_AnyOfOurGroups):
     """
 
     def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
-        super().__init__(store, rank, size)
+        super().__init__(rank, size)  # type: ignore[call-arg, arg-type]
+        self._store = store
         backend = make_backend(store, rank, size, timeout)
         self._set_default_backend(self.BackendType.CUSTOM)
         for kind in devices.types():
             self._register_backend(torch.device(kind), self.BackendType.CUSTOM, backend)
+
+    def get_group_store(self) -> dist.Store:
+        return self._store

@@ -39,8 +39,7 @@ def find_problem() -> str:
 
 def install_command() -> str:
     source = Path(__file__).resolve().with_name("source.tar.gz").as_uri()
-    # The package must be compiled against this Python's PyTorch, not one that pip would fetch.
-    pip = [sys.executable, "-m", "pip", "install", "--no-build-isolation"]
+    pip = [sys.executable, "-m", "pip", "install"]
     return shlex.join([*pip, f"{source}#subdirectory=contrib/pytorch"])
 
 

@@ -117,6 +117,7 @@ def test_a_wrong_guess_moves_the_group_at_its_first_device_tensor(world, rank):
     with world("mccl"):
         dist.all_reduce(host)
         work = dist.irecv(host, 1) if rank == 0 else None
+        is_on(used)  # making a communicator copies a little too
         assert is_on(used)
         work.wait() if work else dist.send(data(1), 0)
         assert holds(host, data(1) if rank == 0 else SUM)
