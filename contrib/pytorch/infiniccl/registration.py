@@ -48,18 +48,6 @@ def _route(by_device: dict[str, str]) -> tuple[str, str] | None:
     return ",".join(pairs), names[-1]
 
 
-def _restore_name(group: dist.ProcessGroup, asked: str, name: str) -> None:
-    c10d._world.pg_map[group] = (asked, c10d._world.pg_map[group][1])
-    c10d._world.pg_backend_config[group] = str(c10d.BackendConfig(asked))
-    # PyTorch's C++ goes by a group's type. With NCCL's it makes CUDA tensors.
-    if name == "gloo" or (name == "nccl" and torch.cuda.is_available()):
-        kind, served = dist.Backend.backend_type_map[name], group._device_types
-        if len({group._get_backend(device) for device in served}) == 1:
-            for device in served:
-                group._register_backend(device, kind, group._get_backend(device))
-            group._set_default_backend(kind)
-
-
 def _wrap(helper: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(helper)
 
@@ -68,7 +56,8 @@ def _wrap(helper: Callable[..., Any]) -> Callable[..., Any]:
         dist.Backend.backend_capability[NAME] = devices.types()
         call = signature.bind(*positional, **named)
         asked = call.arguments["backend"]
-        by_device = dict(c10d.BackendConfig(asked).get_device_backend_map())
+        config = c10d.BackendConfig(asked)
+        by_device = dict(config.get_device_backend_map())
         call.arguments["backend"], name = _route(by_device) or (asked, "")
         known = len(c10d._world.pg_map)
         token = _wish.set((name, call.arguments.get("device_id")))
@@ -79,7 +68,9 @@ def _wrap(helper: Callable[..., Any]) -> Callable[..., Any]:
         if len(c10d._world.pg_map) > known:
             backports.settle_default_backend(group, NAME if name else [*by_device.values()][-1])
             if name:
-                _restore_name(group, asked, name)
+                # Its type stays CUSTOM: PyTorch's C++ casts the backend of any other to its class.
+                c10d._world.pg_map[group] = (asked, store)
+                c10d._world.pg_backend_config[group] = str(config)
         return group, store
 
     return new_group
