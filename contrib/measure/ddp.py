@@ -9,6 +9,7 @@ import itertools
 import json
 import statistics
 import time
+from typing import Any
 
 import infiniccl
 import torch
@@ -32,7 +33,7 @@ def make_model(options: argparse.Namespace) -> DistributedDataParallel:
 def measure(options: argparse.Namespace) -> dict[str, float]:
     """The median step of each, in milliseconds."""
     backends = {"gloo": "gloo", "infiniccl": "infiniccl", "int8": "infiniccl"}
-    groups = {name: dist.new_group(backend=backend) for name, backend in backends.items()}
+    groups: dict[str, Any] = {name: dist.new_group(backend=backends[name]) for name in backends}
     infiniccl.set_compression("int8", groups["int8"])
     model = make_model(options)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)

@@ -7,6 +7,7 @@ import argparse
 import json
 import statistics
 import time
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -55,7 +56,7 @@ def main() -> None:
     options = parser.parse_args()
 
     dist.init_process_group("infiniccl")
-    groups = {name: dist.new_group(backend=name) for name in ("infiniccl", "gloo")}
+    groups: dict[str, Any] = {name: dist.new_group(backend=name) for name in ("infiniccl", "gloo")}
     for size in options.bytes:
         ours, gloo = measure(size // 4, groups).values()
         line = f"{size:>10} B  infiniccl {ours:10.1f} us  gloo {gloo:10.1f} us  {gloo / ours:5.1f}x"

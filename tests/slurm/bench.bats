@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Run inside contrib/minicluster -N 3.
 # shellcheck disable=SC2154 # bats sets stderr
+# bats file_tags=long
 load helpers
 load ../tools/helpers
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --iccl-compress between nodes.
+# bats file_tags=long
 load helpers
 
 setup() {

@@ -27,10 +27,12 @@ expect_results() { # COUNT CODE TEXT
     (($(grep -E "^[0-9]+ result $2 " <<<"$output" | grep -cF -- "$3") == $1)) || expect_text "$*"
 }
 
+# bats test_tags=long
 @test "mismatches, deaths, time-outs, aborts, early exits, strangers and awkward machines" {
     faults scenarios mismatch death time_out abort exit stray machine path
 }
 
+# bats test_tags=long
 @test "a few runs of the fault campaign" {
     faults campaign --runs 16 --at-once 16
 }
@@ -39,10 +41,12 @@ expect_results() { # COUNT CODE TEXT
     ICCL_TRANSPORT=ucx faults campaign --first 30 --runs 12 --at-once 12 --faults stop
 }
 
+# bats test_tags=long
 @test "a few random layouts of interfaces, addresses and routes" {
     faults layouts --runs 24
 }
 
+# bats test_tags=long
 @test "memory grows neither with the message size nor over time" {
     faults scenarios memory short_soak
 }

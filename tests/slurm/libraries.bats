@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The vendors' collective libraries and hybrid, on stand-ins and Slurm's GPUs.
 # shellcheck disable=SC2016,SC2030,SC2031 # tasks expand their own variables; each test has its own
+# bats file_tags=long
 
 load helpers
 load ../standins/standins.bash

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The networks that sites have, under srun. tests/faults/layouts.py draws many more at random.
 # shellcheck disable=SC2016,SC2154 # tasks expand their own variables; bats sets $output
+# bats file_tags=long
 
 load helpers
 

@@ -21,7 +21,8 @@ def _monitored_barrier(
     if isinstance(timeout, float):
         timeout = timedelta(seconds=timeout)
     limit = dist.default_pg_timeout if timeout is None else timeout
-    (group or c10d._get_default_group()).monitored_barrier(limit, wait_all_ranks=wait_all_ranks)
+    chosen: Any = group or c10d._get_default_group()  # PyTorch's stubs lack the method
+    chosen.monitored_barrier(limit, wait_all_ranks=wait_all_ranks)
 
 
 def _split_group(
@@ -48,7 +49,7 @@ def _split_group(
                 use_local_synchronization=members_only,
                 group_desc=group_desc,
             )
-            mine = group if is_member else mine
+            mine = group if isinstance(group, dist.ProcessGroup) else mine
     return mine
 
 

@@ -7,7 +7,8 @@ import sys
 import torch
 import torch.distributed as dist
 
-atexit.register(lambda pid=os.getpid(): pid == os.getpid() and (dist.barrier(), print("together")))
+parent = os.getpid()
+atexit.register(lambda: os.getpid() == parent and (dist.barrier(), print("together")))
 dist.init_process_group("infiniccl")
 rank = dist.get_rank()
 if os.fork() == 0:
