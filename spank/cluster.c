@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/util/macros.h"
+
 /*
  * Slurm's programs export these from 22.05 to 26.05, but no installed header declares them. They
  * are weak, so that a release without them still loads the plugin.
@@ -36,8 +38,28 @@ bool iccl_cluster_lacks_pmix(void)
     return true;
 }
 
+static struct {
+    char node[ICCL_ADDRESS_MAX], address[ICCL_ADDRESS_MAX];
+} known[2];
+static size_t known_count;
+
+void iccl_cluster_remember_address(const char *node)
+{
+    if (!node || known_count == ICCL_LENGTH(known))
+        return;
+    snprintf(known[known_count].node, ICCL_ADDRESS_MAX, "%s", node);
+    iccl_cluster_node_address(node, known[known_count].address);
+    known_count++;
+}
+
 void iccl_cluster_node_address(const char *node, char address[ICCL_ADDRESS_MAX])
 {
+    for (size_t i = 0; i < known_count; i++) {
+        if (strcmp(known[i].node, node) == 0) {
+            memcpy(address, known[i].address, ICCL_ADDRESS_MAX);
+            return;
+        }
+    }
     struct sockaddr_storage found;
     if (!slurm_conf_get_addr || slurm_conf_get_addr(node, &found, 0) != SLURM_SUCCESS ||
         getnameinfo((struct sockaddr *)&found, sizeof found, address, ICCL_ADDRESS_MAX, NULL, 0,

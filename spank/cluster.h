@@ -15,5 +15,7 @@ bool iccl_cluster_lacks_pmix(void);
 
 /* The address at which Slurm reaches `node`, or the name itself if Slurm knows of none. */
 void iccl_cluster_node_address(const char *node, char address[ICCL_ADDRESS_MAX]);
+/* Asks the resolver now, so that a forked process need not. For up to two nodes; takes NULL. */
+void iccl_cluster_remember_address(const char *node);
 
 #endif

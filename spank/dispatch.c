@@ -82,6 +82,14 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
     return report(result);
 }
 
+int slurm_spank_user_init(spank_t spank, int argc, char **argv)
+{
+    (void)argc;
+    (void)argv;
+    iccl_node_prepare_step(spank);
+    return 0;
+}
+
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
     return report(iccl_node_start_task(spank, argc, argv));

@@ -44,18 +44,30 @@ static char *ask_controller(const struct iccl_spank_task *task, uint32_t compone
     return node;
 }
 
-/* Every task comes here, so the controller is the last resort. */
+/* srun gives its pmix plugin "(vector,(FIRST_NODE,NODES,TASKS),...)", in rank order. */
+static const char *pmix_mapping(spank_t spank)
+{
+    return after(spank, "SLURM_MPI_TYPE", "pmix")
+               ? after(spank, "SLURM_PMIX_MAPPING_SERV", "(vector,(")
+               : NULL;
+}
+
+char *iccl_first_rank_guess(spank_t spank)
+{
+    const char *named = iccl_variable_get(spank, ICCL_CONFIG_FIRST), *mapping = pmix_mapping(spank);
+    return named ? strdup(named)
+                 : node_at(iccl_variable_get(spank, "SLURM_STEP_NODELIST"),
+                           mapping ? strtoul(mapping, NULL, 10) : 0);
+}
+
+/*
+ * Every task comes here, so the controller is the last resort. It cannot be asked before the fork,
+ * where Slurm holds its lock on authentication. Without PMIx no other thread uses the resolver.
+ */
 static char *find(spank_t spank, const struct iccl_spank_task *task, bool *gone)
 {
-    const char *named = iccl_variable_get(spank, ICCL_CONFIG_FIRST);
-    if (named)
-        return strdup(named);
-    const char *nodes = iccl_variable_get(spank, "SLURM_STEP_NODELIST");
-    /* srun gives its pmix plugin "(vector,(FIRST_NODE,NODES,TASKS),...)", in rank order. */
-    const char *mapping = after(spank, "SLURM_PMIX_MAPPING_SERV", "(vector,(");
-    if (mapping && after(spank, "SLURM_MPI_TYPE", "pmix"))
-        return node_at(nodes, strtoul(mapping, NULL, 10));
-
+    if (iccl_variable_get(spank, ICCL_CONFIG_FIRST) || pmix_mapping(spank))
+        return iccl_first_rank_guess(spank);
     uint32_t component_size = 0;
     spank_get_item(spank, S_JOB_TOTAL_TASK_COUNT, &component_size);
     /* A step's components are either jobs of their own, or numbered within one job. */
@@ -63,7 +75,7 @@ static char *find(spank_t spank, const struct iccl_spank_task *task, bool *gone)
         return ask_controller(task, iccl_variable_get(spank, "SLURM_HET_SIZE") ? NO_VAL : 0, gone);
     if (after(spank, "SLURM_DISTRIBUTION", "arbitrary"))
         return ask_controller(task, NO_VAL, gone);
-    return node_at(nodes, 0);
+    return iccl_first_rank_guess(spank);
 }
 
 infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_spank_task *task,

@@ -14,6 +14,9 @@ struct iccl_spank_task {
     int job, step, rank, size;
 };
 
+/* From the step's variables alone, which is right under PMIx. The caller frees it; may be NULL. */
+char *iccl_first_rank_guess(spank_t spank);
+
 /* Call in a task, as the user. The caller frees the name, which is NULL if rank 0 has ended. */
 infinicclResult_t iccl_first_rank_locate(spank_t spank, const struct iccl_spank_task *task,
                                          char **node);

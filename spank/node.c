@@ -5,17 +5,22 @@
 #include <limits.h>
 #include <slurm/slurm.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/config/hosts.h"
 #include "common/config/rules.h"
 #include "common/settings/task.h"
 #include "spank/apptainer.h"
+#include "spank/cluster.h"
 #include "spank/config.h"
+#include "spank/first_rank.h"
 #include "spank/intercept.h"
 #include "spank/launcher.h"
 #include "spank/options.h"
 #include "spank/variables.h"
+
+static char *home;
 
 /* Not so the batch, extern and interactive steps, whose variables every inner srun inherits. */
 static bool step_has_ranks(spank_t spank)
@@ -73,7 +78,7 @@ static infinicclResult_t export_plan(spank_t spank)
     char node[ICCL_HOST_MAX];
     snprintf(node, sizeof node, "%s", name ? name : "");
     return iccl_plan_apply(get(spank, ICCL_CONFIG_PLAN), node,
-                           &(struct iccl_variables){spank, get, set, lend});
+                           &(struct iccl_variables){spank, get, set, lend, home});
 }
 
 static infinicclResult_t export_secret(spank_t spank)
@@ -106,6 +111,18 @@ static infinicclResult_t export_files(spank_t spank, bool has_ranks)
     const char *folders[] = {beside, moved, PKGLIBDIR, NULL};
     ICCL_TRY(iccl_intercept_export(spank, folders));
     return iccl_apptainer_export(spank, folders, has_ranks);
+}
+
+void iccl_node_prepare_step(spank_t spank)
+{
+    if (!step_has_ranks(spank) || !iccl_options_given())
+        return;
+    char *first = iccl_first_rank_guess(spank);
+    iccl_cluster_remember_address(getenv("SLURMD_NODENAME"));
+    iccl_cluster_remember_address(first);
+    free(first);
+    if (get(spank, ICCL_CONFIG_PLAN))
+        home = iccl_rule_find_home(get(spank, "HOME"));
 }
 
 infinicclResult_t iccl_node_start_task(spank_t spank, int argc, char **argv)

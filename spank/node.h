@@ -7,6 +7,12 @@
 #include "common/util/error.h"
 
 /*
+ * Runs once, with the user's effective id, and looks up what the tasks will need. They must not:
+ * each is forked while PMIx's thread may be inside the resolver, whose locks it then inherits.
+ */
+void iccl_node_prepare_step(spank_t spank);
+
+/*
  * Runs as the user, in the task's process, with the arguments in plugstack.conf. Checks the
  * options again, since a client's checks can be skipped, and sets the task's variables.
  */

@@ -49,10 +49,16 @@ static const char *expand_dollar(FILE *out, const char *at, const struct iccl_va
 static const char *expand_home(FILE *out, const char *at, const struct iccl_variables *variables)
 {
     const char *home = look_up(variables, "HOME", strlen("HOME"));
-    /* --export=NONE leaves a task without HOME. */
-    const struct passwd *user = *home ? NULL : getpwuid(getuid());
-    fputs(user ? user->pw_dir : home, out);
+    fputs(*home || !variables->home ? home : variables->home, out);
     return at + 1;
+}
+
+char *iccl_rule_find_home(const char *home)
+{
+    if (home && *home)
+        return strdup(home);
+    const struct passwd *user = getpwuid(geteuid());
+    return user ? strdup(user->pw_dir) : NULL;
 }
 
 static void expand(FILE *out, const char *text, bool list, const struct iccl_variables *variables)

@@ -24,7 +24,11 @@ struct iccl_variables {
     const char *(*get)(void *context, const char *name);
     infinicclResult_t (*set)(void *context, const char *name, const char *value);
     infinicclResult_t (*set_default)(void *context, const char *name, const char *value);
+    const char *home; /* for ~ where HOME is not set, as after --export=NONE; may be NULL */
 };
+
+/* A copy of `home`, or if that is NULL or empty, of the effective user's folder. May be NULL. */
+char *iccl_rule_find_home(const char *home);
 
 /* The length of the variable's name that starts `text`. */
 size_t iccl_rule_name_length(const char *text);

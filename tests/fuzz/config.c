@@ -38,7 +38,7 @@ static infinicclResult_t set(void *context, const char *name, const char *value)
     return infinicclSuccess;
 }
 
-static const struct iccl_variables variables = {NULL, get, set, set};
+static const struct iccl_variables variables = {NULL, get, set, set, NULL};
 
 /* No value can add a line to the plan: every node's rules apply, and have the heading we wrote. */
 static void check_plan(const struct iccl_config *config)

@@ -146,3 +146,18 @@ interrupt() {
     interrupt INT 130 "${unprivileged[@]}"
     interrupt TERM 143 "${unprivileged[@]}"
 }
+
+@test "under PMIx no task looks up an address or a user, which can hang after the fork" {
+    cd "$BATS_TEST_TMPDIR"
+    printf 'nodes: [{ip: n2, slots: 2, backend_env: {PLACE: "~/x"}}, {ip: n1, slots: 1}]\n' >cluster.yaml
+    cat >steps <<'END'
+srun -Q --iccl -N2 -n3 "$@"
+SLURM_HOSTFILE=hosts srun -Q --iccl -n2 -m arbitrary "$@"
+srun -Q --iccl-config=cluster.yaml --export=NONE "$@"
+END
+    printf 'n2\nn1\n' >hosts
+    LD_PRELOAD=$ICCL_BUILD/tests/slurm/.libs/no_lookups.so run -0 minicluster -- \
+        env -u LD_PRELOAD bash -e steps "${SHOW[@]}" RANK PLACE
+    home=$(getent passwd "$EUID" | cut -d: -f6)
+    expect_lines {0,1,2,0,1,2}" -" {0,1}" $home/x"
+}

@@ -19,6 +19,12 @@ tests_slurm_boot_mpi_test_LDADD = libcore.la $(OMPI_LIBS)
 endif
 endif
 
+# For tests/minicluster.
+check_LTLIBRARIES += tests/slurm/no_lookups.la
+tests_slurm_no_lookups_la_SOURCES = tests/slurm/no_lookups.c
+tests_slurm_no_lookups_la_CFLAGS = $(PLAIN_CFLAGS)
+tests_slurm_no_lookups_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
 check_PROGRAMS += tests/slurm/requests_rank
 tests_slurm_requests_rank_LDADD = libinfiniccl.la
 tests_slurm_requests_rank_LDFLAGS = -no-install

@@ -67,13 +67,15 @@ static bool lists_this_node(const char *nodes)
 
 char **task_apply_rules(char **rules)
 {
-    static const struct iccl_variables environment = {NULL, get, set, set_default};
+    char *home = iccl_rule_find_home(getenv("HOME"));
+    const struct iccl_variables environment = {NULL, get, set, set_default, home};
     for (bool ours = true; *rules && strcmp(*rules, "--") != 0; rules++) {
         if (**rules == '@')
             ours = lists_this_node(*rules + 1);
         else if (ours)
             must(iccl_rule_apply(*rules, &environment));
     }
+    free(home);
     if (!*rules || !rules[1])
         quit(EXIT_USAGE, "a task needs -- and a program");
     return rules + 1;
