@@ -60,6 +60,7 @@ include tests/api/local.mk
 include tests/compat/local.mk
 include tests/conformance/local.mk
 include tests/ccl/local.mk
+include tests/gpu/local.mk
 include tests/devices/local.mk
 include tests/faults/local.mk
 include tests/intercept/local.mk

@@ -5,20 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/device_guard.h"
-#include "backends/pool.h"
-
 static inline infinicclResult_t error_of(const struct iccl_backend *backend)
 {
     infinicclResult_t error = backend->error;
     return ICCL_UNLIKELY(error != infinicclSuccess) ? iccl_fail(error, "%s", backend->message)
                                                     : infinicclSuccess;
-}
-
-static void return_events(struct iccl_call *call)
-{
-    for (int i = 0; i < call->group; i++)
-        iccl_lease_return(&call[i].posted);
 }
 
 void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
@@ -29,9 +20,6 @@ void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
     backend->error = error;
     iccl_record_fail(backend->record, error, backend->message);
     backend->ops->fail(backend, error, backend->message);
-    for (struct iccl_call *it = backend->running; it && backend->ops->post; it = it->next)
-        for (struct iccl_call *call = it; call; call = call->successor)
-            return_events(call);
     backend->running = NULL;
 }
 
@@ -57,8 +45,6 @@ static inline struct iccl_call *end(struct iccl_backend *backend, struct iccl_ca
 {
     for (int i = 0; i < call->group; i++)
         call[i].ended = true;
-    if (ICCL_UNLIKELY(backend->ops->post))
-        return_events(call);
     struct iccl_call **lane = lane_of(backend, call);
     if (lane && !call->successor)
         *lane = NULL;
@@ -79,37 +65,19 @@ static inline infinicclResult_t begin(struct iccl_backend *backend, struct iccl_
     return infinicclSuccess;
 }
 
-struct posted_group {
-    struct iccl_backend *backend;
-    struct iccl_call *calls;
-};
-
-static infinicclResult_t post(void *argument)
-{
-    const struct posted_group *group = argument;
-    infinicclResult_t result = infinicclSuccess;
-    for (int i = 0; i < group->calls->group && result == infinicclSuccess; i++)
-        result = group->backend->ops->post(group->backend, &group->calls[i]);
-    if (result != infinicclSuccess)
-        return_events(group->calls);
-    return result;
-}
-
 static inline infinicclResult_t enqueue(struct iccl_backend *backend, struct iccl_call *call,
                                         int group)
 {
-    for (int i = 0; i < group; i++) {
-        call[i].ended = call[i].on_device[ICCL_INPUT] = call[i].on_device[ICCL_OUTPUT] = false;
-        call[i].posted = NULL;
-    }
+    for (int i = 0; i < group; i++)
+        call[i].ended = false;
     call->group = group;
     call->successor = NULL;
     call->state = NULL;
     if (!iccl_kind_is_collective(call->kind) && !backend->last_p2p &&
         !(backend->last_p2p = calloc(backend->team->size, 2 * sizeof *backend->last_p2p)))
         return iccl_fail_memory();
-    if (ICCL_UNLIKELY(backend->ops->post))
-        ICCL_TRY(iccl_device_guard(backend->team, post, &(struct posted_group){backend, call}));
+    for (int i = 0; ICCL_UNLIKELY(backend->ops->post) && i < group; i++)
+        ICCL_TRY(backend->ops->post(backend, &call[i]));
     struct iccl_call **lane = lane_of(backend, call), *before = lane ? *lane : NULL;
     if (lane)
         *lane = call;
@@ -158,6 +126,13 @@ infinicclResult_t iccl_backend_inspect(struct iccl_backend *backend, const struc
 {
     ICCL_TRY(error_of(backend));
     return settle(backend, backend->ops->inspect(backend, backend->running ? stall : NULL));
+}
+
+infinicclResult_t iccl_backend_prepare(struct iccl_backend *backend, bool during_capture)
+{
+    ICCL_TRY(error_of(backend));
+    const infinicclResult_t result = backend->ops->prepare(backend, during_capture);
+    return result == infinicclInProgress ? result : settle(backend, result);
 }
 
 void iccl_backend_close(struct iccl_backend *backend)

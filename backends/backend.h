@@ -30,6 +30,15 @@ enum iccl_dispatch {
     ICCL_GROUPS_AT_ONCE, /* the same without waiting, for a backend whose parts keep the order */
 };
 
+/* How a backend would run a call on device memory. */
+enum iccl_path {
+    ICCL_PATH_STAGED,        /* through host memory */
+    ICCL_PATH_LIBRARY,       /* in a vendor's library, on the call's stream */
+    ICCL_PATH_BRIDGED,       /* both in turn */
+    ICCL_PATH_BRIDGED_LATER, /* and only once earlier calls have launched, so beside the stream */
+    ICCL_PATH_UNKNOWN        /* until `prepare` has succeeded */
+};
+
 struct iccl_backend_ops {
     const char *name;
     enum iccl_dispatch dispatch;
@@ -52,23 +61,46 @@ struct iccl_backend_ops {
     void (*fail)(struct iccl_backend *backend, infinicclResult_t error, const char *message);
     /* Not collective, and returns even if other ranks are dead. */
     void (*close)(struct iccl_backend *backend);
-    /*
-     * Sees each call as it is started, before it waits for its turn: in the caller's thread, with
-     * the rank's device current. It may lease `posted`, which ends with the call. May be NULL.
-     */
+
+    /* The rest may be NULL. */
+
+    /* Sees each call as it is started, before it waits for its turn, in the caller's thread. */
     infinicclResult_t (*post)(struct iccl_backend *backend, struct iccl_call *call);
+    /* For any call, before it is started. Without this, all are staged. */
+    enum iccl_path (*path)(const struct iccl_backend *backend, const struct iccl_call *call);
+    /* InProgress until every path is known. It needs no call of another rank, and times out. */
+    infinicclResult_t (*prepare)(struct iccl_backend *backend, bool during_capture);
+    /* Of a vendor's library: turns calls into a launch on their stream, and does not start them. */
+    infinicclResult_t (*plan_launch)(struct iccl_backend *backend, const struct iccl_call *calls,
+                                     int count, struct iccl_group_launch **launch);
+    /*
+     * The fast path of a call that is all on the device and takes ICCL_PATH_LIBRARY, while no other
+     * runs. In place of starting it, gives a launch that stays the backend's; or NULL for no work.
+     */
+    infinicclResult_t (*launch_alone)(struct iccl_backend *backend, const struct iccl_call *call,
+                                      struct iccl_group_launch **launch);
+};
+
+/* A call that has not ended, in a vendor's library or beside it. */
+struct iccl_awaited {
+    struct iccl_signature signature;
+    uint64_t since;
+    bool replayed; /* by a graph, so that its sequence number says nothing */
+    bool overdue;
 };
 
 /* For a backend that stands beside a vendor's library, which does not tell who is late. */
 struct iccl_late_diagnosis {
-    /* This rank has entered a collective that runs in the library. */
+    /* This rank has entered a call. */
     void (*note)(struct iccl_late_diagnosis *diagnosis, const struct iccl_signature *signature);
-    /* Such a call has timed out. Fails if it can name the rank at fault; may block for 2 s. */
+    /* Several times a second: whether it has calls that have not ended. */
+    void (*beat)(struct iccl_late_diagnosis *diagnosis, bool busy);
+    /* At the time-out, NULL for the start's. Fails if it can name a rank; may block for 3 s. */
     infinicclResult_t (*find_late_rank)(struct iccl_late_diagnosis *diagnosis,
-                                        const struct iccl_signature *signature);
-    /* Such a call has been pending `since` then. Fails if a rank that it needs has died. */
+                                        const struct iccl_awaited *awaited);
+    /* Before that. Fails if a rank that the call needs has died. */
     infinicclResult_t (*find_dead_rank)(struct iccl_late_diagnosis *diagnosis,
-                                        const struct iccl_signature *signature, uint64_t since);
+                                        const struct iccl_awaited *awaited);
 };
 
 /* The first member of each backend's own structure. It starts as zeros but for the first two. */
@@ -76,7 +108,7 @@ struct iccl_backend {
     const struct iccl_backend_ops *ops;
     struct iccl_team *team;
     struct iccl_record *record;            /* set by the API; NULL in one that serves another */
-    struct iccl_late_diagnosis *diagnosis; /* may be NULL; a wrapper passes on the inner one's */
+    struct iccl_late_diagnosis *diagnosis; /* may be NULL */
 
     struct iccl_call *running, *latest; /* what has begun and not ended, oldest first */
     struct iccl_call *last_collective;  /* the latest call of each lane, until it ends */
@@ -109,6 +141,8 @@ void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error);
 /* Fails it if its `inspect` finds a reason, and returns its error. */
 infinicclResult_t iccl_backend_inspect(struct iccl_backend *backend,
                                        const struct iccl_stall *stall);
+/* Its `prepare`, of which a failure is sticky too. */
+infinicclResult_t iccl_backend_prepare(struct iccl_backend *backend, bool during_capture);
 /* Takes NULL. */
 void iccl_backend_close(struct iccl_backend *backend);
 

@@ -2,6 +2,8 @@
 #ifndef ICCL_CALL_H
 #define ICCL_CALL_H
 
+#include <stdatomic.h>
+
 #include <stdbool.h>
 
 #include "common/util/signature.h"
@@ -30,6 +32,13 @@ struct iccl_error_share {
 
 enum iccl_call_side { ICCL_INPUT, ICCL_OUTPUT, ICCL_SIDES };
 
+/* How a call on device memory that needs the host relates to its stream. */
+enum iccl_ordering {
+    ICCL_BESIDE_STREAM,  /* it follows `posted`, and works on a side stream */
+    ICCL_ON_STREAM,      /* its device's part is enqueued at once; see stream_work.h */
+    ICCL_ON_STREAM_WHOLE /* and all its input is copied before the stream waits for anything */
+};
+
 struct iccl_call {
     enum iccl_kind kind;
     infinicclDataType_t type;
@@ -45,15 +54,20 @@ struct iccl_call {
     struct iccl_signature signature;
     bool async; /* no caller waits for it, so any thread may advance it, and none may block in it */
     bool alone; /* outside any group, so its thread has no other call to start */
+    bool internal; /* the library's own exchange, for which no vendor's library is started */
+    bool derived;  /* it serves another call, and is started in the course of a poll */
+    bool on_device[ICCL_SIDES];
+    bool captured; /* a graph is recording its stream */
+    enum iccl_ordering ordering;
+    struct iccl_lease *posted; /* an event behind what `stream` held when it was made; or NULL */
+    atomic_int *load;          /* the count in struct iccl_device_load that includes it; or NULL */
 
     /* From iccl_backend_start on. */
     bool ended;
     int group;                          /* how many calls from here on run as one */
     struct iccl_call *next, *successor; /* among those that run; on its lane */
     void *state;                        /* the backend's, while it runs */
-    /* From the backend's `post`, if it has one. */
-    bool on_device[ICCL_SIDES];
-    struct iccl_lease *posted; /* an event behind what `stream` held then; or NULL */
+    struct iccl_lease *staging;         /* the backend's, from its `post` on */
 };
 
 /* A call that serves `call`. It bears its signature, so a mismatch is told in the user's terms. */
@@ -65,7 +79,13 @@ static inline void iccl_call_derive(struct iccl_call *inner, const struct iccl_c
                                 .send = send,
                                 .recv = recv,
                                 .signature = call->signature,
-                                .async = call->async};
+                                .async = call->async,
+                                .derived = true};
+}
+
+static inline bool iccl_call_follows_stream(const struct iccl_call *call)
+{
+    return call->posted || call->ordering != ICCL_BESIDE_STREAM;
 }
 
 struct iccl_range {

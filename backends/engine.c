@@ -240,11 +240,11 @@ static infinicclResult_t advance_device_copy(struct iccl_side_stream *side,
                                              const struct iccl_step *step)
 {
     const struct iccl_device *device = side->device;
-    side->waits = true;
+    side->waits = side->is_late = true;
     if (side->posted)
         ICCL_TRY(device->ops->event_query(device, side->posted));
     side->posted = NULL;
-    side->waits = false;
+    side->waits = side->is_late = false;
     if (!step->count)
         return infinicclSuccess;
     return device->ops->copy(device, step->to, step->from, step->count,

@@ -11,4 +11,7 @@ libcore_la_SOURCES += \
 	backends/pool.c backends/pool.h \
 	backends/runner.c backends/runner.h \
 	backends/shape.h \
+	backends/stream_work.c backends/stream_work.h \
+	backends/waves.c backends/waves.h \
+	backends/task.c backends/task.h \
 	backends/team.c backends/team.h

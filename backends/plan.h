@@ -90,6 +90,7 @@ struct iccl_side_stream {
     void *stream;
     void *posted; /* the call's event, until it has happened */
     bool waits;   /* a step is waiting for one of the two */
+    bool is_late; /* and that for the caller's earlier work */
 };
 
 struct iccl_plan {

@@ -5,8 +5,6 @@
 
 #include "backends/context.h"
 #include "backends/device_guard.h"
-#include "backends/shape.h"
-#include "common/util/types.h"
 
 /* Buffers come in powers of two from here on, so that a pool has few sizes. */
 #define LEAST_BYTES (64 * ICCL_KIB)
@@ -18,6 +16,8 @@ struct iccl_device_pool {
     const struct iccl_device *device;
     int device_index;
     atomic_bool failed;
+    atomic_size_t pinned;
+    struct iccl_device_load load;
     pthread_mutex_t lock;
     struct iccl_lease *idle[ICCL_LEASE_KINDS], *retired;
 };
@@ -91,7 +91,10 @@ static infinicclResult_t create(struct iccl_lease *lease)
     const struct iccl_device *device = lease->pool->device;
     switch (lease->kind) {
     case ICCL_LEASE_PINNED:
-        return device->ops->allocate_pinned(device, lease->bytes, &lease->handle);
+        ICCL_TRY(device->ops->allocate_pinned(
+            device, lease->bytes + ICCL_LEASE_FLAGS * sizeof *lease->flags, &lease->handle));
+        lease->flags = (iccl_flag *)((char *)lease->handle + lease->bytes);
+        return infinicclSuccess;
     case ICCL_LEASE_STREAM:
         return device->ops->stream_create(device, &lease->handle);
     case ICCL_LEASE_EVENT:
@@ -116,10 +119,9 @@ static size_t size_class(enum iccl_lease_kind kind, size_t bytes)
     return size;
 }
 
-infinicclResult_t iccl_lease_take(struct iccl_device_pool *pool, enum iccl_lease_kind kind,
-                                  size_t bytes, struct iccl_lease **out)
+static infinicclResult_t find(struct iccl_device_pool *pool, enum iccl_lease_kind kind,
+                              size_t bytes, struct iccl_lease **out)
 {
-    bytes = size_class(kind, bytes);
     pthread_mutex_lock(&pool->lock);
     struct iccl_lease **link = &pool->idle[kind];
     while (*link && (*link)->bytes != bytes)
@@ -142,8 +144,22 @@ infinicclResult_t iccl_lease_take(struct iccl_device_pool *pool, enum iccl_lease
     return result;
 }
 
+infinicclResult_t iccl_lease_take(struct iccl_device_pool *pool, enum iccl_lease_kind kind,
+                                  size_t bytes, struct iccl_lease **out)
+{
+    ICCL_TRY(find(pool, kind, size_class(kind, bytes), out));
+    if (kind != ICCL_LEASE_PINNED)
+        return infinicclSuccess;
+    pool->pinned += (*out)->bytes;
+    for (int i = 0; i < ICCL_LEASE_FLAGS; i++)
+        (*out)->flags[i] = 0;
+    return infinicclSuccess;
+}
+
 static void put(struct iccl_lease *lease, struct iccl_lease **list)
 {
+    if (lease->kind == ICCL_LEASE_PINNED)
+        lease->pool->pinned -= lease->bytes;
     pthread_mutex_lock(&lease->pool->lock);
     lease->next = *list;
     *list = lease;
@@ -167,28 +183,12 @@ void iccl_lease_retire(struct iccl_lease **lease)
     *lease = NULL;
 }
 
-static bool is_on_device(const struct iccl_team *team, const struct iccl_call *call,
-                         enum iccl_call_side side)
+struct iccl_device_load *iccl_device_pool_load(struct iccl_device_pool *pool)
 {
-    for (int block = 0; block < iccl_shape_blocks(team, call, side); block++) {
-        struct iccl_range range = iccl_shape_block(team, call, side, block);
-        if (range.count)
-            return team->device->ops->owns(team->device,
-                                           iccl_shape_buffer(call, side) +
-                                               range.offset * iccl_type_size(call->type));
-    }
-    return false;
+    return &pool->load;
 }
 
-infinicclResult_t iccl_lease_posted_event(struct iccl_device_pool *pool,
-                                          const struct iccl_team *team, struct iccl_call *call)
+size_t iccl_device_pool_pinned(const struct iccl_device_pool *pool)
 {
-    const struct iccl_device *device = team->device;
-    bool follows = call->kind == ICCL_BARRIER && device->id != ICCL_DEVICE_CPU;
-    for (enum iccl_call_side side = 0; side < ICCL_SIDES; side++)
-        follows |= call->on_device[side] = is_on_device(team, call, side);
-    if (!follows)
-        return infinicclSuccess;
-    ICCL_TRY(iccl_lease_take(pool, ICCL_LEASE_EVENT, 0, &call->posted));
-    return device->ops->event_record(device, call->posted->handle, call->stream);
+    return pool->pinned;
 }

@@ -5,7 +5,6 @@
 #ifndef ICCL_POOL_H
 #define ICCL_POOL_H
 
-#include "backends/call.h"
 #include "backends/team.h"
 
 struct iccl_device_pool;
@@ -18,8 +17,11 @@ enum iccl_lease_kind {
     ICCL_LEASE_KINDS
 };
 
+#define ICCL_LEASE_FLAGS 2
+
 struct iccl_lease {
-    void *handle; /* the memory, the stream or the event */
+    void *handle;     /* the memory, the stream or the event */
+    iccl_flag *flags; /* with pinned memory: ICCL_LEASE_FLAGS more words of it, set to 0 */
     /* The pool's. */
     struct iccl_device_pool *pool;
     struct iccl_lease *next;
@@ -44,10 +46,15 @@ void iccl_lease_return(struct iccl_lease **lease);
 void iccl_lease_retire(struct iccl_lease **lease);
 
 /*
- * For a backend's `post`, with the device current: sets the call's `on_device`, and its `posted` if
- * it has to follow its stream.
+ * The staged calls that have not ended, of the device's communicators. Those beside their stream
+ * have yet to enqueue copies, which must not get behind a wait for the host.
  */
-infinicclResult_t iccl_lease_posted_event(struct iccl_device_pool *pool,
-                                          const struct iccl_team *team, struct iccl_call *call);
+struct iccl_device_load {
+    atomic_int beside_stream, on_stream;
+};
+struct iccl_device_load *iccl_device_pool_load(struct iccl_device_pool *pool);
+
+/* How much pinned memory is on lease. */
+size_t iccl_device_pool_pinned(const struct iccl_device_pool *pool);
 
 #endif

@@ -4,56 +4,11 @@
 
 #include "backends/device_guard.h"
 #include "backends/parts.h"
-#include "backends/shape.h"
+#include "backends/waves.h"
 #include "common/util/clock.h"
-#include "common/util/types.h"
 
 /* How long a failure waits for copies that are under way. */
 #define PATIENCE ICCL_SECOND
-
-infinicclResult_t iccl_task_prepare(struct iccl_runner_task *task, int steps,
-                                    enum iccl_lease_kind kind, size_t bytes)
-{
-    ICCL_TRY(iccl_plan_reserve(&task->run.plan, steps + 1));
-    if (!bytes)
-        return infinicclSuccess;
-    ICCL_TRY(iccl_lease_take(task->runner->pool, kind, bytes, &task->memory_lease));
-    task->memory = task->memory_lease->handle;
-    return infinicclSuccess;
-}
-
-void iccl_task_copy(struct iccl_runner_task *task, enum iccl_call_side side,
-                    struct iccl_range range, char *ours)
-{
-    struct iccl_plan *plan = &task->run.plan;
-    const size_t size = iccl_type_size(task->call->type), bytes = range.count * size;
-    if (!bytes)
-        return;
-    char *user = iccl_shape_buffer(task->call, side) + range.offset * size;
-    char *from = side == ICCL_INPUT ? user : ours, *to = side == ICCL_INPUT ? ours : user;
-    enum iccl_action action = side == ICCL_INPUT ? ICCL_STEP_TO_HOST : ICCL_STEP_TO_DEVICE;
-    if (!task->call->on_device[side])
-        action = ICCL_STEP_COPY;
-    /* Blocks that follow each other go in one copy. */
-    struct iccl_step *last = &plan->steps[plan->step_count ? plan->step_count - 1 : 0];
-    if (plan->step_count && last->action == action && last->count &&
-        last->from + last->count == from && last->to + last->count == to)
-        last->count += bytes;
-    else
-        iccl_plan_step(plan, action, from, to, bytes);
-}
-
-struct iccl_port *iccl_task_reduce(struct iccl_runner_task *task, char *to, size_t count,
-                                   const char *terms, size_t stride, int term_count)
-{
-    struct iccl_plan *plan = &task->run.plan;
-    iccl_task_fence(task);
-    struct iccl_step *step = iccl_plan_reduce(plan, to, count, 0);
-    for (int i = 0; i < term_count; i++)
-        step->ports[i] = (struct iccl_port){.peer = -1, .data = terms + i * stride};
-    plan->port_count += step->port_count = term_count;
-    return step->ports;
-}
 
 static void write_wave(struct iccl_runner_task *task)
 {
@@ -64,13 +19,16 @@ static void write_wave(struct iccl_runner_task *task)
         iccl_task_fence(task);
     run->first = 0;
     run->pending = run->plan.step_count;
+    if (task->call->staging)
+        iccl_waves_keep_host_steps(task);
 }
 
 static inline infinicclResult_t guard(struct iccl_runner_task *task,
                                       infinicclResult_t (*work)(void *))
 {
     const struct iccl_backend *backend = &task->runner->backend;
-    return backend->ops->post ? iccl_device_guard(backend->team, work, task) : work(task);
+    return backend->ops->post && !task->call->staging ? iccl_device_guard(backend->team, work, task)
+                                                      : work(task);
 }
 
 static infinicclResult_t run_wave(void *argument)
@@ -80,7 +38,9 @@ static infinicclResult_t run_wave(void *argument)
         moved = false;
         ICCL_TRY(iccl_engine_advance(&task->runner->engine, &task->run, &moved));
     }
-    return task->run.pending ? infinicclInProgress : infinicclSuccess;
+    if (task->run.pending)
+        return infinicclInProgress;
+    return task->call->staging ? iccl_waves_meet(task) : infinicclSuccess;
 }
 
 static infinicclResult_t start_task(void *argument)
@@ -95,7 +55,7 @@ static infinicclResult_t start_task(void *argument)
     }
     ICCL_TRY(task->runner->algorithm->begin(task));
     if (!task->waves) {
-        task->inner = *call;
+        iccl_task_derive(task);
         return iccl_backend_start(task->runner->parts[0], &task->inner, 1);
     }
     write_wave(task);
@@ -108,6 +68,7 @@ static infinicclResult_t run_task(void *argument)
     struct iccl_runner_task *task = argument;
     for (;; write_wave(task)) {
         ICCL_TRY(run_wave(task));
+        task->moved = true;
         if (++task->wave == task->waves)
             break;
     }
@@ -118,6 +79,9 @@ static infinicclResult_t run_task(void *argument)
 static inline void end_task(struct iccl_runner_task *task, void (*give_up)(struct iccl_lease **))
 {
     struct iccl_runner *runner = task->runner;
+    runner->beside_stream -= runner->ops.post && !task->call->staging;
+    if (task->call->staging)
+        give_up(&task->call->staging);
     if (task->memory_lease)
         give_up(&task->memory_lease);
     if (task->stream_lease)
@@ -128,9 +92,25 @@ static inline void end_task(struct iccl_runner_task *task, void (*give_up)(struc
     }
 }
 
+struct posted_call {
+    struct iccl_runner *runner;
+    struct iccl_call *call;
+};
+
+static infinicclResult_t plan_stream(void *argument)
+{
+    const struct posted_call *posted = argument;
+    return iccl_waves_plan_stream(posted->runner, posted->call);
+}
+
 static infinicclResult_t runner_post(struct iccl_backend *backend, struct iccl_call *call)
 {
-    return iccl_lease_posted_event(((struct iccl_runner *)backend)->pool, backend->team, call);
+    struct iccl_runner *runner = (struct iccl_runner *)backend;
+    if (call->ordering == ICCL_BESIDE_STREAM) {
+        runner->beside_stream++;
+        return infinicclSuccess;
+    }
+    return iccl_device_guard(backend->team, plan_stream, &(struct posted_call){runner, call});
 }
 
 static infinicclResult_t runner_begin(struct iccl_backend *backend, struct iccl_call *call)
@@ -147,7 +127,7 @@ static infinicclResult_t runner_begin(struct iccl_backend *backend, struct iccl_
     task->run.plan.call = task->call = call;
     task->run.plan.side = NULL;
     task->side = (struct iccl_side_stream){.device = backend->team->device};
-    task->wave = task->waves = 0;
+    task->wave = task->waves = task->device_waves = 0;
     task->memory = NULL;
     ICCL_TRY(guard(task, start_task));
     if ((call->ended = !task->waves && task->inner.ended))
@@ -180,7 +160,7 @@ static const struct iccl_call *find_waiting(const struct iccl_backend *backend, 
 {
     for (const struct iccl_call *call = backend->running; call; call = call->next) {
         const struct iccl_side_stream *side = &((const struct iccl_runner_task *)call->state)->side;
-        if (side->waits && (any || side->posted))
+        if (side->waits && (any || side->is_late))
             return call;
     }
     return NULL;
@@ -231,7 +211,10 @@ static infinicclResult_t await_copies(void *argument)
 static void runner_fail(struct iccl_backend *backend, infinicclResult_t error, const char *message)
 {
     iccl_parts_fail(((struct iccl_runner *)backend)->parts, ICCL_RUNNER_PARTS, error, message);
-    if (backend->running && backend->ops->post)
+    for (struct iccl_call *first = backend->running; first; first = first->next)
+        for (struct iccl_call *call = first; call; call = call->successor)
+            iccl_waves_abandon(call);
+    if (((struct iccl_runner *)backend)->beside_stream)
         iccl_device_guard(backend->team, await_copies, backend);
     for (const struct iccl_call *call = backend->running; call; call = call->next)
         if (call->state)

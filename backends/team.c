@@ -19,6 +19,16 @@ bool iccl_team_has_devices(const struct iccl_team *team)
     return false;
 }
 
+bool iccl_team_shares_streams(const struct iccl_team *team)
+{
+    const struct iccl_member *self = team->members[team->rank];
+    for (int rank = 0; rank < team->size; rank++)
+        if (rank != team->rank && team->members[rank]->process == self->process &&
+            team->members[rank]->device_index == self->device_index)
+            return true;
+    return false;
+}
+
 bool iccl_team_same_machine(const struct iccl_team *team, int a, int b)
 {
     return compare_machines(team->members[a], team->members[b]) == 0;
@@ -73,8 +83,12 @@ static void compare_gpus(struct iccl_team *team, int a, int b)
     const struct iccl_member *left = team->members[a], *right = team->members[b];
     if (left->vendor != right->vendor)
         return;
-    if (left->visible[left->device_index] == right->visible[right->device_index])
+    const iccl_pci gpus[] = {left->visible[left->device_index],
+                             right->visible[right->device_index]};
+    if (gpus[0] == gpus[1])
         note(team->sharing, left->vendor, a, b);
+    else if (iccl_pci_address(gpus[0]) == iccl_pci_address(gpus[1]))
+        note(team->sliced, left->vendor, a, b);
     else if (is_hidden(left, right))
         note(team->hidden, left->vendor, a, b);
     else if (is_hidden(right, left))
@@ -176,6 +190,12 @@ struct iccl_rank_text iccl_team_name_rank(const struct iccl_team *team, int rank
 bool iccl_team_find_sharing(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
 {
     memcpy(pair, team->sharing[vendor], sizeof team->sharing[vendor]);
+    return pair[0] != pair[1];
+}
+
+bool iccl_team_find_sliced(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
+{
+    memcpy(pair, team->sliced[vendor], sizeof team->sliced[vendor]);
     return pair[0] != pair[1];
 }
 

@@ -14,6 +14,7 @@ struct iccl_member {
     int world_rank;
     char node[ICCL_NODE_MAX];
     uint64_t kernel;  /* the same for ranks that share CPUs, as test nodes do */
+    uint64_t process; /* the same for ranks that are threads of one */
     uint64_t nonce;   /* makes the team's id */
     uint64_t network; /* the same for ranks that share a kernel and a network namespace */
     cpu_set_t cpus;
@@ -45,17 +46,22 @@ struct iccl_team {
     uint64_t id; /* the same on all ranks, and on no other communicator */
     struct iccl_world *world;
     const struct iccl_member **members;
-    const struct iccl_device *device;                      /* this rank's runtime */
-    int sharing[ICCL_DEVICES][2], hidden[ICCL_DEVICES][2]; /* see iccl_team_find_sharing */
+    const struct iccl_device *device; /* this rank's runtime */
+    /* See iccl_team_find_sharing. */
+    int sharing[ICCL_DEVICES][2], sliced[ICCL_DEVICES][2], hidden[ICCL_DEVICES][2];
     bool oversubscribed; /* ranks outnumber their CPUs here, so spinning would only delay them */
     atomic_bool aborted; /* set from any thread; ends the calls that are waiting */
 
     /* What the team's backends ask of the loop that drives them. */
     bool callers_only; /* never advance it on a thread that is not in one of its calls or waits */
-    bool holds_thread; /* what has just been started must be polled by the same thread for now */
-    bool on_stream;    /* calls that have ended may still run there: inspect until it is cleared */
+    bool needs_watch;  /* inspect it now and then, though no call runs, until this is cleared */
+    atomic_bool defers_exit; /* other ranks wait for what its inspection does */
+    /* What the thread that has started calls is to enqueue; see stream_work.h. */
+    struct iccl_stream_work *stream_work;
+    struct iccl_group_launch *launch;
+    bool launch_waits;      /* there will be a `launch`, after more polls */
     uint64_t network_nap;   /* from `arm`: the network needs no look for so long */
-    atomic_uint in_library; /* odd during a call into a vendor's library, which may block */
+    atomic_uint in_library; /* odd while a poll is in a vendor's library, which may block */
 
     struct iccl_settings settings;
 };
@@ -77,6 +83,9 @@ void iccl_team_release(struct iccl_team *team);
 /* Whether any rank has a GPU. */
 bool iccl_team_has_devices(const struct iccl_team *team);
 
+/* Whether another thread of this process is a rank on the same GPU, and so may share a stream. */
+bool iccl_team_shares_streams(const struct iccl_team *team);
+
 /* Whether two ranks can share memory. */
 bool iccl_team_same_node(const struct iccl_team *team, int a, int b);
 /* Whether they draw on the same devices, even from two containers. */
@@ -87,6 +96,8 @@ bool iccl_team_same_machine(const struct iccl_team *team, int a, int b);
  * All ranks get the same answer, at no cost.
  */
 bool iccl_team_find_sharing(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2]);
+/* Likewise, whether they use two MIG instances of one. */
+bool iccl_team_find_sliced(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2]);
 /*
  * Likewise, whether a device cgroup or a container keeps pair[0] from the GPU of pair[1] on its
  * node. A visible-devices variable alone does not count, as the driver still reaches that GPU.

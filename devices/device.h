@@ -6,6 +6,8 @@
 #ifndef ICCL_DEVICE_H
 #define ICCL_DEVICE_H
 
+#include <stdatomic.h>
+
 #include "common/settings/settings.h"
 
 #define ICCL_BUS_ID_MAX 16 /* "0000:3b:00.0", in lower case, with its NUL */
@@ -14,12 +16,21 @@ enum iccl_direction { ICCL_TO_DEVICE, ICCL_TO_HOST, ICCL_ON_DEVICE };
 
 struct iccl_device;
 
+/* A word in pinned memory, through which a stream and the host signal each other. See flags.h. */
+typedef _Atomic uint32_t iccl_flag;
+enum iccl_flag_support { ICCL_NO_FLAGS, ICCL_BY_HOST_FUNCTIONS, ICCL_BY_MEMORY_OPERATIONS };
+
 /* A query returns InProgress while work is outstanding. NULL is the default stream. */
+/* CUDA's and HIP's handles for the default stream, besides NULL, and for the calling thread's. */
+enum { ICCL_STREAM_LEGACY = 1, ICCL_STREAM_PER_THREAD = 2 };
+
 struct iccl_device_ops {
     infinicclResult_t (*select)(const struct iccl_device *device, int index);
     infinicclResult_t (*current)(const struct iccl_device *device, int *index);
     infinicclResult_t (*bus_id)(const struct iccl_device *device, int index,
                                 char id[ICCL_BUS_ID_MAX]);
+    /* Differs among the MIG instances of a GPU, which share its address. May be NULL. */
+    uint16_t (*instance)(const struct iccl_device *device, int index);
 
     /* False for host memory, pinned or not. Reliable once a `select` has succeeded. */
     bool (*owns)(const struct iccl_device *device, const void *pointer);
@@ -44,8 +55,18 @@ struct iccl_device_ops {
     infinicclResult_t (*event_record)(const struct iccl_device *device, void *event, void *stream);
     infinicclResult_t (*event_query)(const struct iccl_device *device, void *event);
 
-    /* NULL where a runtime has no graphs. */
+    /* Both are NULL where a runtime has no graphs. */
     bool (*captures)(const struct iccl_device *device, void *stream);
+    /* From here on, this thread's calls do not ruin another thread's capture. */
+    void (*ignore_captures)(const struct iccl_device *device);
+
+    /* The first from ICCL_BY_HOST_FUNCTIONS on, and the others with ICCL_BY_MEMORY_OPERATIONS. */
+    infinicclResult_t (*call_host)(const struct iccl_device *device, void *stream,
+                                   void (*function)(void *), void *argument);
+    infinicclResult_t (*write_value)(const struct iccl_device *device, void *stream,
+                                     iccl_flag *flag, uint32_t value);
+    infinicclResult_t (*wait_value)(const struct iccl_device *device, void *stream, iccl_flag *flag,
+                                    uint32_t value);
 };
 
 struct iccl_device {
@@ -54,6 +75,7 @@ struct iccl_device {
     int count;        /* that this process can see; 0 for the CPU */
     int version;      /* the runtime's own number; 0 if it does not say */
     const char *root; /* the folder that the runtime was loaded from; "" for the CPU */
+    enum iccl_flag_support flags;
 };
 
 /* Whether work on `stream` is being recorded in a graph instead of run. */

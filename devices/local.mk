@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
 	devices/cuda/cuda.c devices/cuda/cuda.h \
 	devices/cuda/vendors.c \
 	devices/device.h \
+	devices/flags.c devices/flags.h \
 	devices/signals.c devices/signals.h \
 	devices/vendor.c devices/vendor.h
 

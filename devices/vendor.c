@@ -20,7 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Written once, under the lock. */
 static struct load_attempt {
     bool made;
-    void *library;
+    bool is_too_new; /* the one in `reason`, for the driver */
     char *path;
     struct iccl_device *device; /* NULL if the runtime does not load or work */
     char reason[ICCL_MESSAGE_MAX / 2];
@@ -84,9 +84,19 @@ static bool try_file(const struct iccl_vendor *vendor, const char *file, int fla
         unload(library); /* or it would later pass for the program's own copy */
         return false;
     }
-    attempt->library = library;
+    const infinicclResult_t result = vendor->open(vendor, library, &attempt->device);
     attempt->path = map->l_name;
-    return true;
+    if (result == infinicclSuccess)
+        return true;
+    if (!attempt->is_too_new)
+        snprintf(attempt->reason, sizeof attempt->reason, "%s: %s", map->l_name,
+                 iccl_error_message());
+    /* An older one may do, unless the program has this one. */
+    if (result != infinicclNotSupported || flags & RTLD_NOLOAD)
+        return true;
+    attempt->is_too_new = true;
+    unload(library);
+    return false;
 }
 
 static bool try_names(const struct iccl_vendor *vendor, int flags, struct load_attempt *attempt)
@@ -146,23 +156,48 @@ static void explain_search(const struct iccl_vendor *vendor, struct load_attempt
     memcpy(attempt->reason, text, sizeof text);
 }
 
+/* Whether the variables that hide devices name one. An empty list, or -1, hides all on purpose. */
+static bool is_granted(const struct iccl_vendor *vendor)
+{
+    bool any = false;
+    for (const char *const *name = vendor->visible; *name; name++) {
+        const char *list = getenv(*name);
+        if (list && (!*list || *list == '-' || strcmp(list, "NoDevFiles") == 0))
+            return false;
+        any |= list != NULL;
+    }
+    return any;
+}
+
+static void explain_no_device(const struct iccl_vendor *vendor, struct load_attempt *attempt)
+{
+    char *text = attempt->reason;
+    int lists = 0;
+    snprintf(text, sizeof attempt->reason, "%s sees no device", attempt->path);
+    for (const char *const *name = vendor->visible; is_granted(vendor) && *name; name++)
+        if (getenv(*name))
+            iccl_text_append(text, sizeof attempt->reason, "%s %s=%.40s",
+                             lists++ ? " and" : ", though it was granted one by", *name,
+                             getenv(*name));
+    iccl_text_append(text, sizeof attempt->reason, "; %s",
+                     lists > 1 ? "one list may count within the other, so unset all but the first"
+                     : lists   ? "check that list against the GPUs that the task may use"
+                               : "under Slurm, ask for one with --gpus-per-node");
+}
+
 static void load(const struct iccl_vendor *vendor, struct load_attempt *attempt)
 {
     static char roots[ICCL_DEVICES][PATH_MAX];
-    if (!search(vendor, attempt)) {
+    if (!search(vendor, attempt) && !attempt->is_too_new)
         explain_search(vendor, attempt);
-    } else if (vendor->open(vendor, attempt->library, &attempt->device) != infinicclSuccess) {
-        snprintf(attempt->reason, sizeof attempt->reason, "%s: %s", attempt->path,
-                 iccl_error_message());
-    } else {
+    if (attempt->device) {
         const char *slash = strrchr(attempt->path, '/');
         snprintf(roots[vendor->id], PATH_MAX, "%.*s", slash ? (int)(slash - attempt->path) : 0,
                  attempt->path);
         attempt->device->id = vendor->id;
         attempt->device->root = roots[vendor->id];
         iccl_device_guard_signals(attempt->device);
-        snprintf(attempt->reason, sizeof attempt->reason,
-                 "%s sees no device; under Slurm, ask for one with --gpus-per-node", attempt->path);
+        explain_no_device(vendor, attempt);
     }
 }
 
@@ -207,9 +242,9 @@ const struct iccl_device *iccl_vendor_detect(const struct iccl_vendor *const *ve
         const struct load_attempt *attempt = attempt_once(vendors[i]);
         if (attempt->device && attempt->device->count)
             return attempt->device;
-        if (node && !attempt->device) {
+        if (attempt->device ? is_granted(vendors[i]) : node != NULL) {
             broken = attempt;
-            evidence = node;
+            evidence = node ? node : "a GPU runtime";
         }
     }
     if (broken)

@@ -9,12 +9,16 @@ struct iccl_vendor {
     enum iccl_device_id id;
     const char *libraries[5]; /* the runtime's file names, the preferred one first */
     const char *variables[5]; /* that may name the SDK's folder */
+    const char *visible[4];   /* those that hide devices, in the order in which they apply */
     const char *usual_root;
     const char *nodes[3];   /* patterns; a match shows that the driver runs, */
     const char *rival_node; /* unless this one is there too */
     /* Whether a library is this vendor's, where another vendor uses the same names. May be NULL. */
     bool (*recognise)(void *library, const char *path);
-    /* Sets ops, count and version. A runtime that sees no device is no failure. */
+    /*
+     * Sets ops, count, version and flags. A runtime that sees no device is no failure. One that is
+     * too new for the driver is NotSupported.
+     */
     infinicclResult_t (*open)(const struct iccl_vendor *vendor, void *library,
                               struct iccl_device **device);
     const void *dialect; /* for `open` */

@@ -2,7 +2,10 @@
 #ifndef ICCL_COMM_H
 #define ICCL_COMM_H
 
+#include <pthread.h>
+
 #include "backends/backend.h"
+#include "backends/pool.h"
 #include "common/util/timer.h"
 #include "lib/handles.h"
 #include "lib/request.h"
@@ -16,9 +19,15 @@ struct iccl_comm {
     uint32_t trace_number; /* 0 unless the trace knows it */
     int device_index;      /* -1 for the CPU */
     bool from_unique_id, ends_with_job;
+    bool with_devices;               /* of any rank; its calls go through lib/batch.h */
+    bool may_hold_streams;           /* see lib/holds.h */
+    _Atomic pthread_t failed_holder; /* a thread whose hold has failed, or 0 */
+    atomic_bool error_returned;      /* the program has been given the backend's */
+    struct iccl_device_pool *pool;   /* NULL for the CPU */
 
     struct iccl_posting *postings, *latest; /* that have not ended, oldest first */
     bool in_background, watched;            /* its handle has these two marks */
+    bool launching; /* a call without a posting is on its way to the stream, so stay watched */
     /* Since when nothing has moved, or 0. */
     uint64_t stalled_at, next_inspection;
     struct iccl_timer timer;

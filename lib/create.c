@@ -94,6 +94,17 @@ static infinicclResult_t spread(struct iccl_boot *boot, infinicclResult_t error,
     return error;
 }
 
+static infinicclResult_t meet_devices(struct iccl_comm *comm)
+{
+    const struct iccl_team *team = &comm->team;
+    comm->with_devices = iccl_team_has_devices(team);
+    if (team->device->id == ICCL_DEVICE_CPU)
+        return infinicclSuccess;
+    comm->may_hold_streams =
+        team->device->flags && !team->callers_only && !iccl_team_shares_streams(team);
+    return iccl_device_pool_join(team, &comm->pool);
+}
+
 /* Gives a communicator whose team has formed its backend. Frees it on failure. */
 static infinicclResult_t equip(struct iccl_comm *comm, struct iccl_boot *boot,
                                infinicclResult_t status, uint64_t since, struct iccl_comm **out)
@@ -106,6 +117,8 @@ static infinicclResult_t equip(struct iccl_comm *comm, struct iccl_boot *boot,
         comm->backend = backend;
         status = iccl_progress_add_comm();
     }
+    if (status == infinicclSuccess)
+        status = meet_devices(comm);
     if (status != infinicclSuccess) {
         iccl_comm_free(comm);
         return status;
@@ -165,11 +178,16 @@ infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_b
 infinicclResult_t iccl_comm_publish(struct iccl_comm *comm, infinicclComm_t *handle)
 {
     infinicclResult_t result = iccl_handle_make(comm, &comm->handle);
-    if (result == infinicclSuccess)
-        *handle = comm->handle;
-    else
+    if (result != infinicclSuccess) {
         iccl_comm_free(comm);
-    return result;
+        return result;
+    }
+    *handle = comm->handle;
+    if (comm->team.needs_watch && iccl_handle_enter(comm->handle)) {
+        iccl_progress_watch(comm);
+        iccl_handle_leave(comm->handle);
+    }
+    return infinicclSuccess;
 }
 
 void iccl_comm_close(struct iccl_comm *comm, struct iccl_backend *backend)
@@ -180,6 +198,8 @@ void iccl_comm_close(struct iccl_comm *comm, struct iccl_backend *backend)
         iccl_backend_close(backend);
         iccl_record_close(record);
     }
+    iccl_device_pool_leave(comm->pool, false);
+    comm->pool = NULL;
     iccl_team_release(&comm->team);
 }
 

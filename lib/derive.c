@@ -7,6 +7,7 @@
 #include "lib/create.h"
 #include "lib/group.h"
 #include "lib/handles.h"
+#include "lib/loop.h"
 #include "lib/report.h"
 #include "lib/submit.h"
 #include "lib/subset.h"
@@ -19,7 +20,8 @@ struct comm_boot {
 
 static infinicclResult_t gather(void *comm, const void *mine, void *all, size_t bytes)
 {
-    struct iccl_call call = {.kind = ICCL_ALL_GATHER, .send = mine, .recv = all, .count = bytes};
+    struct iccl_call call = {
+        .kind = ICCL_ALL_GATHER, .send = mine, .recv = all, .count = bytes, .internal = true};
     return iccl_call_run(comm, &call);
 }
 
@@ -173,6 +175,17 @@ static infinicclResult_t check_no_messages(const struct iccl_comm *comm)
     return infinicclSuccess;
 }
 
+static bool has_only_requests_for_messages(void *argument)
+{
+    const struct iccl_comm *comm = argument;
+    for (const struct iccl_posting *posting = comm->postings; posting; posting = posting->next)
+        for (int i = 0; i < posting->count; i++)
+            if (posting->request->holder ||
+                (iccl_kind_is_collective(posting->calls[i].kind) && !posting->calls[i].ended))
+                return false;
+    return true;
+}
+
 static void adopt(struct iccl_comm *comm, const struct iccl_settings *settings)
 {
     /* The progress thread reads the time-out from outside. */
@@ -205,6 +218,8 @@ static infinicclResult_t set_option(struct iccl_comm *comm, const char *name, co
     iccl_setting_format(setting, &settings, text);
     struct iccl_blob mine = {line, snprintf(line, sizeof line, "%s=%s", setting->name, text)}, *all;
     struct comm_boot over = boot_over(comm);
+    if (comm->with_devices)
+        iccl_loop_until(&comm, 1, has_only_requests_for_messages, comm);
     infinicclResult_t result = check_no_messages(comm);
     if (result == infinicclSuccess)
         result = iccl_codec_check(&settings);

@@ -3,15 +3,17 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/util/idle.h"
 #include "common/util/thread.h"
 #include "lib/handles.h"
-#include "lib/loop.h"
-#include "lib/profile_requests.h"
+#include "lib/post.h"
 #include "lib/progress.h"
 #include "lib/report.h"
 #include "lib/request_handles.h"
+
+#define FEW_CALLS 16
 
 struct group_entry {
     infinicclComm_t handle;
@@ -139,80 +141,86 @@ static struct iccl_request *make_request(struct group *ended, bool async, struct
     return request;
 }
 
-/* Starts each communicator's calls. This thread stays inside those where some have yet to end. */
-static void post(const struct group *ended, struct iccl_request *request, struct iccl_call *calls)
+/* Enters the communicators. The calls of one that is gone are left out, and fail the request. */
+static void enter_all(const struct group *ended, struct iccl_request *request,
+                      struct iccl_batch *batch)
 {
     const struct group_entry *entries = ended->entries;
+    int kept = 0;
     for (size_t first = 0, end = 0; first < ended->count; first = end) {
-        infinicclComm_t handle = entries[first].handle;
-        while (end < ended->count && entries[end].handle == handle)
+        while (end < ended->count && entries[end].handle == entries[first].handle)
             end++;
-        struct iccl_comm *comm;
-        infinicclResult_t entry = iccl_comm_enter(handle, &comm);
+        const infinicclResult_t entry =
+            iccl_comm_enter(entries[first].handle, &batch->comms[batch->count]);
         if (entry != infinicclSuccess) {
             iccl_request_fail(request, entry, iccl_error_message());
             continue;
         }
-        int count = (int)(end - first);
-        if (iccl_tracing())
-            iccl_profile_posting(comm, request, calls + first, count);
-        if (iccl_comm_start(comm, calls + first, count))
-            iccl_handle_leave(handle);
-        else
-            iccl_comm_attach(comm, request, calls + first, count);
+        if ((size_t)kept < first)
+            memmove(batch->calls + kept, batch->calls + first,
+                    (end - first) * sizeof *batch->calls);
+        batch->ends[batch->count++] = kept += (int)(end - first);
     }
 }
 
-static infinicclResult_t run_calls(struct group *ended)
+static infinicclResult_t admit(struct iccl_batch *batch, bool is_request)
 {
-    struct iccl_call *calls;
-    struct iccl_request *request = make_request(ended, false, &calls);
-    if (!request)
-        return iccl_fail_memory();
-    post(ended, request, calls);
-    /* A communicator may hold the thread even after the request has ended. */
-    iccl_loop_launch(request);
-    infinicclResult_t result = iccl_loop_wait(request);
-    if (iccl_tracing())
-        iccl_trace_call_end(result);
-    for (int i = 0; i < request->posting_count; i++)
-        iccl_handle_leave(request->postings[i].handle);
+    for (int i = 0; i < batch->count; i++)
+        if (batch->comms[i]->with_devices)
+            return iccl_batch_admit(batch, is_request);
+    return infinicclSuccess;
+}
+
+/* Takes over the request. */
+static infinicclResult_t post(struct iccl_batch *batch, struct iccl_request *request,
+                              infinicclRequest_t *handle)
+{
+    infinicclResult_t result =
+        handle ? iccl_request_handle_make(request, handle) : infinicclSuccess;
+    if (result == infinicclSuccess && (result = admit(batch, handle)) != infinicclSuccess &&
+        handle) {
+        iccl_request_handle_end(*handle);
+        *handle = NULL;
+    }
+    if (result == infinicclSuccess && batch->hold)
+        return iccl_post_on_stream(batch, request);
+    if (result == infinicclSuccess && handle) {
+        iccl_post_in_background(batch, request);
+        return infinicclSuccess;
+    }
+    if (result == infinicclSuccess)
+        result = iccl_post_and_wait(batch, request);
     iccl_request_free(request);
     return result;
 }
 
-static infinicclResult_t launch_calls(struct group *ended, infinicclRequest_t *handle)
+/* Without a `handle`, it waits. */
+static infinicclResult_t run_calls(struct group *ended, infinicclRequest_t *handle)
 {
-    if (ended->count)
+    if (handle && ended->count)
         ICCL_TRY(iccl_progress_start());
-    struct iccl_call *calls;
-    struct iccl_request *request = make_request(ended, true, &calls);
-    if (!request)
-        return iccl_fail_memory();
-    infinicclResult_t result = iccl_request_handle_make(request, handle);
-    if (result != infinicclSuccess) {
-        iccl_request_free(request);
-        return result;
+    struct iccl_comm *few_comms[FEW_CALLS];
+    int few_ends[FEW_CALLS];
+    struct iccl_batch batch = {.comms = few_comms, .ends = few_ends};
+    void *lists = NULL;
+    if (ended->count > FEW_CALLS) {
+        if (!(batch.comms = lists = calloc(ended->count, sizeof(void *) + sizeof *batch.ends)))
+            return iccl_fail_memory();
+        batch.ends = (int *)(batch.comms + ended->count);
     }
-    atomic_init(&request->awaited, false);
-    post(ended, request, calls);
-    atomic_init(&request->trace_parts, request->posting_count + 1);
-    iccl_loop_launch(request);
-    if (ICCL_UNLIKELY(request->trace_number)) {
-        iccl_trace_post(request->trace_number);
-        iccl_profile_part_end(request);
-    }
-    for (int i = 0; i < request->posting_count; i++) {
-        struct iccl_posting *posting = &request->postings[i];
-        iccl_progress_adopt(posting->comm);
-        posting->comm = NULL;
-        iccl_handle_leave(posting->handle);
-    }
+    struct iccl_request *request = make_request(ended, handle, &batch.calls);
+    if (request)
+        enter_all(ended, request, &batch);
+    const infinicclResult_t result = request ? post(&batch, request, handle) : iccl_fail_memory();
+    for (int i = 0; i < batch.count; i++)
+        iccl_handle_leave(batch.comms[i]->handle);
+    free(lists);
     /* Its first poll may also have taken in what other requests were waiting for. */
     if (iccl_handle_any_marked(ICCL_HANDLE_IN_BACKGROUND))
         iccl_progress_wake();
-    iccl_request_handle_give_back(*handle);
-    return infinicclSuccess;
+    if (handle && result == infinicclSuccess)
+        iccl_request_handle_give_back(*handle);
+    return result;
 }
 
 /* Without a `request`, it waits. */
@@ -222,10 +230,8 @@ static infinicclResult_t end_group(infinicclRequest_t *request)
     struct group ended = group;
     group = (struct group){0};
     infinicclResult_t result = run_tasks(ended.tasks);
-    if (result == infinicclSuccess && request)
-        result = launch_calls(&ended, request);
-    else if (result == infinicclSuccess && ended.count)
-        result = run_calls(&ended);
+    if (result == infinicclSuccess && (request || ended.count))
+        result = run_calls(&ended, request);
     for (size_t i = 0; i < ended.count; i++)
         free(ended.entries[i].storage);
     free(ended.entries);

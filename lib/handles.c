@@ -19,6 +19,7 @@
 struct slot {
     _Alignas(64) _Atomic uintptr_t state; /* the handle, with BUSY while a thread is inside; or 0 */
     struct iccl_comm *comm;
+    bool lent; /* only for the thread inside */
 };
 
 /* Chunks are added as they are needed, and stay. */
@@ -98,17 +99,37 @@ struct iccl_comm *iccl_handle_try_enter(infinicclComm_t handle)
     return slot->comm;
 }
 
+static void back_off(int tries)
+{
+    /* A thread that only polls the communicator's requests is out again at once. */
+    if (tries % SPINS < SPINS - 1)
+        iccl_relax();
+    else
+        iccl_sleep(20 * ICCL_MICROSECOND);
+}
+
 struct iccl_comm *iccl_handle_enter(infinicclComm_t handle)
 {
-    struct iccl_comm *comm;
-    /* A thread that only polls the communicator's requests is out again at once. */
-    for (int tries = 0; !(comm = iccl_handle_try_enter(handle)) && is_live(handle); tries++) {
-        if (tries % SPINS < SPINS - 1)
-            iccl_relax();
-        else
-            iccl_sleep(20 * ICCL_MICROSECOND);
+    for (int tries = 0;; back_off(tries++)) {
+        struct iccl_comm *comm = iccl_handle_try_enter(handle);
+        if (comm ? !ICCL_UNLIKELY(slot_of(handle)->lent) : !is_live(handle))
+            return comm;
+        if (comm)
+            iccl_handle_leave(handle);
     }
-    return comm;
+}
+
+void iccl_handle_lend(infinicclComm_t handle)
+{
+    slot_of(handle)->lent = true;
+    iccl_handle_leave(handle);
+}
+
+void iccl_handle_reclaim(infinicclComm_t handle)
+{
+    for (int tries = 0; !iccl_handle_try_enter(handle);)
+        back_off(tries++);
+    slot_of(handle)->lent = false;
 }
 
 void iccl_handle_leave(infinicclComm_t handle)

@@ -18,11 +18,19 @@ struct iccl_comm *iccl_handle_enter(infinicclComm_t handle);
 /* NULL also if another thread is inside. */
 struct iccl_comm *iccl_handle_try_enter(infinicclComm_t handle);
 void iccl_handle_leave(infinicclComm_t handle);
+/* From inside: until the second, lets threads in that only try, and keeps the others waiting. */
+void iccl_handle_lend(infinicclComm_t handle);
+void iccl_handle_reclaim(infinicclComm_t handle);
 /* From inside, in place of leaving: the handle ends, and the caller frees the communicator. */
 void iccl_handle_retire(infinicclComm_t handle);
 
 /* Sets of handles that any thread can walk without a lock. Only a thread inside changes a mark. */
-enum iccl_handle_mark { ICCL_HANDLE_IN_BACKGROUND, ICCL_HANDLE_WATCHED, ICCL_HANDLE_MARKS };
+enum iccl_handle_mark {
+    ICCL_HANDLE_IN_BACKGROUND,
+    ICCL_HANDLE_WATCHED,
+    ICCL_HANDLE_HOLD_FAILED,
+    ICCL_HANDLE_MARKS
+};
 void iccl_handle_mark(infinicclComm_t handle, enum iccl_handle_mark mark, bool set);
 bool iccl_handle_any_marked(enum iccl_handle_mark mark);
 /* Like iccl_handle_next. */

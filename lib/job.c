@@ -1,6 +1,7 @@
 #include "lib/job.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/util/text.h"
@@ -48,14 +49,33 @@ static infinicclResult_t open_job(const struct iccl_settings *settings)
     return result;
 }
 
+/* InfiniCCL 0.1's examples select the GPU by this after Init, under any launcher. */
+static void offer_local_rank(int rank)
+{
+    static const char *const lists[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                        "HIP_VISIBLE_DEVICES",  "MACA_VISIBLE_DEVICES",
+                                        "MUSA_VISIBLE_DEVICES", "MLU_VISIBLE_DEVICES"};
+    for (size_t i = 0; i < ICCL_LENGTH(lists); i++) {
+        const char *list = getenv(lists[i]);
+        int count = 1;
+        for (const char *at = list; at && *at; at++)
+            count += *at == ',';
+        if (list && *list)
+            rank %= count;
+    }
+    char text[16];
+    snprintf(text, sizeof text, "%d", rank);
+    setenv("OMPI_COMM_WORLD_LOCAL_RANK", text, 0);
+}
+
 infinicclResult_t infinicclInit(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
     struct iccl_settings settings;
     pthread_mutex_lock(&lock);
     infinicclResult_t result = iccl_comm_settings(&settings);
-    if (result == infinicclSuccess && !job)
-        result = open_job(&settings);
+    if (result == infinicclSuccess && !job && (result = open_job(&settings)) == infinicclSuccess)
+        offer_local_rank(job->local_rank);
     depth += result == infinicclSuccess;
     pthread_mutex_unlock(&lock);
     return iccl_report(result, __func__, -1);

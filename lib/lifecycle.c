@@ -1,6 +1,8 @@
 /* Making, asking about and ending communicators. */
 #include <stdlib.h>
 
+#include <string.h>
+
 #include "common/trace/trace.h"
 #include "common/util/text.h"
 #include "lib/create.h"
@@ -136,9 +138,16 @@ static infinicclResult_t destroy(infinicclComm_t handle)
     if (comm->backend && comm->team.aborted)
         iccl_comm_abort(comm);
     iccl_loop_drain(comm);
+    char message[ICCL_MESSAGE_MAX] = "";
+    const infinicclResult_t lost = comm->failed_holder && !comm->error_returned && comm->backend
+                                       ? comm->backend->error
+                                       : infinicclSuccess;
+    if (lost != infinicclSuccess)
+        memcpy(message, comm->backend->message, sizeof message);
     iccl_handle_retire(handle);
     iccl_comm_free(comm);
-    return infinicclSuccess;
+    return lost == infinicclSuccess ? lost
+                                    : iccl_fail(lost, "an earlier call has failed: %s", message);
 }
 
 infinicclResult_t infinicclCommDestroy(infinicclComm_t comm)
@@ -212,6 +221,8 @@ infinicclResult_t infinicclCommGetAsyncError(infinicclComm_t handle, infinicclRe
     }
     PIN(comm, handle);
     *error = comm->backend ? comm->backend->error : infinicclInvalidUsage;
+    if (*error != infinicclSuccess)
+        comm->error_returned = true;
     iccl_handle_unpin();
     return infinicclSuccess;
 }

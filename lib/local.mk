@@ -39,14 +39,18 @@ libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
 	common/util/types.c common/util/types.h
 
 libcore_la_SOURCES += \
+	lib/admission.c \
+	lib/batch.h \
 	lib/choice.c lib/choice.h \
 	lib/collectives.c \
 	lib/comm.h \
 	lib/create.c lib/create.h \
 	lib/derive.c \
+	lib/enqueue.c \
 	lib/form.c lib/form.h \
 	lib/group.c lib/group.h \
 	lib/handles.c lib/handles.h \
+	lib/holds.c lib/holds.h \
 	lib/in_flight.c lib/in_flight.h \
 	lib/job.c lib/job.h \
 	lib/lifecycle.c \
@@ -55,6 +59,7 @@ libcore_la_SOURCES += \
 	lib/peer_info.c lib/peer_info.h \
 	lib/place.c lib/place.h \
 	lib/profile_requests.c lib/profile_requests.h \
+	lib/post.c lib/post.h \
 	lib/postings.c lib/postings.h \
 	lib/progress.c lib/progress.h \
 	lib/request.c lib/request.h \

@@ -77,13 +77,13 @@ static inline bool poll_comm(struct waiter *waiter, struct iccl_comm *comm)
     struct iccl_request *due = NULL;
     waiter->oversubscribed = comm->team.oversubscribed;
     /* Before the poll, which may block in a vendor's library. */
-    if (ICCL_UNLIKELY(comm->team.on_stream && !comm->watched))
+    if (ICCL_UNLIKELY(comm->team.needs_watch && !comm->watched))
         iccl_progress_watch(comm);
     /* Other requests may keep this thread from ever idling, while this one is stuck. */
     bool moved = iccl_comm_poll(comm, waiter->helps ? iccl_now() : waiter->now, &due);
     if (ICCL_UNLIKELY(due))
         iccl_progress_notify(due);
-    if (ICCL_UNLIKELY(comm->team.on_stream && !comm->watched))
+    if (ICCL_UNLIKELY(comm->team.needs_watch && !comm->watched))
         iccl_progress_watch(comm);
     return moved;
 }
@@ -144,35 +144,38 @@ infinicclResult_t iccl_loop_wait(struct iccl_request *request)
     return iccl_request_result(request);
 }
 
-static bool holds_thread(const struct iccl_request *request)
-{
-    for (int i = 0; i < request->posting_count; i++) {
-        const struct iccl_comm *comm = request->postings[i].comm;
-        if (comm->team.holds_thread && comm->postings)
-            return true;
-    }
-    return false;
-}
-
-void iccl_loop_launch(struct iccl_request *request)
+void iccl_loop_until(struct iccl_comm *const *comms, int count, bool (*is_over)(void *argument),
+                     void *argument)
 {
     struct waiter waiter = {0};
-    for (bool moved = poll_request(&waiter, request); holds_thread(request);
-         moved = poll_request(&waiter, request))
-        pause_after(&waiter, moved);
+    while (!is_over(argument)) {
+        bool moved = false;
+        for (int i = 0; i < count; i++) {
+            if (comms[i]->postings)
+                moved |= poll_comm(&waiter, comms[i]);
+            else if (comms[i]->watched && waiter.now) /* the progress thread cannot get in */
+                iccl_backend_inspect(comms[i]->backend, NULL);
+        }
+        pause_after(&waiter, help(&waiter) || moved);
+    }
     leave(&waiter);
+}
+
+bool iccl_loop_poll(struct iccl_comm *comm)
+{
+    return poll_comm(&(struct waiter){0}, comm);
+}
+
+static bool is_drained(void *comm)
+{
+    return !((const struct iccl_comm *)comm)->postings;
 }
 
 void iccl_loop_drain(struct iccl_comm *comm)
 {
-    struct waiter waiter = {0};
     for (const struct iccl_posting *posting = comm->postings; posting; posting = posting->next)
         posting->request->awaited = true;
-    while (comm->postings) {
-        bool moved = poll_comm(&waiter, comm);
-        pause_after(&waiter, help(&waiter) || moved);
-    }
-    leave(&waiter);
+    iccl_loop_until(&comm, 1, is_drained, comm);
 }
 
 infinicclResult_t iccl_loop_finish(struct iccl_comm *comm, struct iccl_call *call)

@@ -9,8 +9,11 @@
 void iccl_loop_turn(struct iccl_request *request);
 /* Returns the request's result. */
 infinicclResult_t iccl_loop_wait(struct iccl_request *request);
-/* Until no communicator of the request, all of which this thread is inside, holds the thread. */
-void iccl_loop_launch(struct iccl_request *request);
+/* Drives these communicators, which this thread is inside, until `is_over`. There may be none. */
+void iccl_loop_until(struct iccl_comm *const *comms, int count, bool (*is_over)(void *argument),
+                     void *argument);
+/* From inside: gives the communicator's calls one chance. Returns whether anything moved. */
+bool iccl_loop_poll(struct iccl_comm *comm);
 /* From inside: until all that was posted to the communicator has ended. */
 void iccl_loop_drain(struct iccl_comm *comm);
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "lib/create.h"
+#include "lib/holds.h"
 #include "lib/registry.h"
 #include "lib/report.h"
 
@@ -49,6 +50,8 @@ static infinicclResult_t copy(const struct iccl_device *device, void *to, const 
         memmove(to, from, bytes);
         return infinicclSuccess;
     }
+    iccl_holds_await_own(NULL, 0);
+    ICCL_TRY(iccl_holds_take_failure());
     enum iccl_direction direction = !from_device ? ICCL_TO_DEVICE
                                     : to_device  ? ICCL_ON_DEVICE
                                                  : ICCL_TO_HOST;
@@ -69,5 +72,7 @@ infinicclResult_t infinicclMemcpy(void *dst, const void *src, size_t bytes)
 infinicclResult_t infinicclStreamSynchronize(void *stream)
 {
     FIND_DEVICE(device);
-    return iccl_report(device->ops->stream_synchronize(device, stream), __func__, -1);
+    iccl_holds_await(device, stream);
+    ICCL_TRY(iccl_report(device->ops->stream_synchronize(device, stream), __func__, -1));
+    return iccl_report(iccl_holds_take_failure(), __func__, -1);
 }

@@ -12,7 +12,7 @@ struct header {
     int16_t numa, device_index;
     uint16_t visible_count, cpu_bytes;
     uint8_t vendor, unplaced;
-    uint64_t kernel, network, device_files, nonce;
+    uint64_t kernel, network, device_files, nonce, process;
     iccl_pci visible[];
 };
 
@@ -41,6 +41,7 @@ infinicclResult_t iccl_peer_info_write(const struct iccl_peer_info *info, struct
     header->unplaced = info->unplaced;
     header->kernel = member->kernel;
     header->nonce = member->nonce;
+    header->process = member->process;
     header->network = member->network;
     header->device_files = member->device_files;
     for (int i = 0; i < member->visible_count; i++)
@@ -74,6 +75,7 @@ bool iccl_peer_info_read(struct iccl_blob blob, struct iccl_peer_info *info)
     }
     *info = (struct iccl_peer_info){{.kernel = header->kernel,
                                      .nonce = header->nonce,
+                                     .process = header->process,
                                      .network = header->network,
                                      .numa = header->numa,
                                      .vendor = header->vendor,

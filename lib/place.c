@@ -10,6 +10,7 @@
 #include "devices/topology/access.h"
 #include "devices/topology/machine.h"
 #include "devices/topology/numa.h"
+#include "pmix/socket.h"
 
 static void identify(struct iccl_member *member, const char *node)
 {
@@ -24,6 +25,7 @@ static void identify(struct iccl_member *member, const char *node)
     struct stat space = {0};
     stat("/proc/self/ns/net", &space);
     member->network = iccl_hash(member->kernel, &space.st_ino, sizeof space.st_ino);
+    member->process = iccl_socket_process();
     if (sched_getaffinity(0, sizeof member->cpus, &member->cpus) != 0)
         memset(&member->cpus, 0xff, sizeof member->cpus);
 }
@@ -51,6 +53,8 @@ infinicclResult_t iccl_place_survey(struct iccl_place *place, const struct iccl_
             return iccl_fail(infinicclUnhandledError,
                              "the %s runtime gives '%s' as the PCI address of device %d",
                              iccl_device_names[device->id], id, i);
+        if (device->ops->instance)
+            place->visible[i] |= (iccl_pci)device->ops->instance(device, i) << ICCL_PCI_BITS;
     }
     return infinicclSuccess;
 }

@@ -30,6 +30,17 @@ static bool has_ended(struct iccl_posting *posting)
     return posting->ended == posting->count;
 }
 
+static void fail_request(struct iccl_comm *comm, struct iccl_request *request)
+{
+    iccl_request_fail(request, comm->backend->error, comm->backend->message);
+    if (comm->team.aborted) {
+        request->aborted = true;
+    } else if (request->holder) {
+        comm->failed_holder = request->holder;
+        iccl_handle_mark(comm->handle, ICCL_HANDLE_HOLD_FAILED, true);
+    }
+}
+
 static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
 {
     const struct iccl_backend *backend = comm->backend;
@@ -39,7 +50,7 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
     for (struct iccl_posting **link = &comm->postings, *posting; (posting = *link);) {
         struct iccl_request *request = posting->request;
         if (ICCL_UNLIKELY(error != infinicclSuccess)) {
-            iccl_request_fail(request, error, backend->message);
+            fail_request(comm, request);
         } else if (has_ended(posting)) {
             iccl_record_end(backend->record, posting->count);
         } else {
@@ -48,6 +59,7 @@ static void end_postings(struct iccl_comm *comm, struct iccl_request **due)
             link = &posting->next;
             continue;
         }
+        iccl_comm_release_calls(comm, posting->calls, posting->count);
         if (link == &comm->postings)
             comm->pending_since = 0;
         *link = posting->next;

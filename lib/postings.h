@@ -18,6 +18,17 @@ static inline void iccl_comm_sign(struct iccl_comm *comm, struct iccl_call *call
     signature->count |= comm->history & ICCL_SIGNATURE_HISTORY;
 }
 
+/* Gives back what lib/admission.c has taken. The calls have ended, or the backend has failed. */
+static inline void iccl_comm_release_calls(const struct iccl_comm *comm, struct iccl_call *calls,
+                                           int count)
+{
+    for (int i = 0; ICCL_UNLIKELY(comm->pool) && i < count; i++) {
+        if (calls[i].load)
+            --*calls[i].load;
+        iccl_lease_return(&calls[i].posted);
+    }
+}
+
 /* Numbers the calls and starts them. Returns whether they have all succeeded already. */
 static inline bool iccl_comm_start(struct iccl_comm *comm, struct iccl_call *calls, int count)
 {
@@ -30,6 +41,7 @@ static inline bool iccl_comm_start(struct iccl_comm *comm, struct iccl_call *cal
     if (iccl_backend_start(backend, calls, count) != infinicclSuccess || backend->running)
         return false;
     iccl_record_end(backend->record, count);
+    iccl_comm_release_calls(comm, calls, count);
     return true;
 }
 

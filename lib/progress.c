@@ -17,6 +17,7 @@
 #define WATCH_GAP (50 * ICCL_MILLISECOND)
 #define HELPER_CHECK_GAP (10 * ICCL_MILLISECOND)
 #define EXIT_PATIENCE_SECONDS 2
+#define LONGEST_DEFERRAL (30 * ICCL_SECOND)
 
 static struct progress_thread {
     pthread_mutex_t life; /* over `comms`, and over starting and stopping */
@@ -106,7 +107,7 @@ static bool poll_all(uint64_t now, struct rest_limits *limits)
             iccl_progress_notify(due);
         if (limits)
             shorten(limits, comm, armed, now);
-        if (comm->backend && comm->team.on_stream && !comm->watched)
+        if (comm->backend && comm->team.needs_watch && !comm->watched)
             iccl_progress_watch(comm);
         iccl_handle_leave(it);
     }
@@ -160,8 +161,11 @@ static void inspect_watched(void)
             report_blocked_library(it);
             continue;
         }
+        /* The thread that aborts waits for one that has lent the communicator, and is blocked. */
+        if (comm->backend && comm->team.aborted)
+            iccl_comm_abort(comm);
         if (!comm->backend || iccl_backend_inspect(comm->backend, NULL) != infinicclSuccess ||
-            !comm->team.on_stream) {
+            !(comm->team.needs_watch || comm->launching)) {
             comm->watched = false;
             iccl_handle_mark(it, ICCL_HANDLE_WATCHED, false);
         }
@@ -225,8 +229,24 @@ static void stop(time_t seconds)
         progress.doorbell = 0;
 }
 
+static bool exit_is_deferred(void)
+{
+    bool any = false;
+    for (infinicclComm_t it = NULL; (it = iccl_handle_next_marked(it, ICCL_HANDLE_WATCHED));) {
+        const struct iccl_comm *comm = iccl_handle_pin(it);
+        if (comm) {
+            any |= comm->team.defers_exit;
+            iccl_handle_unpin();
+        }
+    }
+    return any;
+}
+
 static void at_exit(void)
 {
+    for (const uint64_t end = iccl_deadline(LONGEST_DEFERRAL);
+         !is_progress_thread && exit_is_deferred() && iccl_now() < end;)
+        iccl_sleep(LONGEST_NAP);
     if (pthread_mutex_trylock(&progress.life) != 0)
         return;
     stop(EXIT_PATIENCE_SECONDS);

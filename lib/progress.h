@@ -14,7 +14,7 @@ void iccl_progress_remove_comm(void);
 
 /* From inside: the communicator's postings are to go on after this thread has left. */
 void iccl_progress_adopt(struct iccl_comm *comm);
-/* From inside: the thread is to keep an eye on what the communicator has on a stream. */
+/* From inside: the thread is to keep an eye on the communicator while its team `needs_watch`. */
 void iccl_progress_watch(struct iccl_comm *comm);
 /* Before either: starts the thread unless it runs. */
 infinicclResult_t iccl_progress_start(void);

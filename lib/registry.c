@@ -82,8 +82,9 @@ static infinicclResult_t open_native(struct iccl_team *team, struct iccl_boot *b
 static infinicclResult_t open_libraries(enum iccl_backend_id id, struct iccl_team *team,
                                         struct iccl_boot *boot, struct iccl_backend **backend)
 {
-    struct iccl_ccl_library library;
-    infinicclResult_t result = iccl_ccl_survey(team, boot, &library);
+    struct iccl_ccl_setup setup = {
+        .id = id, .open_host = iccl_native_open, .open_staged = open_native};
+    infinicclResult_t result = iccl_ccl_survey(team, boot, &setup);
     if (result == infinicclNotSupported && team->settings.backend == ICCL_BACKEND_AUTO) {
         if (team->rank == 0)
             iccl_log(ICCL_LOG_WARN, "using the native backend, which is slower on GPUs: %s",
@@ -91,9 +92,8 @@ static infinicclResult_t open_libraries(enum iccl_backend_id id, struct iccl_tea
         return open_native(team, boot, backend);
     }
     ICCL_TRY(result);
-    if (id == ICCL_BACKEND_HYBRID)
-        return iccl_hybrid_open(team, boot, &library, open_native, iccl_native_open, backend);
-    return iccl_ccl_open(team, boot, &library, open_native, backend);
+    return (id == ICCL_BACKEND_HYBRID ? iccl_hybrid_open : iccl_ccl_open)(team, boot, &setup,
+                                                                          backend);
 }
 
 infinicclResult_t iccl_registry_open_backend(struct iccl_team *team, struct iccl_boot *boot,

@@ -56,7 +56,7 @@ void iccl_request_call_back(struct iccl_request *request)
         return;
     for (struct iccl_request *next; request; request = next) {
         infinicclResult_t result = iccl_request_result(request);
-        if (result != infinicclSuccess)
+        if (result != infinicclSuccess && !request->holder)
             iccl_log(ICCL_LOG_ERROR, "a request has failed: %s", request->message);
         request->callback(request->argument, result);
         next = request->next;

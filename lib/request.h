@@ -6,6 +6,7 @@
 #include "common/trace/meter.h"
 #include "common/util/error.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 struct iccl_comm;
@@ -29,6 +30,8 @@ struct iccl_request {
     _Atomic infinicclResult_t result; /* the first error; `message` is complete at the end */
     void (*callback)(void *argument, infinicclResult_t result);
     void *argument;
+    pthread_t holder;          /* the thread whose stream it holds, or 0; see lib/holds.h */
+    atomic_bool aborted;       /* by this rank, so its failure is no news */
     struct iccl_request *next; /* among those whose callback is due */
 
     /* For iccl-status: a thread is blocked for it; or the program may be waiting in its own way. */
@@ -47,7 +50,9 @@ static inline void iccl_request_init(struct iccl_request *request, struct iccl_p
     request->postings = postings;
     request->posting_count = 0;
     request->callers_only = false;
+    request->holder = 0;
     request->trace_number = 0;
+    atomic_init(&request->aborted, false);
     atomic_init(&request->awaited, true);
     atomic_init(&request->polled_until, 0);
     atomic_init(&request->users, 1);

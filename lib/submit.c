@@ -8,7 +8,9 @@
 #include "lib/group.h"
 #include "lib/handles.h"
 #include "lib/loop.h"
+#include "lib/post.h"
 #include "lib/profile.h"
+#include "lib/progress.h"
 #include "lib/report.h"
 
 static char placeholder;
@@ -129,8 +131,38 @@ static inline infinicclResult_t run_untraced(struct iccl_comm *comm, struct iccl
     return iccl_comm_start(comm, call, 1) ? infinicclSuccess : iccl_loop_finish(comm, call);
 }
 
-static inline infinicclResult_t run(struct iccl_comm *comm, struct iccl_call *call)
+/* A call that outlasts this function takes over `*storage`. */
+static infinicclResult_t run_with_devices(struct iccl_comm *comm, struct iccl_call *call,
+                                          size_t **storage)
 {
+    struct iccl_batch batch = {.count = 1, .comms = &comm, .calls = call, .ends = (int[]){1}};
+    ICCL_TRY(iccl_batch_admit(&batch, false));
+    if (!batch.needs_host && batch.on_device && !comm->postings && !iccl_tracing() &&
+        comm->backend->error == infinicclSuccess)
+        return iccl_post_launch(&batch);
+    if (!batch.hold) {
+        struct iccl_request request;
+        struct iccl_posting posting;
+        iccl_request_init(&request, &posting);
+        return iccl_post_and_wait(&batch, &request);
+    }
+    void **kept;
+    struct iccl_request *request = iccl_request_make(1, &batch.calls, &kept);
+    if (!request) {
+        iccl_hold_cancel(batch.hold);
+        return iccl_fail_memory();
+    }
+    *batch.calls = *call;
+    *kept = *storage;
+    *storage = NULL;
+    return iccl_post_on_stream(&batch, request);
+}
+
+static inline infinicclResult_t run(struct iccl_comm *comm, struct iccl_call *call,
+                                    size_t **storage)
+{
+    if (ICCL_UNLIKELY(comm->with_devices))
+        return run_with_devices(comm, call, storage);
     if (!iccl_tracing())
         return run_untraced(comm, call);
     iccl_profile_calls(comm, call, 1);
@@ -142,7 +174,7 @@ static inline infinicclResult_t run(struct iccl_comm *comm, struct iccl_call *ca
 infinicclResult_t iccl_call_run(struct iccl_comm *comm, struct iccl_call *call)
 {
     ICCL_TRY(prepare(call, comm->team.rank, comm->team.size));
-    return run(comm, call);
+    return run(comm, call, &(size_t *){NULL});
 }
 
 static infinicclResult_t submit_varying(infinicclComm_t handle, struct iccl_comm *comm,
@@ -155,9 +187,18 @@ static infinicclResult_t submit_varying(infinicclComm_t handle, struct iccl_comm
     if (result == infinicclSuccess && iccl_group_is_open())
         return iccl_group_add_call(handle, call, storage);
     if (result == infinicclSuccess)
-        result = run(comm, call);
+        result = run(comm, call, &storage);
     free(storage);
     return result;
+}
+
+static bool has_recv(const struct iccl_comm *comm)
+{
+    for (const struct iccl_posting *posting = comm->postings; posting; posting = posting->next)
+        for (int i = 0; i < posting->count; i++)
+            if (posting->calls[i].kind == ICCL_RECV)
+                return true;
+    return false;
 }
 
 static inline infinicclResult_t submit(infinicclComm_t handle, struct iccl_comm *comm,
@@ -166,13 +207,14 @@ static inline infinicclResult_t submit(infinicclComm_t handle, struct iccl_comm 
     ICCL_TRY(prepare(call, comm->team.rank, comm->team.size));
     if (ICCL_UNLIKELY(iccl_group_is_open()))
         return iccl_group_add_call(handle, call, NULL);
-    if (ICCL_UNLIKELY(call->kind == ICCL_SEND && call->root == comm->team.rank && !comm->postings &&
-                      call->count * iccl_type_size(call->type) > ICCL_EAGER_BYTES))
+    if (ICCL_UNLIKELY(call->kind == ICCL_SEND && call->root == comm->team.rank &&
+                      call->count * iccl_type_size(call->type) > ICCL_EAGER_BYTES &&
+                      !has_recv(comm)))
         return iccl_fail(
             infinicclInvalidArgument,
             "a Send of more than 4 KiB to the same rank would wait for ever; put it in "
             "a group with its Recv");
-    return run(comm, call);
+    return run(comm, call, &(size_t *){NULL});
 }
 
 infinicclResult_t iccl_submit(const char *function, infinicclComm_t handle, struct iccl_call *call,
@@ -183,6 +225,9 @@ infinicclResult_t iccl_submit(const char *function, infinicclComm_t handle, stru
     infinicclResult_t result =
         varies ? submit_varying(handle, comm, call) : submit(handle, comm, call);
     iccl_report_in(result, function, &comm->team);
+    const bool holds = ICCL_UNLIKELY(comm->with_devices) && comm->in_background;
     iccl_handle_leave(handle);
+    if (holds)
+        iccl_progress_wake();
     return result;
 }

@@ -53,6 +53,7 @@ static void write_wave(struct iccl_runner_task *task)
     } else if (iccl_shape_is_pairwise(task->call->kind)) {
         task->inner = *task->call;
         task->inner.stream = task->side.stream;
+        task->inner.derived = true;
         iccl_task_call(task, parts[ICCL_PART_ISLAND], &task->inner, 1);
     } else {
         iccl_pipeline_write(&bridge->pipeline, task, task->wave - 1);
@@ -79,11 +80,22 @@ static infinicclResult_t bridge_inspect(struct iccl_backend *backend,
 static void bridge_close(struct iccl_backend *backend)
 {
     struct bridge *bridge = (struct bridge *)backend;
-    iccl_parts_close(bridge->runner.parts, ICCL_RUNNER_PARTS);
+    iccl_backend_close(bridge->runner.parts[ICCL_PART_CROSS]);
+    if (is_on_cpu(bridge))
+        iccl_backend_close(bridge->runner.parts[ICCL_PART_ISLAND]);
     memset(bridge->runner.parts, 0, sizeof bridge->runner.parts);
     iccl_team_release(&bridge->cpus);
     iccl_pipeline_release(&bridge->pipeline);
     iccl_runner_ops.close(backend);
+}
+
+static enum iccl_path bridge_path(const struct iccl_backend *backend, const struct iccl_call *call)
+{
+    (void)call;
+    const struct iccl_runner *runner = (const struct iccl_runner *)backend;
+    return runner->beside_stream || runner->parts[ICCL_PART_ISLAND]->running
+               ? ICCL_PATH_BRIDGED_LATER
+               : ICCL_PATH_BRIDGED;
 }
 
 static infinicclResult_t equip(struct bridge *bridge, struct iccl_team *team)
@@ -92,6 +104,7 @@ static infinicclResult_t equip(struct bridge *bridge, struct iccl_team *team)
     infinicclResult_t result = iccl_runner_init(&bridge->runner, team, "bridge", &bridging);
     bridge->runner.ops.inspect = bridge_inspect;
     bridge->runner.ops.close = bridge_close;
+    bridge->runner.ops.path = bridge_path;
     return result == infinicclSuccess ? iccl_pipeline_init(&bridge->pipeline, team) : result;
 }
 
@@ -124,7 +137,7 @@ infinicclResult_t iccl_bridge_open(struct iccl_team *team, struct iccl_boot *boo
                                    struct iccl_backend **out)
 {
     struct bridge *bridge = calloc(1, sizeof *bridge);
-    struct iccl_backend *made = bridge ? &bridge->runner.backend : vendor_comm;
+    struct iccl_backend *made = bridge ? &bridge->runner.backend : NULL;
     if (bridge)
         bridge->runner.parts[ICCL_PART_ISLAND] = vendor_comm;
     infinicclResult_t result =

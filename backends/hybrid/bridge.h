@@ -8,7 +8,7 @@
 #include "backends/backend.h"
 
 /*
- * Collective, but may fail on this rank alone. Takes over `vendor_comm`, which is NULL on a CPU
+ * Collective, but may fail on this rank alone. `vendor_comm` outlives it, and is NULL on a CPU
  * rank. `open_host` opens backends for host memory: one between the islands, and one among the CPU
  * ranks.
  */

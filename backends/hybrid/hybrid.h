@@ -4,10 +4,9 @@
 
 #include "backends/vendor/ccl.h"
 
-/* As iccl_ccl_open, for several vendors. `open_host` opens a backend for host memory alone. */
+/* As iccl_ccl_open, for a team of several vendors. */
 infinicclResult_t iccl_hybrid_open(struct iccl_team *team, struct iccl_boot *boot,
-                                   const struct iccl_ccl_library *library,
-                                   iccl_backend_open *open_staged, iccl_backend_open *open_host,
+                                   const struct iccl_ccl_setup *setup,
                                    struct iccl_backend **backend);
 
 #endif

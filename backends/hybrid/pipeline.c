@@ -95,6 +95,8 @@ static void within_island(const struct pipeline_slice *slice, enum iccl_kind kin
             derive(slice, call, kind, slice->call->send + offset, held);
         else
             derive(slice, call, kind, held, slice->call->recv + offset);
+        const enum iccl_call_side users = kind == ICCL_REDUCE ? ICCL_INPUT : ICCL_OUTPUT;
+        call->on_device[users] = slice->call->on_device[users];
         call->count = range.count;
         call->root = iccl_shard_map_proxy(slice->map, slice->home, owner);
         if (call->root == slice->self)
@@ -253,7 +255,8 @@ void iccl_pipeline_write(struct iccl_pipeline *pipeline, struct iccl_runner_task
     struct pipeline_slice slice;
     pipeline->island_count = pipeline->cross_count = 0;
     for (enum pipeline_stage stage = 0; stage < STAGES; stage++)
-        if (find_slice(pipeline, task, index, stage, &slice))
+        if (!(task->plans_stream && (stage == CONVERGE || stage == DIVERGE)) &&
+            find_slice(pipeline, task, index, stage, &slice))
             stages[stage](&slice);
     if (pipeline->cross_count)
         iccl_task_call(task, parts[ICCL_PART_CROSS], pipeline->cross_calls, pipeline->cross_count);

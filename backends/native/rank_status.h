@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "common/util/clock.h"
 #include "common/util/error.h"
 #include "common/util/signature.h"
 
@@ -20,7 +21,9 @@ struct iccl_rank_status {
     } calls[2];
     _Atomic int blocker;         /* a rank that it waits for, as of `stalled_at` */
     _Atomic uint64_t stalled_at; /* on its node's clock; renewed in a stall, 0 between calls */
-    atomic_bool left;            /* it has destroyed the communicator */
+    /* Beside a vendor's library: when it was last known to have calls that have not ended, or 0. */
+    _Atomic uint64_t busy_at;
+    atomic_bool left; /* it has destroyed the communicator */
 };
 
 struct iccl_status_report {
@@ -28,6 +31,7 @@ struct iccl_status_report {
     int32_t blocker;
     int32_t lost;       /* in an answer: a rank of its node that is gone, or -1 */
     uint64_t stall_age; /* how long ago it was last known to be waiting */
+    uint64_t busy_age;  /* likewise; ICCL_NEVER if it is idle */
 };
 
 static inline void iccl_rank_status_enter(struct iccl_rank_status *rank_status,
@@ -50,9 +54,10 @@ iccl_rank_status_read(const struct iccl_rank_status *rank_status, uint64_t now)
         call = (struct iccl_signature){sequence, rank_status->calls[sequence % 2].what,
                                        rank_status->calls[sequence % 2].count};
     } while (call.sequence != rank_status->entered);
-    uint64_t stalled_at = rank_status->stalled_at;
+    const uint64_t stalled_at = rank_status->stalled_at, busy_at = rank_status->busy_at;
     return (struct iccl_status_report){call, rank_status->blocker, -1,
-                                       now > stalled_at ? now - stalled_at : 0};
+                                       now - iccl_min(now, stalled_at),
+                                       busy_at ? now - iccl_min(now, busy_at) : ICCL_NEVER};
 }
 
 /* The first failure that any rank of a node has had or heard of. */

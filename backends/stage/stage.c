@@ -1,7 +1,7 @@
 /*
  * A software pipeline of three stages. In each wave one slice of the call is copied from the
  * device, the one before it runs on the inner backend, and the one before that is copied to the
- * device.
+ * device. A call that is staged whole has all its copies in the first wave and the last.
  */
 #include "backends/stage/stage.h"
 
@@ -47,6 +47,7 @@ struct cut {
     const struct iccl_team *team;
     const struct iccl_call *call;
     size_t length, slices;
+    size_t places;           /* for so many slices */
     size_t room[ICCL_SIDES]; /* in bytes; 0 for a side that is not copied */
 };
 
@@ -70,10 +71,11 @@ static struct cut cut_of(struct iccl_runner_task *task)
 {
     const struct iccl_team *team = task->runner->backend.team;
     const struct iccl_call *call = task->call;
-    struct cut cut = {task, team, call, slice_length(team, call), 1, {0}};
+    struct cut cut = {task, team, call, slice_length(team, call), 1, 1, {0}};
     if (call->count > cut.length)
         cut.slices = iccl_divide_up(call->count, cut.length);
-    for (enum iccl_call_side side = 0; call->posted && side < ICCL_SIDES; side++) {
+    cut.places = call->ordering == ICCL_ON_STREAM_WHOLE ? cut.slices : iccl_min(cut.slices, 2);
+    for (enum iccl_call_side side = 0; side < ICCL_SIDES; side++) {
         if (!call->on_device[side] || (side == ICCL_OUTPUT && keeps_its_input(team, call)))
             continue;
         size_t count = 0;
@@ -84,10 +86,11 @@ static struct cut cut_of(struct iccl_runner_task *task)
     return cut;
 }
 
-/* Two slices take turns in the memory, each with its blocks packed. */
+/* Slices take turns in the memory, each with its blocks packed. */
 static char *place_of(const struct cut *cut, enum iccl_call_side side, size_t index)
 {
-    return cut->task->memory + index % 2 * (cut->room[ICCL_INPUT] + cut->room[ICCL_OUTPUT]) +
+    return cut->task->memory +
+           index % cut->places * (cut->room[ICCL_INPUT] + cut->room[ICCL_OUTPUT]) +
            side * cut->room[ICCL_INPUT];
 }
 
@@ -130,13 +133,13 @@ static void run_slice(const struct cut *cut, size_t index)
 {
     const struct iccl_call *call = cut->call;
     struct iccl_call *inner = &cut->task->inner;
-    *inner = *call;
+    iccl_task_derive(cut->task);
     if (cut->slices > 1)
         inner->count = call->kind == ICCL_ALL_TO_ALL
                            ? 0
                            : iccl_min(cut->length, call->count - index * cut->length);
     inner->send = describe_side(cut, ICCL_INPUT, index, &inner->send_blocks);
-    inner->recv = call->posted && keeps_its_input(cut->team, call)
+    inner->recv = keeps_its_input(cut->team, call)
                       ? (char *)inner->send
                       : describe_side(cut, ICCL_OUTPUT, index, &inner->recv_blocks);
     iccl_task_call(cut->task, cut->task->runner->parts[0], inner, 1);
@@ -146,29 +149,35 @@ static infinicclResult_t begin(struct iccl_runner_task *task)
 {
     const struct cut cut = cut_of(task);
     const size_t *room = cut.room;
-    if (cut.slices == 1 && !task->call->posted)
+    const bool follows = iccl_call_follows_stream(task->call);
+    if (cut.slices == 1 && !follows)
         return infinicclSuccess;
-    task->waves = cut.slices + (task->call->posted ? 2 : 0);
+    task->waves = cut.slices + (follows ? 2 : 0);
+    const size_t copies = iccl_shape_has_split(cut.call->kind) ? cut.team->size + 1 : 2;
     /* Pinned memory is kept, and so is not for an AllToAllV of any size. */
     bool pins = iccl_max(room[ICCL_INPUT], room[ICCL_OUTPUT]) <= slice_bytes(cut.team);
-    return iccl_task_prepare(task,
-                             iccl_shape_has_split(cut.call->kind) ? 2 * cut.team->size + 2 : 4,
+    return iccl_task_prepare(task, (int)(iccl_max(cut.places, 2) * copies),
                              pins ? ICCL_LEASE_PINNED : ICCL_LEASE_HOST,
-                             iccl_min(cut.slices, 2) * (room[ICCL_INPUT] + room[ICCL_OUTPUT]));
+                             cut.places * (room[ICCL_INPUT] + room[ICCL_OUTPUT]));
 }
 
 static void write_wave(struct iccl_runner_task *task)
 {
     const struct cut cut = cut_of(task);
     /* A call in host memory has nothing to wait for. */
-    const size_t wave = task->wave + !task->call->posted;
+    const size_t wave = task->wave + !iccl_call_follows_stream(cut.call);
     if (wave == 0 && cut.call->kind == ICCL_BARRIER)
         iccl_task_follow_stream(task);
-    if (wave < cut.slices)
-        copy_slice(&cut, ICCL_INPUT, wave);
-    if (wave >= 2)
-        copy_slice(&cut, ICCL_OUTPUT, wave - 2);
-    if (wave >= 1 && wave <= cut.slices)
+    if (cut.call->ordering == ICCL_ON_STREAM_WHOLE) {
+        for (size_t index = 0; index < cut.slices && (wave == 0 || wave > cut.slices); index++)
+            copy_slice(&cut, wave ? ICCL_OUTPUT : ICCL_INPUT, index);
+    } else {
+        if (wave < cut.slices)
+            copy_slice(&cut, ICCL_INPUT, wave);
+        if (wave >= 2)
+            copy_slice(&cut, ICCL_OUTPUT, wave - 2);
+    }
+    if (wave >= 1 && wave <= cut.slices && !task->plans_stream)
         run_slice(&cut, wave - 1);
 }
 
@@ -183,7 +192,6 @@ infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backen
     }
     struct iccl_runner *runner = &stage->runner;
     runner->parts[0] = inner;
-    runner->backend.diagnosis = inner->diagnosis;
     infinicclResult_t result = iccl_runner_init(runner, team, inner->ops->name, &staging);
     if (result == infinicclSuccess)
         result = iccl_device_prepare(team->device);

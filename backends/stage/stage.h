@@ -9,8 +9,7 @@
  * device too, since large calls reach it in slices. Each slice bears the signature of the whole
  * call.
  *
- * A call follows what its stream held when it was started, and ends when its result is on the
- * device.
+ * A call ends when its result is on the device.
  */
 infinicclResult_t iccl_stage_wrap(struct iccl_backend *inner, struct iccl_backend **out);
 

@@ -37,6 +37,7 @@ static struct {
 #define FIELD(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     CALLS(FIELD)
     const char *(*GetErrorStr)(int);
+    int (*InvokeHostFunc)(void *, void (*)(void *), void *); /* may be NULL */
 } cnrt;
 
 #define MLU const struct iccl_device *device __attribute__((unused))
@@ -152,6 +153,11 @@ static infinicclResult_t event_query(MLU, void *event)
     return CALL(QueryNotifier, event);
 }
 
+static infinicclResult_t call_host(MLU, void *stream, void (*function)(void *), void *argument)
+{
+    return CALL(InvokeHostFunc, stream, function, argument);
+}
+
 static const struct iccl_device_ops ops = {
     .select = select_device,
     .current = current,
@@ -171,6 +177,7 @@ static const struct iccl_device_ops ops = {
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_query = event_query,
+    .call_host = call_host,
 };
 
 static infinicclResult_t open_cnrt(const struct iccl_vendor *vendor, void *library,
@@ -181,6 +188,9 @@ static infinicclResult_t open_cnrt(const struct iccl_vendor *vendor, void *libra
 #define REQUIRE(name, parameters) ICCL_TRY(iccl_vendor_bind(library, "cnrt", #name, &cnrt.name));
     CALLS(REQUIRE)
     REQUIRE(GetErrorStr, )
+    if (iccl_vendor_bind(library, "cnrt", "InvokeHostFunc", &cnrt.InvokeHostFunc) ==
+        infinicclSuccess)
+        mlu.flags = ICCL_BY_HOST_FUNCTIONS;
     unsigned count = 0;
     int status = cnrt.GetDeviceCount(&count);
     if (status != NO_DEVICE)
@@ -194,6 +204,7 @@ const struct iccl_vendor iccl_cambricon = {
     .id = ICCL_DEVICE_CAMBRICON,
     .libraries = {"libcnrt.so"},
     .variables = {"NEUWARE_HOME"},
+    .visible = {"MLU_VISIBLE_DEVICES"},
     .usual_root = "/usr/local/neuware",
     .nodes = {"/dev/cambricon_ctl"},
     .open = open_cnrt,

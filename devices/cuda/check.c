@@ -7,6 +7,7 @@
 #define REAL(name) hip##name
 typedef hipPointerAttribute_t attributes;
 #else
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 #define REAL(name) cuda##name
 typedef struct cudaPointerAttributes attributes;
@@ -31,8 +32,10 @@ EQUAL(sizeof(int), sizeof(enum REAL(MemcpyKind)));
 EQUAL(sizeof(void *), sizeof(REAL(Stream_t)));
 EQUAL(sizeof(void *), sizeof(REAL(Event_t)));
 EQUAL(0, REAL(Success));
+EQUAL(ICCL_CUDA_OLD_DRIVER, REAL(ErrorInsufficientDriver));
 EQUAL(ICCL_CUDA_NO_DEVICE, REAL(ErrorNoDevice));
 EQUAL(ICCL_CUDA_NOT_READY, REAL(ErrorNotReady));
+EQUAL(ICCL_CUDA_CAPTURE_IMPLICIT, REAL(ErrorStreamCaptureImplicit));
 EQUAL(ICCL_CUDA_TO_DEVICE, REAL(MemcpyHostToDevice));
 EQUAL(ICCL_CUDA_TO_HOST, REAL(MemcpyDeviceToHost));
 EQUAL(ICCL_CUDA_ON_DEVICE, REAL(MemcpyDeviceToDevice));
@@ -48,10 +51,25 @@ _Static_assert(sizeof(attributes) <= ICCL_CUDA_ATTRIBUTE_WORDS * sizeof(uint32_t
 #ifdef HIP
 SIGNATURE(HostMalloc, (void **, size_t, unsigned))
 SIGNATURE(HostFree, (void *))
+#if HIP_VERSION >= 50300000
+SIGNATURE(LaunchHostFunc, (hipStream_t, void (*)(void *), void *))
+#endif
 #else
 SIGNATURE(HostAlloc, (void **, size_t, unsigned))
 SIGNATURE(FreeHost, (void *))
 EQUAL(0, offsetof(attributes, type));
 EQUAL(ICCL_CUDA_UNREGISTERED, cudaMemoryTypeUnregistered);
 EQUAL(ICCL_CUDA_PINNED, cudaMemoryTypeHost);
+SIGNATURE(LaunchHostFunc, (cudaStream_t, void (*)(void *), void *))
+
+#if CUDA_VERSION >= 11070
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define DRIVER_SIGNATURE(name, parameters) \
+    _Static_assert(__builtin_types_compatible_p(__typeof__(cu##name), CUresult parameters), #name);
+/* NOLINTEND(bugprone-macro-parentheses) */
+ICCL_CUDA_DRIVER_CALLS(DRIVER_SIGNATURE, CUstream, CUdeviceptr, CUuuid)
+EQUAL(ICCL_CUDA_UUID_BYTES, sizeof(CUuuid));
+EQUAL(sizeof(uintptr_t), sizeof(CUdeviceptr));
+EQUAL(ICCL_CUDA_WAIT_GEQ, CU_STREAM_WAIT_VALUE_GEQ);
+#endif
 #endif

@@ -1,9 +1,12 @@
 #include "devices/cuda/cuda.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "common/util/text.h"
 
 /* Which word of a pointer's attributes holds the kind of memory, and its values for the host. */
 struct host_kinds {
@@ -21,10 +24,14 @@ struct runtime {
     int (*EventRecord)(void *, void *, unsigned);
     int (*FreeHost)(void *);
     const char *(*GetErrorString)(int);
-    /* These three may be NULL. */
+    /* These may be NULL. */
     const char *(*GetErrorName)(int);
     int (*StreamIsCapturing)(void *, int *);
     int (*ThreadExchangeStreamCaptureMode)(int *);
+    int (*LaunchHostFunc)(void *, void (*)(void *), void *);
+    struct {
+        ICCL_CUDA_DRIVER_CALLS(FIELD, void *, uintptr_t, char)
+    } driver;
     atomic_bool knows_kinds;
     struct host_kinds kinds;
 };
@@ -42,6 +49,22 @@ static infinicclResult_t check(const struct runtime *runtime, const char *name, 
     return iccl_fail(infinicclUnhandledError, "%s%s failed: %s (%d)", runtime->dialect->prefix,
                      name, runtime->GetErrorString(status), status);
 }
+
+/* Unless the thread is in relaxed mode, a query or an allocation ruins the program's captures. */
+static int exchange_mode(const struct runtime *runtime, int mode)
+{
+    if (runtime->ThreadExchangeStreamCaptureMode)
+        runtime->ThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+#define RETURN_RELAXED(call)                                                \
+    do {                                                                    \
+        const int mode = exchange_mode(RUNTIME, ICCL_CUDA_CAPTURE_RELAXED); \
+        const infinicclResult_t result = (call);                            \
+        exchange_mode(RUNTIME, mode);                                       \
+        return result;                                                      \
+    } while (0)
 
 /* Not every vendor publishes its numbers, so the name counts too. */
 static bool status_is(const struct runtime *runtime, int status, int number, const char *name)
@@ -131,6 +154,17 @@ static infinicclResult_t bus_id(const struct iccl_device *device, int index,
     return iccl_vendor_bus_id(text, id);
 }
 
+static uint16_t instance(const struct iccl_device *device, int index)
+{
+    int handle;
+    char uuid[ICCL_CUDA_UUID_BYTES];
+    if (!RUNTIME->driver.DeviceGet || !RUNTIME->driver.DeviceGetUuid_v2 ||
+        RUNTIME->driver.DeviceGet(&handle, index) != 0 ||
+        RUNTIME->driver.DeviceGetUuid_v2(uuid, handle) != 0)
+        return 0;
+    return (uint16_t)iccl_hash(ICCL_HASH_SEED, uuid, sizeof uuid);
+}
+
 /* Managed memory counts as the device's, since work on a stream may be writing it. */
 static bool owns(const struct iccl_device *device, const void *pointer)
 {
@@ -144,23 +178,24 @@ static bool owns(const struct iccl_device *device, const void *pointer)
 static infinicclResult_t allocate(const struct iccl_device *device, size_t bytes, void **pointer)
 {
     ICCL_TRY(learn_kinds(device));
-    return CALL(Malloc, pointer, bytes);
+    RETURN_RELAXED(CALL(Malloc, pointer, bytes));
 }
 
 static infinicclResult_t release(const struct iccl_device *device, void *pointer)
 {
-    return CALL(Free, pointer);
+    RETURN_RELAXED(CALL(Free, pointer));
 }
 
 static infinicclResult_t allocate_pinned(const struct iccl_device *device, size_t bytes,
                                          void **pointer)
 {
-    return check(RUNTIME, RUNTIME->dialect->allocate_pinned, RUNTIME->HostAlloc(pointer, bytes, 0));
+    RETURN_RELAXED(
+        check(RUNTIME, RUNTIME->dialect->allocate_pinned, RUNTIME->HostAlloc(pointer, bytes, 0)));
 }
 
 static infinicclResult_t release_pinned(const struct iccl_device *device, void *pointer)
 {
-    return check(RUNTIME, RUNTIME->dialect->release_pinned, RUNTIME->FreeHost(pointer));
+    RETURN_RELAXED(check(RUNTIME, RUNTIME->dialect->release_pinned, RUNTIME->FreeHost(pointer)));
 }
 
 static infinicclResult_t copy(const struct iccl_device *device, void *to, const void *from,
@@ -184,12 +219,12 @@ static infinicclResult_t stream_destroy(const struct iccl_device *device, void *
 
 static infinicclResult_t stream_query(const struct iccl_device *device, void *stream)
 {
-    return check_query(RUNTIME, "StreamQuery", RUNTIME->StreamQuery(stream));
+    RETURN_RELAXED(check_query(RUNTIME, "StreamQuery", RUNTIME->StreamQuery(stream)));
 }
 
 static infinicclResult_t stream_synchronize(const struct iccl_device *device, void *stream)
 {
-    return CALL(StreamSynchronize, stream);
+    RETURN_RELAXED(CALL(StreamSynchronize, stream));
 }
 
 static infinicclResult_t stream_wait(const struct iccl_device *device, void *stream, void *event)
@@ -212,30 +247,53 @@ static infinicclResult_t event_record(const struct iccl_device *device, void *ev
     return CALL(EventRecord, event, stream, 0);
 }
 
-/* Unless the thread is in relaxed mode, a query ruins any graph that the program is capturing. */
 static infinicclResult_t event_query(const struct iccl_device *device, void *event)
 {
-    int (*exchange)(int *) = RUNTIME->ThreadExchangeStreamCaptureMode;
-    int mode = ICCL_CUDA_CAPTURE_RELAXED;
-    bool relaxed = exchange && exchange(&mode) == 0;
-    int status = RUNTIME->EventQuery(event);
-    if (relaxed)
-        exchange(&mode);
-    return check_query(RUNTIME, "EventQuery", status);
+    RETURN_RELAXED(check_query(RUNTIME, "EventQuery", RUNTIME->EventQuery(event)));
 }
 
 static bool captures(const struct iccl_device *device, void *stream)
 {
     int state = ICCL_CUDA_NOT_CAPTURING;
-    if (RUNTIME->StreamIsCapturing && RUNTIME->StreamIsCapturing(stream, &state) != 0)
+    const int status = RUNTIME->StreamIsCapturing ? RUNTIME->StreamIsCapturing(stream, &state) : 0;
+    if (status)
         RUNTIME->GetLastError();
-    return state != ICCL_CUDA_NOT_CAPTURING;
+    /* Work on the default stream would then ruin another stream's capture. */
+    return status == ICCL_CUDA_CAPTURE_IMPLICIT || state != ICCL_CUDA_NOT_CAPTURING;
+}
+
+static void ignore_captures(const struct iccl_device *device)
+{
+    exchange_mode(RUNTIME, ICCL_CUDA_CAPTURE_RELAXED);
+}
+
+static infinicclResult_t call_host(const struct iccl_device *device, void *stream,
+                                   void (*function)(void *), void *argument)
+{
+    return CALL(LaunchHostFunc, stream, function, argument);
+}
+
+/* The runtime has the driver's numbers for its errors. Pinned memory has one address everywhere. */
+static infinicclResult_t write_value(const struct iccl_device *device, void *stream,
+                                     iccl_flag *flag, uint32_t value)
+{
+    return check(RUNTIME, " driver's StreamWriteValue32",
+                 RUNTIME->driver.StreamWriteValue32_v2(stream, (uintptr_t)flag, value, 0));
+}
+
+static infinicclResult_t wait_value(const struct iccl_device *device, void *stream, iccl_flag *flag,
+                                    uint32_t value)
+{
+    return check(
+        RUNTIME, " driver's StreamWaitValue32",
+        RUNTIME->driver.StreamWaitValue32_v2(stream, (uintptr_t)flag, value, ICCL_CUDA_WAIT_GEQ));
 }
 
 static const struct iccl_device_ops ops = {
     .select = select_device,
     .current = current,
     .bus_id = bus_id,
+    .instance = instance,
     .owns = owns,
     .allocate = allocate,
     .release = release,
@@ -252,6 +310,10 @@ static const struct iccl_device_ops ops = {
     .event_record = event_record,
     .event_query = event_query,
     .captures = captures,
+    .ignore_captures = ignore_captures,
+    .call_host = call_host,
+    .write_value = write_value,
+    .wait_value = wait_value,
 };
 
 static infinicclResult_t bind_calls(struct runtime *runtime, void *library)
@@ -268,7 +330,21 @@ static infinicclResult_t bind_calls(struct runtime *runtime, void *library)
     BIND("GetErrorName", GetErrorName);
     BIND("StreamIsCapturing", StreamIsCapturing);
     BIND("ThreadExchangeStreamCaptureMode", ThreadExchangeStreamCaptureMode);
+    if (BIND("LaunchHostFunc", LaunchHostFunc) == infinicclSuccess)
+        runtime->device.flags = ICCL_BY_HOST_FUNCTIONS;
     return infinicclSuccess;
+}
+
+/* The runtime has loaded the driver by now. One from before CUDA 11.7 lacks some of these. */
+static void bind_driver(struct runtime *runtime)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!driver)
+        return;
+#define OFFER(name, parameters) iccl_vendor_bind(driver, "cu", #name, &runtime->driver.name);
+    ICCL_CUDA_DRIVER_CALLS(OFFER, , , )
+    if (runtime->driver.StreamWriteValue32_v2 && runtime->driver.StreamWaitValue32_v2)
+        runtime->device.flags = ICCL_BY_MEMORY_OPERATIONS;
 }
 
 infinicclResult_t iccl_cuda_open(const struct iccl_vendor *vendor, void *library,
@@ -282,10 +358,17 @@ infinicclResult_t iccl_cuda_open(const struct iccl_vendor *vendor, void *library
     ICCL_TRY(bind_calls(runtime, library));
 
     int status = runtime->GetDeviceCount(&runtime->device.count);
+    if (status_is(runtime, status, ICCL_CUDA_OLD_DRIVER, "ErrorInsufficientDriver"))
+        return iccl_fail(infinicclNotSupported,
+                         "the driver is missing, or older than this runtime; update it, or set %s "
+                         "to an older SDK",
+                         vendor->variables[0]);
     if (status_is(runtime, status, ICCL_CUDA_NO_DEVICE, "ErrorNoDevice"))
         runtime->device.count = 0;
     else
         ICCL_TRY(check(runtime, "GetDeviceCount", status));
+    if (runtime->dialect->is_original)
+        bind_driver(runtime);
     int (*get_version)(int *);
     if (iccl_vendor_bind(library, runtime->dialect->prefix, "RuntimeGetVersion", &get_version) ==
         infinicclSuccess)

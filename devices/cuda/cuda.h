@@ -24,7 +24,15 @@
     X(EventQuery, (event))                                            \
     X(GetLastError, (void))
 
+/* Likewise for NVIDIA's driver. */
+#define ICCL_CUDA_DRIVER_CALLS(X, stream, address, uuid)            \
+    X(DeviceGet, (int *, int))                                      \
+    X(DeviceGetUuid_v2, (uuid *, int))                              \
+    X(StreamWriteValue32_v2, (stream, address, uint32_t, unsigned)) \
+    X(StreamWaitValue32_v2, (stream, address, uint32_t, unsigned))
+
 enum {
+    ICCL_CUDA_OLD_DRIVER = 35,
     ICCL_CUDA_NO_DEVICE = 100,
     ICCL_CUDA_NOT_READY = 600,
     ICCL_CUDA_TO_DEVICE = 1,
@@ -32,8 +40,11 @@ enum {
     ICCL_CUDA_ON_DEVICE = 3,
     ICCL_CUDA_NON_BLOCKING = 1,
     ICCL_CUDA_NO_TIMING = 2,
+    ICCL_CUDA_CAPTURE_IMPLICIT = 906,
     ICCL_CUDA_NOT_CAPTURING = 0,
     ICCL_CUDA_CAPTURE_RELAXED = 2,
+    ICCL_CUDA_UUID_BYTES = 16,
+    ICCL_CUDA_WAIT_GEQ = 0,
     /* NVIDIA's kinds of memory, in the first word of a pointer's attributes. */
     ICCL_CUDA_UNREGISTERED = 0,
     ICCL_CUDA_PINNED = 1,

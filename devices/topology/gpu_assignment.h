@@ -8,8 +8,17 @@
 
 #include "common/util/error.h"
 
-/* A PCI address as one number: domain, then 8 bits of bus, 5 of device and 3 of function. */
+/*
+ * A PCI address as one number: 32 bits of domain, then 8 of bus, 5 of device and 3 of function. The
+ * bits above those tell a GPU's instances apart.
+ */
 typedef uint64_t iccl_pci;
+#define ICCL_PCI_BITS 48
+
+static inline iccl_pci iccl_pci_address(iccl_pci device)
+{
+    return device & ((UINT64_C(1) << ICCL_PCI_BITS) - 1);
+}
 
 /* Reads "0000:3b:00.0". */
 bool iccl_pci_parse(const char *text, iccl_pci *address);

@@ -73,7 +73,7 @@ struct iccl_machine *iccl_machine_get(void)
 
 static hwloc_obj_t find_pci(hwloc_topology_t topology, iccl_pci address)
 {
-    return hwloc_get_pcidev_by_busid(topology, address >> 16, address >> 8 & 0xff,
+    return hwloc_get_pcidev_by_busid(topology, iccl_pci_address(address) >> 16, address >> 8 & 0xff,
                                      address >> 3 & 0x1f, address & 7);
 }
 

@@ -4,7 +4,8 @@
  * Counts and offsets are in elements. On host memory a call returns when its result is ready and
  * ignores the stream; on device memory it is ordered on the stream. A communicator serves one
  * thread at a time, except for CommAbort, the queries and its requests. After any error but
- * InvalidArgument a communicator keeps returning that error, and can only be destroyed.
+ * InvalidArgument, or a refusal to be captured in a graph, a communicator keeps returning that
+ * error, and can only be destroyed.
  */
 #ifndef INFINICCL_COMM_H
 #define INFINICCL_COMM_H

@@ -1,5 +1,6 @@
 # The vendor backends and hybrid. tests/slurm/libraries.bats has the rest.
-EXTRA_DIST += tests/ccl/ranks.bash tests/ccl/standins.sh
+TESTS += tests/ccl/choice.sh
+EXTRA_DIST += tests/ccl/choice.sh tests/ccl/ranks.bash tests/ccl/standins.sh
 check_PROGRAMS += tests/ccl/overhead tests/ccl/rank
 tests_ccl_overhead_SOURCES = tests/ccl/overhead.c
 tests_ccl_overhead_LDADD = libcore.la

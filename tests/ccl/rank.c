@@ -69,7 +69,7 @@ static int leave_out(int absent, const char *timeout, bool dies)
     infinicclResult_t error = infinicclSuccess;
     if (rank != absent)
         error = infinicclAllReduce(data, data, 1 << 20, infinicclInt8, infinicclSum, comm, NULL);
-    MUST(infinicclStreamSynchronize(NULL));
+    infinicclStreamSynchronize(NULL); /* it fails after a staged call */
     for (; error == infinicclSuccess; usleep(1000))
         MUST(infinicclCommGetAsyncError(comm, &error));
     printf("%d %s\n", error, infinicclGetLastError(comm));

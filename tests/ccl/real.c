@@ -22,7 +22,7 @@ static void check_release(const char *choice, long version)
     assert_int_equal(iccl_ccl_check(&library, library.calls.group_end(), "a spare GroupEnd"),
                      infinicclInvalidUsage);
     assert_contains(iccl_error_message(), "invalid usage");
-    assert_int_equal(iccl_ccl_check_comm(&library, NULL), infinicclInvalidArgument);
+    assert_int_equal(iccl_ccl_check_comm(&library, NULL, "nothing"), infinicclInvalidArgument);
 }
 
 TEST(the_installed_release_loads_and_answers)

@@ -34,6 +34,6 @@ echo "No rank selects a GPU but its own"
 export STANDIN_REPORT
 STANDIN_REPORT=$(mktemp)
 trap 'rm -f "$STANDIN_REPORT"' EXIT
-ranks 'nvidia nvidia' tests/ccl/overhead 64 | grep 'plain NCCL'
+STANDIN_SERIAL=1 ranks 'nvidia nvidia' tests/ccl/overhead 64 3 | grep 'Plain NCCL'
 ranks 'nvidia nvidia nvidia' tests/ccl/rank absent 2 100ms
 [[ $(grep -c 'contexts=1$' "$STANDIN_REPORT") == 5 ]]

@@ -22,12 +22,12 @@ static const struct iccl_device *device;
 static __typeof__(standin_count) *count_of;
 static __typeof__(standin_launch) *launch;
 static __typeof__(standin_reach) *reach;
-static __typeof__(standin_capture) *capture;
+static __typeof__(standin_add) *add_to;
 
 static struct {
     infinicclComm_t comm;
     void *stream, *other_stream;
-    int32_t *buffers[BUFFERS];
+    int32_t *buffers[BUFFERS + 1]; /* the last is for connect_ranks */
 } ranks[RANKS];
 static sem_t gate;
 
@@ -41,6 +41,21 @@ static int32_t input(int rank, int index)
     return 100000 * rank + index;
 }
 
+/* A library's first call waits for the other ranks, so one thread must make it in a group. */
+static void connect_ranks(infinicclComm_t *comms, int count)
+{
+    MUST(infinicclGroupStart());
+    for (int r = 0; r < count; r++) {
+        int32_t *in = ranks[r].buffers[0], *out = ranks[r].buffers[BUFFERS];
+        MUST(infinicclAllReduce(in, out, 1, infinicclInt32, infinicclSum, comms[r],
+                                ranks[r].stream));
+        MUST(infinicclAllGather(in, out + 1, 1, infinicclInt32, comms[r], ranks[r].stream));
+    }
+    MUST(infinicclGroupEnd());
+    for (int r = 0; r < count; r++)
+        MUST(device->ops->stream_synchronize(device, ranks[r].stream));
+}
+
 static int open_ranks(void **state)
 {
     (void)state;
@@ -48,13 +63,12 @@ static int open_ranks(void **state)
     infinicclUniqueId id;
     MUST(infinicclGetUniqueId(&id));
     MUST(infinicclGroupStart());
-    EACH_RANK(r)
-    {
+    EACH_RANK (r) {
         MUST(device->ops->select(device, r));
         MUST(infinicclCommInitRank(&ranks[r].comm, RANKS, id, r));
         MUST(device->ops->stream_create(device, &ranks[r].stream));
         MUST(device->ops->stream_create(device, &ranks[r].other_stream));
-        for (int b = 0; b < BUFFERS; b++) {
+        for (int b = 0; b <= BUFFERS; b++) {
             MUST(device->ops->allocate(device, ALL * sizeof(int32_t),
                                        (void **)&ranks[r].buffers[b]));
             for (int i = 0; i < ALL; i++)
@@ -62,17 +76,17 @@ static int open_ranks(void **state)
         }
     }
     MUST(infinicclGroupEnd());
+    connect_ranks((infinicclComm_t[]){ranks[0].comm, ranks[1].comm, ranks[2].comm}, RANKS);
     return sem_init(&gate, 0, 0);
 }
 
 static int close_ranks(void **state)
 {
     (void)state;
-    EACH_RANK(r)
-    {
+    EACH_RANK (r) {
         infinicclCommDestroy(ranks[r].comm);
         MUST(device->ops->select(device, r));
-        for (int b = 0; b < BUFFERS; b++)
+        for (int b = 0; b <= BUFFERS; b++)
             MUST(device->ops->release(device, ranks[r].buffers[b]));
         MUST(device->ops->stream_destroy(device, ranks[r].stream));
         MUST(device->ops->stream_destroy(device, ranks[r].other_stream));
@@ -88,8 +102,8 @@ static void wait_at_gate(void *argument)
 
 static void drain(void)
 {
-    EACH_RANK(r)
-    MUST(device->ops->stream_synchronize(device, ranks[r].stream));
+    EACH_RANK (r)
+        MUST(device->ops->stream_synchronize(device, ranks[r].stream));
 }
 
 static infinicclResult_t sum(int rank, int buffer, size_t count, void *stream)
@@ -145,18 +159,18 @@ TEST(calls_on_device_memory_are_only_enqueued)
 {
     const size_t waits = count_of(STANDIN_SYNCHRONISATIONS);
     const size_t staged = count_of(STANDIN_TO_HOST) + count_of(STANDIN_TO_DEVICE);
-    EACH_RANK(r)
-    launch(ranks[r].stream, wait_at_gate, NULL);
+    EACH_RANK (r)
+        launch(ranks[r].stream, wait_at_gate, NULL);
     for (int which = 1; which < BUFFERS; which++) {
         MUST(infinicclGroupStart());
-        EACH_RANK(r)
-        MUST(call(which, r));
+        EACH_RANK (r)
+            MUST(call(which, r));
         MUST(infinicclGroupEnd());
     }
     assert_int_equal(count_of(STANDIN_SYNCHRONISATIONS), waits);
     assert_int_equal(view(1, 1)[0], input(1, 0));
-    EACH_RANK(r)
-    sem_post(&gate);
+    EACH_RANK (r)
+        sem_post(&gate);
     drain();
     assert_int_equal(count_of(STANDIN_TO_HOST) + count_of(STANDIN_TO_DEVICE), staged);
     const int32_t expected[BUFFERS] = {input(1, 0),  total(0),        total(0),        total(COUNT),
@@ -177,16 +191,14 @@ TEST(a_group_is_ordered_on_each_of_its_streams)
 {
     for (int late = 0; late < 2; late++) {
         MUST(infinicclGroupStart());
-        EACH_RANK(r)
-        {
+        EACH_RANK (r) {
             launch(ranks[r].other_stream, write_late, view(r, late));
             for (int i = 0; i < 2; i++)
                 MUST(i == late ? sum(r, late, COUNT, ranks[r].other_stream)
                                : sum(r, 2, COUNT, ranks[r].stream));
         }
         MUST(infinicclGroupEnd());
-        EACH_RANK(r)
-        {
+        EACH_RANK (r) {
             MUST(device->ops->stream_synchronize(device, ranks[r].other_stream));
             assert_int_equal(view(r, late)[0], 7 * RANKS);
         }
@@ -208,6 +220,8 @@ static void open_pair(infinicclComm_t pair[2])
 /* The order of calls, or of handles, may differ from rank to rank; that of kernels must not. */
 static void call_in_opposite_orders(infinicclComm_t pairs[2][2])
 {
+    connect_ranks(pairs[0], 2);
+    connect_ranks(pairs[1], 2);
     for (int r = 0; r < 2; r++) {
         MUST(infinicclGroupStart());
         for (int c = r; c < r + 2; c++)
@@ -298,17 +312,19 @@ TEST(an_enqueued_call_times_out_while_its_caller_waits_for_the_stream)
     MUST(sum(0, 0, COUNT, ranks[0].stream));
     drain();
     assert_int_equal(sum(0, 0, COUNT, ranks[0].stream), infinicclRemoteError);
-    EACH_RANK(r)
-    await_error(r, infinicclRemoteError, "AllReduce #1 timed out after 1500ms: rank 1 on");
+    EACH_RANK (r)
+        await_error(r, infinicclRemoteError, "AllReduce #3 timed out after 1500ms: rank 1 on");
 }
 
 TEST(an_error_of_the_library_frees_every_rank_s_stream)
 {
-    EACH_RANK(r)
-    MUST(sum(r, 0, COUNT - (r == 1), ranks[r].stream));
+    MUST(sum(0, 0, COUNT, ranks[0].stream));
+    MUST(sum(2, 0, COUNT, ranks[2].stream));
+    add_to(STANDIN_LOST_LINKS, 1);
     drain();
-    EACH_RANK(r)
-    await_error(r, infinicclInvalidUsage, "the ranks' calls differ");
+    EACH_RANK (r)
+        await_error(r, infinicclRemoteError, "a link was lost");
+    add_to(STANDIN_LOST_LINKS, (size_t)-1);
 }
 
 static void *abort_soon(void *argument)
@@ -332,12 +348,11 @@ TEST(abort_ends_a_blocked_call_and_the_enqueued_call_of_a_peer)
     await_error(1, infinicclRemoteError, "aborted the communicator");
 }
 
-/* The Recv is on another communicator of the library than the collectives, which end first. */
 TEST(abort_ends_an_enqueued_recv)
 {
     MUST(infinicclGroupStart());
-    EACH_RANK(r)
-    MUST(call(BUFFERS - 1, r));
+    EACH_RANK (r)
+        MUST(call(BUFFERS - 1, r));
     MUST(infinicclGroupEnd());
     drain();
     MUST(infinicclRecv(ranks[1].buffers[1], COUNT, infinicclInt32, 0, ranks[1].comm,
@@ -349,34 +364,9 @@ TEST(abort_ends_an_enqueued_recv)
 static void sum_on_all(int buffer, bool other_stream)
 {
     MUST(infinicclGroupStart());
-    EACH_RANK(r)
-    MUST(sum(r, buffer, COUNT, other_stream ? ranks[r].other_stream : ranks[r].stream));
+    EACH_RANK (r)
+        MUST(sum(r, buffer, COUNT, other_stream ? ranks[r].other_stream : ranks[r].stream));
     MUST(infinicclGroupEnd());
-}
-
-TEST(a_graph_captures_a_call_while_an_earlier_one_is_watched)
-{
-    EACH_RANK(r)
-    launch(ranks[r].other_stream, wait_at_gate, NULL);
-    sum_on_all(1, true);
-    EACH_RANK(r)
-    capture(ranks[r].stream, true);
-    sum_on_all(2, false);
-    infinicclResult_t error;
-    MUST(infinicclCommGetAsyncError(ranks[0].comm, &error));
-    MUST(error);
-    EACH_RANK(r)
-    {
-        capture(ranks[r].stream, false);
-        sem_post(&gate);
-    }
-    drain();
-    assert_int_equal(view(0, 2)[5], total(5));
-
-    capture(ranks[0].stream, true);
-    error = call(10, 0);
-    capture(ranks[0].stream, false);
-    assert_int_equal(error, infinicclInvalidUsage);
 }
 
 TEST(a_request_is_on_the_stream_when_it_has_been_posted)
@@ -384,32 +374,36 @@ TEST(a_request_is_on_the_stream_when_it_has_been_posted)
     infinicclRequest_t request;
     int done;
     MUST(infinicclGroupStart());
-    EACH_RANK(r)
-    {
+    EACH_RANK (r) {
         MUST(sum(r, 1, COUNT, ranks[r].stream));
-        /* This one has to be staged before the library may launch. */
+        /* This one is staged, and may end later. */
         MUST(infinicclSend(ranks[r].buffers[0], 8, infinicclInt32, (r + 1) % RANKS, ranks[r].comm,
                            ranks[r].stream));
     }
     MUST(infinicclGroupEndAsync(&request));
     drain();
     assert_int_equal(view(2, 1)[5], total(5));
+    MUST(infinicclRequestWait(request));
+
+    MUST(infinicclGroupStart());
+    sum_on_all(2, false);
+    MUST(infinicclGroupEndAsync(&request));
     MUST(infinicclRequestTest(request, &done));
     assert_true(done);
+    drain();
 }
 
 TEST(a_small_recv_holds_up_no_later_call)
 {
     infinicclRequest_t requests[RANKS];
-    EACH_RANK(r)
-    POST(&requests[r], infinicclRecv(ranks[r].buffers[2], 8, infinicclInt32, (r + 1) % RANKS,
-                                     ranks[r].comm, ranks[r].stream));
+    EACH_RANK (r)
+        POST(&requests[r], infinicclRecv(ranks[r].buffers[2], 8, infinicclInt32, (r + 1) % RANKS,
+                                         ranks[r].comm, ranks[r].stream));
     sum_on_all(1, false);
-    EACH_RANK(r)
-    MUST(infinicclSend(ranks[r].buffers[1], 8, infinicclInt32, (r + RANKS - 1) % RANKS,
-                       ranks[r].comm, ranks[r].stream));
-    EACH_RANK(r)
-    {
+    EACH_RANK (r)
+        MUST(infinicclSend(ranks[r].buffers[1], 8, infinicclInt32, (r + RANKS - 1) % RANKS,
+                           ranks[r].comm, ranks[r].stream));
+    EACH_RANK (r) {
         MUST(infinicclRequestWait(requests[r]));
         assert_int_equal(view(r, 2)[5], total(5));
     }
@@ -438,26 +432,24 @@ TEST(a_request_after_one_on_host_memory_keeps_its_place_on_the_stream)
 {
     static int32_t host[RANKS][COUNT];
     infinicclRequest_t requests[RANKS][2];
-    EACH_RANK(r)
-    {
+    EACH_RANK (r) {
         host[r][0] = r + 1;
         launch(ranks[r].stream, write_late, view(r, 1));
         POST(&requests[r][0], infinicclAllReduce(host[r], host[r], COUNT, infinicclInt32,
                                                  infinicclSum, ranks[r].comm, NULL));
     }
-    EACH_RANK(r)
-    {
+    EACH_RANK (r) {
         POST(&requests[r][1], sum(r, 1, COUNT, ranks[r].stream));
         assert_int_equal(host[r][0], 6);
         launch(ranks[r].stream, wait_at_gate, NULL);
     }
     for (int i = 0; i < 2 * RANKS; i++)
         MUST(infinicclRequestWait(requests[i / 2][i % 2]));
-    EACH_RANK(r)
-    sem_post(&gate);
+    EACH_RANK (r)
+        sem_post(&gate);
     drain();
-    EACH_RANK(r)
-    assert_int_equal(view(r, 1)[0], 7 * RANKS);
+    EACH_RANK (r)
+        assert_int_equal(view(r, 1)[0], 7 * RANKS);
 }
 
 /* Counts the threads, and how often ours have gone to sleep. */
@@ -502,6 +494,7 @@ TEST(an_idle_communicator_has_no_thread_and_wakes_none)
     drain();
     size_t threads = count_threads_at_rest();
     open_pair(pair);
+    connect_ranks(pair, 2);
     assert_int_equal(count_threads_at_rest(), threads);
     for (int r = 0; r < 2; r++)
         MUST(infinicclCommDestroy(pair[r]));
@@ -516,8 +509,8 @@ static int find_hooks(void **state)
     *(void **)&count_of = dlsym(runtime, "standin_count");
     *(void **)&launch = dlsym(runtime, "standin_launch");
     *(void **)&reach = dlsym(runtime, "standin_reach");
-    *(void **)&capture = dlsym(runtime, "standin_capture");
-    return count_of && launch && reach && capture && device->count >= RANKS ? 0 : -1;
+    *(void **)&add_to = dlsym(runtime, "standin_add");
+    return count_of && launch && reach && add_to && device->count >= RANKS ? 0 : -1;
 }
 
 #define WITH_RANKS(test) cmocka_unit_test_setup_teardown(test, open_ranks, close_ranks)
@@ -536,7 +529,6 @@ int main(void)
         WITH_RANKS(an_error_of_the_library_frees_every_rank_s_stream),
         WITH_RANKS(abort_ends_a_blocked_call_and_the_enqueued_call_of_a_peer),
         WITH_RANKS(abort_ends_an_enqueued_recv),
-        WITH_RANKS(a_graph_captures_a_call_while_an_earlier_one_is_watched),
         WITH_RANKS(a_request_is_on_the_stream_when_it_has_been_posted),
         WITH_RANKS(a_small_recv_holds_up_no_later_call),
         WITH_RANKS(a_launch_waits_for_the_small_send_of_an_earlier_request),

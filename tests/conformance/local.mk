@@ -37,7 +37,7 @@ endif
 # When malloc puts a late-loaded library's thread-local storage 16 bytes into a page, GCC 12's
 # sanitizers take the bytes before it for its bounds, and crash.
 if SANITIZER
-AM_TESTS_ENVIRONMENT += export SANITIZED=yes UCX_MEM_EVENTS=no \
+AM_TESTS_ENVIRONMENT += export SANITIZED=yes ICCL_BUILD=$(abs_builddir) UCX_MEM_EVENTS=no \
 	ASAN_OPTIONS=intercept_tls_get_addr=0 \
 	TSAN_OPTIONS=intercept_tls_get_addr=0:suppressions=$(abs_top_srcdir)/tests/tsan.supp;
 endif

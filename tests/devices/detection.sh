@@ -51,6 +51,18 @@ expect "*NEUWARE_HOME=$scratch (*libcnrt.so: *" env NEUWARE_HOME="$scratch" $pro
 ln -s "$(standin_root metax)/lib/libmcruntime.so" "$scratch/lib/libmusart.so"
 expect "*libmusart.so: it lacks musaGetDeviceCount" env MUSA_HOME="$scratch" $probe moore
 
+echo "A runtime that is too new for the driver gives way to an older one"
+mkdir -p "$scratch/cuda/lib64"
+cp "$(standin_root nvidia)/lib64/libcudart.so.13" "$scratch/cuda/lib64"
+old_driver=(env STANDIN_DRIVER=12040 CUDA_HOME="$scratch/cuda" "$probe" nvidia)
+expect "*libcudart.so.13: the driver is missing, or older than this runtime*" "${old_driver[@]}"
+cp "$scratch/cuda/lib64/libcudart.so."{13,12}
+expect "nvidia 1 *" "${old_driver[@]}"
+
+echo "A rank that was granted a GPU and sees none is told so"
+expect "*granted one by ROCR_VISIBLE_DEVICES=2 and HIP_VISIBLE_DEVICES=2; *unset all but*cpu 0" \
+    env ROCM_PATH="$(standin_root amd)" STANDIN_DEVICES=3 {ROCR,HIP}_VISIBLE_DEVICES=2 $probe auto
+
 echo "A node with no accelerator loads no runtime"
 expect "cpu 0" $probe auto
 LD_DEBUG=libs $probe auto >"$scratch/trace" 2>&1
@@ -59,12 +71,12 @@ if grep -E 'cudart|mcruntime|musart|cnrt|hip' "$scratch/trace"; then exit 1; fi
 
 if [[ -e /usr/local/cuda/lib64/libcudart.so ]]; then
     echo "The real libcudart has every call that we need"
-    expect "no nvidia device: *@(cudaGetDeviceCount failed|sees no device)*" \
+    expect "no nvidia device: *@(the driver is missing|sees no device)*" \
         env CUDA_HOME=/usr/local/cuda $probe nvidia
 fi
 if /sbin/ldconfig -p | grep libamdhip64 >/dev/null; then
     echo "So has the real libamdhip64"
-    expect "no amd device: *@(hipGetDeviceCount failed|sees no device)*" $probe amd
+    expect "no amd device: *@(hipGetDeviceCount failed|the driver is missing|sees no device)*" $probe amd
 fi
 
 # shellcheck disable=SC2016 # for the inner shell

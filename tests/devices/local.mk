@@ -6,4 +6,4 @@ tests_devices_staging_LDADD = libcore.la
 
 DEVICE_TESTS = tests/devices/conformance.sh tests/devices/detection.sh tests/devices/staging.sh
 TESTS += $(DEVICE_TESTS)
-EXTRA_DIST += $(DEVICE_TESTS) tests/gpu-check
+EXTRA_DIST += $(DEVICE_TESTS)

@@ -89,13 +89,15 @@ status_says() {
 }
 
 @test "iccl-status sees a call that waits on the stream" {
-    job=$(sbatch --parsable --output=/dev/null --iccl -w n1,n2 -n3 --gres=gpu:2 \
-        --wrap="srun '$RANK_PROGRAM' absent 2 60s")
-    text="rank 2 on n2 has not entered AllReduce #2; 2 ranks have waited"
-    eventually status_says "$text" || true
-    scancel "$job"
-    expect_text "$text"
-    eventually job_is_over "$job"
+    for backend in nccl native; do
+        job=$(sbatch --parsable --output=/dev/null --iccl-backend=$backend -w n1,n2 -n3 --gres=gpu:2 \
+            --wrap="srun '$RANK_PROGRAM' absent 2 60s")
+        text="rank 2 on n2 has not entered AllReduce #2; 2 ranks have waited"
+        eventually status_says "$text" || true
+        scancel "$job"
+        expect_text "$text"
+        eventually job_is_over "$job"
+    done
 }
 
 @test "auto takes the library for a GPU each, and native for shared GPUs or none" {
@@ -142,7 +144,7 @@ status_says() {
     for pair in 'my nccl:my nccl/build/lib/libnccl.so.2' libnccl.so.2:./libnccl.so.2; do
         run -0 srun --iccl-ccl-library="${pair%:*}" --iccl-log=info --chdir="$BATS_TEST_TMPDIR" \
             -w n1 -n2 --gres=gpu:2 "$RANK_PROGRAM" sum 1
-        expect_text "uses NCCL 2.22.3 from ${pair#*:}"
+        expect_text "uses NCCL 2.28.9 from ${pair#*:}"
     done
 }
 
@@ -166,9 +168,9 @@ on_rank_1() {
 }
 
 @test "ranks with different versions of a library are told so" {
-    on_rank_1 STANDIN_CCL_VERSION=22809
-    expect_text "rank 0 on n1 has NCCL 2.22.3"
-    expect_text "rank 1 on n2 has NCCL 2.28.9"
+    on_rank_1 STANDIN_CCL_VERSION=22203
+    expect_text "rank 0 on n1 has NCCL 2.28.9"
+    expect_text "rank 1 on n2 has NCCL 2.22.3"
 }
 
 @test "a library that fails on one rank ends the start on all, and says if it lacks the GPU's code" {

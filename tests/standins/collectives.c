@@ -1,11 +1,13 @@
 /*
  * A vendor's collective library, with that vendor's names and numbers, written apart from the
- * product's tables. It has the calls that all releases have, and is as unhelpful as the real ones:
- * a Send waits for its Recv, the first one blocks its thread, and nobody learns of a rank that is
- * gone.
+ * product's tables. It is as unhelpful as the real ones: a Send waits for its Recv, the first use
+ * of an algorithm or a peer waits for the other ranks, a full stream blocks, calls that differ hang
+ * or give garbage, a graph keeps its communicator from ending, and nobody learns of a rank that is
+ * gone. Only NVIDIA's and AMD's have non-blocking communicators.
  *
- * Read from the environment:
- *   STANDIN_CCL_VERSION  the version code to report
+ * Read from the environment, beside NCCL_COMM_BLOCKING, NCCL_HOSTID and NCCL_P2P_DISABLE:
+ *   STANDIN_CCL_VERSION  the version code to report, and to behave as
+ *   STANDIN_CCL_COMMS    how many communicators a device can have (default 128, as an NVSwitch)
  *   STANDIN_CCL_FAULT    no-code: kernels cannot be launched; join: no communicator can be made
  */
 #include <stdio.h>
@@ -14,14 +16,20 @@
 #include <unistd.h>
 
 #include "tests/reference/reference.h"
-#include "tests/standins/kernel.h"
+#include "tests/standins/launch.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 
 #if defined(VENDOR_cambricon)
 #define API(name) STANDIN_EXPORT int cncl##name
 enum { ID_BYTES = 136, OPS = 4, VERSION = 12500 };
-enum { DEVICE_ERROR = 0x02, BAD_ARGUMENT = 0x07, BAD_USAGE = 0x16 };
+enum {
+    DEVICE_ERROR = 0x02,
+    IN_PROGRESS = 0x06,
+    BAD_ARGUMENT = 0x07,
+    BAD_USAGE = 0x16,
+    REMOTE = 0x16
+};
 static const int codes[infinicclNumTypes] = {0x20, 0x21, 0x22, 0x23, 0x30, 0x31,
                                              0x32, 0x33, 0x10, 0x11, 0x12, -1};
 #else
@@ -30,8 +38,8 @@ static const int codes[infinicclNumTypes] = {0x20, 0x21, 0x22, 0x23, 0x30, 0x31,
 #else
 #define API(name) STANDIN_EXPORT int nccl##name
 #endif
-enum { ID_BYTES = 128, OPS = 5, VERSION = 22203 };
-enum { DEVICE_ERROR = 1, BAD_ARGUMENT = 4, BAD_USAGE = 5 };
+enum { ID_BYTES = 128, OPS = 5, VERSION = 22809 };
+enum { DEVICE_ERROR = 1, BAD_ARGUMENT = 4, BAD_USAGE = 5, REMOTE = 6, IN_PROGRESS = 7 };
 static const int codes[infinicclNumTypes] = {0, -1, 2, 4, 1, -1, 3, 5, 6, 9, 7, 8};
 #endif
 
@@ -46,7 +54,8 @@ static _Thread_local struct {
     int depth, count;
     struct operation *operations;
 } group;
-static _Thread_local const char *last_error = "";
+static const char *_Atomic last_error = "";
+static atomic_int alive[64]; /* communicators, by device */
 
 static int refuse(int status, const char *why)
 {
@@ -60,10 +69,34 @@ static bool has_fault(const char *name)
     return fault && strcmp(fault, name) == 0;
 }
 
+static int number(const char *variable, int fallback)
+{
+    const char *text = getenv(variable);
+    return text ? (int)strtol(text, NULL, 10) : fallback;
+}
+
 static int version(void)
 {
-    const char *text = getenv("STANDIN_CCL_VERSION");
-    return text ? (int)strtol(text, NULL, 10) : VERSION;
+    return number("STANDIN_CCL_VERSION", VERSION);
+}
+
+static int status_of(enum outcome outcome)
+{
+    static const struct {
+        int status;
+        const char *why;
+    } answers[] = {
+        [BAD_ID] = {BAD_USAGE, "unknown id"},
+        [DUPLICATE_GPU] = {BAD_USAGE, "Duplicate GPU detected"},
+        [HIDDEN_PEER] = {DEVICE_ERROR, "Cuda failure 101 'invalid device ordinal'"},
+        [SEVERAL_STREAMS] = {BAD_USAGE, "a communicator has several streams in one group"},
+        [RUINED_CAPTURE] = {DEVICE_ERROR, "the capture has failed"},
+        [LOST_LINK] = {REMOTE, "a link was lost"},
+        [ABORTED] = {BAD_USAGE, "aborted"},
+    };
+    return outcome == FINE      ? 0
+           : outcome == PENDING ? IN_PROGRESS
+                                : refuse(answers[outcome].status, answers[outcome].why);
 }
 
 static int make_id(struct id *id)
@@ -72,28 +105,13 @@ static int make_id(struct id *id)
     return fabric_make(&id->ticket) ? 0 : refuse(DEVICE_ERROR, "no shared memory");
 }
 
-static int join(struct comm **out, const struct id *id, int rank, int size, int device)
+static void *await_ranks(void *argument)
 {
-    if (id->bytes != ID_BYTES || size > MOST_RANKS || rank < 0 || rank >= size)
-        return refuse(BAD_ARGUMENT, "bad id, rank or size");
-    if (has_fault("join"))
-        return refuse(DEVICE_ERROR, "out of device memory");
-    const char *host = getenv("NCCL_HOSTID") ? getenv("NCCL_HOSTID") : getenv("SLURMD_NODENAME");
-    char gpu[128];
-    snprintf(gpu, sizeof gpu, "%s %s", host ? host : "", standin_bus_id(device));
-    struct fabric *fabric;
-    enum outcome outcome = fabric_join(id->ticket, rank, size, gpu, &fabric);
-    if (outcome != FINE)
-        return refuse(BAD_USAGE, outcome == BAD_ID ? "unknown id" : "Duplicate GPU detected");
-    if (!(*out = malloc(sizeof **out)))
-        abort();
-    **out = (struct comm){.fabric = fabric,
-                          .rank = rank,
-                          .size = size,
-                          .device = device,
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .changed = PTHREAD_COND_INITIALIZER};
-    return 0;
+    struct comm *comm = argument;
+    const enum outcome outcome = fabric_join(comm->fabric);
+    comm->outcome = standin_unsafe_call() ? outcome : RUINED_CAPTURE;
+    comm_leave(comm);
+    return NULL;
 }
 
 /* To free its memory, a real one waits for the whole device, after an abort too. */
@@ -101,51 +119,80 @@ static int end(struct comm *comm, bool at_once)
 {
     if (at_once)
         fabric_abort(comm->fabric);
+    else if (comm->outcome == PENDING)
+        return refuse(BAD_ARGUMENT, "the communicator is still in an operation");
+    comm_drain(comm);
     standin_synchronize();
-    kernel_drain(comm);
     fabric_leave(comm->fabric);
+    alive[comm->device]--;
     free(comm);
     return 0;
 }
 
-static void connect_peers(const struct operation *operations, int count)
+static int join(struct comm **out, const struct id *id, int rank, int size, int device,
+                bool blocking)
 {
-    for (const struct operation *it = operations; it < operations + count; it++)
-        if (it->kind >= SEND)
-            fabric_offer(it->comm->fabric, it->root, it->kind == SEND);
-    for (const struct operation *it = operations; it < operations + count; it++)
-        if (it->kind >= SEND)
-            fabric_await_offer(it->comm->fabric, it->root, it->kind == SEND);
+    if (id->bytes != ID_BYTES || size > MOST_RANKS || rank < 0 || rank >= size)
+        return refuse(BAD_ARGUMENT, "bad id, rank or size");
+    if (has_fault("join"))
+        return refuse(DEVICE_ERROR, "out of device memory");
+    if (alive[device] >= number("STANDIN_CCL_COMMS", 128))
+        return refuse(DEVICE_ERROR, "Failed to bind NVLink SHARP (NVLS) Multicast memory");
+    const char *host = getenv("NCCL_HOSTID") ? getenv("NCCL_HOSTID") : getenv("SLURMD_NODENAME");
+    const bool hides = getenv("STANDIN_CGROUP") && !number("NCCL_P2P_DISABLE", 0);
+    char gpu[64];
+    snprintf(gpu, sizeof gpu, "%s %d", standin_bus_id(device),
+             version() >= 23007 && getenv("STANDIN_MIG") ? standin_device_number(device) : 0);
+    struct fabric *fabric;
+    const enum outcome outcome =
+        fabric_open(id->ticket, rank, size, host ? host : "", gpu, hides, &fabric);
+    if (outcome != FINE)
+        return status_of(outcome);
+    struct comm *comm = *out = malloc(sizeof *comm);
+    if (!comm)
+        abort();
+    *comm = (struct comm){.fabric = fabric,
+                          .rank = rank,
+                          .size = size,
+                          .device = device,
+                          .blocking = blocking,
+                          .maker = pthread_self(),
+                          .outcome = PENDING,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER,
+                          .users = 1};
+    alive[device]++;
+    standin_add(STANDIN_COMMUNICATORS, 1);
+    pthread_t thread;
+    if (!blocking && pthread_create(&thread, NULL, await_ranks, comm) == 0) {
+        pthread_detach(thread);
+        return IN_PROGRESS;
+    }
+    await_ranks(comm);
+    const int status = status_of(comm->outcome);
+    if (status) {
+        end(comm, true);
+        *out = NULL;
+    }
+    return status;
 }
 
-/* Communicators launch one after the other, in the order of their first calls. */
-static int launch_group(void)
+/* Before 2.23, a non-blocking NCCL takes a thread only to connect. */
+static int end_group(void)
 {
     struct operation *operations = group.operations;
-    int count = group.count, status = 0;
+    const int count = group.count;
     group.operations = NULL;
     group.count = 0;
-    connect_peers(operations, count);
-    if (count && has_fault("no-code"))
-        status = refuse(DEVICE_ERROR, "no kernel image is available for execution on the device");
-    for (int first = 0, last; first < count && !status; first = last) {
-        last = first + 1;
-        for (int i = last; i < count; i++) {
-            struct operation operation = operations[i];
-            if (operation.comm != operations[first].comm)
-                continue;
-            if (operation.stream != operations[first].stream)
-                status = refuse(BAD_USAGE, "a communicator has several streams in one group");
-            memmove(&operations[last + 1], &operations[last], (i - last) * sizeof operation);
-            operations[last++] = operation;
-        }
-        int before = standin_current_device();
-        standin_select_device(operations[first].comm->device);
-        kernel_launch(operations + first, last - first);
-        standin_select_device(before);
+    if (!count || has_fault("no-code")) {
+        free(operations);
+        return count ? refuse(DEVICE_ERROR,
+                              "no kernel image is available for execution on the device")
+                     : 0;
     }
-    free(operations);
-    return status;
+    const bool in_thread = !operations[count - 1].comm->blocking &&
+                           (version() >= 22300 || launch_connects(operations, count));
+    return status_of(launch_group(operations, count, in_thread));
 }
 
 static bool reach(const struct comm *comm, const void *pointer, size_t blocks, size_t bytes,
@@ -161,6 +208,12 @@ static bool reach(const struct comm *comm, const void *pointer, size_t blocks, s
 static int post(enum kind kind, const void *send, void *recv, size_t count, int code, int op,
                 int root, struct comm *comm, void *stream)
 {
+    if (comm->outcome == PENDING)
+        return refuse(BAD_ARGUMENT, "the communicator is still in an operation");
+    if (comm->outcome != FINE)
+        return status_of(comm->outcome);
+    if (!comm->blocking && version() < 22700 && !pthread_equal(comm->maker, pthread_self()))
+        abort(); /* the real one would use the other thread's storage */
     int type = 0;
     while (type < infinicclNumTypes && (code < 0 || codes[type] != code))
         type++;
@@ -181,7 +234,7 @@ static int post(enum kind kind, const void *send, void *recv, size_t count, int 
         abort();
     group.operations = grown;
     grown[group.count++] = (struct operation){comm, stream, kind, from, to, count, type, op, root};
-    return group.depth ? 0 : launch_group();
+    return group.depth ? 0 : end_group();
 }
 
 #define DATA const void *send, void *recv, size_t count, int type
@@ -232,19 +285,21 @@ API(GroupEnd)(void)
 {
     if (!group.depth)
         return refuse(BAD_USAGE, "not in a group");
-    return --group.depth ? 0 : launch_group();
+    return --group.depth ? 0 : end_group();
 }
 
 static const char *error_string(int status)
 {
     return status == DEVICE_ERROR   ? "unhandled device error"
            : status == BAD_ARGUMENT ? "invalid argument"
+           : status == REMOTE       ? "remote error"
                                     : "invalid usage";
 }
 
 static int state_of(const struct comm *comm)
 {
-    return comm->outcome == FINE ? 0 : refuse(BAD_USAGE, "the ranks' calls differ");
+    return status_of(comm->outcome == FINE && standin_count(STANDIN_LOST_LINKS) ? LOST_LINK
+                                                                                : comm->outcome);
 }
 
 #if defined(VENDOR_cambricon)
@@ -257,7 +312,7 @@ API(GetCliqueId)(struct id *id)
 API(InitComms)
 (struct comm **comms, int count, const int *devices, const int *ranks, int size, struct id *id)
 {
-    return count == 1 ? join(comms, id, *ranks, size, *devices) : BAD_ARGUMENT;
+    return count == 1 ? join(comms, id, *ranks, size, *devices, true) : BAD_ARGUMENT;
 }
 
 API(FreeComm)(struct comm *comm)
@@ -297,8 +352,26 @@ API(GetUniqueId)(struct id *id)
 
 API(CommInitRank)(struct comm **comm, int size, struct id id, int rank)
 {
-    return join(comm, &id, rank, size, standin_current_device());
+    return join(comm, &id, rank, size, standin_current_device(), true);
 }
+
+#if defined(VENDOR_nvidia) || defined(VENDOR_amd)
+struct config {
+    size_t size;
+    unsigned magic, version;
+    int blocking;
+};
+
+/* Later releases have more fields, for which they take defaults if the version is this old. */
+API(CommInitRankConfig)(struct comm **comm, int size, struct id id, int rank, struct config *config)
+{
+    if (config->magic != 0xcafebeef || config->size != sizeof *config || config->version < 21400 ||
+        config->version >= 21700 || config->blocking < 0 || config->blocking > 1)
+        return refuse(BAD_ARGUMENT, "bad configuration");
+    return join(comm, &id, rank, size, standin_current_device(),
+                number("NCCL_COMM_BLOCKING", config->blocking));
+}
+#endif
 
 API(CommDestroy)(struct comm *comm)
 {

@@ -9,26 +9,27 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { RING_BYTES = 128 * 1024, GPU_NAME_BYTES = 160, FIRST_TICKET = 200 };
+enum { RING_BYTES = 128 * 1024, NAME_BYTES = 80, FIRST_TICKET = 200 };
 
 struct ring {
     _Atomic size_t written, read;
-    uint64_t label; /* of the transfer that has the ring */
-    size_t bytes;
+    size_t bytes; /* of the transfer that has the ring */
     char data[RING_BYTES];
 };
 
 struct shared {
     atomic_int arrived;
-    atomic_bool offers[2][MOST_RANKS][MOST_RANKS];
+    atomic_bool offers[CONNECTION_KINDS][MOST_RANKS][MOST_RANKS];
     sem_t bells[MOST_RANKS];
-    char gpus[MOST_RANKS][GPU_NAME_BYTES];
+    char hosts[MOST_RANKS][NAME_BYTES], gpus[MOST_RANKS][NAME_BYTES];
     struct ring rings[2][MOST_RANKS][MOST_RANKS];
 };
 
 struct fabric {
     struct shared *shared;
-    int rank;
+    struct ticket ticket;
+    int rank, size;
+    bool hides;
     atomic_bool aborted;
 };
 
@@ -52,8 +53,8 @@ bool fabric_make(struct ticket *ticket)
     return shared && munmap(shared, sizeof *shared) == 0;
 }
 
-enum outcome fabric_join(struct ticket ticket, int rank, int size, const char *gpu,
-                         struct fabric **fabric)
+enum outcome fabric_open(struct ticket ticket, int rank, int size, const char *host,
+                         const char *gpu, bool hides, struct fabric **fabric)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", ticket.pid, ticket.descriptor);
@@ -62,35 +63,63 @@ enum outcome fabric_join(struct ticket ticket, int rank, int size, const char *g
         return BAD_ID;
     struct shared *shared = map(descriptor);
     close(descriptor);
-    if (!shared || !(*fabric = calloc(1, sizeof **fabric)))
+    if (!shared || !(*fabric = malloc(sizeof **fabric)))
         abort();
-    (*fabric)->shared = shared;
-    (*fabric)->rank = rank;
-    snprintf(shared->gpus[rank], GPU_NAME_BYTES, "%s", gpu);
-    for (shared->arrived++; shared->arrived < size;)
-        usleep(200);
-    if (rank == 0 && ticket.pid == getpid())
-        close(ticket.descriptor);
-    for (int a = 0; a < size; a++) {
-        for (int b = 0; b < a; b++) {
-            if (strcmp(shared->gpus[a], shared->gpus[b]) == 0) {
-                fabric_leave(*fabric);
-                return DUPLICATE_GPU;
-            }
-        }
-    }
+    **fabric = (struct fabric){shared, ticket, rank, size, hides, false};
+    snprintf(shared->hosts[rank], NAME_BYTES, "%s", host);
+    snprintf(shared->gpus[rank], NAME_BYTES, "%s", gpu);
+    shared->arrived++;
     return FINE;
 }
 
-void fabric_offer(struct fabric *fabric, int peer, bool sending)
+static bool are_neighbours(const struct shared *shared, int a, int b)
 {
-    fabric->shared->offers[sending][fabric->rank][peer] = true;
+    return a != b && strcmp(shared->hosts[a], shared->hosts[b]) == 0;
 }
 
-void fabric_await_offer(const struct fabric *fabric, int peer, bool sending)
+enum outcome fabric_join(struct fabric *fabric)
 {
-    while (!fabric->shared->offers[!sending][peer][fabric->rank])
-        usleep(100);
+    const struct shared *shared = fabric->shared;
+    for (; shared->arrived < fabric->size; usleep(200))
+        if (fabric->aborted)
+            return ABORTED;
+    if (fabric->rank == 0 && fabric->ticket.pid == getpid())
+        close(fabric->ticket.descriptor);
+    for (int a = 0; a < fabric->size; a++)
+        for (int b = 0; b < a; b++)
+            if (are_neighbours(shared, a, b) && strcmp(shared->gpus[a], shared->gpus[b]) == 0)
+                return DUPLICATE_GPU;
+    return FINE;
+}
+
+void fabric_offer(struct fabric *fabric, struct connection connection)
+{
+    fabric->shared->offers[connection.kind][fabric->rank][connection.peer] = true;
+}
+
+bool fabric_has_offered(const struct fabric *fabric, struct connection connection)
+{
+    return fabric->shared->offers[connection.kind][fabric->rank][connection.peer];
+}
+
+enum outcome fabric_connect(const struct fabric *fabric, struct connection connection)
+{
+    const struct shared *shared = fabric->shared;
+    const bool among_all = connection.kind >= RING;
+    for (int peer = 0; peer < fabric->size; peer++) {
+        if (!among_all && peer != connection.peer)
+            continue;
+        if (fabric->hides && are_neighbours(shared, fabric->rank, peer))
+            return HIDDEN_PEER;
+        const atomic_bool *theirs =
+            among_all ? &shared->offers[connection.kind][peer][0]
+                      : &shared->offers[connection.kind == TO_PEER ? FROM_PEER : TO_PEER][peer]
+                                       [fabric->rank];
+        for (; !*theirs; usleep(100))
+            if (fabric->aborted)
+                return ABORTED;
+    }
+    return FINE;
 }
 
 static size_t least(size_t a, size_t b)
@@ -99,23 +128,19 @@ static size_t least(size_t a, size_t b)
 }
 
 /* Returns whether it moved any bytes. */
-static bool step(struct ring *ring, struct transfer *transfer, bool *mismatch)
+static bool step(struct ring *ring, struct transfer *transfer)
 {
     size_t written = ring->written, read = ring->read;
     size_t at = (transfer->sending ? written : read) % RING_BYTES;
     size_t ready = transfer->sending ? RING_BYTES - (written - read) : written - read;
     size_t bytes = least(least(ready, RING_BYTES - at), transfer->bytes - transfer->done);
-    if (!bytes)
+    if (!bytes || (!transfer->sending && ring->bytes != transfer->bytes))
         return false;
     if (transfer->sending) {
-        if (!transfer->done) {
-            ring->label = transfer->label;
+        if (!transfer->done)
             ring->bytes = transfer->bytes;
-        }
         memcpy(ring->data + at, transfer->data + transfer->done, bytes);
         ring->written += bytes;
-    } else if (ring->label != transfer->label || ring->bytes != transfer->bytes) {
-        *mismatch = true;
     } else {
         memcpy(transfer->data + transfer->done, ring->data + at, bytes);
         ring->read += bytes;
@@ -128,7 +153,7 @@ enum outcome fabric_run(struct fabric *fabric, struct transfer *transfers, int c
 {
     struct shared *shared = fabric->shared;
     while (!fabric->aborted) {
-        bool taken[2][2][MOST_RANKS] = {0}, pending = false, moved = false, mismatch = false;
+        bool taken[2][2][MOST_RANKS] = {0}, pending = false, moved = false;
         for (struct transfer *transfer = transfers; transfer < transfers + count; transfer++) {
             if (transfer->peer < 0 ||
                 taken[transfer->collective][transfer->sending][transfer->peer])
@@ -137,7 +162,7 @@ enum outcome fabric_run(struct fabric *fabric, struct transfer *transfers, int c
             struct ring *ring =
                 &shared->rings[transfer->collective][transfer->sending ? self : peer]
                               [transfer->sending ? peer : self];
-            if (step(ring, transfer, &mismatch)) {
+            if (step(ring, transfer)) {
                 moved = true;
                 sem_post(&shared->bells[peer]);
             }
@@ -147,8 +172,8 @@ enum outcome fabric_run(struct fabric *fabric, struct transfer *transfers, int c
             else
                 pending = taken[transfer->collective][transfer->sending][peer] = true;
         }
-        if (mismatch || !pending)
-            return mismatch ? MISMATCH : FINE;
+        if (!pending)
+            return FINE;
         if (!moved)
             sem_wait(&shared->bells[fabric->rank]);
     }

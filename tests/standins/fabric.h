@@ -10,17 +10,26 @@
 #include "tests/standins/standin.h"
 
 enum { MOST_RANKS = 16 };
-enum outcome { FINE, BAD_ID, DUPLICATE_GPU, MISMATCH, ABORTED };
+enum outcome {
+    FINE,
+    PENDING,
+    BAD_ID,
+    DUPLICATE_GPU,
+    HIDDEN_PEER,
+    SEVERAL_STREAMS,
+    RUINED_CAPTURE,
+    LOST_LINK,
+    ABORTED
+};
 
 struct ticket {
     int pid, descriptor;
 };
 
-/* Both ends of a transfer must give the same label and size. */
+/* If the two ends of a transfer differ in size, it never ends. */
 struct transfer {
     int peer;
     bool sending, collective; /* collectives travel apart from Sends */
-    uint64_t label;
     char *data;
     size_t bytes, done;
 };
@@ -28,15 +37,24 @@ struct transfer {
 struct fabric;
 
 bool fabric_make(struct ticket *ticket);
-/* Blocks until all have come. `gpu` names the rank's host and device. */
-enum outcome fabric_join(struct ticket ticket, int rank, int size, const char *gpu,
-                         struct fabric **fabric);
-/* Two ranks' first Send and Recv connect them, once each has offered. */
-void fabric_offer(struct fabric *fabric, int peer, bool sending);
-void fabric_await_offer(const struct fabric *fabric, int peer, bool sending);
+/* `gpu` names the rank's device. With `hides`, it cannot reach the other devices of its host. */
+enum outcome fabric_open(struct ticket ticket, int rank, int size, const char *host,
+                         const char *gpu, bool hides, struct fabric **fabric);
+/* Blocks until all have come. */
+enum outcome fabric_join(struct fabric *fabric);
+
+/* A connection is made at its first use, once all its ranks have offered it. */
+struct connection {
+    enum connection_kind { TO_PEER, FROM_PEER, RING, TREE, CONNECTION_KINDS } kind;
+    int peer;
+};
+void fabric_offer(struct fabric *fabric, struct connection connection);
+bool fabric_has_offered(const struct fabric *fabric, struct connection connection);
+enum outcome fabric_connect(const struct fabric *fabric, struct connection connection);
+
 /* Runs all at once, in order for each peer. A send ends only when its last byte was received. */
 enum outcome fabric_run(struct fabric *fabric, struct transfer *transfers, int count);
-/* From any thread: ends this rank's runs. The other ranks are not told. */
+/* From any thread: ends this rank's waits. The other ranks are not told. */
 void fabric_abort(struct fabric *fabric);
 void fabric_leave(struct fabric *fabric);
 

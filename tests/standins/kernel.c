@@ -28,12 +28,8 @@ static size_t block_bytes(const struct operation *operation)
 static void add(struct kernel *kernel, const struct operation *operation, bool sending, int peer,
                 const char *data)
 {
-    bool collective = operation->kind < SEND;
-    uint64_t label = operation->type;
-    if (collective)
-        label |= operation->kind << 8 | operation->op << 16 | (uint64_t)operation->root << 24;
     kernel->transfers[kernel->transfer_count++] = (struct transfer){
-        peer, sending, collective, label, (char *)data, block_bytes(operation), 0};
+        peer, sending, operation->kind < SEND, (char *)data, block_bytes(operation), 0};
 }
 
 /* The ranks that reduce get all terms. In an AllReduce that is only the last, who then tells. */
@@ -84,7 +80,7 @@ static void reduce(const struct operation *operation, const char *terms)
     }
 }
 
-static enum outcome work(struct kernel *kernel, char **terms)
+static void work(struct kernel *kernel, char **terms)
 {
     struct comm *comm = kernel->operations->comm;
     for (int i = 0; i < kernel->count; i++) {
@@ -104,7 +100,8 @@ static enum outcome work(struct kernel *kernel, char **terms)
         result.send = result.recv;
         exchange(kernel, &result, NULL);
     }
-    return outcome ? outcome : fabric_run(comm->fabric, kernel->transfers, kernel->transfer_count);
+    if (outcome == FINE)
+        fabric_run(comm->fabric, kernel->transfers, kernel->transfer_count);
 }
 
 static void await_turn(struct comm *comm, size_t turn)
@@ -121,8 +118,8 @@ static void run(void *argument)
     struct comm *comm = kernel->operations->comm;
     char **terms = allocate(kernel->count * sizeof *terms);
     await_turn(comm, kernel->turn);
-    if (comm->outcome == FINE)
-        comm->outcome = work(kernel, terms);
+    kernel->transfers = allocate(sizeof *kernel->transfers * 2 * kernel->count * comm->size);
+    work(kernel, terms);
     for (int i = 0; i < kernel->count; i++)
         free(terms[i]);
     free(terms);
@@ -134,18 +131,71 @@ static void run(void *argument)
     pthread_mutex_unlock(&comm->lock);
 }
 
-void kernel_launch(const struct operation *operations, int count)
+static struct kernel *make(const struct operation *operations, int count)
 {
-    struct comm *comm = operations->comm;
     struct kernel *kernel = allocate(sizeof *kernel + count * sizeof *operations);
-    kernel->transfers = allocate(sizeof *kernel->transfers * 2 * count * comm->size);
     kernel->count = count;
-    kernel->turn = comm->launched++;
     memcpy(kernel->operations, operations, count * sizeof *operations);
-    standin_launch(operations->stream, run, kernel);
+    return kernel;
 }
 
-void kernel_drain(struct comm *comm)
+static struct kernel *take_turn(struct kernel *kernel)
 {
-    await_turn(comm, comm->launched);
+    struct comm *comm = kernel->operations->comm;
+    pthread_mutex_lock(&comm->lock);
+    kernel->turn = comm->launched++;
+    pthread_mutex_unlock(&comm->lock);
+    return kernel;
+}
+
+static void *duplicate(const void *argument)
+{
+    const struct kernel *captured = argument;
+    return take_turn(make(captured->operations, captured->count));
+}
+
+static void release(void *argument)
+{
+    struct kernel *captured = argument;
+    comm_leave(captured->operations->comm);
+    free(captured);
+}
+
+enum outcome kernel_launch(const struct operation *operations, int count)
+{
+    struct kernel *kernel = make(operations, count);
+    if (standin_captures(operations->stream))
+        comm_enter(operations->comm);
+    else
+        take_turn(kernel);
+    return standin_enqueue(operations->stream,
+                           (struct standin_work){run, kernel, duplicate, release})
+               ? RUINED_CAPTURE
+               : FINE;
+}
+
+static void count_users(struct comm *comm, int more)
+{
+    pthread_mutex_lock(&comm->lock);
+    comm->users += more;
+    pthread_cond_broadcast(&comm->changed);
+    pthread_mutex_unlock(&comm->lock);
+}
+
+void comm_enter(struct comm *comm)
+{
+    count_users(comm, 1);
+}
+
+void comm_leave(struct comm *comm)
+{
+    count_users(comm, -1);
+}
+
+void comm_drain(struct comm *comm)
+{
+    pthread_mutex_lock(&comm->lock);
+    while (comm->users || comm->finished < comm->launched)
+        pthread_cond_wait(&comm->changed, &comm->lock);
+    pthread_mutex_unlock(&comm->lock);
 }

@@ -13,10 +13,13 @@ enum kind { ALL_REDUCE, REDUCE, REDUCE_SCATTER, BROADCAST, ALL_GATHER, SEND, REC
 struct comm {
     struct fabric *fabric;
     int rank, size, device;
+    bool blocking;
+    pthread_t maker;
     _Atomic enum outcome outcome;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     size_t launched, finished; /* a communicator's kernels run in order, whatever their streams */
+    int users;                 /* launches that are under way, and graphs */
 };
 
 struct operation {
@@ -32,8 +35,11 @@ struct operation {
 };
 
 /* Launches operations of one communicator as one kernel, in which they run side by side. */
-void kernel_launch(const struct operation *operations, int count);
-/* Waits for all that were launched. */
-void kernel_drain(struct comm *comm);
+enum outcome kernel_launch(const struct operation *operations, int count);
+
+void comm_enter(struct comm *comm);
+void comm_leave(struct comm *comm);
+/* Waits until it has no user, and all its kernels have run. */
+void comm_drain(struct comm *comm);
 
 #endif

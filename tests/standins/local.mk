@@ -10,6 +10,7 @@ STANDIN_amd = $(STANDIN_SDK)/amd/lib/libamdhip64.so.6
 STANDIN_RUNTIMES = $(STANDIN_nvidia) $(STANDIN_iluvatar) $(STANDIN_metax) $(STANDIN_moore) \
 	$(STANDIN_cambricon) $(STANDIN_hygon) $(STANDIN_amd)
 STANDIN_RUNTIME_FILES = \
+	tests/standins/graphs.c tests/standins/graphs.h \
 	tests/standins/machine.c tests/standins/machine.h \
 	tests/standins/runtime.c \
 	tests/standins/standin.h \
@@ -27,6 +28,14 @@ check_DATA += $(STANDIN_RUNTIMES)
 CLEANFILES += $(STANDIN_RUNTIMES)
 EXTRA_DIST += $(STANDIN_RUNTIME_FILES) tests/standins/standins.bash
 
+STANDIN_DRIVER = $(STANDIN_SDK)/nvidia/lib64/libcuda.so.1
+$(STANDIN_DRIVER): tests/standins/driver.c $(STANDIN_nvidia)
+	$(AM_V_CCLD)$(STANDIN_LINK) $^ -Wl,-rpath,'$$ORIGIN'
+
+check_DATA += $(STANDIN_DRIVER)
+CLEANFILES += $(STANDIN_DRIVER)
+EXTRA_DIST += tests/standins/driver.c
+
 # Each collective library lies beside its vendor's runtime, and links it.
 STANDIN_CCLS = \
 	$(STANDIN_SDK)/nvidia/lib64/libnccl.so.2 $(STANDIN_SDK)/iluvatar/lib64/libnccl.so.2 \
@@ -36,7 +45,8 @@ STANDIN_CCLS = \
 STANDIN_CCL_FILES = \
 	tests/standins/collectives.c \
 	tests/standins/fabric.c tests/standins/fabric.h \
-	tests/standins/kernel.c tests/standins/kernel.h
+	tests/standins/kernel.c tests/standins/kernel.h \
+	tests/standins/launch.c tests/standins/launch.h
 
 $(STANDIN_CCLS): $(STANDIN_CCL_FILES) tests/reference/reference.c $(STANDIN_RUNTIMES)
 	$(AM_V_CCLD)$(STANDIN_LINK) $(filter %.c,$^) $(STANDIN_$(STANDIN_VENDOR)) -lm \

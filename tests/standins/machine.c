@@ -24,6 +24,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block *blocks;
 static atomic_size_t counters[STANDIN_COUNTERS];
 static char bus_ids[MOST_DEVICES][32];
+static int numbers[MOST_DEVICES];
 static int visible;
 static _Thread_local int current;
 
@@ -33,7 +34,15 @@ void die(const char *what)
     abort();
 }
 
-void count(enum standin_counter counter, size_t amount)
+void *allocate(size_t bytes)
+{
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        die("out of memory");
+    return memory;
+}
+
+void standin_add(enum standin_counter counter, size_t amount)
 {
     counters[counter] += amount;
 }
@@ -51,11 +60,11 @@ __attribute__((destructor)) static void report(void)
         return;
     fprintf(file,
             "vendor=%s to_device=%zu to_host=%zu on_device=%zu synchronisations=%zu queries=%zu "
-            "pinned=%zu contexts=%zu\n",
+            "pinned=%zu communicators=%zu contexts=%zu\n",
             vendor_name, standin_count(STANDIN_TO_DEVICE), standin_count(STANDIN_TO_HOST),
             standin_count(STANDIN_ON_DEVICE), standin_count(STANDIN_SYNCHRONISATIONS),
             standin_count(STANDIN_QUERIES), standin_count(STANDIN_PINNED),
-            standin_count(STANDIN_CONTEXTS));
+            standin_count(STANDIN_COMMUNICATORS), standin_count(STANDIN_CONTEXTS));
     fclose(file);
 }
 
@@ -68,15 +77,14 @@ int setting(const char *name, int fallback)
 /* As in CUDA, the list ends at the first entry that is not a device. */
 static void narrow(const char *list)
 {
-    char before[MOST_DEVICES][sizeof *bus_ids];
-    int available = visible;
-    memcpy(before, bus_ids, sizeof before);
+    int before[MOST_DEVICES], available = visible;
+    memcpy(before, numbers, sizeof before);
     for (visible = 0; visible < available; visible++) {
         char *end;
         long index = strtol(list, &end, 10);
         if (end == list || index < 0 || index >= available)
             break;
-        memcpy(bus_ids[visible], before[index], sizeof *bus_ids);
+        numbers[visible] = before[index];
         list = end + (*end == ',');
     }
 }
@@ -89,11 +97,13 @@ static void discover(void)
         die("STANDIN_DEVICES is out of range");
     for (int i = 0; i < visible; i++) {
         int length = given ? (int)strcspn(given, ",") : 0;
+        numbers[i] = i;
         if (length) {
             snprintf(bus_ids[i], sizeof *bus_ids, "%.*s", length, given);
             given += length + (given[length] == ',');
         } else {
-            snprintf(bus_ids[i], sizeof *bus_ids, "%04X:%02X:00.0", vendor_number, 0x1a + i);
+            snprintf(bus_ids[i], sizeof *bus_ids, "%04X:%02X:00.0", vendor_number,
+                     0x1a + (getenv("STANDIN_MIG") ? 0 : i));
         }
     }
     for (const char *const *name = visible_variables; *name; name++) {
@@ -114,7 +124,12 @@ int device_count(void)
 
 const char *standin_bus_id(int device)
 {
-    return device >= 0 && device < device_count() ? bus_ids[device] : NULL;
+    return device >= 0 && device < device_count() ? bus_ids[numbers[device]] : NULL;
+}
+
+int standin_device_number(int device)
+{
+    return standin_bus_id(device) ? numbers[device] : -1;
 }
 
 bool device_select(int device)
@@ -122,7 +137,7 @@ bool device_select(int device)
     if (!standin_bus_id(device))
         return false;
     static atomic_bool selected[MOST_DEVICES];
-    count(STANDIN_CONTEXTS, !atomic_exchange(&selected[device], true));
+    standin_add(STANDIN_CONTEXTS, !atomic_exchange(&selected[device], true));
     current = device;
     return true;
 }
@@ -148,8 +163,8 @@ void *memory_allocate(enum memory kind, size_t bytes)
     memset(contents, 0xdb, bytes < 65536 ? bytes : 65536);
     *block = (struct block){NULL, kind, current, contents, contents, bytes};
     if (kind == PINNED)
-        count(STANDIN_PINNED, bytes);
-    else
+        standin_add(STANDIN_PINNED, bytes);
+    else if (kind == DEVICE)
         block->address = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block->address == MAP_FAILED)
         die("out of addresses");
@@ -165,10 +180,10 @@ bool memory_release(enum memory kind, void *pointer)
 {
     if (!pointer)
         return true;
-    standin_synchronize();
+    synchronize_to_free();
     pthread_mutex_lock(&lock);
     struct block **link = &blocks;
-    while (*link && ((*link)->address != pointer || (*link)->kind != kind))
+    while (*link && ((*link)->address != pointer || ((*link)->kind == PINNED) != (kind == PINNED)))
         link = &(*link)->next;
     struct block *block = *link;
     if (block)
@@ -176,7 +191,7 @@ bool memory_release(enum memory kind, void *pointer)
     pthread_mutex_unlock(&lock);
     if (!block)
         return false;
-    if (kind == DEVICE)
+    if (block->kind == DEVICE)
         munmap(block->address, block->bytes);
     free(block->contents);
     free(block);
@@ -204,13 +219,18 @@ enum memory memory_kind(const void *pointer)
 int standin_memory_device(const void *pointer)
 {
     struct block block = find(pointer, 0);
-    return block.kind == DEVICE ? block.device : -1;
+    return block.kind >= DEVICE ? block.device : -1;
+}
+
+bool standin_is_pinned(const void *pointer)
+{
+    return memory_kind(pointer) == PINNED;
 }
 
 void *standin_reach(const void *pointer, size_t bytes)
 {
     struct block block = find(pointer, bytes);
-    return block.kind == DEVICE ? block.contents + ((const char *)pointer - block.address) : NULL;
+    return block.kind >= DEVICE ? block.contents + ((const char *)pointer - block.address) : NULL;
 }
 
 struct copy {
@@ -228,28 +248,37 @@ static void run_copy(void *argument)
     free(copy);
 }
 
+static void *clone_copy(const void *argument)
+{
+    return memcpy(allocate(sizeof(struct copy)), argument, sizeof(struct copy));
+}
+
+static bool fits(enum memory kind, bool on_device)
+{
+    return kind == MANAGED || (kind == DEVICE) == on_device;
+}
+
 /* Only pinned memory makes a copy asynchronous: plain memory is read at once, or waited for. */
-bool memory_copy(void *to, bool to_device, const void *from, bool from_device, size_t bytes,
-                 void *stream)
+int memory_copy(void *to, bool to_device, const void *from, bool from_device, size_t bytes,
+                void *stream)
 {
     if (!bytes)
-        return true;
+        return 0;
     enum memory target = find(to, bytes).kind, source = find(from, bytes).kind;
-    if ((target == DEVICE) != to_device || (source == DEVICE) != from_device)
-        return false;
-    struct copy *copy = malloc(sizeof *copy + (source == PLAIN ? bytes : 0));
+    if (!fits(target, to_device) || !fits(source, from_device))
+        return INVALID_VALUE;
+    const bool runs = !standin_captures(stream), reads_now = runs && source == PLAIN;
+    struct copy *copy = malloc(sizeof *copy + (reads_now ? bytes : 0));
     if (!copy)
         die("out of memory");
     *copy = (struct copy){to, from, bytes};
-    if (source == PLAIN)
+    if (reads_now)
         copy->from = memcpy(copy->snapshot, from, bytes);
     if (to_device || from_device)
-        count(!to_device    ? STANDIN_TO_HOST
-              : from_device ? STANDIN_ON_DEVICE
-                            : STANDIN_TO_DEVICE,
-              bytes);
-    standin_launch(stream, run_copy, copy);
-    if (target == PLAIN)
-        stream_synchronize(stream);
-    return true;
+        standin_add(!to_device    ? STANDIN_TO_HOST
+                    : from_device ? STANDIN_ON_DEVICE
+                                  : STANDIN_TO_DEVICE,
+                    bytes);
+    int status = standin_enqueue(stream, (struct standin_work){run_copy, copy, clone_copy, free});
+    return !status && runs && target == PLAIN ? stream_synchronize(stream) : status;
 }

@@ -50,6 +50,14 @@ said() {
     done
 }
 
+@test "calls on device memory do not block the host on either backend" {
+    load ../standins/standins
+    use_standin nvidia 2
+    for mpi in ompi mpich; do
+        ICCL_BACKEND=$mpi run -0 under $mpi 2 "$BUILD/tests/gpu/cases" never_blocks
+    done
+}
+
 @test "a program may initialise MPI before us, after us or not at all" {
     for mpi in ompi mpich; do
         for backend in native $mpi; do

@@ -48,7 +48,7 @@ struct iccl_route_method {
     /* Only a call that blocks may talk to other ranks here. Its arrays are not needed afterwards.
      */
     int (*open)(struct iccl_route_call *call);
-    /* Reads the input and calls libinfiniccl. Unless the call blocks, that is inside a group. */
+    /* Reads the input and calls libinfiniccl. That may be inside a group. */
     int (*start)(struct iccl_route_call *call);
     /* Completes the output once those calls have ended, without any other rank. */
     int (*finish)(struct iccl_route_call *call);
@@ -61,15 +61,29 @@ static inline int iccl_route_code(infinicclResult_t result)
     return result == infinicclSuccess ? MPI_SUCCESS : MPI_ERR_OTHER;
 }
 
+/* As a request, which holds up no other thread's call on the default stream. */
+static inline int iccl_route_run_on_device(struct iccl_route_call *call)
+{
+    infinicclRequest_t request;
+    infinicclGroupStart();
+    const int error = call->method->start(call);
+    infinicclResult_t result = infinicclGroupEndAsync(&request), later = infinicclSuccess;
+    if (result == infinicclSuccess)
+        result = infinicclRequestWait(request);
+    /* A vendor's library has only put the calls on the stream. */
+    if (result == infinicclSuccess)
+        result = infinicclStreamSynchronize(NULL);
+    if (result == infinicclSuccess)
+        result = infinicclCommGetAsyncError(call->comm, &later);
+    return error ? error : iccl_route_code(result == infinicclSuccess ? later : result);
+}
+
 /* All steps of a call that blocks. */
 static inline int iccl_route_run(struct iccl_route_call *call)
 {
     int error = call->method->open(call);
     if (!error)
-        error = call->method->start(call);
-    /* On device memory the calls were only put on the stream. */
-    if (!error && iccl_links.on_device)
-        error = iccl_route_code(infinicclStreamSynchronize(NULL));
+        error = iccl_links.on_device ? iccl_route_run_on_device(call) : call->method->start(call);
     if (!error)
         error = call->method->finish(call);
     call->method->close(call);

@@ -87,7 +87,10 @@ class BackendBase : public c10d::Backend
 
     void shutdown() override
     {
-        without_gil([&] { group->shut_down(); });
+        std::string failure;
+        without_gil([&] { failure = group->shut_down(); });
+        if (!failure.empty())
+            fail(failure);
     }
 
     void abort() override

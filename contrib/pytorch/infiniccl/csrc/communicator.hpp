@@ -61,10 +61,12 @@ struct Communicator {
         check(error, handle);
     }
 
-    void close(bool abort) const
+    // Returns the failure of a call on a stream, if no later call has thrown it.
+    std::string close(bool abort) const
     {
-        if (handle)
-            (abort ? ICCL(CommAbort) : ICCL(CommDestroy))(handle);
+        const bool fine =
+            !handle || (abort ? ICCL(CommAbort) : ICCL(CommDestroy))(handle) == infinicclSuccess;
+        return fine ? "" : last_error();
     }
 };
 

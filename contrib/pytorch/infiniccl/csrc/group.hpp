@@ -87,25 +87,27 @@ class Group
     }
 
     // Lets the collectives and sends that are under way end, for `limit` at most.
-    void shut_down(Timeout limit = kNoTimeout)
+    std::string shut_down(Timeout limit = kNoTimeout)
     {
         if (closed_ || is_inherited())
-            return;
+            return {};
         const bool drained = queue.drain(limit);
-        close(!messages->drain(limit > kNoTimeout ? limit : timeout(), PATIENCE) || !drained);
+        return close(!messages->drain(limit > kNoTimeout ? limit : timeout(), PATIENCE) ||
+                     !drained);
     }
 
     // A forked child, such as a data loader's, has the groups but not their threads, and is no
-    // rank.
-    void close(bool abort)
+    // rank. Returns what Communicator::close does.
+    std::string close(bool abort)
     {
         if (is_inherited() || closed_.exchange(true))
-            return;
+            return {};
         messages->close(CLOSED);
-        comm.close(abort);
+        std::string failure = comm.close(abort);
         queue.stop();
         std::lock_guard lock(open().mutex);
         open().groups.remove_if([&](const auto &each) { return each.get() == this; });
+        return failure;
     }
 
     bool is_inherited() const
