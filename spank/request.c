@@ -1,5 +1,6 @@
 #include "spank/request.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /*
@@ -49,6 +50,15 @@ infinicclResult_t iccl_request_set(const char *name, const char *value)
         return iccl_fail(infinicclInvalidArgument, "Slurm refuses the file's --%s=%.100s", name,
                          value ? value : "");
     return infinicclSuccess;
+}
+
+infinicclResult_t iccl_request_add(const char *name, const char *value)
+{
+    char list[256];
+    void *before = iccl_request_is_set(name) ? slurm_option_get(&opt, name) : NULL;
+    snprintf(list, sizeof list, "%s%s%s", before ? (char *)before : "", before ? "," : "", value);
+    slurm_xfree(&before);
+    return iccl_request_set(name, list);
 }
 
 void iccl_request_unset(const char *name)

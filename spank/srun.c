@@ -126,6 +126,11 @@ infinicclResult_t iccl_srun_prepare_step(void)
     if (setenv(ICCL_STEP_SECRET, secret, 1) || setenv(ICCL_PLUGIN_EXPECTED, "1", 1) ||
         setenv("SLURM_PMIX_FENCE", "ring", 0))
         return iccl_fail_memory();
+#ifdef GRES_ALLOW_TASK_SHARING
+    /* Or a device cgroup would keep tasks that are bound to GPUs from each other's. */
+    if (iccl_request_is_open())
+        return iccl_request_add("gres-flags", "allow-task-sharing");
+#endif
     return infinicclSuccess;
 }
 

@@ -140,9 +140,22 @@ WITH_DEVICE_FILES=(unshare -m bash -ec '
     need_namespaces
     place -w n1 -n2 --gpus-per-task=1 "${WITH_DEVICE_FILES[@]}" own
     expect_notes "rank 0 is kept from the GPU of rank 1 on n1"
-    place -w n1 -n2 --gpus-per-task=1 --iccl-backend=nccl "${WITH_DEVICE_FILES[@]}" own
+    STANDIN_CGROUP=1 place -w n1 -n2 --gpus-per-task=1 --iccl-backend=nccl \
+        "${WITH_DEVICE_FILES[@]}" own
     output=$stderr
-    expect_text "so NCCL may fail or be slow; use --gpus-per-node or --gpu-bind=none"
+    expect_text "so NCCL goes through host memory; use --gpus-per-node or --gpu-bind=none"
     place -w n1 -n2 --gpus-per-task=1 "${WITH_DEVICE_FILES[@]}" "0 1"
     expect_notes ""
+}
+
+@test "tasks may reach each other's GPUs where Slurm offers that, and the user's flags stay" {
+    # shellcheck disable=SC2016 # for the task
+    show=(-w n1 --gpus-per-task=1 -n1 sh -c 'scontrol show job "$SLURM_JOB_ID"')
+    run -0 srun --iccl --gres-flags=enforce-binding "${show[@]}"
+    expect_text GresEnforceBind=Yes
+    if grep -q GRES_ALLOW_TASK_SHARING /usr/include/slurm/slurm.h; then
+        expect_text GresAllowTaskSharing=Yes
+    fi
+    run -0 srun "${show[@]}"
+    [[ $output != *GresAllowTaskSharing* ]]
 }
