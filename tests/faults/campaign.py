@@ -10,11 +10,22 @@ from harness import Job, run_all
 
 LAYOUTS = [(2,), (3,), (5,), (1, 1), (2, 2), (3, 1), (1, 1, 1), (2, 1, 2)]
 FAULTS = ["kill", "stop", "cut", "mismatch"]
+BACKENDS = ["native", "nccl", "hybrid"]
 
 
-def run(seed, faults):
+def draw_vendors(draw, backend, ranks):
+    if backend != "hybrid":
+        return ["nvidia" if backend == "nccl" else "cpu"] * ranks
+    vendors = draw.sample(["nvidia", "amd", "cpu"], 2)
+    vendors += draw.choices(["nvidia", "amd", "cpu"], k=ranks - 2)
+    draw.shuffle(vendors)
+    return vendors
+
+
+def run(seed, faults, backends):
     draw = random.Random(seed)
     fault = faults[seed % len(faults)]
+    backend = backends[seed // (2 * len(faults)) % len(backends)]
     layout = draw.choice([nodes for nodes in LAYOUTS if fault != "cut" or len(nodes) > 1])
     victim = draw.randrange(sum(layout))
     plan = {"rounds": 0, "hold": 1, "seed": seed, "count": draw.choice([1000, 300000])}
@@ -23,23 +34,27 @@ def run(seed, faults):
     # A rank that has failed on one communicator is merely late on the other. Only a collective
     # looks past it, and only for a death.
     plan["split"] = draw.randrange(2) if fault == "kill" else 0
-    where = f"in {layout} with {plan['requests']} requests"
+    vendors = draw_vendors(draw, backend, sum(layout))
+    plan["device"] = int(backend != "native")
+    where = f"in {layout} on {backend} with {plan['requests']} requests"
     if fault == "mismatch":
         at, field = draw.randrange(20), draw.choice(["call", "count", "type", "op", "root"])
         with Job(layout, call="collectives", victim=victim, fault=field, at=at, **plan) as job:
-            job.start().expect_mismatch(at)
+            job.start_on(vendors).expect_mismatch(at if backend == "native" else None)
         return f"{field} of rank {victim} {where}"
-    if fault != "kill":
+    # A vendor's library may never need a dead rank's part, so only the time-out ends some calls.
+    if fault != "kill" or backend != "native":
         plan["timeout"] = 3
     # A third of the faults between nodes come in the middle of the victim's first connections.
-    early = len(layout) > 1 and draw.randrange(3) == 0
+    # Beside a vendor's library, those are made at the start.
+    early = backend == "native" and len(layout) > 1 and draw.randrange(3) == 0
     if early:
         halt = "kill" if fault == "kill" else "stop"
         plan |= {"victim": victim, "fault": halt, "at": -3, "step": draw.randrange(6)}
         plan |= {"gate": 1, "split": 0}
         where += f", at its write {plan['step']}"
     with Job(layout, call="collectives" if plan["split"] else "mixed", **plan) as job:
-        job.start().wait_ready()
+        job.start_on(vendors).wait_ready()
         if early:
             job.open_gate()
         else:
@@ -62,9 +77,9 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="the first run's number")
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
+    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=["native"])
     parser.add_argument("--at-once", type=int, default=8)
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.runs)
-    run_all(
-        [(f"run {seed}", partial(run, seed, options.faults)) for seed in seeds], options.at_once
-    )
+    one = partial(run, faults=options.faults, backends=options.backends)
+    run_all([(f"run {seed}", partial(one, seed)) for seed in seeds], options.at_once)

@@ -1,6 +1,7 @@
 #include "tests/faults/flight.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void note_end(void *argument, infinicclResult_t result)
 {
@@ -13,7 +14,9 @@ bool flight_post(struct flight *flight, const struct round *round, bool notify)
 {
     size_t elements = round_elements(round) + 1;
     free(flight->round.send);
+    int32_t *const device[] = {flight->round.device[0], flight->round.device[1]};
     flight->round = *round;
+    memcpy(flight->round.device, device, sizeof device);
     flight->round.send = calloc(2 * elements, sizeof *round->send);
     if (!flight->round.send)
         return false;

@@ -14,6 +14,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 SUCCESS, SYSTEM_ERROR, INVALID_USAGE, REMOTE_ERROR = 0, 2, 5, 6
@@ -40,6 +41,14 @@ def on(node, *command):
 def ip(commands, node=None):
     command = ["ip", "-batch", "-"]
     subprocess.run(on(node, *command) if node else command, input=commands, text=True, check=True)
+
+
+@cache
+def standin_variables(vendor):
+    script = Path(__file__).parent / "../standins/standins.bash"
+    command = ["bash", "-c", 'source "$0" && standin_env "$1" 8', script, vendor]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return dict(line.split("=", 1) for line in lines)
 
 
 def wait_until(condition, what, seconds=HANG_SECONDS):
@@ -145,6 +154,12 @@ class Job:
             self.ranks.append(Rank(number, self.nodes[number], [*prefix, *self.command], own))
         return self
 
+    def start_on(self, vendors):
+        """Each rank has a stand-in GPU of its vendor."""
+        for vendor, node in zip(vendors, self.nodes, strict=True):
+            self.start(1, NCCL_HOSTID=node, **standin_variables(vendor))
+        return self
+
     def wait_ready(self):
         wait_until(lambda: all(r.ready or r.has_ended() for r in self.ranks), "start-up")
         check(all(rank.ready for rank in self.ranks), "a rank did not start")
@@ -187,11 +202,12 @@ class Job:
         return self.ranks
 
     def expect_mismatch(self, at):
+        """`at` is the call that no rank may pass, if they wait for the comparison."""
         victim = self.ranks[self.victim]
         for rank in self.finish():
             allowed = [INVALID_USAGE] if rank is victim else [INVALID_USAGE, REMOTE_ERROR]
             check(rank.code in allowed, f"{rank.name} got {rank.code}")
-            check(rank.round <= at, f"{rank.name} passed the call")
+            check(at is None or rank.round <= at, f"{rank.name} passed the call")
             check(rank.ms < PROMPT_MS, f"{rank.name} took {rank.ms} ms")
             calls = re.findall(r"(rank \d+ on n\d+) called \w+", rank.message)
             if rank.code == INVALID_USAGE:

@@ -5,6 +5,7 @@
  *   count=N  rounds=N (0: for ever)  cycles=N (communicators to make, use and destroy in turn)
  *   split=1      alternates between two communicators
  *   requests=N   makes each round a request, and keeps N in flight
+ *   device=1     has its buffers on its device
  *   hold=1       after the result, waits for standard input to end, so that exiting tells nothing
  *   gate=1       once ready, waits for a line on standard input
  *   leave=1      exits without Destroy and Finalize; with 2, without the exit handlers too
@@ -220,7 +221,7 @@ static infinicclResult_t run_rounds(struct round *round, const infinicclComm_t c
         misbehave(round);
         *began = iccl_now();
         infinicclResult_t result = round_run(round);
-        if (result != infinicclSuccess)
+        if (result != infinicclSuccess || (result = round_finish(round)) != infinicclSuccess)
             return result;
         require(round_is_right(round), "a wrong value");
         if (plan.rounds >= 100 && round->number == plan.rounds / 10)
@@ -236,13 +237,16 @@ static infinicclResult_t run_requests(struct round *round, const infinicclComm_t
     static struct flight flights[16];
     long depth = number("requests", "0");
     require(depth > 0 && depth <= (long)ICCL_LENGTH(flights), "too many requests");
+    for (long i = 0; i < depth && round->device[0]; i++)
+        require(round_use_device(&flights[i].round, (plan.count + 1) * round->size), "memory");
     for (long next = 0; !plan.rounds || next < plan.rounds + depth; next++) {
         struct flight *flight = &flights[next % depth];
         if (next >= depth) {
             *began = iccl_now();
             round->number = flight->round.number;
             infinicclResult_t result = flight_await(flight);
-            if (result != infinicclSuccess)
+            if (result != infinicclSuccess ||
+                (result = round_finish(&flight->round)) != infinicclSuccess)
                 return result;
             require(round_is_right(&flight->round), "a wrong value");
         }
@@ -313,6 +317,7 @@ static infinicclResult_t work(struct round *round, infinicclComm_t comms[2], uin
     round->send = calloc(most, sizeof *round->send);
     round->recv = calloc(most, sizeof *round->recv);
     require(round->send && round->recv, "memory");
+    require(!number("device", "0") || round_use_device(round, most), "device memory");
     printf("%d ready\n", self);
     require(!number("gate", "0") || getchar() == '\n', "the gate");
     if (number("requests", "0"))

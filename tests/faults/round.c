@@ -1,6 +1,7 @@
 #include "tests/faults/round.h"
 
 #include <string.h>
+#include <unistd.h>
 
 const char *const round_call_names[CALLS] = {"all_reduce", "reduce", "broadcast", "reduce_scatter",
                                              "all_gather", "gather", "scatter",   "all_to_all",
@@ -29,11 +30,8 @@ static infinicclResult_t pass_on(const struct round *r)
     return result == infinicclSuccess ? queued : result;
 }
 
-infinicclResult_t round_run(const struct round *r)
+static infinicclResult_t make_call(const struct round *r)
 {
-    for (size_t i = 0, end = round_elements(r); i < end; i++)
-        r->send[i] = value(r, r->rank, i);
-    memset(r->recv, 0xff, round_elements(r) * sizeof *r->recv);
     switch (r->call) {
     case ALL_REDUCE:
         return infinicclAllReduce(r->send, r->recv, r->count, r->type, r->op, r->comm, NULL);
@@ -58,6 +56,46 @@ infinicclResult_t round_run(const struct round *r)
     default:
         return pass_on(r);
     }
+}
+
+bool round_use_device(struct round *round, size_t elements)
+{
+    return !infinicclMemAlloc((void **)&round->device[0], elements * sizeof *round->send) &&
+           !infinicclMemAlloc((void **)&round->device[1], elements * sizeof *round->recv);
+}
+
+infinicclResult_t round_run(const struct round *r)
+{
+    const size_t bytes = round_elements(r) * sizeof *r->recv;
+    for (size_t i = 0, end = round_elements(r); i < end; i++)
+        r->send[i] = value(r, r->rank, i);
+    memset(r->recv, 0xff, bytes);
+    if (!r->device[0])
+        return make_call(r);
+    struct round on_device = *r;
+    on_device.send = r->device[0];
+    on_device.recv = r->device[1];
+    infinicclResult_t result = infinicclMemcpy(on_device.send, r->send, bytes);
+    if (result == infinicclSuccess)
+        result = infinicclMemcpy(on_device.recv, r->recv, bytes);
+    return result == infinicclSuccess ? make_call(&on_device) : result;
+}
+
+infinicclResult_t round_finish(const struct round *r)
+{
+    if (!r->device[0])
+        return infinicclSuccess;
+    infinicclResult_t error =
+        infinicclMemcpy(r->recv, r->device[1], round_elements(r) * sizeof *r->recv);
+    const int looks = round_is_right(r) ? 1 : 500;
+    for (int i = 0; i < looks && error == infinicclSuccess; i++) {
+        if (i)
+            usleep(10000);
+        infinicclCommGetAsyncError(r->comm, &error);
+    }
+    if (error != infinicclSuccess)
+        infinicclGetLastError(r->comm);
+    return error;
 }
 
 static int32_t reduced(const struct round *r, size_t index)

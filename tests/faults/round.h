@@ -36,11 +36,19 @@ struct round {
     infinicclRedOp_t op;      /* Sum or Max */
     int root;
     int32_t *send, *recv; /* of round_elements each */
+    int32_t *device[2];   /* NULL, or what the call gets in their place */
 };
 
 size_t round_elements(const struct round *round);
 /* Fills the buffers and makes the call. */
 infinicclResult_t round_run(const struct round *round);
+/* Gives the round device buffers for so many elements, which stay. */
+bool round_use_device(struct round *round, size_t elements);
+/*
+ * After the call has succeeded: waits for its result, and returns the error if that was only on the
+ * stream. A vendor's library may deliver a wrong value before the mismatch is known.
+ */
+infinicclResult_t round_finish(const struct round *round);
 bool round_is_right(const struct round *round);
 
 #endif

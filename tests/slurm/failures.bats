@@ -37,6 +37,11 @@ expect_results() { # COUNT CODE TEXT
     faults campaign --runs 16 --at-once 16
 }
 
+# bats test_tags=long
+@test "a few runs of the fault campaign on vendors' libraries" {
+    faults campaign --runs 16 --at-once 16 --backends nccl hybrid
+}
+
 @test "a few runs of the fault campaign with the data on UCX" {
     ICCL_TRANSPORT=ucx faults campaign --first 30 --runs 12 --at-once 12 --faults stop
 }
