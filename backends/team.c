@@ -179,6 +179,9 @@ struct iccl_rank_text iccl_team_name_rank(const struct iccl_team *team, int rank
 {
     const struct iccl_member *member = team->members[rank];
     struct iccl_rank_text name;
+    for (int i = 0; team->whole && i < team->whole->size; i++)
+        if (team->whole->members[i] == member)
+            rank = i;
     if (member->world_rank == rank)
         snprintf(name.text, sizeof name.text, "rank %d on %s", rank, member->node);
     else

@@ -46,6 +46,7 @@ struct iccl_team {
     uint64_t id; /* the same on all ranks, and on no other communicator */
     struct iccl_world *world;
     const struct iccl_member **members;
+    const struct iccl_team *whole;    /* if this is only an island of it; messages use its ranks */
     const struct iccl_device *device; /* this rank's runtime */
     /* See iccl_team_find_sharing. */
     int sharing[ICCL_DEVICES][2], sliced[ICCL_DEVICES][2], hidden[ICCL_DEVICES][2];

@@ -73,7 +73,7 @@ static infinicclResult_t bridge_inspect(struct iccl_backend *backend,
     struct bridge *bridge = (struct bridge *)backend;
     infinicclResult_t result = iccl_runner_ops.inspect(backend, stall);
     if (is_on_cpu(bridge) && bridge->runner.parts[ICCL_PART_ISLAND]->error != infinicclSuccess)
-        return iccl_fail(result, "counting the CPU ranks alone: %s", iccl_error_message());
+        return iccl_fail(result, "in a step among the CPU ranks: %s", iccl_error_message());
     return result;
 }
 
@@ -124,6 +124,7 @@ static infinicclResult_t open_cpu_island(struct bridge *bridge, struct iccl_boot
         /* No split has this salt. */
         result =
             iccl_team_derive(&bridge->cpus, team, iccl_boot_subset_ranks(subset), subset->size, 0);
+        bridge->cpus.whole = team;
         follow_settings(bridge);
         if (result == infinicclSuccess)
             result = open_host(&bridge->cpus, subset, &bridge->runner.parts[ICCL_PART_ISLAND]);

@@ -251,13 +251,17 @@ def run_all(cases, at_once):
     if os.environ.get("MINICLUSTER_MODE") != "namespaces":
         sys.exit("run this as root, after: contrib/minicluster -N 3 --")
 
+    def report(line):
+        """In one write, as the threads would run their lines together."""
+        print(f"{line}\n", end="", flush=True)
+
     def attempt(case):
         try:
             note = case[1]()
         except Failure as failure:
-            print(f"FAILED {case[0]}: {failure}", flush=True)
+            report(f"FAILED {case[0]}: {failure}")
             return False
-        print(f"ok {case[0]}{f': {note}' if note else ''}", flush=True)
+        report(f"ok {case[0]}{f': {note}' if note else ''}")
         return True
 
     before = leftovers()

@@ -93,6 +93,26 @@ def death_in_a_first_message(victim, step):
         job.expect_death(victim)
 
 
+@cases((0,), (1,))
+def death_with_a_buffer_on_offer(from_mem_alloc):
+    plan = {"victim": 1, "fault": "alarm", "at": 0, "gate": 1, "device": from_mem_alloc}
+    with Job((2,), call="all_gather", count=LARGE, hold=1, **plan) as job:
+        job.start().wait_ready()
+        os.write(job.ranks[1].process.stdin.fileno(), b"\n")
+        wait_until(job.ranks[1].has_ended, "the victim")
+        job.open_gate()
+        job.expect_death(1)
+
+
+@cases(*[(step,) for step in range(40, 52)])
+def death_among_the_cpu_ranks_of_hybrid(step):
+    """Messages number the ranks as the program does, and not within their island."""
+    # The steps come after start-up, and span more than one call.
+    plan = {"victim": 2, "fault": "kill", "at": -3, "step": step, "device": 1}
+    with Job((1, 1, 1), call="all_gather", rounds=0, hold=1, **plan) as job:
+        job.start_on(["nvidia", "cpu", "cpu"]).expect_death(2)
+
+
 @cases(((3,),), ((2, 1),))
 def death_inside_start_up(layout):
     with Job(layout, victim=1, fault="kill", at=-2) as job:

@@ -1,5 +1,6 @@
 #include "backends/native/shm/ring.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -279,11 +280,12 @@ static infinicclResult_t map_head(struct iccl_ring_reader *reader)
                                  &current_cell(&reader->ring)->mapped, head->bytes);
     if (head->data)
         return infinicclSuccess;
-    iccl_error_record("%m");
-    return iccl_fail(infinicclRemoteError,
-                     "cannot map the buffer of " ICCL_RANK_FORMAT
-                     ": %s; it has died, or ulimit -v or -n is too low",
-                     ICCL_RANK(reader->team, reader->writer_rank), iccl_error_message());
+    const char *cause = errno == ENOMEM                      ? "ulimit -v is too low"
+                        : errno == EMFILE || errno == ENFILE ? "too many files are open"
+                                                             : "it has died, or closed its files";
+    ICCL_TRY(iccl_alarm_check(reader->ring.alarm));
+    return iccl_fail(infinicclRemoteError, "cannot map the buffer of " ICCL_RANK_FORMAT ": %s",
+                     ICCL_RANK(reader->team, reader->writer_rank), cause);
 }
 
 static infinicclResult_t ring_fetch(struct iccl_link *link, char *to)
