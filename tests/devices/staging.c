@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backends/pool.h"
 #include "lib/registry.h"
 #include "tests/standins/standin.h"
 
@@ -311,7 +312,8 @@ static void moves_each_byte_once(struct rank *self)
     }
     pthread_barrier_wait(&barrier);
     CHECK(SINCE(TO_HOST) == 4 * BYTES && SINCE(TO_DEVICE) == 4 * BYTES);
-    CHECK(SINCE(PINNED) / ICCL_MIB == 2 * 8 && SINCE(SYNCHRONISATIONS) == 0);
+    CHECK(SINCE(PINNED) == 2 * (8 * ICCL_MIB + ICCL_LEASE_FLAGS * sizeof(iccl_flag)));
+    CHECK(SINCE(SYNCHRONISATIONS) == 0);
     free(host);
 }
 
