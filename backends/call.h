@@ -3,7 +3,6 @@
 #define ICCL_CALL_H
 
 #include <stdatomic.h>
-
 #include <stdbool.h>
 
 #include "common/util/signature.h"
@@ -81,6 +80,11 @@ static inline void iccl_call_derive(struct iccl_call *inner, const struct iccl_c
                                 .signature = call->signature,
                                 .async = call->async,
                                 .derived = true};
+}
+
+static inline bool iccl_call_is_on_device(const struct iccl_call *call)
+{
+    return call->on_device[ICCL_INPUT] || call->on_device[ICCL_OUTPUT];
 }
 
 static inline bool iccl_call_follows_stream(const struct iccl_call *call)

@@ -61,7 +61,7 @@ static bool is_oversubscribed(const struct iccl_team *team)
 static bool is_hidden(const struct iccl_member *viewer, const struct iccl_member *owner)
 {
     for (int i = 0; i < viewer->visible_count; i++)
-        if (viewer->visible[i] == owner->visible[owner->device_index])
+        if (viewer->visible[i] == iccl_member_gpu(owner))
             return false;
     return owner->device_files & ~viewer->device_files;
 }
@@ -83,8 +83,7 @@ static void compare_gpus(struct iccl_team *team, int a, int b)
     const struct iccl_member *left = team->members[a], *right = team->members[b];
     if (left->vendor != right->vendor)
         return;
-    const iccl_pci gpus[] = {left->visible[left->device_index],
-                             right->visible[right->device_index]};
+    const iccl_pci gpus[] = {iccl_member_gpu(left), iccl_member_gpu(right)};
     if (gpus[0] == gpus[1])
         note(team->sharing, left->vendor, a, b);
     else if (iccl_pci_address(gpus[0]) == iccl_pci_address(gpus[1]))
@@ -190,22 +189,25 @@ struct iccl_rank_text iccl_team_name_rank(const struct iccl_team *team, int rank
     return name;
 }
 
+static bool recall(const int noted[2], int pair[2])
+{
+    memcpy(pair, noted, 2 * sizeof *pair);
+    return pair[0] != pair[1];
+}
+
 bool iccl_team_find_sharing(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
 {
-    memcpy(pair, team->sharing[vendor], sizeof team->sharing[vendor]);
-    return pair[0] != pair[1];
+    return recall(team->sharing[vendor], pair);
 }
 
 bool iccl_team_find_sliced(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
 {
-    memcpy(pair, team->sliced[vendor], sizeof team->sliced[vendor]);
-    return pair[0] != pair[1];
+    return recall(team->sliced[vendor], pair);
 }
 
 bool iccl_team_find_hidden(const struct iccl_team *team, enum iccl_device_id vendor, int pair[2])
 {
-    memcpy(pair, team->hidden[vendor], sizeof team->hidden[vendor]);
-    return pair[0] != pair[1];
+    return recall(team->hidden[vendor], pair);
 }
 
 void iccl_team_adapters(const struct iccl_team *team, int rank, char share[ICCL_SHARE_MAX])

@@ -81,6 +81,12 @@ infinicclResult_t iccl_team_derive(struct iccl_team *team, const struct iccl_tea
 /* Takes a team of zeros, or one whose making has failed. */
 void iccl_team_release(struct iccl_team *team);
 
+/* Of a rank that has one. */
+static inline iccl_pci iccl_member_gpu(const struct iccl_member *member)
+{
+    return member->visible[member->device_index];
+}
+
 /* Whether any rank has a GPU. */
 bool iccl_team_has_devices(const struct iccl_team *team);
 

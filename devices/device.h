@@ -20,10 +20,10 @@ struct iccl_device;
 typedef _Atomic uint32_t iccl_flag;
 enum iccl_flag_support { ICCL_NO_FLAGS, ICCL_BY_HOST_FUNCTIONS, ICCL_BY_MEMORY_OPERATIONS };
 
-/* A query returns InProgress while work is outstanding. NULL is the default stream. */
 /* CUDA's and HIP's handles for the default stream, besides NULL, and for the calling thread's. */
 enum { ICCL_STREAM_LEGACY = 1, ICCL_STREAM_PER_THREAD = 2 };
 
+/* A query returns InProgress while work is outstanding. NULL is the default stream. */
 struct iccl_device_ops {
     infinicclResult_t (*select)(const struct iccl_device *device, int index);
     infinicclResult_t (*current)(const struct iccl_device *device, int *index);

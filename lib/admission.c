@@ -38,14 +38,9 @@ static struct extent extent_of(const struct iccl_team *team, const struct iccl_c
                            buffer + end * iccl_type_size(call->type)};
 }
 
-static bool is_on_device(const struct iccl_call *call)
-{
-    return call->on_device[ICCL_INPUT] || call->on_device[ICCL_OUTPUT];
-}
-
 static bool follows_stream(const struct iccl_call *call)
 {
-    return is_on_device(call) || call->kind == ICCL_BARRIER;
+    return iccl_call_is_on_device(call) || call->kind == ICCL_BARRIER;
 }
 
 static enum iccl_path path_of(const struct iccl_comm *comm, const struct iccl_call *call)
@@ -168,7 +163,7 @@ static void count_staged(struct admission *admission, const struct iccl_call *ca
     /* The host's part of a pairwise call would come before the bridge's earlier calls. */
     admission->several_lanes |= !iccl_kind_is_collective(call->kind) ||
                                 (path == ICCL_PATH_BRIDGED && iccl_shape_is_pairwise(call->kind));
-    if (!is_on_device(call))
+    if (!iccl_call_is_on_device(call))
         return;
     admission->on_host |= iccl_device_pool_load(comm->pool)->beside_stream;
     if (!admission->staged) {
@@ -276,7 +271,7 @@ static infinicclResult_t set_ordering(void *argument)
             continue;
         call->ordering = admission->ordering;
         struct iccl_device_load *load = iccl_device_pool_load(comm->pool);
-        if (is_on_device(call))
+        if (iccl_call_is_on_device(call))
             ++*(call->load =
                     call->ordering == ICCL_BESIDE_STREAM ? &load->beside_stream : &load->on_stream);
         admission->has_events |= call->ordering == ICCL_BESIDE_STREAM;

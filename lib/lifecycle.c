@@ -1,6 +1,5 @@
 /* Making, asking about and ending communicators. */
 #include <stdlib.h>
-
 #include <string.h>
 
 #include "common/trace/trace.h"

@@ -161,9 +161,9 @@ void iccl_loop_until(struct iccl_comm *const *comms, int count, bool (*is_over)(
     leave(&waiter);
 }
 
-bool iccl_loop_poll(struct iccl_comm *comm)
+void iccl_loop_poll(struct iccl_comm *comm)
 {
-    return poll_comm(&(struct waiter){0}, comm);
+    poll_comm(&(struct waiter){0}, comm);
 }
 
 static bool is_drained(void *comm)

@@ -12,8 +12,8 @@ infinicclResult_t iccl_loop_wait(struct iccl_request *request);
 /* Drives these communicators, which this thread is inside, until `is_over`. There may be none. */
 void iccl_loop_until(struct iccl_comm *const *comms, int count, bool (*is_over)(void *argument),
                      void *argument);
-/* From inside: gives the communicator's calls one chance. Returns whether anything moved. */
-bool iccl_loop_poll(struct iccl_comm *comm);
+/* From inside: gives the communicator's calls one chance. */
+void iccl_loop_poll(struct iccl_comm *comm);
 /* From inside: until all that was posted to the communicator has ended. */
 void iccl_loop_drain(struct iccl_comm *comm);
 

@@ -30,10 +30,8 @@ static void many_splits(void)
     infinicclComm_t comms[SPLITS];
     for (int i = 0; i < SPLITS; i++)
         comms[i] = split();
-    for (int i = SPLITS - 2; i < SPLITS; i++) {
-        MUST(sum(comms[i], 16));
-        CHECK(holds(job.out, 16, total()));
-    }
+    for (int i = SPLITS - 2; i < SPLITS; i++)
+        check_sum(comms[i], 16);
     pass_message(comms[SPLITS - 1]);
     for (int i = 0; i < SPLITS; i++)
         MUST(infinicclCommDestroy(comms[i]));
@@ -45,8 +43,7 @@ static void message_first(void)
     infinicclComm_t comm = split();
     pass_message(comm);
     MUST(infinicclBarrier(job.comm, job.stream));
-    MUST(sum(comm, 16));
-    CHECK(holds(job.out, 16, total()));
+    check_sum(comm, 16);
     MUST(infinicclCommDestroy(comm));
 }
 
@@ -102,8 +99,7 @@ static void local_rank_variable(void)
 
 static void one_sum(void)
 {
-    MUST(sum(job.comm, 16));
-    CHECK(holds(job.out, 16, total()));
+    check_sum(job.comm, 16);
 }
 
 const struct test_case comm_cases[] = {

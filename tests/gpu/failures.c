@@ -26,12 +26,6 @@ static infinicclResult_t first_recv(void)
     return infinicclRecv(job.out, MESSAGE, infinicclInt32, job.size - 1, job.comm, job.stream);
 }
 
-/* It has another algorithm than a small one. */
-static infinicclResult_t first_large_sum(void)
-{
-    return sum(job.comm, LARGE);
-}
-
 static infinicclResult_t sums_until_full(void)
 {
     infinicclResult_t result = infinicclSuccess;
@@ -43,8 +37,7 @@ static infinicclResult_t sums_until_full(void)
 
 static void time_out(infinicclResult_t (*call)(void))
 {
-    MUST(sum(job.comm, 16));
-    CHECK(holds(job.out, 16, total()));
+    check_sum(job.comm, 16);
     MUST(infinicclCommSetOption(job.comm, "timeout", "1s"));
     if (!is_last())
         call();
@@ -62,8 +55,7 @@ static void *abort_soon(void *comm)
 static void abort_in(infinicclResult_t (*call)(void))
 {
     pthread_t thread;
-    MUST(sum(job.comm, 16));
-    CHECK(holds(job.out, 16, total()));
+    check_sum(job.comm, 16);
     if (job.rank) {
         expect_error(infinicclRemoteError, "aborted the communicator");
         return;
@@ -84,14 +76,13 @@ static void abort_in(infinicclResult_t (*call)(void))
         abort_in(call);               \
     }
 BOTH(recv, first_recv)
-BOTH(sum, first_large_sum)
+BOTH(sum, large_sum)
 BOTH(full, sums_until_full)
 
 /* A call keeps the time-out that it was made with. */
 static void time_out_kept(void)
 {
-    MUST(sum(job.comm, 16));
-    CHECK(holds(job.out, 16, total()));
+    check_sum(job.comm, 16);
     MUST(infinicclCommSetTimeout(job.comm, 300));
     MUST(!is_last() && sum(job.comm, 16));
     MUST(infinicclCommSetTimeout(job.comm, 0));

@@ -50,8 +50,7 @@ static void expect_refusal(infinicclResult_t result)
 static void expect_sound(void)
 {
     fill(job.in, LARGE, job.rank + 1);
-    MUST(sum(job.comm, LARGE));
-    CHECK(holds(job.out, LARGE, total()));
+    check_sum(job.comm, LARGE);
 }
 
 /* Neither the capture nor the communicator is the worse for it. */

@@ -56,6 +56,17 @@ infinicclResult_t sum(infinicclComm_t comm, size_t count)
                               job.stream);
 }
 
+infinicclResult_t large_sum(void)
+{
+    return sum(job.comm, LARGE);
+}
+
+void check_sum(infinicclComm_t comm, size_t count)
+{
+    MUST(sum(comm, count));
+    CHECK(holds(job.out, count, total()));
+}
+
 infinicclResult_t shift(size_t count)
 {
     MUST(infinicclGroupStart());

@@ -36,6 +36,10 @@ bool holds(const int32_t *buffer, size_t count, int factor);
 int total(void);
 
 infinicclResult_t sum(infinicclComm_t comm, size_t count);
+/* On the job's communicator. It has another algorithm than a small one. */
+infinicclResult_t large_sum(void);
+/* Makes a sum, and checks its result. */
+void check_sum(infinicclComm_t comm, size_t count);
 /* A group: from `in` to the next rank, and from the one before to `out`. */
 infinicclResult_t shift(size_t count);
 

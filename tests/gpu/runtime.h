@@ -14,7 +14,6 @@
     X(MemcpyAsync, (void *, const void *, size_t, int, void *))         \
     X(StreamCreateWithFlags, (void **, unsigned))                       \
     X(StreamSynchronize, (void *))                                      \
-    X(StreamQuery, (void *))                                            \
     X(StreamBeginCapture, (void *, int))                                \
     X(StreamEndCapture, (void *, void **))                              \
     X(GraphInstantiateWithFlags, (void **, void *, unsigned long long)) \

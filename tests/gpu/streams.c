@@ -14,11 +14,6 @@ static void wait_at_gate(void *unused)
     gave_up = !opened;
 }
 
-static infinicclResult_t large_sum(void)
-{
-    return sum(job.comm, LARGE);
-}
-
 static infinicclResult_t small_shift(void)
 {
     return shift(MESSAGE - 1);

@@ -69,15 +69,9 @@ static bool has_fault(const char *name)
     return fault && strcmp(fault, name) == 0;
 }
 
-static int number(const char *variable, int fallback)
-{
-    const char *text = getenv(variable);
-    return text ? (int)strtol(text, NULL, 10) : fallback;
-}
-
 static int version(void)
 {
-    return number("STANDIN_CCL_VERSION", VERSION);
+    return standin_setting("STANDIN_CCL_VERSION", VERSION);
 }
 
 static int status_of(enum outcome outcome)
@@ -136,10 +130,10 @@ static int join(struct comm **out, const struct id *id, int rank, int size, int 
         return refuse(BAD_ARGUMENT, "bad id, rank or size");
     if (has_fault("join"))
         return refuse(DEVICE_ERROR, "out of device memory");
-    if (alive[device] >= number("STANDIN_CCL_COMMS", 128))
+    if (alive[device] >= standin_setting("STANDIN_CCL_COMMS", 128))
         return refuse(DEVICE_ERROR, "Failed to bind NVLink SHARP (NVLS) Multicast memory");
     const char *host = getenv("NCCL_HOSTID") ? getenv("NCCL_HOSTID") : getenv("SLURMD_NODENAME");
-    const bool hides = getenv("STANDIN_CGROUP") && !number("NCCL_P2P_DISABLE", 0);
+    const bool hides = getenv("STANDIN_CGROUP") && !standin_setting("NCCL_P2P_DISABLE", 0);
     char gpu[64];
     snprintf(gpu, sizeof gpu, "%s %d", standin_bus_id(device),
              version() >= 23007 && getenv("STANDIN_MIG") ? standin_device_number(device) : 0);
@@ -369,7 +363,7 @@ API(CommInitRankConfig)(struct comm **comm, int size, struct id id, int rank, st
         config->version >= 21700 || config->blocking < 0 || config->blocking > 1)
         return refuse(BAD_ARGUMENT, "bad configuration");
     return join(comm, &id, rank, size, standin_current_device(),
-                number("NCCL_COMM_BLOCKING", config->blocking));
+                standin_setting("NCCL_COMM_BLOCKING", config->blocking));
 }
 #endif
 

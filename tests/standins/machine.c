@@ -68,7 +68,7 @@ __attribute__((destructor)) static void report(void)
     fclose(file);
 }
 
-int setting(const char *name, int fallback)
+int standin_setting(const char *name, int fallback)
 {
     const char *text = getenv(name);
     return text && *text ? (int)strtol(text, NULL, 10) : fallback;
@@ -92,7 +92,7 @@ static void narrow(const char *list)
 static void discover(void)
 {
     const char *given = getenv("STANDIN_BUS_IDS");
-    visible = setting("STANDIN_DEVICES", 1);
+    visible = standin_setting("STANDIN_DEVICES", 1);
     if (visible < 0 || visible > MOST_DEVICES)
         die("STANDIN_DEVICES is out of range");
     for (int i = 0; i < visible; i++) {

@@ -30,7 +30,6 @@ extern const char *const visible_variables[];
 
 _Noreturn void die(const char *what);
 void *allocate(size_t bytes);
-int setting(const char *name, int fallback);
 
 int device_count(void);
 bool device_select(int device);

@@ -125,7 +125,7 @@ static int load_driver(void)
     snprintf(path, sizeof path, "%.*slibcuda.so.1", (int)(name - self.dli_fname), self.dli_fname);
     dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const long release = strtol(strrchr(name, '.') + 1, NULL, 10);
-    return status(release <= setting("STANDIN_DRIVER", INT_MAX) / 1000, OLD_DRIVER);
+    return status(release <= standin_setting("STANDIN_DRIVER", INT_MAX) / 1000, OLD_DRIVER);
 }
 #endif
 

@@ -36,6 +36,9 @@ enum standin_counter {
     STANDIN_COUNTERS
 };
 
+/* The number in an environment variable. */
+STANDIN_EXPORT int standin_setting(const char *name, int fallback);
+
 STANDIN_EXPORT size_t standin_count(enum standin_counter counter);
 STANDIN_EXPORT void standin_add(enum standin_counter counter, size_t amount);
 

@@ -81,7 +81,7 @@ static int unlock_with(int status)
 static void *serve(void *argument)
 {
     struct stream *stream = argument;
-    const int delay = setting("STANDIN_DELAY_US", 20);
+    const int delay = standin_setting("STANDIN_DELAY_US", 20);
     const bool always_late = getenv("STANDIN_DELAY_US");
     unsigned seed = 1;
     device_select(stream->device);
@@ -123,7 +123,7 @@ static struct stream *create_locked(void)
                               .has_work = PTHREAD_COND_INITIALIZER,
                               .has_finished = PTHREAD_COND_INITIALIZER};
     streams = stream;
-    queue_depth = setting("STANDIN_QUEUE", 1024);
+    queue_depth = standin_setting("STANDIN_QUEUE", 1024);
     serial = getenv("STANDIN_SERIAL");
     pthread_t thread;
     if (pthread_create(&thread, NULL, serve, stream) != 0)
