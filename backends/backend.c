@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/util/clock.h"
+
 static inline infinicclResult_t error_of(const struct iccl_backend *backend)
 {
     infinicclResult_t error = backend->error;
@@ -17,6 +19,7 @@ void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
     if (backend->error != infinicclSuccess)
         return;
     snprintf(backend->message, sizeof backend->message, "%s", iccl_error_message());
+    backend->failed_at = iccl_wall_clock();
     backend->error = error;
     iccl_record_fail(backend->record, error, backend->message);
     backend->ops->fail(backend, error, backend->message);

@@ -116,6 +116,7 @@ struct iccl_backend {
 
     _Atomic infinicclResult_t error; /* sticky; `message` is complete before it is set */
     char message[ICCL_MESSAGE_MAX];
+    uint64_t failed_at; /* nanoseconds since 1970 */
 };
 
 /* Collective, and fails on all ranks or on none. `team` outlives the backend; `boot` does not. */

@@ -4,6 +4,7 @@ libcore_la_SOURCES += \
 	backends/context.c backends/context.h \
 	backends/device_guard.c backends/device_guard.h \
 	backends/engine.c backends/engine.h \
+	backends/failed.c backends/failed.h \
 	backends/island.h \
 	backends/link.h \
 	backends/parts.c backends/parts.h \

@@ -139,11 +139,16 @@ infinicclResult_t iccl_team_init(struct iccl_team *team)
     return infinicclSuccess;
 }
 
+uint64_t iccl_team_derived_id(const struct iccl_team *parent, uint64_t salt)
+{
+    return iccl_hash(parent->id, &salt, sizeof salt);
+}
+
 infinicclResult_t iccl_team_derive(struct iccl_team *team, const struct iccl_team *parent,
                                    const int *ranks, int size, uint64_t salt)
 {
     *team = (struct iccl_team){.size = size,
-                               .id = iccl_hash(parent->id, &salt, sizeof salt),
+                               .id = iccl_team_derived_id(parent, salt),
                                .world = parent->world,
                                .members = calloc(size, sizeof *team->members),
                                .device = parent->device,

@@ -12,6 +12,7 @@
 /* What each rank publishes at start. The pointers last as long as its world. */
 struct iccl_member {
     int world_rank;
+    int task; /* Slurm's number for it, or -1 */
     char node[ICCL_NODE_MAX];
     uint64_t kernel;  /* the same for ranks that share CPUs, as test nodes do */
     uint64_t process; /* the same for ranks that are threads of one */
@@ -37,6 +38,7 @@ struct iccl_world {
     /* How the native backend reaches the members, from when it has first been opened among all. */
     struct iccl_fabric *fabric;
     void (*release_fabric)(struct iccl_fabric *fabric);
+    struct iccl_store *store;  /* the fabric's; NULL on the MPI backends */
     atomic_bool *told_of_loss; /* in the fabric's shared memory; see native/lossy_notice.h */
     struct iccl_member members[];
 };
@@ -78,6 +80,7 @@ infinicclResult_t iccl_team_study(struct iccl_team *team);
  */
 infinicclResult_t iccl_team_derive(struct iccl_team *team, const struct iccl_team *parent,
                                    const int *ranks, int size, uint64_t salt);
+uint64_t iccl_team_derived_id(const struct iccl_team *parent, uint64_t salt);
 /* Takes a team of zeros, or one whose making has failed. */
 void iccl_team_release(struct iccl_team *team);
 

@@ -15,10 +15,11 @@ struct iccl_comm {
     infinicclComm_t handle;
     uint32_t sequence; /* of the latest collective */
     uint64_t history;  /* see ICCL_SIGNATURE_HISTORY */
-    uint32_t splits;
+    uint32_t splits, shrinks;
     uint32_t trace_number; /* 0 unless the trace knows it */
     int device_index;      /* -1 for the CPU */
     bool from_unique_id, ends_with_job;
+    bool is_left_out;                /* CommShrink has failed on it */
     bool with_devices;               /* of any rank; its calls go through lib/batch.h */
     bool may_hold_streams;           /* see lib/holds.h */
     _Atomic pthread_t failed_holder; /* a thread whose hold has failed, or 0 */
@@ -45,6 +46,12 @@ struct iccl_comm {
     struct iccl_team team;
 };
 
+static inline infinicclResult_t iccl_comm_fail_ended(void)
+{
+    return iccl_fail(infinicclInvalidUsage,
+                     "infinicclFinalize has ended this communicator; call Finalize last");
+}
+
 /* Enters a handle whose communicator can take calls. Otherwise `*comm` is NULL. */
 static inline infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct iccl_comm **comm)
 {
@@ -55,8 +62,7 @@ static inline infinicclResult_t iccl_comm_enter(infinicclComm_t handle, struct i
         return infinicclSuccess;
     *comm = NULL;
     iccl_handle_leave(handle);
-    return iccl_fail(infinicclInvalidUsage,
-                     "infinicclFinalize has ended this communicator; call Finalize last");
+    return iccl_comm_fail_ended();
 }
 
 #endif

@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/failed.h"
+#include "backends/native/store.h"
 #include "common/trace/meter.h"
 #include "common/util/log.h"
 #include "common/util/text.h"
 #include "devices/cpu/codecs/codec.h"
 #include "lib/form.h"
 #include "lib/handles.h"
+#include "lib/outcome.h"
 #include "lib/profile.h"
 #include "lib/profile_requests.h"
 #include "lib/progress.h"
@@ -17,6 +20,7 @@
 infinicclResult_t iccl_comm_settings(struct iccl_settings *settings)
 {
     ICCL_TRY(iccl_settings_load(settings));
+    iccl_outcome_watch();
     iccl_log_set_level(settings->log);
     iccl_profile_start(settings);
     return infinicclSuccess;
@@ -107,17 +111,21 @@ static infinicclResult_t meet_devices(struct iccl_comm *comm)
 
 /* Gives a communicator whose team has formed its backend. Frees it on failure. */
 static infinicclResult_t equip(struct iccl_comm *comm, struct iccl_boot *boot,
-                               infinicclResult_t status, uint64_t since, struct iccl_comm **out)
+                               infinicclResult_t status, uint64_t since, bool may_have_failed,
+                               struct iccl_comm **out)
 {
     struct iccl_team *team = &comm->team;
     struct iccl_backend *backend;
     if (status == infinicclSuccess)
         status = iccl_registry_open_backend(team, boot, &backend);
+    const bool has_failed = may_have_failed && status == infinicclRemoteError;
+    if (has_failed)
+        status = iccl_failed_open(team, status, &backend);
     if (status == infinicclSuccess) {
         comm->backend = backend;
         status = iccl_progress_add_comm();
     }
-    if (status == infinicclSuccess)
+    if (status == infinicclSuccess && !has_failed)
         status = meet_devices(comm);
     if (status != infinicclSuccess) {
         iccl_comm_free(comm);
@@ -125,16 +133,20 @@ static infinicclResult_t equip(struct iccl_comm *comm, struct iccl_boot *boot,
     }
     backend->record = iccl_record_open(team->id, team->rank, team->size,
                                        team->members[(team->rank + 1) % team->size]->node);
+    comm->device_index = team->members[team->rank]->device_index;
+    *out = comm;
+    if (has_failed) {
+        iccl_record_fail(backend->record, backend->error, backend->message);
+        return infinicclSuccess;
+    }
     if (team->rank == 0)
         iccl_log(ICCL_LOG_INFO, "%d rank%s, started through %s, on the %s backend", team->size,
                  team->size == 1 ? "" : "s", boot->method, backend->ops->name);
     iccl_comm_warn_uncompressed(comm);
-    comm->device_index = team->members[team->rank]->device_index;
     if (since) {
         iccl_profile_comm(comm, since);
         iccl_profile_meter_requests(comm);
     }
-    *out = comm;
     return infinicclSuccess;
 }
 
@@ -152,11 +164,12 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
     status = wish.place
                  ? iccl_team_place(&comm->team, boot, status, wish.has_index ? &wish.index : NULL)
                  : iccl_team_form(&comm->team, boot, status);
-    return equip(comm, boot, status, since, out);
+    return equip(comm, boot, status, since, false, out);
 }
 
-infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_boot *subset,
-                                   const int *ranks, uint64_t salt, struct iccl_comm **out)
+static infinicclResult_t derive(const struct iccl_comm *parent, struct iccl_boot *subset,
+                                const int *ranks, uint64_t salt, bool may_have_failed,
+                                struct iccl_comm **out)
 {
     const struct iccl_team *team = &parent->team;
     struct iccl_comm *comm = calloc(1, sizeof *comm);
@@ -166,13 +179,27 @@ infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_b
     int previous = parent->device_index;
     comm->ends_with_job = parent->ends_with_job;
     infinicclResult_t status = iccl_team_derive(&comm->team, team, ranks, subset->size, salt);
+    iccl_store_add_comm(team->world->store, comm->team.id);
     if (status == infinicclSuccess)
         status = iccl_device_enter(team->device, parent->device_index, &previous);
     if (status != infinicclSuccess)
         spread(subset, status, team->settings.timeout);
-    status = equip(comm, subset, status, since, out);
+    status = equip(comm, subset, status, since, may_have_failed, out);
     iccl_device_leave(team->device, parent->device_index, previous);
     return status;
+}
+
+infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_boot *subset,
+                                   const int *ranks, uint64_t salt, struct iccl_comm **out)
+{
+    return derive(parent, subset, ranks, salt, false, out);
+}
+
+infinicclResult_t iccl_comm_derive_survivors(const struct iccl_comm *parent, struct iccl_boot *boot,
+                                             const int *ranks, uint64_t salt,
+                                             struct iccl_comm **out)
+{
+    return derive(parent, boot, ranks, salt, true, out);
 }
 
 infinicclResult_t iccl_comm_publish(struct iccl_comm *comm, infinicclComm_t *handle)
@@ -200,6 +227,8 @@ void iccl_comm_close(struct iccl_comm *comm, struct iccl_backend *backend)
     }
     iccl_device_pool_leave(comm->pool, false);
     comm->pool = NULL;
+    if (comm->team.world)
+        iccl_store_remove_comm(comm->team.world->store, comm->team.id);
     iccl_team_release(&comm->team);
 }
 

@@ -26,6 +26,13 @@ infinicclResult_t iccl_comm_create(struct iccl_boot *boot, const struct iccl_set
 /* The same over these `ranks` of the parent's, on its device. See iccl_team_derive for `salt`. */
 infinicclResult_t iccl_comm_derive(const struct iccl_comm *parent, struct iccl_boot *subset,
                                    const int *ranks, uint64_t salt, struct iccl_comm **comm);
+/*
+ * The same for CommShrink. Another rank's fault gives a communicator that has failed, and not an
+ * error, since other members may have been done before it.
+ */
+infinicclResult_t iccl_comm_derive_survivors(const struct iccl_comm *parent, struct iccl_boot *boot,
+                                             const int *ranks, uint64_t salt,
+                                             struct iccl_comm **comm);
 /* Gives a new communicator its handle, or frees it. */
 infinicclResult_t iccl_comm_publish(struct iccl_comm *comm, infinicclComm_t *handle);
 

@@ -95,13 +95,6 @@ static struct comm_boot boot_over(struct iccl_comm *comm)
                       (struct iccl_subset){comm->team.rank, comm->team.size, gather, comm});
 }
 
-static infinicclResult_t enter_outside_group(infinicclComm_t handle, struct iccl_comm **comm)
-{
-    if (iccl_group_is_open())
-        return iccl_fail(infinicclInvalidUsage, "this call cannot be part of a group");
-    return iccl_comm_enter(handle, comm);
-}
-
 static infinicclResult_t split(struct iccl_comm *parent, int color, int key, infinicclComm_t *out)
 {
     struct comm_boot over = boot_over(parent);
@@ -123,7 +116,7 @@ infinicclResult_t infinicclCommSplit(infinicclComm_t handle, int color, int key,
 {
     ICCL_REQUIRE(out);
     struct iccl_comm *comm;
-    ICCL_TRY(iccl_report(enter_outside_group(handle, &comm), __func__, -1));
+    ICCL_TRY(iccl_report(iccl_group_enter_outside(handle, &comm), __func__, -1));
     infinicclResult_t result = iccl_report_in(split(comm, color, key, out), __func__, &comm->team);
     iccl_handle_leave(handle);
     return result;
@@ -245,7 +238,7 @@ infinicclResult_t infinicclCommSetOption(infinicclComm_t handle, const char *nam
     ICCL_REQUIRE(name);
     ICCL_REQUIRE(value);
     struct iccl_comm *comm;
-    ICCL_TRY(iccl_report(enter_outside_group(handle, &comm), __func__, -1));
+    ICCL_TRY(iccl_report(iccl_group_enter_outside(handle, &comm), __func__, -1));
     infinicclResult_t result = iccl_report_in(set_option(comm, name, value), __func__, &comm->team);
     iccl_handle_leave(handle);
     return result;
@@ -254,7 +247,7 @@ infinicclResult_t infinicclCommSetOption(infinicclComm_t handle, const char *nam
 infinicclResult_t infinicclCommSetTimeout(infinicclComm_t handle, size_t milliseconds)
 {
     struct iccl_comm *comm;
-    ICCL_TRY(iccl_report(enter_outside_group(handle, &comm), __func__, -1));
+    ICCL_TRY(iccl_report(iccl_group_enter_outside(handle, &comm), __func__, -1));
     struct iccl_settings settings = comm->team.settings;
     char text[32];
     snprintf(text, sizeof text, "%zums", milliseconds);

@@ -5,6 +5,7 @@
 
 #include "common/util/clock.h"
 #include "common/util/text.h"
+#include "lib/outcome.h"
 #include "lib/peer_info.h"
 #include "lib/place.h"
 
@@ -88,6 +89,7 @@ static infinicclResult_t form(struct iccl_team *team, struct iccl_boot *boot,
     bool moves = placing && place.member.visible_count, unplaced = moves;
     if (status == infinicclSuccess)
         status = moves ? iccl_place_ask(&place, index) : iccl_place_stay(&place, team);
+    place.member.task = iccl_outcome_task();
     place.member.nonce = iccl_now() ^ (uintptr_t)team;
     status = exchange_infos(team, boot, status, &place.member, &unplaced);
     for (int rank = 0; status == infinicclSuccess && rank < team->size; rank++)

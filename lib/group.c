@@ -47,6 +47,13 @@ bool iccl_group_is_open(void)
     return atomic_load_explicit(&open_groups, memory_order_relaxed) && group.depth;
 }
 
+infinicclResult_t iccl_group_enter_outside(infinicclComm_t handle, struct iccl_comm **comm)
+{
+    if (iccl_group_is_open())
+        return iccl_fail(infinicclInvalidUsage, "this call cannot be part of a group");
+    return iccl_comm_enter(handle, comm);
+}
+
 infinicclResult_t iccl_group_add_call(infinicclComm_t handle, const struct iccl_call *call,
                                       void *storage)
 {

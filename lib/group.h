@@ -2,9 +2,11 @@
 #ifndef ICCL_GROUP_H
 #define ICCL_GROUP_H
 
-#include "backends/call.h"
+#include "lib/comm.h"
 
 bool iccl_group_is_open(void);
+/* As iccl_comm_enter, for a call that cannot be part of a group. */
+infinicclResult_t iccl_group_enter_outside(infinicclComm_t handle, struct iccl_comm **comm);
 
 /* Queues a copy of `call`. Frees `storage`, which may be NULL, when it no longer needs the call. */
 infinicclResult_t iccl_group_add_call(infinicclComm_t handle, const struct iccl_call *call,

@@ -199,6 +199,17 @@ infinicclResult_t infinicclCommUserRank(infinicclComm_t handle, int *rank)
     return infinicclSuccess;
 }
 
+infinicclResult_t infinicclCommOriginalRanks(infinicclComm_t handle, int *ranks)
+{
+    ICCL_REQUIRE(ranks);
+    PIN(comm, handle);
+    const bool has_ended = !comm->backend;
+    for (int rank = 0; rank < comm->team.size && !has_ended; rank++)
+        ranks[rank] = comm->team.members[rank]->world_rank;
+    iccl_handle_unpin();
+    return iccl_report(has_ended ? iccl_comm_fail_ended() : infinicclSuccess, __func__, -1);
+}
+
 infinicclResult_t infinicclCommDevice(infinicclComm_t handle, int *device)
 {
     ICCL_REQUIRE(device);

@@ -20,6 +20,7 @@ pkgconfig_DATA = lib/infiniccl.pc
 # What the SPANK plugin shares with the library. It needs nothing but libc.
 BASE_SOURCE_FILES = \
 	common/settings/compress.c common/settings/compress.h \
+	common/settings/outcome.h \
 	common/settings/settings.c common/settings/settings.h \
 	common/settings/task.c common/settings/task.h \
 	common/util/clock.h \
@@ -40,6 +41,7 @@ libcore_la_SOURCES = $(BASE_SOURCE_FILES) \
 
 libcore_la_SOURCES += \
 	lib/admission.c \
+	lib/agreement.c lib/agreement.h \
 	lib/batch.h \
 	lib/choice.c lib/choice.h \
 	lib/collectives.c \
@@ -56,6 +58,7 @@ libcore_la_SOURCES += \
 	lib/lifecycle.c \
 	lib/loop.c lib/loop.h \
 	lib/memory.c \
+	lib/outcome.c lib/outcome.h \
 	lib/peer_info.c lib/peer_info.h \
 	lib/place.c lib/place.h \
 	lib/profile_requests.c lib/profile_requests.h \
@@ -65,9 +68,12 @@ libcore_la_SOURCES += \
 	lib/request.c lib/request.h \
 	lib/request_handles.c lib/request_handles.h \
 	lib/waits.c \
+	common/records/loss.h \
 	common/records/record.c common/records/record.h \
 	lib/registry.c lib/registry.h \
 	lib/report.c lib/report.h \
+	lib/shrink.c \
+	lib/store_boot.c lib/store_boot.h \
 	lib/submit.c lib/submit.h \
 	lib/subset.h \
 	common/util/signature.c common/util/signature.h \

@@ -147,7 +147,7 @@ infinicclResult_t iccl_loop_wait(struct iccl_request *request)
 void iccl_loop_until(struct iccl_comm *const *comms, int count, bool (*is_over)(void *argument),
                      void *argument)
 {
-    struct waiter waiter = {0};
+    struct waiter waiter = {.oversubscribed = count && comms[0]->team.oversubscribed};
     while (!is_over(argument)) {
         bool moved = false;
         for (int i = 0; i < count; i++) {

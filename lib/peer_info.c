@@ -12,6 +12,7 @@ struct header {
     int16_t numa, device_index;
     uint16_t visible_count, cpu_bytes;
     uint8_t vendor, unplaced;
+    int32_t task;
     uint64_t kernel, network, device_files, nonce, process;
     iccl_pci visible[];
 };
@@ -39,6 +40,7 @@ infinicclResult_t iccl_peer_info_write(const struct iccl_peer_info *info, struct
     header->cpu_bytes = cpu_bytes;
     header->vendor = member->vendor;
     header->unplaced = info->unplaced;
+    header->task = member->task;
     header->kernel = member->kernel;
     header->nonce = member->nonce;
     header->process = member->process;
@@ -73,7 +75,8 @@ bool iccl_peer_info_read(struct iccl_blob blob, struct iccl_peer_info *info)
         strings[i] = data + at;
         at += strlen(strings[i]) + 1;
     }
-    *info = (struct iccl_peer_info){{.kernel = header->kernel,
+    *info = (struct iccl_peer_info){{.task = header->task,
+                                     .kernel = header->kernel,
                                      .nonce = header->nonce,
                                      .process = header->process,
                                      .network = header->network,

@@ -12,6 +12,9 @@
 #define WATCH_AFTER ICCL_SECOND
 #define WATCHED_NODES_MAX 256
 #define GRACE_TIME (200 * ICCL_MILLISECOND)
+/* With --iccl-survive=yes: that, and when a rank that may have no connection is first asked. */
+#define SHORT_GRACE_TIME (20 * ICCL_MILLISECOND)
+#define EARLY_ASK (100 * ICCL_MILLISECOND)
 /* At the time-out: when a waiter counts as stopped. */
 #define STOPPED_AFTER (500 * ICCL_MILLISECOND)
 
@@ -73,7 +76,8 @@ static uint64_t suspect(struct iccl_suspicion *suspicion, int rank, uint64_t sin
 /* Whether a rank has been gone long enough for its last messages to have arrived. */
 static bool stays_gone(struct iccl_native *native, int rank, const struct iccl_stall *stall)
 {
-    return suspect(&native->gone, rank, stall->pending_since, stall->now) >= GRACE_TIME;
+    return suspect(&native->gone, rank, stall->pending_since, stall->now) >=
+           (team_of(native)->settings.survive ? SHORT_GRACE_TIME : GRACE_TIME);
 }
 
 infinicclResult_t iccl_native_fail_gone(const struct iccl_native *native,
@@ -281,9 +285,10 @@ static infinicclResult_t diagnose(struct iccl_native *native, const struct iccl_
     native->node.own->status.blocker = blockers[0];
     native->node.own->status.stalled_at = stall->now;
 
+    const uint64_t first_ask = team_of(native)->settings.survive ? EARLY_ASK : ICCL_ASK_INTERVAL;
     for (int i = 0; i < count; i++) {
         if (iccl_native_local_index(native, blockers[i]) < 0 &&
-            stall->now - stall->pending_since >= ICCL_ASK_INTERVAL)
+            stall->now - stall->pending_since >= first_ask)
             iccl_net_ask(native->net, blockers[i], stall->now - ICCL_ASK_INTERVAL);
         ICCL_TRY(compare_calls(native, blockers[i], stall->pending_since));
     }

@@ -16,6 +16,7 @@ struct first_info {
 struct second_info {
     _Alignas(16) unsigned access;
     uint32_t warning_bytes;
+    uint64_t journal;
 };
 
 static int compare_ranks(const void *a, const void *b, void *argument)
@@ -149,6 +150,12 @@ infinicclResult_t iccl_fabric_meet(struct iccl_fabric *fabric, const struct iccl
         *own = join_node(fabric, team, layout, infos);
         if (*own == infinicclSuccess && layout->nodes > 1)
             *own = join_network(fabric, team, layout, infos);
+        if (*own == infinicclSuccess)
+            *own =
+                iccl_store_open(team,
+                                &(struct iccl_store_setup){&fabric->neighbours, layout->local_count,
+                                                           fabric->network, fabric->connections},
+                                &fabric->store, &fabric->journal);
     }
     free(infos);
     return status;
@@ -165,6 +172,7 @@ infinicclResult_t iccl_fabric_describe(const struct iccl_fabric *fabric, size_t 
         return iccl_fail_memory();
     struct second_info *info = (struct second_info *)(data + skip);
     info->access = fabric->neighbours.access;
+    info->journal = fabric->journal;
     info->warning_bytes = strlen(warning);
     if (address.bytes)
         memcpy(info + 1, address.data, address.bytes);
@@ -220,11 +228,13 @@ infinicclResult_t iccl_fabric_connect(struct iccl_fabric *fabric, const struct i
         warns &= !text;
         if (apart < 0 && !(info->access & (ICCL_MAY_READ | ICCL_SAME_NAMESPACES)))
             apart = rank;
-        if (layout->node_of[rank] == layout->node)
+        if (layout->node_of[rank] == layout->node) {
             fabric->neighbours.access &= info->access;
-        else
+            ICCL_TRY(iccl_store_connect(fabric->store, rank, info->journal));
+        } else {
             ICCL_TRY(iccl_network_learn_ucx(fabric->network, fabric->connections[rank],
                                             (struct iccl_blob){info + 1, rest - text}));
+        }
     }
     if (team->rank == 0)
         warn_of_containers(fabric, team, apart);
@@ -240,6 +250,7 @@ void iccl_fabric_release(struct iccl_fabric *fabric)
 {
     if (!fabric)
         return;
+    iccl_store_close(fabric->store);
     if (fabric->network)
         iccl_network_leave(fabric->network, fabric->connections, fabric->size);
     iccl_neighbours_release(&fabric->neighbours);

@@ -7,6 +7,7 @@
 
 #include "backends/native/net/net.h"
 #include "backends/native/shm/neighbours.h"
+#include "backends/native/store.h"
 #include "common/settings/tuning.h"
 
 struct iccl_fabric {
@@ -16,6 +17,8 @@ struct iccl_fabric {
     struct iccl_network *network; /* NULL on one node */
     struct iccl_network_choice choice;
     struct iccl_tcp_endpoint **connections; /* by world rank; NULL on this node */
+    struct iccl_store *store;
+    uint64_t journal; /* where this rank's part of that lies */
 };
 
 /* Not collective. The team has all ranks of its world. */

@@ -8,6 +8,8 @@
 /* How long a call may outlast a rank that it needs, and one that it may need. */
 #define FAIL_AFTER (2 * ICCL_SECOND)
 #define WARN_AFTER (10 * ICCL_SECOND)
+/* With --iccl-survive=yes it outlasts either only so long, and looks as often. */
+#define SURVIVAL_PACE (100 * ICCL_MILLISECOND)
 
 static const struct iccl_native *owner_of(const struct iccl_late_diagnosis *diagnosis)
 {
@@ -170,17 +172,20 @@ static infinicclResult_t find_dead_rank(struct iccl_late_diagnosis *diagnosis,
     struct iccl_native *native = (struct iccl_native *)owner_of(diagnosis);
     struct iccl_death_watch *watch = &native->death_watch;
     const uint64_t now = iccl_now();
-    if (now - iccl_max(since, watch->looked_at) < ICCL_ASK_INTERVAL)
+    const bool survives = native->backend.team->settings.survive;
+    if (now - iccl_max(since, watch->looked_at) < (survives ? SURVIVAL_PACE : ICCL_ASK_INTERVAL))
         return infinicclSuccess;
     watch->looked_at = now;
     iccl_native_lock(native);
     ask_all(native, now - ICCL_ASK_INTERVAL);
     const int rank = first_dead(native);
-    const bool needed = rank >= 0 && is_needed(native, rank, awaited);
+    const bool needed = rank >= 0 && (survives || is_needed(native, rank, awaited));
     iccl_native_unlock(native);
     if (rank < 0 || watch->found_at < since)
         watch->found_at = rank < 0 ? 0 : now;
-    if (rank < 0 || now - watch->found_at < (needed ? FAIL_AFTER : WARN_AFTER))
+    if (rank < 0 || now - watch->found_at < (survives ? SURVIVAL_PACE
+                                             : needed ? FAIL_AFTER
+                                                      : WARN_AFTER))
         return infinicclSuccess;
     if (needed)
         return iccl_native_fail_gone(native, signature, rank, "has exited or died");

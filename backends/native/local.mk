@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
 	backends/native/fabric.c backends/native/fabric.h \
 	backends/native/run.c backends/native/run.h \
 	backends/native/slow_link.c backends/native/slow_link.h \
+	backends/native/store.c backends/native/store.h \
 	backends/native/workspace.c backends/native/workspace.h \
 	backends/native/rank_status.h \
 	backends/native/state.h \
@@ -25,6 +26,7 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/algorithms.h \
 	backends/native/shm/cma.c backends/native/shm/cma.h \
 	backends/native/shm/handover.c backends/native/shm/handover.h \
+	backends/native/shm/journal.c backends/native/shm/journal.h \
 	backends/native/shm/neighbours.c backends/native/shm/neighbours.h \
 	backends/native/shm/shm.c backends/native/shm/shm.h \
 	backends/native/shm/slots.c backends/native/shm/slots.h \
@@ -39,6 +41,7 @@ libcore_la_SOURCES += \
 	backends/native/net/net.h \
 	backends/native/net/network.c \
 	backends/native/net/peer.c backends/native/net/peer.h \
+	backends/native/net/mailbox.c backends/native/net/mailbox.h \
 	backends/native/net/spares.c backends/native/net/spares.h \
 	backends/native/net/state.h \
 	backends/native/net/transport.h \

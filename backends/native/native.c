@@ -149,6 +149,7 @@ infinicclResult_t iccl_native_open(struct iccl_team *team, struct iccl_boot *boo
     }
     if (fresh) {
         team->world->fabric = fresh;
+        team->world->store = fresh->store;
         team->world->release_fabric = iccl_fabric_release;
     }
     *backend = &native->backend;

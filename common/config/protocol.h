@@ -10,7 +10,7 @@
 #define ICCL_CONFIG_PROTOCOL_H
 
 /* The marks, in the order of the answer. */
-#define ICCL_CONFIG_SETTING '=' /* backend or intercept, which decide the MPI type */
+#define ICCL_CONFIG_SETTING '=' /* one that decides Slurm's options */
 #define ICCL_CONFIG_BLOCK '+'   /* of slurm:, and holds unless the option is set */
 #define ICCL_CONFIG_LAYOUT '!'  /* replaces what the environment says */
 #define ICCL_CONFIG_DEFAULT '?' /* helps the layout, unless the option is set */

@@ -95,6 +95,22 @@ void iccl_record_close(struct iccl_record *record)
         record->state = ICCL_RECORD_FREE;
 }
 
+void iccl_record_loss(const struct iccl_loss *loss)
+{
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (table && i < ICCL_RECORD_LOSSES && table->losses[i].wall)
+        i++;
+    if (table && i < ICCL_RECORD_LOSSES) {
+        struct iccl_loss unfinished = *loss;
+        unfinished.wall = 0;
+        table->losses[i] = unfinished;
+        atomic_signal_fence(memory_order_release);
+        table->losses[i].wall = loss->wall;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 static void renew(struct iccl_wait *wait, const struct iccl_signature *awaited, uint64_t since,
                   uint64_t now)
 {

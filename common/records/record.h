@@ -9,11 +9,13 @@
 
 #include <stdatomic.h>
 
+#include "common/records/loss.h"
 #include "common/util/signature.h"
 
 #define ICCL_RECORDS_FILE "infiniccl-records"
-#define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000003) /* changes with the layout */
+#define ICCL_RECORDS_MAGIC UINT64_C(0x1cc1ec0bd5000004) /* changes with the layout */
 #define ICCL_RECORDS_MAX 1024
+#define ICCL_RECORD_LOSSES 1024
 #define ICCL_RECORD_CALLS 8
 #define ICCL_RECORD_NODE_MAX 72
 #define ICCL_RECORD_MESSAGE_MAX 320
@@ -68,7 +70,10 @@ struct iccl_records_header {
 struct iccl_records {
     struct iccl_records_header header;
     struct iccl_record records[ICCL_RECORDS_MAX];
+    struct iccl_loss losses[ICCL_RECORD_LOSSES]; /* up to the first whose `wall` is 0 */
 };
+
+_Static_assert(sizeof(struct iccl_records) <= ICCL_MIB, "the manual gives this least ulimit -f");
 
 /*
  * NULL if there is no room: a job does not fail for want of a record, and all that follows takes
@@ -77,6 +82,8 @@ struct iccl_records {
 struct iccl_record *iccl_record_open(uint64_t communicator, int rank, int size,
                                      const char *next_node);
 void iccl_record_close(struct iccl_record *record);
+/* It stays for the life of the process. Thread-safe too. */
+void iccl_record_loss(const struct iccl_loss *loss);
 
 /* These two are on the path of every call. */
 static inline void iccl_record_begin(struct iccl_record *record,

@@ -245,6 +245,8 @@ const struct iccl_setting iccl_setting_table[] = {
      transports, FIELD(transport), 0},
     {"timeout", "ICCL_TIMEOUT", "TIME", "1800", "How long a rank waits for another", &duration,
      NULL, FIELD(timeout), ICCL_SETTING_PER_COMM},
+    {"survive", "ICCL_SURVIVE", "no|yes", "no", "Let the step go on when a rank dies", &choice,
+     no_yes, FIELD(survive), 0},
     {"deterministic", "ICCL_DETERMINISTIC", "no|yes", "no",
      "Reduce in rank order, whatever the size or layout", &choice, no_yes, FIELD(deterministic),
      ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},

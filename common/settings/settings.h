@@ -72,6 +72,7 @@ struct iccl_settings {
     char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
     int transport;                    /* enum iccl_transport_id */
     uint64_t timeout;                 /* nanoseconds; 0 is never */
+    int survive;
     int deterministic;
     int mismatch;                          /* enum iccl_mismatch */
     char tuning[ICCL_SETTING_VALUE_MAX];   /* a file, see common/settings/tuning.h; or "none" */

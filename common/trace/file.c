@@ -39,16 +39,14 @@ static struct iccl_trace_stamp stamp(uint64_t *wall)
     struct iccl_trace_stamp best = {0};
     uint64_t narrowest = UINT64_MAX;
     for (int i = 0; i < 3; i++) {
-        struct timespec real;
-        uint64_t before = iccl_ticks();
-        clock_gettime(CLOCK_REALTIME, &real);
+        uint64_t before = iccl_ticks(), real = iccl_wall_clock();
         uint64_t now = iccl_now(), width = iccl_ticks() - before;
         if (width > narrowest)
             continue;
         narrowest = width;
         best = (struct iccl_trace_stamp){before + width / 2, now};
         if (wall)
-            *wall = (uint64_t)real.tv_sec * ICCL_SECOND + (uint64_t)real.tv_nsec;
+            *wall = real;
     }
     return best;
 }
@@ -267,6 +265,15 @@ void iccl_trace_comm_name(uint32_t number, const char *name)
     memcpy(chunk.name, name, iccl_trace_name_cut(name, strnlen(name, sizeof chunk.name - 1)));
     pthread_mutex_lock(&lock);
     write_chunk(ICCL_CHUNK_COMM_NAME, 0, &chunk, sizeof chunk);
+    pthread_mutex_unlock(&lock);
+}
+
+void iccl_trace_loss(const struct iccl_loss *loss)
+{
+    if (!is_open)
+        return;
+    pthread_mutex_lock(&lock);
+    write_chunk(ICCL_CHUNK_LOSS, 0, loss, sizeof *loss);
     pthread_mutex_unlock(&lock);
 }
 

@@ -1,17 +1,19 @@
 /*
- * A trace file, version 3: a header, then chunks, each with a head. Integers are little-endian.
- * A file may end anywhere, and a reader keeps the chunks that are whole. Version 2 is the same
- * without steps and the names of communicators, and version 1 also lacks the events of requests.
+ * A trace file, version 4: a header, then chunks, each with a head. Integers are little-endian.
+ * A file may end anywhere, and a reader keeps the chunks that are whole. Version 3 is the same
+ * without lost ranks, version 2 also lacks steps and the names of communicators, and version 1 the
+ * events of requests.
  */
 #ifndef ICCL_TRACE_FORMAT_H
 #define ICCL_TRACE_FORMAT_H
 
 #include <stdint.h>
 
+#include "common/records/loss.h"
 #include "common/util/macros.h"
 
 #define ICCL_TRACE_MAGIC "ICCLTRC\n"
-#define ICCL_TRACE_VERSION 3
+#define ICCL_TRACE_VERSION 4
 #define ICCL_TRACE_SUFFIX ".iccltrace"
 #define ICCL_TRACE_CHUNK_MAX (128 * ICCL_KIB)
 #define ICCL_TRACE_LANES 256
@@ -38,6 +40,7 @@ enum iccl_chunk_kind {
     ICCL_CHUNK_NOTE,      /* a sentence for the report */
     ICCL_CHUNK_EXIT,      /* empty: the process has ended by itself */
     ICCL_CHUNK_COMM_NAME, /* struct iccl_trace_comm_name; a later one replaces an earlier */
+    ICCL_CHUNK_LOSS,      /* struct iccl_loss */
     ICCL_CHUNK_KINDS
 };
 
@@ -89,7 +92,7 @@ enum iccl_event {
 
 _Static_assert(sizeof(struct iccl_trace_header) == 248 && sizeof(struct iccl_chunk_head) == 24 &&
                    sizeof(struct iccl_trace_comm) == 56 &&
-                   sizeof(struct iccl_trace_comm_name) == 100,
+                   sizeof(struct iccl_trace_comm_name) == 100 && sizeof(struct iccl_loss) == 104,
                "a new layout needs a new version");
 
 #endif

@@ -44,6 +44,7 @@ void iccl_trace_flush(void);
 /* Fills in comm->number and writes it. */
 void iccl_trace_comm(struct iccl_trace_comm *comm);
 void iccl_trace_comm_name(uint32_t number, const char *name);
+void iccl_trace_loss(const struct iccl_loss *loss);
 void iccl_trace_note(const char *format, ...) ICCL_PRINTF(1);
 
 void iccl_trace_range(const char *name, size_t bytes);

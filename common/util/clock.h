@@ -10,11 +10,22 @@
 #define ICCL_SECOND UINT64_C(1000000000)
 #define ICCL_NEVER UINT64_MAX
 
-static inline uint64_t iccl_now(void)
+static inline uint64_t iccl_read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * ICCL_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t iccl_now(void)
+{
+    return iccl_read_clock(CLOCK_MONOTONIC);
+}
+
+/* Since 1970, and only for people to read. */
+static inline uint64_t iccl_wall_clock(void)
+{
+    return iccl_read_clock(CLOCK_REALTIME);
 }
 
 /* When a time-out that starts now ends. A time-out of 0 never does. */

@@ -5,7 +5,7 @@
  * ignores the stream; on device memory it is ordered on the stream. A communicator serves one
  * thread at a time, except for CommAbort, the queries and its requests. After any error but
  * InvalidArgument, or a refusal to be captured in a graph, a communicator keeps returning that
- * error, and can only be destroyed.
+ * error, and can only be shrunk or destroyed.
  */
 #ifndef INFINICCL_COMM_H
 #define INFINICCL_COMM_H
@@ -78,6 +78,15 @@ infinicclResult_t infinicclCommInitRank(infinicclComm_t *comm, int nranks, infin
 /* Collective. Ranks of one color form a communicator, in key order; a negative color gets NULL. */
 infinicclResult_t infinicclCommSplit(infinicclComm_t comm, int color, int key,
                                      infinicclComm_t *out);
+/*
+ * Collective over the ranks that are left, on a failed or a sound communicator. They all get the
+ * same members, in their old order. A rank that dies meanwhile is left out too, or fails the next
+ * call on `*out`. One that does not answer is left out after the time-out, and gets RemoteError, as
+ * do all ranks of a minority. `comm` is still to be destroyed. NotSupported on the MPI backends.
+ */
+infinicclResult_t infinicclCommShrink(infinicclComm_t comm, infinicclComm_t *out);
+/* For each member, its rank in the communicator that CommInitAll or CommInitRank made. */
+infinicclResult_t infinicclCommOriginalRanks(infinicclComm_t comm, int *ranks);
 /* Waits for the communicator's requests first. */
 infinicclResult_t infinicclCommDestroy(infinicclComm_t comm);
 /* From any thread: ends its calls and requests, tells the other ranks, and destroys it. */

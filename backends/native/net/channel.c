@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "backends/native/net/mailbox.h"
 #include "backends/native/net/stream.h"
 
 /* While only UCX carries data, TCP's system call is made in one of so many polls. */
@@ -102,12 +103,9 @@ static void answer_late(struct iccl_endpoint *asker, const void *body)
     memcpy(&question, body, sizeof question);
     const struct iccl_wire_header left = {question.key, (int32_t)question.rank, ICCL_WIRE_LEFT,
                                           .number = UINT64_MAX};
-    struct iccl_transfer *transfer = iccl_transfer_make(asker->transport, &left, 0);
-    if (!transfer)
-        return;
-    transfer->body = transfer->bytes;
-    transfer->is_orphan = true;
-    asker->transport->ops->send(asker, transfer);
+    struct iccl_transfer *transfer = iccl_transfer_make_orphan(asker, &left);
+    if (transfer)
+        asker->transport->ops->send(asker, transfer);
 }
 
 struct iccl_transfer *iccl_channels_receive(struct iccl_transport *transport,
@@ -121,6 +119,8 @@ struct iccl_transfer *iccl_channels_receive(struct iccl_transport *transport,
     if (!channel) {
         if (from && iccl_wire_is_question(header, body))
             answer_late(from, body);
+        else if (from && body && header->type == ICCL_WIRE_MAILBOX)
+            iccl_mailboxes_receive(network, from, header, body);
         return NULL;
     }
     const struct iccl_layout *layout = channel->setup.node->layout;
@@ -233,6 +233,11 @@ void iccl_net_start(struct iccl_net *net, uint64_t *keys)
 void iccl_net_progress(struct iccl_net *net)
 {
     iccl_channels_progress(iccl_channel_of(net)->network, false);
+}
+
+void iccl_network_progress(struct iccl_network *network)
+{
+    iccl_channels_progress(network, true);
 }
 
 infinicclResult_t iccl_net_connect(struct iccl_net *net, int rank, struct iccl_links *links)

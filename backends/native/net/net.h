@@ -83,6 +83,8 @@ void iccl_net_close(struct iccl_net *net);
 
 /* The rest, and links, are used only under the lock. */
 void iccl_net_progress(struct iccl_net *net);
+/* The same, for a caller without a channel. */
+void iccl_network_progress(struct iccl_network *network);
 /* Fills `links` for a rank on another node. */
 infinicclResult_t iccl_net_connect(struct iccl_net *net, int rank, struct iccl_links *links);
 

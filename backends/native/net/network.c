@@ -69,6 +69,13 @@ static uint64_t farewell_deadline(const struct iccl_network *network)
            (network->has_failures && !network->sound_senders ? ICCL_ALARM_TIME : FAREWELL_TIME);
 }
 
+/* One turn of the wait for a peer's receipt. */
+static bool linger_for(struct iccl_network *network, const struct iccl_tcp_endpoint *connection,
+                       uint64_t deadline)
+{
+    return iccl_channels_linger(network, connection->is_given_up ? 0 : deadline);
+}
+
 static bool has_ucx_traffic(const struct iccl_tcp_endpoint *connection)
 {
     return connection->state == ICCL_TCP_OPEN && connection->ucx &&
@@ -86,8 +93,7 @@ static void await_ucx_receipts(struct iccl_network *network, uint64_t deadline)
                 network->ucx->ops->ping(it->ucx);
         for (struct iccl_tcp_endpoint *it = NULL; (it = iccl_tcp_endpoint_next(tcp, it));) {
             it->users++;
-            while (has_ucx_traffic(it) && it->ucx->is_pinging &&
-                   iccl_channels_linger(network, deadline))
+            while (has_ucx_traffic(it) && it->ucx->is_pinging && linger_for(network, it, deadline))
                 continue;
             it->users--;
         }
@@ -99,7 +105,7 @@ static void await_tcp_receipts(struct iccl_network *network, uint64_t deadline)
 {
     for (struct iccl_tcp_endpoint *it = NULL; (it = iccl_tcp_endpoint_next(&network->tcp, it));) {
         it->users++;
-        while (!iccl_tcp_is_flushed(it) && iccl_channels_linger(network, deadline))
+        while (!iccl_tcp_is_flushed(it) && linger_for(network, it, deadline))
             continue;
         if (!network->has_failures && !iccl_tcp_is_flushed(it))
             iccl_log(ICCL_LOG_WARN, "leaving, although the last messages from %s have not arrived",

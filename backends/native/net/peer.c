@@ -50,14 +50,11 @@ void iccl_peer_send(struct iccl_peer *peer, struct iccl_endpoint *endpoint,
 static void send_copy(struct iccl_peer *peer, struct iccl_endpoint *endpoint,
                       const struct iccl_wire_header *header, const void *body)
 {
-    struct iccl_transfer *transfer =
-        iccl_transfer_make(endpoint->transport, header, header->length);
+    struct iccl_transfer *transfer = iccl_transfer_make_orphan(endpoint, header);
     if (!transfer) {
         iccl_alarm_raise(peer->channel->alarm, infinicclSystemError, "out of memory");
         return;
     }
-    transfer->body = transfer->bytes;
-    transfer->is_orphan = true;
     if (body)
         memcpy(transfer->body, body, header->length);
     iccl_peer_send(peer, endpoint, transfer);

@@ -33,6 +33,7 @@ struct iccl_network {
     bool progressed, eventful;
     atomic_bool awaited;
     struct iccl_peer *owed; /* what came in for these could not be acted on inside UCX's callback */
+    struct iccl_mailbox *mailboxes;
     struct iccl_channel *channels[ICCL_CHANNEL_BUCKETS];
 };
 

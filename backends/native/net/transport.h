@@ -78,6 +78,18 @@ static inline struct iccl_transfer *iccl_transfer_make(struct iccl_transport *tr
     return transfer;
 }
 
+/* One that has room for its own body, and is freed once it has been sent. */
+static inline struct iccl_transfer *iccl_transfer_make_orphan(const struct iccl_endpoint *to,
+                                                              const struct iccl_wire_header *header)
+{
+    struct iccl_transfer *transfer = iccl_transfer_make(to->transport, header, header->length);
+    if (transfer) {
+        transfer->body = transfer->bytes;
+        transfer->is_orphan = true;
+    }
+    return transfer;
+}
+
 /* For its owner. One that is still moving is left to its transport. */
 static inline void iccl_transfer_release(struct iccl_transfer *transfer)
 {

@@ -19,7 +19,9 @@ enum iccl_wire_type {
     /* A probe on TCP is a rendezvous, or the receiver could not tell when it set out. */
     ICCL_WIRE_READY_TO_SEND, /* fragment `number` */
     ICCL_WIRE_CLEAR_TO_SEND,
-    ICCL_WIRE_TYPES
+    ICCL_WIRE_TYPES, /* that a channel takes */
+    /* See mailbox.h. `bytes` is the receiver's rank, and `number` the sender's key. */
+    ICCL_WIRE_MAILBOX = ICCL_WIRE_TYPES
 };
 
 enum iccl_wire_flags {
