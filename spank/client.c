@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/settings/outcome.h"
 #include "spank/config.h"
 #include "spank/options.h"
 #include "spank/variables.h"
@@ -14,6 +15,9 @@ void iccl_client_forget_outer_step(void)
     unsetenv(ICCL_STEP_SECRET);
     unsetenv(ICCL_PLUGIN_EXPECTED);
     unsetenv(ICCL_CONFIG_PLAN);
+    /* These lead to the outer srun. */
+    unsetenv(ICCL_OUTCOME_PORT);
+    unsetenv(ICCL_OUTCOME_SECRET);
 }
 
 /* An option's value in the spelling that equal values share, or "" if it was not given. */

@@ -17,6 +17,8 @@
 UNDECLARED slurm_conf_t slurm_conf;
 UNDECLARED int slurm_conf_get_addr(const char *node, struct sockaddr_storage *address,
                                    uint16_t flags);
+UNDECLARED int net_stream_listen(int *fd, uint16_t *port);
+UNDECLARED int net_stream_listen_ports(int *fd, uint16_t *port, uint16_t *range, bool local);
 
 const char *iccl_cluster_default_mpi(void)
 {
@@ -36,6 +38,17 @@ bool iccl_cluster_lacks_pmix(void)
         folder += length + (folder[length] == ':');
     }
     return true;
+}
+
+infinicclResult_t iccl_cluster_listen(int *fd, uint16_t *port)
+{
+    if (!&slurm_conf || !net_stream_listen || !net_stream_listen_ports)
+        return iccl_fail(infinicclNotSupported, "this Slurm opens no port for a plugin");
+    uint16_t *range = slurm_conf.srun_port_range;
+    if ((range ? net_stream_listen_ports(fd, port, range, false) : net_stream_listen(fd, port)) < 0)
+        return iccl_fail(infinicclSystemError,
+                         "cannot listen for the ranks' outcome: %m; is SrunPortRange used up?");
+    return infinicclSuccess;
 }
 
 static struct {

@@ -142,14 +142,11 @@ static bool next_option(char **answer, char mark, const char **name, char **valu
 
 static infinicclResult_t take_settings(char **answer)
 {
-    static char backend[ICCL_SETTING_VALUE_MAX], intercept[ICCL_SETTING_VALUE_MAX];
     const char *name;
-    for (char *value; next_option(answer, ICCL_CONFIG_SETTING, &name, &value) && value;)
-        snprintf(strcmp(name, "backend") == 0 ? backend : intercept, ICCL_SETTING_VALUE_MAX, "%s",
-                 value);
-    if (!*backend && !*intercept)
-        return infinicclSuccess;
-    return iccl_srun_follow_file(*backend ? backend : NULL, *intercept ? intercept : NULL);
+    bool any = false;
+    for (char *value; next_option(answer, ICCL_CONFIG_SETTING, &name, &value) && value; any = true)
+        ICCL_TRY(iccl_options_take_from_file(name, value));
+    return any && spank_context() == S_CTX_LOCAL ? iccl_srun_choose_mpi() : infinicclSuccess;
 }
 
 static bool was_overridden(const char *name)

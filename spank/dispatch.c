@@ -18,6 +18,7 @@ SPANK_PLUGIN(iccl, 1)
 #include "spank/pyxis.h"
 #include "spank/restart.h"
 #include "spank/srun.h"
+#include "spank/survival.h"
 
 static int report(infinicclResult_t result)
 {
@@ -50,7 +51,7 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
     iccl_options_tidy_site(argc, argv);
     switch (spank_context()) {
     case S_CTX_LOCAL:
-        iccl_srun_remember_start(argc, argv);
+        iccl_srun_remember_start();
         atexit(explain_exit);
         /* fall through */
     case S_CTX_ALLOCATOR:
@@ -79,6 +80,8 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char **argv)
         result = iccl_config_apply(spank, argc, argv);
     if (result == infinicclSuccess && spank_context() == S_CTX_LOCAL)
         result = iccl_srun_prepare_step();
+    if (result == infinicclSuccess)
+        result = iccl_survival_request();
     return report(result);
 }
 

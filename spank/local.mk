@@ -17,10 +17,12 @@ spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	spank/launcher.c spank/launcher.h \
 	spank/node.c spank/node.h \
 	spank/options.c spank/options.h \
+	spank/outcome.c spank/outcome.h \
 	spank/pyxis.c spank/pyxis.h \
 	spank/request.c spank/request.h \
 	spank/restart.c spank/restart.h \
 	spank/srun.c spank/srun.h \
+	spank/survival.c spank/survival.h \
 	spank/variables.c spank/variables.h
 spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS) -DBINDIR='"$(bindir)"' \
 	-DPKGLIBDIR='"$(pkglibdir)"'

@@ -11,6 +11,11 @@
 
 static char **values; /* by index */
 static bool given;
+static char **file_values; /* likewise */
+static struct {
+    int argc;
+    char **argv;
+} site;
 
 static void name_option(size_t index, char name[NAME_MAX_BYTES])
 {
@@ -47,9 +52,10 @@ static infinicclResult_t register_option(spank_t spank, size_t index, spank_opt_
 
 infinicclResult_t iccl_options_register(spank_t spank, spank_opt_cb_f callback)
 {
-    values = calloc(iccl_setting_count + 1, sizeof *values);
+    values = calloc(iccl_setting_count + 1, 2 * sizeof *values);
     if (!values)
         return iccl_fail_memory();
+    file_values = values + iccl_setting_count + 1;
     ICCL_TRY(register_option(spank, iccl_setting_count, callback));
     for (size_t i = 0; i < iccl_setting_count; i++)
         ICCL_TRY(register_option(spank, i, callback));
@@ -119,6 +125,8 @@ static const struct iccl_setting *split_argument(const char *argument, const cha
 
 void iccl_options_tidy_site(int argc, char **argv)
 {
+    site.argc = argc;
+    site.argv = argv;
     for (int i = 0; i < argc; i++) {
         char *end = strchr(argv[i], '\0'), *value = strchr(argv[i], '=');
         if (end > argv[i] && end[-1] == '\r')
@@ -161,4 +169,24 @@ const char *iccl_options_site_value(size_t index, int argc, char **argv)
         if (split_argument(argv[i], &value) == &iccl_setting_table[index])
             return value;
     return NULL;
+}
+
+infinicclResult_t iccl_options_take_from_file(const char *name, const char *value)
+{
+    const struct iccl_setting *setting = iccl_setting_find(name);
+    return !setting || (file_values[setting - iccl_setting_table] = strdup(value))
+               ? infinicclSuccess
+               : iccl_fail_memory();
+}
+
+void iccl_options_read(const char *name, struct iccl_settings *settings)
+{
+    const struct iccl_setting *setting = iccl_setting_find(name);
+    const size_t index = setting - iccl_setting_table;
+    const char *value = values[index] ? values[index] : getenv(setting->variable);
+    if (!value || !*value)
+        value = file_values[index] ? file_values[index]
+                                   : iccl_options_site_value(index, site.argc, site.argv);
+    if (value)
+        iccl_setting_parse(setting, value, settings);
 }

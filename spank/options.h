@@ -30,7 +30,13 @@ const char *iccl_options_value(size_t index);
 infinicclResult_t iccl_options_check_site(int argc, char **argv);
 const char *iccl_options_site_value(size_t index, int argc, char **argv);
 
-/* Call first. Takes a CRLF's rest, and quotes around a value, out of the plugstack arguments. */
+/* Call first. Takes a CRLF's rest, and quotes around a value, out of the plugstack arguments, and
+ * keeps them. */
 void iccl_options_tidy_site(int argc, char **argv);
+
+/* In a client: a setting of cluster.yaml's. */
+infinicclResult_t iccl_options_take_from_file(const char *name, const char *value);
+/* In a client: what the tasks will get, by the options so far. A bad value changes nothing. */
+void iccl_options_read(const char *name, struct iccl_settings *settings);
 
 #endif

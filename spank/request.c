@@ -15,13 +15,15 @@ UNDECLARED bool slurm_option_isset(struct options *options, const char *name);
 UNDECLARED char *slurm_option_get(struct options *options, const char *name);
 UNDECLARED int slurm_option_set(struct options *options, const char *name, const char *value,
                                 bool early);
+UNDECLARED int slurm_process_option(struct options *options, int letter, const char *value,
+                                    bool by_variable, bool early);
 UNDECLARED bool slurm_option_reset(struct options *options, const char *name);
 UNDECLARED void slurm_xfree(void **block);
 
 bool iccl_request_is_open(void)
 {
     return &opt && slurm_option_set_by_cli && slurm_option_isset && slurm_option_get &&
-           slurm_option_set && slurm_option_reset && slurm_xfree;
+           slurm_option_set && slurm_process_option && slurm_option_reset && slurm_xfree;
 }
 
 bool iccl_request_has(const char *letters)
@@ -49,6 +51,13 @@ infinicclResult_t iccl_request_set(const char *name, const char *value)
     if (slurm_option_set(&opt, name, value, false) != 0)
         return iccl_fail(infinicclInvalidArgument, "Slurm refuses the file's --%s=%.100s", name,
                          value ? value : "");
+    return infinicclSuccess;
+}
+
+infinicclResult_t iccl_request_set_letter(char letter, const char *value)
+{
+    if (slurm_process_option(&opt, letter, value, false, false) != 0)
+        return iccl_fail(infinicclInvalidArgument, "Slurm refuses -%c %.100s", letter, value);
     return infinicclSuccess;
 }
 

@@ -18,6 +18,8 @@ int iccl_request_number(const char *name);
 
 /* `value` is NULL for a switch. */
 infinicclResult_t iccl_request_set(const char *name, const char *value);
+/* For an option of srun's whose name Slurm would take for another of sbatch's. */
+infinicclResult_t iccl_request_set_letter(char letter, const char *value);
 /* Adds to an option that is a list with commas between. */
 infinicclResult_t iccl_request_add(const char *name, const char *value);
 void iccl_request_unset(const char *name);

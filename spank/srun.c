@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "common/util/text.h"
@@ -18,37 +17,15 @@
 #define MPI_TYPE "SLURM_MPI_TYPE"
 /* Says that we set the type, and on meeting which of our options, counted from 1. */
 #define CHOSEN_AT "SLURM_ICCL_MPI_CHOSEN_AT"
-#define SECRET_BYTES 16
 
-static const char *default_backend, *default_intercept; /* the file's, or else the site's */
 static int chosen_at;
 static const char *requested; /* the type that we have put among srun's options */
 static bool past_first_component;
 
-static size_t index_of(const char *name)
+void iccl_srun_remember_start(void)
 {
-    return iccl_setting_find(name) - iccl_setting_table;
-}
-
-void iccl_srun_remember_start(int argc, char **argv)
-{
-    default_backend = iccl_options_site_value(index_of("backend"), argc, argv);
-    default_intercept = iccl_options_site_value(index_of("intercept"), argc, argv);
     iccl_text_to_int(getenv(CHOSEN_AT), 1, INT_MAX, &chosen_at);
     unsetenv(CHOSEN_AT);
-}
-
-/* By the options so far. A bad value is reported elsewhere. */
-static void read_setting(const char *name, const char *fallback, struct iccl_settings *settings)
-{
-    const struct iccl_setting *setting = iccl_setting_find(name);
-    const char *value = iccl_options_value(index_of(name));
-    if (!value)
-        value = getenv(setting->variable);
-    if (!value || !*value)
-        value = fallback;
-    if (value)
-        iccl_setting_parse(setting, value, settings);
 }
 
 /*
@@ -58,8 +35,8 @@ static void read_setting(const char *name, const char *fallback, struct iccl_set
 static const char *needed_type(void)
 {
     struct iccl_settings settings = {0};
-    read_setting("backend", default_backend, &settings);
-    read_setting("intercept", default_intercept, &settings);
+    iccl_options_read("backend", &settings);
+    iccl_options_read("intercept", &settings);
     const char *site = iccl_cluster_default_mpi();
     if (settings.backend == ICCL_BACKEND_MPICH)
         return "pmi2";
@@ -97,13 +74,6 @@ infinicclResult_t iccl_srun_choose_mpi(void)
                      needed);
 }
 
-infinicclResult_t iccl_srun_follow_file(const char *backend, const char *intercept)
-{
-    default_backend = backend ? backend : default_backend;
-    default_intercept = intercept ? intercept : default_intercept;
-    return iccl_srun_choose_mpi();
-}
-
 infinicclResult_t iccl_srun_prepare_step(void)
 {
     past_first_component = true;
@@ -113,12 +83,8 @@ infinicclResult_t iccl_srun_prepare_step(void)
     if (!iccl_options_given())
         return infinicclSuccess;
     unsetenv("MPI_LOCALNRANKS"); /* from an mpiexec around us, it would pass for one in a task */
-    unsigned char random[SECRET_BYTES];
-    char secret[2 * SECRET_BYTES + 1] = "";
-    if (getentropy(random, sizeof random))
-        return iccl_fail(infinicclSystemError, "cannot make the step's secret: %m");
-    for (size_t i = 0; i < sizeof random; i++)
-        iccl_text_append(secret, sizeof secret, "%02x", random[i]);
+    char secret[ICCL_SECRET_LENGTH + 1];
+    ICCL_TRY(iccl_variable_make_secret(secret));
     /*
      * Among fewer nodes than TreeWidth, Slurm's tree fence waits only for its own node. That is the
      * barrier in Open MPI's MPI_Init, which then crashes on a message that comes too early.

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "common/util/text.h"
 
@@ -14,6 +15,16 @@
 static uint64_t hash_value(const char *value)
 {
     return iccl_hash(ICCL_HASH_SEED, value, strlen(value));
+}
+
+infinicclResult_t iccl_variable_make_secret(char secret[ICCL_SECRET_LENGTH + 1])
+{
+    unsigned char random[ICCL_SECRET_LENGTH / 2];
+    if (getentropy(random, sizeof random))
+        return iccl_fail(infinicclSystemError, "cannot make the step's secret: %m");
+    for (size_t i = 0; i < sizeof random; i++)
+        snprintf(secret + 2 * i, 3, "%02x", random[i]);
+    return infinicclSuccess;
 }
 
 /* spank_getenv wants a buffer, and a list of nodes has no longest length. */

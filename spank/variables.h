@@ -10,6 +10,9 @@
 #define ICCL_STEP_SECRET "SLURM_ICCL_SECRET"              /* becomes ICCL_SECRET on the node */
 #define ICCL_PLUGIN_EXPECTED "SLURM_ICCL_PLUGIN_EXPECTED" /* stays where the plugin is missing */
 
+#define ICCL_SECRET_LENGTH 32 /* hex digits */
+infinicclResult_t iccl_variable_make_secret(char secret[ICCL_SECRET_LENGTH + 1]);
+
 /* On a node: the step's or the task's value, or NULL. It lasts until that variable changes. */
 const char *iccl_variable_get(spank_t spank, const char *name);
 infinicclResult_t iccl_variable_set(spank_t spank, const char *name, const char *value);

@@ -62,6 +62,7 @@ class Rank:
     def __init__(self, number, node, command, env):
         self.number, self.node, self.name = number, node, f"rank {number} on {node}"
         self.lines, self.noise, self.usage = [], [], []
+        self.members, self.good = {}, -1  # of survivor.c, by generation
         self.ready = self.done = False
         self.code = self.round = self.ms = self.message = None
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -82,23 +83,33 @@ class Rank:
                 self.code = int(words[2])
             elif kind == "usage":
                 self.usage.append([int(word) for word in line.split()[2:]])
+            elif kind == "shrunk":
+                self.members[int(words[2])] = [int(word) for word in words[3].split(",")]
+            elif kind == "good":
+                self.good = int(words[2])
             elif kind in ("ready", "done"):
                 setattr(self, kind, True)
             elif not line.startswith("iccl: error: "):
                 self.noise.append(line)
+
+    def tell(self, line):
+        with suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), f"{line}\n".encode())
 
     def has_ended(self):
         return not self.reader.is_alive()
 
 
 class Job:
-    """`layout` is the ranks on each node, and `plan` the arguments of rank.c."""
+    """`layout` is the ranks on each node, and `plan` the arguments of the program."""
+
+    program = PROGRAM
 
     def __init__(self, layout, timeout=HANG_SECONDS * 2, **plan):
         self.number = next(_numbers) % 250
         self.nodes = [f"n{i + 1}" for i, ranks in enumerate(layout) for _ in range(ranks)]
         self.link = f"f{self.number}"
-        self.command = [str(PROGRAM), *(f"{key}={value}" for key, value in plan.items())]
+        self.command = [str(self.program), *(f"{key}={value}" for key, value in plan.items())]
         self.victim = plan.get("victim")
         self.env = os.environ | {
             "WORLD_SIZE": str(len(self.nodes)),
@@ -166,8 +177,7 @@ class Job:
 
     def open_gate(self):
         for rank in self.ranks:
-            with suppress(BrokenPipeError):
-                os.write(rank.process.stdin.fileno(), b"\n")
+            rank.tell("")
 
     def wait_stopped(self, number):
         status = Path(f"/proc/{self.ranks[number].process.pid}/status")
@@ -242,7 +252,7 @@ def leftovers():
             on(f"n{i + 1}", "sh", "-c", script), capture_output=True, check=False
         )
         found.update(listing.stdout.splitlines())
-    ranks = subprocess.run(["pgrep", "-x", "rank|lt-rank"], capture_output=True, check=False)
+    ranks = subprocess.run(["pgrep", "-x", "(lt-)?(rank|survivor)"], capture_output=True, check=False)
     return found | set(ranks.stdout.splitlines())
 
 

@@ -1,8 +1,12 @@
 # Failures, on the public API. docs/failures.md says how to run those that need a cluster.
 check_PROGRAMS += tests/faults/rank
-tests_faults_rank_SOURCES = \
-	tests/faults/flight.c tests/faults/flight.h tests/faults/rank.c tests/faults/round.c tests/faults/round.h
+FAULT_SOURCE_FILES = tests/faults/flight.c tests/faults/flight.h tests/faults/program.h \
+	tests/faults/round.c tests/faults/round.h
+tests_faults_rank_SOURCES = tests/faults/rank.c $(FAULT_SOURCE_FILES)
 tests_faults_rank_LDADD = libinfiniccl.la
+check_PROGRAMS += tests/faults/survivor
+tests_faults_survivor_SOURCES = tests/faults/survivor.c $(FAULT_SOURCE_FILES)
+tests_faults_survivor_LDADD = libinfiniccl.la
 check_PROGRAMS += tests/faults/signals
 tests_faults_signals_SOURCES = tests/faults/signals.c
 tests_faults_signals_LDADD = libinfiniccl.la

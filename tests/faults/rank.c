@@ -43,9 +43,8 @@
 #include "common/util/clock.h"
 #include "common/util/macros.h"
 #include "tests/faults/flight.h"
+#include "tests/faults/program.h"
 
-static char **arguments;
-static int self;
 static struct {
     const char *call, *fault;
     long count, rounds, at;
@@ -55,28 +54,6 @@ static struct {
 } plan;
 static pthread_t aborter;
 static bool aborting;
-
-static const char *text(const char *name, const char *fallback)
-{
-    size_t length = strlen(name);
-    for (char **it = arguments; *it; it++)
-        if (strncmp(*it, name, length) == 0 && (*it)[length] == '=')
-            return *it + length + 1;
-    return fallback;
-}
-
-static long number(const char *name, const char *fallback)
-{
-    return strtol(text(name, fallback), NULL, 10);
-}
-
-static void require(bool condition, const char *what)
-{
-    if (condition)
-        return;
-    printf("%d broken %s\n", self, what);
-    exit(3);
-}
 
 static bool is_fault(const char *name)
 {
@@ -329,10 +306,7 @@ static infinicclResult_t work(struct round *round, infinicclComm_t comms[2], uin
 int main(int argc, char **argv)
 {
     (void)argc;
-    arguments = argv + 1;
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    const char *rank = getenv("RANK") ? getenv("RANK") : getenv("SLURM_PROCID");
-    self = rank ? (int)strtol(rank, NULL, 10) : 0;
+    begin_program(argv);
     plan.call = text("call", "all_reduce");
     plan.fault = text("fault", "");
     plan.count = number("count", "16");

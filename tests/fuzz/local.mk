@@ -21,7 +21,8 @@ tests_fuzz_tcp_test_LDADD = $(FUZZ_LDADD)
 if HAVE_JANSSON
 check_PROGRAMS += tests/fuzz/peers.test
 TESTS += tests/fuzz/peers.test
-tests_fuzz_peers_test_SOURCES = tests/fuzz/peers.c tools/status/judge.c tools/status/view.c
+tests_fuzz_peers_test_SOURCES = tests/fuzz/peers.c tools/status/judge.c tools/status/losses.c \
+	tools/status/view.c
 tests_fuzz_peers_test_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_fuzz_peers_test_LDADD = $(FUZZ_LDADD) $(JANSSON_LIBS)
 endif

@@ -6,9 +6,12 @@ tests_simulator_scale_LDADD = libcore.la
 
 if HAVE_CMOCKA
 SIMULATOR_TEST_FILES = \
-	tests/simulator/algorithms.test tests/simulator/bounds.test tests/simulator/choice.test
+	tests/simulator/agreement.test tests/simulator/algorithms.test \
+	tests/simulator/bounds.test tests/simulator/choice.test
 check_PROGRAMS += $(SIMULATOR_TEST_FILES)
 TESTS += $(SIMULATOR_TEST_FILES)
+tests_simulator_agreement_test_SOURCES = tests/simulator/agreement.c
+tests_simulator_agreement_test_LDADD = $(UNIT_LDADD)
 tests_simulator_algorithms_test_SOURCES = \
 	tests/simulator/algorithms.c tests/simulator/simulator.c tests/simulator/simulator.h
 tests_simulator_algorithms_test_LDADD = $(UNIT_LDADD)

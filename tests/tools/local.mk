@@ -22,7 +22,8 @@ tests_unit_verdict_test_LDADD = $(CMOCKA_LIBS) $(JANSSON_LIBS) -lm
 
 check_PROGRAMS += tests/unit/status.test
 TESTS += tests/unit/status.test
-tests_unit_status_test_SOURCES = tests/unit/status.c tools/status/judge.c tools/status/view.c
+tests_unit_status_test_SOURCES = tests/unit/status.c tools/status/judge.c tools/status/losses.c \
+	tools/status/view.c
 tests_unit_status_test_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_unit_status_test_LDADD = libcore.la $(CMOCKA_LIBS) $(JANSSON_LIBS)
 endif

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "tools/report/losses.h"
 #include "tools/report/results.h"
 #include "tools/report/steps.h"
 
@@ -110,6 +111,7 @@ static bool add_run(const struct contents *contents, struct trace *traces, size_
     run.from = request->from * ICCL_SECOND;
     run.to = fmax(fmin(request->to * ICCL_SECOND, run.length), run.from + ICCL_MICROSECOND);
     tally_run(&run, object);
+    losses_add(&run, object);
     verdict_add(object);
     advice_add(object);
     if (run.from >= run.length)

@@ -12,6 +12,7 @@ bin_iccl_report_SOURCES = \
 	tools/report/groups.c tools/report/groups.h \
 	tools/report/html.c tools/report/html.h \
 	tools/report/interception.c tools/report/interception.h \
+	tools/report/losses.c tools/report/losses.h \
 	tools/report/main.c \
 	tools/report/meetings.c \
 	tools/report/operations.c \

@@ -75,6 +75,17 @@ static bool read_comm_name(struct trace *trace, FILE *file, size_t bytes)
     return true;
 }
 
+static bool read_loss(struct trace *trace, FILE *file, size_t bytes)
+{
+    struct iccl_loss loss;
+    if (bytes != sizeof loss || !fread(&loss, sizeof loss, 1, file) || loss.rank < 0 ||
+        loss.rank >= RANKS_MAX || loss.survivors > RANKS_MAX || loss.cause >= ICCL_LOSS_CAUSES)
+        return false;
+    tidy(loss.node, sizeof loss.node);
+    *APPEND(trace->losses, trace->loss_count) = loss;
+    return true;
+}
+
 static bool read_chunk(struct trace *trace, FILE *file, const struct iccl_chunk_head *head)
 {
     char note[1024] = "";
@@ -83,6 +94,8 @@ static bool read_chunk(struct trace *trace, FILE *file, const struct iccl_chunk_
         return read_comm(trace, file, head->bytes);
     case ICCL_CHUNK_COMM_NAME:
         return read_comm_name(trace, file, head->bytes);
+    case ICCL_CHUNK_LOSS:
+        return read_loss(trace, file, head->bytes);
     case ICCL_CHUNK_NOTE:
         if (head->bytes >= sizeof note || !fread(note, head->bytes, 1, file))
             return false;
@@ -133,6 +146,7 @@ void trace_close(struct trace *trace)
     free(trace->clock.points);
     free(trace->comms);
     free(trace->marks);
+    free(trace->losses);
     free(trace->comm_names);
     json_decref(trace->notes);
 }

@@ -15,6 +15,8 @@ struct trace {
     struct iccl_trace_comm *comms;
     struct iccl_trace_comm_name *comm_names; /* one for each; empty unless this process named it */
     size_t comm_count;
+    struct iccl_loss *losses;
+    size_t loss_count;
     json_t *notes;
     bool exited, damaged;
 

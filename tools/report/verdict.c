@@ -4,6 +4,7 @@
 
 #include "common/util/text.h"
 #include "tools/report/causes.h"
+#include "tools/report/losses.h"
 #include "tools/report/parts.h"
 
 /* A rank is late if the others wait for it this much longer than it waits for them, */
@@ -263,7 +264,7 @@ static void say_late(json_t *report, json_t *summary)
     json_t *ranks = verdict_steady_ranks(report);
     json_t *late = find_late(ranks), *numbers = array_at(report, "late_ranks"), *rank;
     double count = (double)json_array_size(ranks), time = sum_of(ranks, "time_s");
-    size_t i;
+    size_t i, said_before = json_array_size(summary);
     json_array_foreach (late, i, rank) {
         double each = number_of(rank, "kept_others_s") / (count - 1);
         json_array_append(numbers, json_object_get(rank, "rank"));
@@ -279,7 +280,7 @@ static void say_late(json_t *report, json_t *summary)
     if (json_array_size(late) > LATE_NAMED)
         say(summary, "In all, %zu ranks are late.", json_array_size(late));
     say_late_posting(report, ranks, summary);
-    bool none = !json_array_size(summary);
+    bool none = json_array_size(summary) == said_before;
     if (none && sum_of(json_object_get(report, "ranks"), "times_compared") > 0)
         say(summary,
             "No one rank holds the others up. Waiting for the last to arrive took %s of "
@@ -298,7 +299,7 @@ static void say_endings(const json_t *report, json_t *summary)
     size_t i;
     json_array_foreach (ranks, i, rank) {
         const json_t *call = json_object_get(rank, "unfinished");
-        if (call || json_is_false(json_object_get(rank, "exited")))
+        if ((call || json_is_false(json_object_get(rank, "exited"))) && !losses_have(report, rank))
             json_array_append_new(array_at(places, call ? text_of(call, "name") : "no call"),
                                   json_sprintf("%.0f", number_of(rank, "rank")));
     }

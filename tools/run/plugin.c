@@ -106,6 +106,7 @@ int plugin_answer(struct job *job, char **arguments)
         print_setting(job, "backend");
         print_setting(job, "intercept");
     }
+    print_setting(job, "survive");
     bool by_slots = !given.placed && narrow(job, given);
     struct word_list options = {0};
     part_add_options(&options, job, (struct part){0, job->config.node_count}, request);

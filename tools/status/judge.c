@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "tools/status/losses.h"
 #include "tools/status/status.h"
 
 /* A wait counts from the first, and is stuck from the second if it is also unusually long. */
@@ -45,7 +46,10 @@ static int compare_ranks(const void *left, const void *right)
 
 static int compare_views(const void *a, const void *b)
 {
+    const struct view *left = a, *right = b;
     int order = compare_communicators(a, b);
+    if (!order && left->kind == VIEW_LOSS)
+        return (left->loss.wall > right->loss.wall) - (left->loss.wall < right->loss.wall);
     return order ? order : compare_ranks(a, b);
 }
 
@@ -321,10 +325,12 @@ struct verdict judge(struct survey *survey, int step)
         court.count = communicator_length(views, court.ranks);
         if (communicator_is_in_step(court.ranks, court.count, step)) {
             any = court.ranks;
-            judge_communicator(&court);
+            if (!losses_cover(views, court.ranks, court.count))
+                judge_communicator(&court);
         }
     }
-    if (any && survey->silent_nodes && court.verdict.kind == HEALTHY)
+    if (any && survey->silent_nodes > losses_count_silent_nodes(views) &&
+        court.verdict.kind == HEALTHY)
         rule(&court, UNREACHABLE, -1, "", "%d of %d nodes did not answer", survey->silent_nodes,
              survey->nodes);
     if (court.verdict.kind == HEALTHY)

@@ -3,6 +3,7 @@ bin_PROGRAMS += bin/iccl-status
 bin_iccl_status_SOURCES = \
 	common/util/signature.c common/util/text.c common/util/types.c \
 	tools/status/judge.c \
+	tools/status/losses.c tools/status/losses.h \
 	tools/status/main.c tools/status/status.h \
 	tools/status/probe.c \
 	tools/status/report.c \

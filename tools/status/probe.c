@@ -84,6 +84,29 @@ static bool read_record(int file, size_t index, struct iccl_record *record)
     return true;
 }
 
+/* Every survivor has the same, and a node need say each only once. */
+static void probe_losses(int file, const struct view *process)
+{
+    static uint64_t said[ICCL_RECORD_LOSSES];
+    static size_t said_count;
+    struct iccl_loss loss;
+    struct view view = *process;
+    for (size_t i = 0; i < ICCL_RECORD_LOSSES; i++) {
+        const off_t offset = (off_t)(offsetof(struct iccl_records, losses) + i * sizeof loss);
+        if (pread(file, &loss, sizeof loss, offset) != sizeof loss || !view_of_loss(&view, &loss))
+            return;
+        const uint64_t key = iccl_hash(loss.communicator, &loss.member, sizeof loss.member);
+        size_t known = 0;
+        while (known < said_count && said[known] != key)
+            known++;
+        if (known < said_count)
+            continue;
+        if (said_count < ICCL_LENGTH(said))
+            said[said_count++] = key;
+        print(&view);
+    }
+}
+
 static void probe_table(int file, struct view process, char *const *jobs)
 {
     struct iccl_records_header header;
@@ -92,6 +115,7 @@ static void probe_table(int file, struct view process, char *const *jobs)
         !is_wanted(header.job, jobs) || strncmp(header.node, process.node, sizeof header.node) != 0)
         return;
     process.step = header.step;
+    probe_losses(file, &process);
     for (size_t i = 0; i < ICCL_RECORDS_MAX; i++) {
         struct iccl_record record;
         struct view view = process;

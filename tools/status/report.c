@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "tools/status/losses.h"
 #include "tools/status/status.h"
 
 #define ACTIVITY_MAX (ICCL_RECORD_MESSAGE_MAX + 160)
@@ -76,6 +77,11 @@ void report_text(const struct survey *survey, const struct verdict *verdict, int
     printf("%s: %s\n", verdict_names[verdict->kind], verdict->text);
     if (survey->silent_nodes)
         printf("\n%d of %d nodes did not answer\n", survey->silent_nodes, survey->nodes);
+    const char *gap = "\n";
+    for (const struct view *it = NULL; (it = losses_next(views, it, step)); gap = "")
+        printf("%sstep %d lost rank %d on %s at %s: it %s; %u went on\n", gap, it->step,
+               it->loss.rank, it->loss.node, iccl_loss_time(it->loss.wall).text,
+               iccl_loss_reason(it->loss.cause), it->loss.survivors);
     for (size_t at = 0, length; at < views->count; at += length) {
         const struct view *first = &views->list[at];
         length = communicator_length(views, first);
@@ -114,6 +120,18 @@ static json_t *id_json(const struct view *view)
     return json_string(id);
 }
 
+static json_t *losses_json(const struct views *views, int step)
+{
+    json_t *all = json_array();
+    for (const struct view *it = NULL; (it = losses_next(views, it, step));)
+        json_array_append_new(all, json_pack("{si ss si ss ss si}", "rank", it->loss.rank, "node",
+                                             it->loss.node, "step", it->step, "cause",
+                                             iccl_loss_name(it->loss.cause), "time",
+                                             iccl_loss_time(it->loss.wall).text, "survivors",
+                                             (int)it->loss.survivors));
+    return all;
+}
+
 void report_json(const struct survey *survey, const struct verdict *verdict, int step)
 {
     const struct views *views = &survey->views;
@@ -130,11 +148,11 @@ void report_json(const struct survey *survey, const struct verdict *verdict, int
                                              first->size, "ranks", ranks));
     }
     json_t *json = json_pack(
-        "{ss ss so so so si so}", "verdict", verdict_names[verdict->kind], "summary", verdict->text,
-        "rank", verdict->rank < 0 ? json_null() : json_integer(verdict->rank), "node",
-        *verdict->node ? json_string(verdict->node) : json_null(), "communicator",
+        "{ss ss so so so si so so}", "verdict", verdict_names[verdict->kind], "summary",
+        verdict->text, "rank", verdict->rank < 0 ? json_null() : json_integer(verdict->rank),
+        "node", *verdict->node ? json_string(verdict->node) : json_null(), "communicator",
         verdict->kind == HEALTHY ? json_null() : id_json(verdict->witness), "silent_nodes",
-        survey->silent_nodes, "communicators", all);
+        survey->silent_nodes, "lost", losses_json(views, step), "communicators", all);
     json_dumpf(json, stdout, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10));
     putchar('\n');
     json_decref(json);

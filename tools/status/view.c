@@ -11,6 +11,7 @@
 #define SILENT_AFTER (5 * ICCL_SECOND)
 #define MOMENT (2 * ICCL_SECOND)
 #define FORMAT "[isiiii iiiiii IIIII ss o]"
+#define LOSS_FORMAT "[ii IIiiiis]"
 
 void view_copy_text(char *to, size_t capacity, const char *from)
 {
@@ -22,6 +23,8 @@ void view_copy_text(char *to, size_t capacity, const char *from)
 
 static bool is_sound(const struct view *view)
 {
+    if (view->kind == VIEW_LOSS)
+        return view->loss.wall && view->loss.rank >= 0 && view->loss.cause < ICCL_LOSS_CAUSES;
     if (view->kind != VIEW_RANK)
         return view->kind >= 0 && view->kind < VIEW_KINDS;
     return view->state > ICCL_RECORD_FREE && view->state < ICCL_RECORD_STATES && view->rank >= 0 &&
@@ -72,7 +75,41 @@ bool view_of_record(struct view *view, const struct iccl_record *record, uint64_
     return is_sound(view);
 }
 
-char *view_format(const struct view *v)
+bool view_of_loss(struct view *view, const struct iccl_loss *loss)
+{
+    view->kind = VIEW_LOSS;
+    view->loss = *loss;
+    view_copy_text(view->loss.node, sizeof view->loss.node, loss->node);
+    return is_sound(view);
+}
+
+static json_t *pack_loss(const struct view *view)
+{
+    const struct iccl_loss *loss = &view->loss;
+    return json_pack(LOSS_FORMAT, view->kind, view->step, (json_int_t)loss->wall,
+                     (json_int_t)loss->communicator, loss->member, loss->rank, (int)loss->cause,
+                     (int)loss->survivors, loss->node);
+}
+
+static bool unpack_loss(struct view *view, json_t *json)
+{
+    struct iccl_loss loss = {0};
+    json_int_t wall, communicator;
+    int kind, cause, survivors;
+    const char *node;
+    if (json_unpack(json, LOSS_FORMAT, &kind, &view->step, &wall, &communicator, &loss.member,
+                    &loss.rank, &cause, &survivors, &node) != 0 ||
+        kind != VIEW_LOSS)
+        return false;
+    loss.wall = (uint64_t)wall;
+    loss.communicator = (uint64_t)communicator;
+    loss.cause = (uint32_t)cause;
+    loss.survivors = (uint32_t)survivors;
+    view_copy_text(loss.node, sizeof loss.node, node);
+    return view_of_loss(view, &loss);
+}
+
+static json_t *pack(const struct view *v)
 {
     json_t *signatures = json_array();
     for (int i = -2; i < v->call_count; i++) {
@@ -83,11 +120,16 @@ char *view_format(const struct view *v)
                               json_pack("[III]", (json_int_t)signature->sequence,
                                         (json_int_t)signature->what, (json_int_t)signature->count));
     }
-    json_t *json =
-        json_pack(FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state, v->size,
-                  v->error, v->callers_only, v->in_flight, v->in_call, (json_int_t)v->communicator,
-                  (json_int_t)v->sequence, (json_int_t)v->waited, (json_int_t)v->just_waited,
-                  (json_int_t)v->longest_wait, v->next_node, v->message, signatures);
+    return json_pack(FORMAT, v->kind, v->node, v->step, v->pid, v->rank, v->stopped, v->state,
+                     v->size, v->error, v->callers_only, v->in_flight, v->in_call,
+                     (json_int_t)v->communicator, (json_int_t)v->sequence, (json_int_t)v->waited,
+                     (json_int_t)v->just_waited, (json_int_t)v->longest_wait, v->next_node,
+                     v->message, signatures);
+}
+
+char *view_format(const struct view *view)
+{
+    json_t *json = view->kind == VIEW_LOSS ? pack_loss(view) : pack(view);
     char *line = json ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return line;
@@ -129,6 +171,8 @@ bool view_parse(struct view *v, const char *line, size_t bytes)
         view_copy_text(v->next_node, sizeof v->next_node, next_node);
         view_copy_text(v->message, sizeof v->message, message);
         whole = parse_signatures(v, signatures) && is_sound(v);
+    } else if (json) {
+        whole = unpack_loss(v, json);
     }
     json_decref(json);
     return whole;

@@ -4,13 +4,15 @@
 
 #include "common/records/record.h"
 
-enum view_kind { VIEW_NODE, VIEW_TASK, VIEW_RANK, VIEW_KINDS };
+enum view_kind { VIEW_NODE, VIEW_TASK, VIEW_LOSS, VIEW_RANK, VIEW_KINDS };
 
-/* A node that answers; a process of a Slurm task; or a rank of a communicator. */
+/* A node that answers; a process of a Slurm task; a lost rank; or a rank of a communicator. */
 struct view {
     int kind;
     char node[ICCL_RECORD_NODE_MAX];
     int step, pid, rank, stopped;
+
+    struct iccl_loss loss; /* only in a lost rank's, which has a survivor's node and step */
 
     /* Only in a rank's. Times are in milliseconds. */
     int state, size, error, callers_only;
@@ -40,6 +42,8 @@ static inline bool view_call_is_blank(const struct iccl_signature *call)
 
 /* Adds to a view that has its process. False for a free or damaged record; any bytes are safe. */
 bool view_of_record(struct view *view, const struct iccl_record *record, uint64_t now);
+
+bool view_of_loss(struct view *view, const struct iccl_loss *loss);
 
 /* Terse, as srun keeps a line whole only up to 1024 bytes. The caller frees it, if it is not NULL.
  */
