@@ -51,7 +51,11 @@ static int shrink(struct job *job)
 {
     const int before = job->size;
     infinicclComm_t survivors;
-    CHECK(infinicclCommShrink(job->comm, &survivors));
+    infinicclResult_t result = infinicclCommShrink(job->comm, &survivors), error;
+    CHECK(infinicclCommGetAsyncError(job->comm, &error));
+    if (result == infinicclNotSupported && error == infinicclSuccess)
+        return 0; /* an MPI backend, which is fine as long as all live */
+    CHECK(result);
     CHECK(infinicclCommDestroy(job->comm));
     job->comm = survivors;
     CHECK(infinicclCommCount(survivors, &job->size));

@@ -155,7 +155,7 @@ static bool lead(struct iccl_agreement *agreement, const struct iccl_topic *vote
         voters += !is_gone(agreement, rank);
         answers += answer != NULL;
         awaited += !answer && !is_gone(agreement, rank) &&
-                   (!has_proposed || vote_of(agreement, votes, rank));
+                   (!has_proposed || iccl_vote_has(own, agreement->size, ICCL_MEMBERS, rank));
         latest = answer && answer->accepted > latest->accepted ? answer : latest;
     }
     if (!timed_out && (awaited || 2 * answers <= voters))

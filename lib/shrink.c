@@ -150,8 +150,12 @@ static infinicclResult_t agree(struct shrink *shrink)
     begin_wait(shrink);
     ICCL_TRY(publish(shrink));
     iccl_loop_until(&shrink->comm, 1, has_ended, shrink);
-    if (shrink->result == infinicclSuccess)
+    if (shrink->result == infinicclSuccess) {
+        for (int rank = 0; rank < shrink->agreement.size; rank++)
+            if (is_silent(shrink, rank))
+                iccl_topic_give_up(shrink->votes, rank);
         return check_membership(shrink);
+    }
     if (shrink->agreement.own->phase == ICCL_VOTING) {
         shrink->agreement.own->phase = ICCL_WITHDRAWN;
         publish(shrink);
@@ -185,8 +189,6 @@ static int list_members(const struct shrink *shrink, int *ranks)
     for (int rank = 0; rank < comm->team.size; rank++) {
         if (has(shrink, ICCL_MEMBERS, rank))
             continue;
-        if (cause_of(shrink, rank) == ICCL_LOSS_SILENT)
-            iccl_topic_give_up(shrink->votes, rank);
         revoke_for(shrink, rank);
         note_loss(shrink, rank, count, ranks[0] == comm->team.rank);
     }

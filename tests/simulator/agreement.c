@@ -1,7 +1,8 @@
 /*
  * A model checker for CommShrink's agreement, on the library's own code. It reaches every state of
  * a few ranks: each step sees any of the votes that each other rank has had, or none; any rank may
- * be found dead, and any wait may time out, up to a budget. A cut or a stop is one such order.
+ * be found dead, and any wait may time out, up to a budget. From each state it also plays every cut
+ * to the end.
  *
  * Arguments RANKS DEATHS TIME_OUTS choose one search in place of the quick ones.
  */
@@ -187,26 +188,39 @@ static void check_safety(const struct model_state *state)
     }
 }
 
-/* From here on, either all votes arrive or none does. A wait times out when nothing else moves. */
-static void check_ending(const struct model_state *from, bool is_cut)
+/*
+ * From here on, the ranks with a bit in `side` hear only each other, as do the rest. Waits time out
+ * when nothing else moves, as often as it takes, and that for a decision last. All must come to an
+ * end, and a safe one.
+ */
+static void check_ending(const struct model_state *from, unsigned side)
 {
     struct model_state state = *from;
-    bool timed_out = false, any_left = true;
-    for (int round = 0; any_left; round++) {
-        if (round == ROUNDS_MAX || (timed_out && !is_cut && !from->time_outs))
+    bool any_left = true;
+    for (int round = 0, idle_rounds = 0; any_left; round++) {
+        const bool timed_out = idle_rounds;
+        if (round == ROUNDS_MAX || (timed_out && !side && !from->time_outs))
             fail_in(&state, "the ranks wait, though nothing is in their way");
+        state.time_outs |= timed_out;
+        state.has_given_up_waiting |= timed_out;
         bool moved = any_left = false;
         for (int rank = 0; rank < budget.size; rank++) {
             if (!takes_part(&state, rank))
                 continue;
+            uint32_t seen[RANKS_MAX];
+            for (int other = 0; other < budget.size; other++)
+                seen[other] =
+                    ((side >> rank ^ side >> other) & 1 ? from : &state)->histories[other];
             const uint32_t before = state.histories[rank];
             state.histories[rank] =
-                step(before, is_cut ? from->histories : state.histories, state.dead, timed_out);
+                step(before, seen, state.dead,
+                     idle_rounds > (histories[before].agreement.wait == ICCL_AWAITS_DECISION));
             moved |= state.histories[rank] != before;
             any_left = true;
         }
-        timed_out = any_left && !moved;
+        idle_rounds = moved ? 0 : idle_rounds + 1;
     }
+    check_safety(&state);
 }
 
 static void search(void **argument)
@@ -230,8 +244,8 @@ static void search(void **argument)
     for (size_t i = 0; i < state_count; i++) {
         state = states[i];
         check_safety(&state);
-        check_ending(&state, false);
-        check_ending(&state, true);
+        for (unsigned side = 0; side < 1u << (budget.size - 1); side++)
+            check_ending(&state, side);
         decided += vote_in(state.histories[budget.size - 1])->phase == ICCL_DECIDED;
         for (int rank = 0; rank < budget.size; rank++)
             if (takes_part(&state, rank))
@@ -253,8 +267,8 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc && i <= 3; i++)
         iccl_text_to_int(argv[i], 0, UINT8_MAX - 1, &given[i - 1]);
     const struct CMUnitTest chosen[] = {SEARCH(given[0], given[1], given[2])};
-    const struct CMUnitTest quick[] = {SEARCH(1, 0, 1), SEARCH(2, 1, 9), SEARCH(3, 2, 2),
-                                       SEARCH(4, 1, 0), SEARCH(4, 0, 1)};
+    const struct CMUnitTest quick[] = {SEARCH(1, 0, 1), SEARCH(2, 1, 3), SEARCH(3, 2, 0),
+                                       SEARCH(3, 0, 1), SEARCH(4, 0, 0)};
     return argc > 1 ? cmocka_run_group_tests(chosen, NULL, NULL)
                     : cmocka_run_group_tests(quick, NULL, NULL);
 }

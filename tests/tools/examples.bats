@@ -17,6 +17,7 @@ setup() {
 
 @test "every example fails on one wrong bit on the last rank" {
     for example in "${EXAMPLES[@]}"; do
+        [[ $example != survive ]] || continue # its ranks share their sums, wrong or right
         if [[ $example == overlap ]]; then damage request 1; else damage bit 1; fi
         run -1 ranks 2 "${DAMAGED[@]}" "$BUILD/examples/$example"
         [[ $output == *"$example: rank 1 has 1 wrong"* && $output != *": OK"* ]]

@@ -6,7 +6,7 @@ BUILD=$(realpath "${ICCL_BUILD:?set ICCL_BUILD to the build folder}")
 SOURCE=$(realpath "$BATS_TEST_DIRNAME/../..")
 BENCH=$BUILD/bin/iccl-bench
 COLLECTIVES=(all_reduce all_gather reduce_scatter all_to_all broadcast reduce gather scatter sendrecv)
-EXAMPLES=("${COLLECTIVES[@]/sendrecv/send_recv}" overlap)
+EXAMPLES=("${COLLECTIVES[@]/sendrecv/send_recv}" overlap survive)
 
 # A sanitizer's runtime need not come before the preloaded library, and MPI's leaks are not ours.
 export ASAN_OPTIONS=verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}

@@ -191,6 +191,7 @@ static size_t receive(struct iccl_tcp_endpoint *endpoint, struct iovec *parts, s
                       : recvmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, 0);
     if (got > 0) {
         iccl_tcp_of(endpoint)->latest = endpoint;
+        endpoint->is_given_up = false;
         return got;
     }
     if (!got || !is_passing(errno))

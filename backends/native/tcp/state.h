@@ -58,7 +58,7 @@ struct iccl_tcp_endpoint {
 
     /* The network's. */
     int users;
-    bool is_given_up; /* CommShrink has left its process out for not answering */
+    bool is_given_up; /* its process did not answer CommShrink, and has been silent since */
     struct iccl_ucx_endpoint *ucx;
 };
 
