@@ -61,6 +61,12 @@ await_ranks() {
     run -2 icclrun true
 }
 
+@test "under ICCL_SURVIVE the others outlast a dead rank" {
+    ICCL_SURVIVE=yes run -137 icclrun -n 3 sh -c '"$0" 0 && sleep 2.2 && echo stays' \
+        "$BUILD/examples/survive"
+    [[ $output == *"survive on 2 ranks: OK"*stays*stays* ]]
+}
+
 @test "one Ctrl-C reports, and a second ends the ranks" {
     icclrun -n 2 sh -c 'echo $$ >pid$RANK; exec sleep 60' 2>log &
     launcher=$! status=0

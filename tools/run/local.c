@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/config/plan.h"
+#include "common/settings/settings.h"
 #include "common/util/clock.h"
 #include "tools/run/cores.h"
 #include "tools/run/job.h"
@@ -99,6 +100,7 @@ struct ranks {
     int count, running, status;
     int next_signal;    /* what the alarm sends; 0 while all is well */
     bool stopped_by_us; /* the statuses from here on say nothing about the program */
+    bool survive;
     uint64_t interrupted;
 };
 
@@ -129,7 +131,7 @@ static void note_end(struct ranks *ranks, int rank, int wait_status)
     else
         notice("rank %d: exited with status %d", rank, status);
     ranks->status = status > ranks->status ? status : ranks->status;
-    if (!ranks->next_signal) {
+    if (!ranks->next_signal && !ranks->survive) {
         ranks->next_signal = SIGTERM;
         alarm(GRACE_SECONDS);
     }
@@ -198,6 +200,17 @@ static void block_signals(sigset_t *handled, sigset_t *before)
     sigprocmask(SIG_BLOCK, handled, before);
 }
 
+/* The ranks report a bad value. */
+static bool asks_to_survive(const struct iccl_profile *profile)
+{
+    const struct iccl_setting *setting = iccl_setting_find("survive");
+    const struct iccl_pair *in_file = iccl_pairs_find(&profile->settings, setting->variable);
+    const char *value = getenv(setting->variable);
+    struct iccl_settings settings = {0};
+    iccl_setting_parse(setting, value && *value ? value : in_file ? in_file->value : "", &settings);
+    return settings.survive;
+}
+
 int local_launch(const struct job *job, const struct iccl_profile *profile, int count)
 {
     forget_outer_launcher();
@@ -212,6 +225,7 @@ int local_launch(const struct job *job, const struct iccl_profile *profile, int 
         return EXIT_SUCCESS;
     }
     struct ranks ranks = {.pids = take((size_t)count * sizeof(pid_t)), .count = count};
+    ranks.survive = asks_to_survive(profile);
     sigset_t handled, before;
     block_signals(&handled, &before);
     fflush(stdout);
