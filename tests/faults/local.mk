@@ -10,7 +10,8 @@ tests_faults_survivor_LDADD = libinfiniccl.la
 check_PROGRAMS += tests/faults/signals
 tests_faults_signals_SOURCES = tests/faults/signals.c
 tests_faults_signals_LDADD = libinfiniccl.la
-EXTRA_DIST += $(wildcard $(srcdir)/tests/faults/*.py) docs/failures.md docs/troubleshooting.md
+EXTRA_DIST += $(wildcard $(srcdir)/tests/faults/*.py) tests/faults/recovery \
+	docs/failures.md docs/survival.md docs/troubleshooting.md
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/faults/threads.test

@@ -40,7 +40,8 @@ class Survivors(Job):
             f"an AllReduce of {members}",
             PATIENCE,
         )
-        check(not any(rank.has_ended() for rank in ranks), f"not all of {members} went on")
+        ended = {rank.number: rank.process.wait() for rank in ranks if rank.has_ended()}
+        check(not ended, f"not all of {members} went on; their statuses: {ended}")
 
     def expect_end(self, numbers, code):
         for rank in (self.ranks[number] for number in numbers):
@@ -50,6 +51,8 @@ class Survivors(Job):
     def expect_agreement(self):
         agreed = {}
         for rank in self.ranks:
+            status = rank.process.poll()
+            check(status in (None, 0, 1, -signal.SIGKILL), f"{rank.name} ended with {status}")
             noise = [line for line in rank.noise if self.is_noise(line)]
             check(not noise, f"{rank.name} printed {noise[:1]}")
             for generation, members in rank.members.items():
@@ -107,7 +110,7 @@ def cut(job, draw, alive):
     return rest, [f"cut {node} with {story}"]
 
 
-def run(seed, faults, backends):
+def run(seed, faults, backends, most):
     draw = random.Random(seed)
     backend = backends[seed % len(backends)]
     layout = draw.choice(LAYOUTS)
@@ -117,7 +120,7 @@ def run(seed, faults, backends):
     with Survivors(layout, timeout=TIMEOUT, **plan) as job:
         job.env["ICCL_SURVIVE"] = "yes" if backend != "native" or seed % 4 else "no"
         job.start_on(draw_vendors(draw, backend, len(alive))).wait_ready()
-        while len(alive) > 1:
+        while len(alive) > 1 and len(story) < most:
             is_spread = len({job.nodes[it] for it in alive}) > 1
             fault = draw.choice([it for it in faults if is_spread or it != "cut"] or ["kill"])
             time.sleep(draw.random() ** 2 / 5)
@@ -138,7 +141,8 @@ if __name__ == "__main__":
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
     parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
     parser.add_argument("--at-once", type=int, default=8)
+    parser.add_argument("--most", type=int, default=99, help="faults after which a run ends")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.runs)
-    one = partial(run, faults=options.faults, backends=options.backends)
+    one = partial(run, faults=options.faults, backends=options.backends, most=options.most)
     run_all([(f"run {seed}", partial(one, seed)) for seed in seeds], options.at_once)

@@ -8,7 +8,8 @@
  *   status=N     to exit with
  *
  * A line "SIGNAL PLACE PERCENT" on standard input has it signal itself so far into its next "split"
- * or "shrink", or into its next "recovery", which is a shrink after a failure.
+ * or "shrink", or into its next "recovery", which is a shrink after a failure. A loss inside a
+ * shrink may fail nothing, so after a second any shrink will do.
  *
  * It prints "RANK ready", "RANK shrunk GENERATION MEMBERS", "RANK good GENERATION MICROSECONDS"
  * after a new communicator's first AllReduce, "RANK signals MICROSECONDS", and its end as rank.c.
@@ -34,6 +35,7 @@ static struct round buffers;
 static struct flight flights[FLIGHTS_MAX];
 static struct {
     int signal, place, percent;
+    uint64_t given;
     bool ends;
 } order = {.place = PLACES};
 static uint64_t durations[PLACES] = {ICCL_MILLISECOND, ICCL_MILLISECOND, 2 * ICCL_MILLISECOND};
@@ -63,12 +65,15 @@ static void read_order(void)
     for (order.place = 0; order.place < PLACES && strcmp(place, names[order.place]) != 0;)
         order.place++;
     order.percent = (int)strtol(rest, NULL, 10);
+    order.given = iccl_now();
 }
 
 static uint64_t enter(enum place place)
 {
     read_order();
-    if (order.place == (int)place) {
+    const bool is_overdue =
+        order.place == RECOVERY && place == SHRINK && iccl_now() - order.given > ICCL_SECOND;
+    if (order.place == (int)place || is_overdue) {
         const uint64_t delay = durations[place] / ICCL_MICROSECOND * order.percent / 100;
         ualarm(1 + iccl_min(delay, 50000), 0);
         order.place = PLACES;
