@@ -13,6 +13,14 @@ import torch.distributed  # noqa: E402
 if torch.distributed.is_available():
     from .groups import ProcessGroupInfiniCCL, set_compression
     from .registration import register
+    from .shrinking import original_ranks, shrink_group
+    from .survivors import Survivors
 
-    __all__ = ["ProcessGroupInfiniCCL", "set_compression"]
+    __all__ = [
+        "ProcessGroupInfiniCCL",
+        "Survivors",
+        "original_ranks",
+        "set_compression",
+        "shrink_group",
+    ]
     register()

@@ -1,5 +1,6 @@
 """Makes a group's backend, and sets its options."""
 
+import contextvars
 import os
 import re
 from datetime import timedelta
@@ -13,6 +14,9 @@ from . import devices, extension, recorder, steps
 NAME = "infiniccl"
 _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DEFAULT_TIMEOUTS = {NAME: timedelta(minutes=30), "nccl": timedelta(minutes=10)}
+
+# A backend whose failure ends the wait for the ranks of a new group.
+watched: contextvars.ContextVar[Any] = contextvars.ContextVar("watched", default=None)
 
 
 def _limit(timeout: timedelta, name: str) -> timedelta:
@@ -36,7 +40,8 @@ def make_backend(
     steps.mark_from_now_on()
     chosen = device or devices.guess(rank)
     is_guess = device is None and chosen != devices.CPU
-    return module.Backend(store, rank, size, _limit(timeout, name), chosen, is_guess, name)
+    limit = _limit(timeout, name)
+    return module.Backend(store, rank, size, limit, chosen, is_guess, name, watched.get())
 
 
 def backends_of(group: dist.ProcessGroup | None) -> list[Any]:
@@ -49,17 +54,21 @@ def backends_of(group: dist.ProcessGroup | None) -> list[Any]:
     return list(dict.fromkeys(b for b in found if type(b).__module__ == "infiniccl._backend"))
 
 
-def set_compression(
-    codec: str, group: dist.ProcessGroup | None = None, calls: str = "sums"
-) -> None:
-    """Collective. `codec` and `calls` are as for --iccl-compress and --iccl-compress-calls."""
+def required_backends_of(group: dist.ProcessGroup | None) -> list[Any]:
     backends = backends_of(group)
     if not backends:
         raise ValueError(
             'this group does not run on InfiniCCL; make it with the backend "infiniccl", or start '
             "the job with --iccl-intercept=torch"
         )
-    for backend in backends:
+    return backends
+
+
+def set_compression(
+    codec: str, group: dist.ProcessGroup | None = None, calls: str = "sums"
+) -> None:
+    """Collective. `codec` and `calls` are as for --iccl-compress and --iccl-compress-calls."""
+    for backend in required_backends_of(group):
         backend.set_option("compress", codec)
         backend.set_option("compress-calls", calls)
 

@@ -24,6 +24,8 @@ _REPLACED = ("gloo", "nccl")
 
 # What the helper knows of the group that it is making, and does not tell a backend.
 _wish: contextvars.ContextVar[tuple[str, torch.device | None]] = contextvars.ContextVar("wish")
+# A backend that exists before its group, as that of a shrunk one does.
+ready_made: contextvars.ContextVar[Any] = contextvars.ContextVar("ready_made", default=None)
 
 
 def _intercepts() -> bool:
@@ -33,7 +35,7 @@ def _intercepts() -> bool:
 
 
 def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
-    return make_backend(store, rank, size, timeout, *_wish.get((NAME, None)))
+    return ready_made.get() or make_backend(store, rank, size, timeout, *_wish.get((NAME, None)))
 
 
 def _route(by_device: dict[str, str]) -> tuple[str, str] | None:

@@ -22,9 +22,16 @@ class BackendBase : public c10d::Backend
   public:
     // `name` is what the script has asked for: gloo or nccl, under interception.
     BackendBase(const Store &store, int rank, int size, Timeout timeout, c10::Device device,
-                bool is_guess, std::string name)
-        : c10d::Backend(rank, size),
-          group(Group::join(store, rank, size, timeout, device, is_guess)), name_(std::move(name))
+                bool is_guess, std::string name, const BackendBase *watched = nullptr)
+        : c10d::Backend(rank, size), group(Group::join(store, rank, size, timeout, device, is_guess,
+                                                       watched ? watched->group.get() : nullptr)),
+          name_(std::move(name))
+    {
+    }
+
+    BackendBase(std::shared_ptr<Group> joined, std::string name)
+        : c10d::Backend(joined->comm.rank, joined->comm.size), group(std::move(joined)),
+          name_(std::move(name))
     {
     }
 

@@ -46,11 +46,13 @@ class Channel
         if (is_open)
             return;
         const std::string route = c10::str(sender_, ">", receiver_);
-        Rendezvous rendezvous(own_connection(), sends_ ? 0 : 1, 2, kNoTimeout, [&] {
+        auto check_wanted = [&] {
             context_.check_open();
             std::lock_guard lock(context_.mutex);
             context_.parent.check_health();
-        });
+        };
+        check_wanted(); // a connection to a lost rank's store would be tried until it times out
+        Rendezvous rendezvous(own_connection(), sends_ ? 0 : 1, 2, kNoTimeout, check_wanted);
         const Communicator made = rendezvous.join(route, device_);
         std::unique_lock lock(context_.mutex);
         comm = made;

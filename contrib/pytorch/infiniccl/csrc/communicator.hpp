@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 #include <functional>
+#include <optional>
 #include <random>
 #include <thread>
 
@@ -59,6 +60,28 @@ struct Communicator {
         infinicclResult_t error;
         check(ICCL(CommGetAsyncError)(handle, &error));
         check(error, handle);
+    }
+
+    // Of each rank, in the communicator that a rendezvous made.
+    std::vector<int> original_ranks() const
+    {
+        std::vector<int> ranks(size);
+        check(ICCL(CommOriginalRanks)(handle, ranks.data()));
+        return ranks;
+    }
+
+    // Collective over the ranks that are left. Nothing if the library's backend cannot shrink.
+    std::optional<Communicator> shrink() const
+    {
+        c10::DeviceGuard guard(device);
+        Communicator rest{nullptr, 0, 0, device};
+        const infinicclResult_t result = ICCL(CommShrink)(handle, &rest.handle);
+        if (result == infinicclNotSupported)
+            return std::nullopt;
+        check(result);
+        check(ICCL(CommUserRank)(rest.handle, &rest.rank));
+        check(ICCL(CommCount)(rest.handle, &rest.size));
+        return rest;
     }
 
     // Returns the failure of a call on a stream, if no later call has thrown it.

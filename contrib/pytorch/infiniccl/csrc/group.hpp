@@ -11,17 +11,18 @@ namespace infiniccl
 class Group
 {
   public:
+    // Stops waiting for the other ranks if `watched`, which may be null, fails.
     static std::shared_ptr<Group> join(const Store &store, int rank, int size, Timeout timeout,
-                                       c10::Device device, bool is_guess)
+                                       c10::Device device, bool is_guess, const Group *watched)
     {
-        Rendezvous rendezvous(store, rank, size, bounded(timeout), [] {});
+        Rendezvous rendezvous(store, rank, size, bounded(timeout), [=] {
+            if (watched)
+                watched->comm.check_health();
+        });
         const Communicator comm = rendezvous.join("rendezvous", device, is_guess);
         auto group = std::make_shared<Group>(comm, rendezvous.fresh_store());
         group->may_move_ = rendezvous.all_have_guessed();
-        group->set_timeout(timeout);
-        std::lock_guard lock(open().mutex);
-        open().groups.push_back(group);
-        return group;
+        return opened(std::move(group), timeout);
     }
 
     Group(const Communicator &comm, const Store &store)
@@ -86,6 +87,52 @@ class Group
             comm.set_option(name, value);
     }
 
+    void set_store(const Store &another)
+    {
+        messages->set_store(store = another);
+    }
+
+    void check_health() const
+    {
+        if (!closed_)
+            comm.check_health();
+    }
+
+    // Lets the collectives that are under way end, and throws if the group has failed.
+    void check_calls()
+    {
+        queue.drain(kNoTimeout);
+        check_health();
+    }
+
+    // Collective over the ranks that are left, which all get the same answer: whether a rank is
+    // lost. If none is, the group goes on. Otherwise only `shrink` is of use.
+    bool has_lost_ranks()
+    {
+        if (!call_roll())
+            return false;
+        if (rest_->size < comm.size)
+            return true;
+        const Communicator left = std::exchange(comm, *std::exchange(rest_, {}));
+        messages->set_parent(comm);
+        left.close(false);
+        comm.set_name(name_);
+        comm.set_timeout(timeout());
+        return false;
+    }
+
+    // Collective over the ranks that are left. Closes this group, and returns theirs.
+    std::shared_ptr<Group> shrink()
+    {
+        messages->close(CLOSED);
+        if (!call_roll())
+            fail("a process group that runs on an MPI cannot shrink; use --iccl-backend=native");
+        auto group = std::make_shared<Group>(*std::exchange(rest_, {}), store);
+        group->options_ = options_;
+        close(false);
+        return opened(std::move(group), timeout());
+    }
+
     // Lets the collectives and sends that are under way end, for `limit` at most.
     std::string shut_down(Timeout limit = kNoTimeout)
     {
@@ -104,6 +151,8 @@ class Group
             return {};
         messages->close(CLOSED);
         std::string failure = comm.close(abort);
+        if (rest_)
+            rest_->close(true);
         queue.stop();
         std::lock_guard lock(open().mutex);
         open().groups.remove_if([&](const auto &each) { return each.get() == this; });
@@ -126,7 +175,7 @@ class Group
     }
 
     Communicator comm;
-    const Store store;
+    Store store;
     Queue queue;
     const std::shared_ptr<Messages> messages;
 
@@ -144,7 +193,25 @@ class Group
         return all;
     }
 
+    static std::shared_ptr<Group> opened(std::shared_ptr<Group> group, Timeout timeout)
+    {
+        group->set_timeout(timeout);
+        std::lock_guard lock(open().mutex);
+        return open().groups.emplace_back(std::move(group));
+    }
+
+    // Sets `rest_`, unless the library's backend cannot shrink.
+    bool call_roll()
+    {
+        check_open();
+        queue.drain(kNoTimeout);
+        if (!rest_)
+            rest_ = comm.shrink();
+        return rest_.has_value();
+    }
+
     const pid_t owner_ = getpid();
+    std::optional<Communicator> rest_; // of the ranks that are left
     std::atomic<bool> closed_ = false, may_move_ = false;
     std::string name_;
     std::vector<std::pair<std::string, std::string>> options_;

@@ -118,6 +118,12 @@ class Messages : public std::enable_shared_from_this<Messages>
         context_.parent = parent;
     }
 
+    // Before the first message.
+    void set_store(const Store &store)
+    {
+        context_.store = store;
+    }
+
     // Lets the sends end, and returns whether they have. A peer that has never received from this
     // rank gets only `patience`, since nothing would tell us that it has left.
     bool drain(Timeout limit, Timeout patience)

@@ -4,6 +4,7 @@
 #include <torch/csrc/utils/pybind.h>
 
 #include "backend.hpp"
+#include "lazy_store.hpp"
 
 namespace infiniccl
 {
@@ -47,9 +48,11 @@ PYBIND11_MODULE(_backend, module)
     const py::call_guard<py::gil_scoped_release> waits;
     py::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module, "Backend")
         .def(py::init([](const infiniccl::Store &store, int rank, int size, Timeout timeout,
-                         c10::Device device, bool is_guess, const std::string &name) {
+                         c10::Device device, bool is_guess, const std::string &name,
+                         const Backend *watched) {
             py::gil_scoped_release released;
-            return c10::make_intrusive<Backend>(store, rank, size, timeout, device, is_guess, name);
+            return c10::make_intrusive<Backend>(store, rank, size, timeout, device, is_guess, name,
+                                                watched);
         }))
         .def(
             "set_option",
@@ -57,10 +60,37 @@ PYBIND11_MODULE(_backend, module)
                 backend.group->set_option(name, value);
             },
             waits)
+        .def("set_store", [](Backend &backend,
+                             const infiniccl::Store &store) { backend.group->set_store(store); })
+        .def("original_ranks",
+             [](Backend &backend) {
+                 backend.group->check_open();
+                 return backend.group->comm.original_ranks();
+             })
+        .def(
+            "check_health", [](Backend &backend) { backend.group->check_health(); }, waits)
+        .def(
+            "check_calls", [](Backend &backend) { backend.group->check_calls(); }, waits)
+        .def(
+            "close_messages",
+            [](Backend &backend) { backend.group->messages->close(infiniccl::CLOSED); }, waits)
+        .def(
+            "has_lost_ranks", [](Backend &backend) { return backend.group->has_lost_ranks(); },
+            waits)
+        .def(
+            "without_lost_ranks",
+            [](Backend &backend) {
+                return c10::make_intrusive<Backend>(backend.group->shrink(),
+                                                    backend.getBackendName());
+            },
+            waits)
         .def("_set_default_timeout", &Backend::setTimeout)
         .def_property_readonly("options", &Backend::getBackendOptions)
         // For the ranks outside a new group, which we do not need.
         .def("perform_nocolor_split", [](Backend &, c10::Device) {});
+    module.def("lazy_store", [](const std::string &host, uint16_t port, Timeout timeout) {
+        return infiniccl::Store(c10::make_intrusive<infiniccl::LazyStore>(host, port, timeout));
+    });
     module.def("close_all", &infiniccl::Group::close_all, waits);
     module.def("record_calls",
                [](size_t count) { infiniccl::Recorder::instance().capacity = count; });
