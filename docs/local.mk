@@ -1,7 +1,7 @@
 API_PAGES = \
 	docs/man/infiniccl.3 docs/man/infinicclAllReduce.3 docs/man/infinicclCommInitAll.3 \
 	docs/man/infinicclInit.3 docs/man/infinicclMemAlloc.3 docs/man/infinicclSend.3 \
-	docs/man/infinicclRangeBegin.3 docs/man/infinicclRequestWait.3
+	docs/man/infinicclRangeBegin.3 docs/man/infinicclRequestWait.3 docs/man/infinicclCommShrink.3
 dist_man_MANS += $(API_PAGES) docs/man/iccl.7
 
 # A page's other functions: those after the first name in its NAME section.
