@@ -106,8 +106,18 @@ static infinicclResult_t split(struct iccl_comm *parent, int color, int key, inf
     if (color >= 0)
         result = iccl_comm_derive(parent, subset, iccl_boot_subset_ranks(subset),
                                   (uint64_t)parent->splits << 32 | (unsigned)color, &comm);
+    const uint64_t timeout = parent->team.settings.timeout, began = iccl_now();
     subset->close(subset);
     *out = NULL;
+    /*
+     * That waits for all ranks. One that aborts the parent straight after leaves the child sound,
+     * but after a time-out the child's first call would only wait as long again.
+     */
+    if (comm && parent->backend->error != infinicclSuccess && timeout &&
+        iccl_now() - began >= timeout) {
+        iccl_comm_free(comm);
+        return iccl_fail(parent->backend->error, "%s", parent->backend->message);
+    }
     return comm ? iccl_comm_publish(comm, out) : result;
 }
 

@@ -14,12 +14,15 @@
 
 /* After this, another rank leads. That only costs messages if the first was merely late. */
 #define LEADER_PATIENCE (200 * ICCL_MILLISECOND)
+/* From a call's time-out until it has found the cause and returned. */
+#define DIAGNOSIS_TIME (4 * ICCL_SECOND)
 
 struct shrink {
     struct iccl_comm *comm;
     struct iccl_topic *votes;
     struct iccl_agreement agreement;
     struct iccl_timer whole, wait;
+    bool is_overtime;
     infinicclResult_t result;
 };
 
@@ -44,39 +47,49 @@ static void revoke_for(const struct shrink *shrink, int rank)
                                                iccl_loss_reason(cause_of(shrink, rank))));
 }
 
-static void revoke_if_any_gone(const struct shrink *shrink)
+/* -1 for none. */
+static int first_gone(const struct shrink *shrink)
 {
-    const struct iccl_comm *comm = shrink->comm;
-    for (int rank = 0; rank < comm->team.size && comm->backend->error == infinicclSuccess; rank++)
+    for (int rank = 0; rank < shrink->agreement.size; rank++)
         if (cause_of(shrink, rank) != ICCL_LOSS_SILENT)
-            revoke_for(shrink, rank);
+            return rank;
+    return -1;
+}
+
+static uint64_t overtime(uint64_t timeout)
+{
+    return iccl_max(iccl_store_grace(timeout), iccl_min(timeout, DIAGNOSIS_TIME));
 }
 
 /* A leader waits for the time-out from its entry, and at least a grace in each of its two waits. */
 static void begin_wait(struct shrink *shrink)
 {
-    const uint64_t timeout = shrink->comm->team.settings.timeout;
+    const uint64_t timeout = shrink->comm->team.settings.timeout, grace = iccl_store_grace(timeout);
     const enum iccl_agreement_wait wait = shrink->agreement.wait;
     shrink->wait =
         iccl_timer_start(wait == ICCL_AWAITS_LEADER     ? LEADER_PATIENCE
                          : !timeout                     ? 0
-                         : wait == ICCL_AWAITS_DECISION ? timeout + 3 * iccl_store_grace(timeout)
-                                                        : iccl_store_grace(timeout));
+                         : wait == ICCL_AWAITS_DECISION ? timeout + overtime(timeout) + 2 * grace
+                                                        : grace);
 }
 
-/* A rank that still waits in a call of a sound communicator is not silent, and gets a last chance.
+/*
+ * A live rank may wait in a call for a silent one, here or in another communicator. Unless a
+ * time-out has led to this shrink, that call's own comes only now.
  */
-static void call_out_of_other_calls(struct shrink *shrink)
+static void allow_overtime(struct shrink *shrink)
 {
     const struct iccl_comm *comm = shrink->comm;
-    if (comm->backend->error != infinicclSuccess)
+    shrink->is_overtime = true;
+    if (comm->backend->error == infinicclSuccess)
+        iccl_backend_fail(comm->backend,
+                          iccl_fail(infinicclRemoteError,
+                                    ICCL_RANK_FORMAT
+                                    " has timed out waiting for the others in CommShrink",
+                                    ICCL_RANK(&comm->team, comm->team.rank)));
+    else if (first_gone(shrink) < 0)
         return;
-    iccl_backend_fail(comm->backend,
-                      iccl_fail(infinicclRemoteError,
-                                ICCL_RANK_FORMAT
-                                " has timed out waiting for the others in CommShrink",
-                                ICCL_RANK(&comm->team, comm->team.rank)));
-    begin_wait(shrink);
+    shrink->wait = iccl_timer_start(overtime(comm->team.settings.timeout));
 }
 
 static infinicclResult_t publish(struct shrink *shrink)
@@ -96,8 +109,8 @@ static infinicclResult_t advance(struct shrink *shrink)
         const enum iccl_agreement_wait wait = agreement->wait;
         ICCL_TRY(iccl_topic_poll(shrink->votes, partner));
         const bool is_late = iccl_timer_expired(&shrink->whole);
-        if (is_late && partner == ICCL_ALL_RANKS)
-            call_out_of_other_calls(shrink);
+        if (is_late && partner == ICCL_ALL_RANKS && !shrink->is_overtime)
+            allow_overtime(shrink);
         if (!iccl_agreement_step(agreement, shrink->votes,
                                  iccl_timer_expired(&shrink->wait) &&
                                      (is_late || partner != ICCL_ALL_RANKS)))
@@ -116,7 +129,8 @@ static bool has_ended(void *argument)
     struct shrink *shrink = argument;
     if ((shrink->result = advance(shrink)) != infinicclInProgress)
         return true;
-    revoke_if_any_gone(shrink);
+    if (shrink->comm->backend->error == infinicclSuccess && first_gone(shrink) >= 0)
+        revoke_for(shrink, first_gone(shrink));
     return false;
 }
 

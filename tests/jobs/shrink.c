@@ -110,6 +110,24 @@ static void a_rank_that_waits_for_a_live_one_is_called_to_the_shrink(struct job 
     shrink_to(job, job->world, "12");
 }
 
+/* Rank 2's call in the other communicator times out a little after the shrink would. */
+static void a_rank_that_waits_elsewhere_for_a_silent_one_is_kept(struct job *job)
+{
+    infinicclComm_t other = job_split(job);
+    assert_success(infinicclCommSetTimeout(job->world, 1000));
+    assert_success(infinicclCommSetTimeout(other, 1300));
+    job_meet();
+    if (job->rank == 0)
+        _exit(0);
+    if (job->rank == 2)
+        expect_error(infinicclRecv(&(char){0}, 1, infinicclChar, 3, other, NULL),
+                     infinicclRemoteError, "timed out");
+    if (job->rank != 3)
+        shrink_to(job, job->world, "12");
+    else
+        sleep(3);
+}
+
 /* By then the others have destroyed the old communicator, as if they had merely left. */
 static void a_rank_that_comes_after_the_time_out_is_refused(struct job *job)
 {
@@ -214,6 +232,7 @@ int main(void)
         JOB(ranks_that_destroy_abort_or_finalize_are_left_out_at_once, 5, 1),
         JOB(ranks_that_destroy_abort_or_finalize_are_left_out_at_once, 5, 5),
         JOB(a_rank_that_waits_for_a_live_one_is_called_to_the_shrink, 3, 3),
+        JOB(a_rank_that_waits_elsewhere_for_a_silent_one_is_kept, 4, 1),
         JOB(a_rank_that_comes_after_the_time_out_is_refused, 3, 1),
         JOB(a_rank_that_comes_after_the_time_out_is_refused, 3, 3),
         JOB(half_of_the_ranks_are_no_majority, 4, 2),
