@@ -179,9 +179,9 @@ class Job:
         for rank in self.ranks:
             rank.tell("")
 
-    def wait_stopped(self, number):
+    def wait_stopped(self, number, seconds=HANG_SECONDS):
         status = Path(f"/proc/{self.ranks[number].process.pid}/status")
-        wait_until(lambda: "State:\tT" in status.read_text(), "the rank to stop")
+        wait_until(lambda: "State:\tT" in status.read_text(), "the rank to stop", seconds)
 
     def signal(self, number, name):
         self.ranks[number].process.send_signal(getattr(signal, name))

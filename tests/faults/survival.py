@@ -13,7 +13,7 @@ from harness import PROGRAM, REMOTE_ERROR, SUCCESS, Job, check, run_all, wait_un
 LAYOUTS = [(3,), (5,), (2, 2), (3, 1), (1, 3), (1, 1, 1), (2, 1, 2), (2, 2, 2), (1, 2, 4)]
 FAULTS = ["kill", "stop", "cut"]
 TIMEOUT = 3
-PATIENCE = 60
+PATIENCE = 120  # the next split may be fifty rounds away, with a hundred ranks on two cores
 counted = []
 
 
@@ -78,7 +78,7 @@ def kill(job, draw, alive):
 def halt(job, draw, alive):
     victim = draw.choice([alive[0], *alive])
     story = job.strike(draw, victim, "SIGSTOP", ["call", "split", "shrink"])
-    job.wait_stopped(victim)
+    job.wait_stopped(victim, PATIENCE)
     return victim, story
 
 
