@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backends/native/algorithms/coding.h"
+#include "backends/native/diagnose.h"
 #include "common/trace/meter.h"
 #include "common/util/clock.h"
 #include "common/util/types.h"
@@ -51,10 +52,22 @@ static inline infinicclResult_t attach(struct iccl_native *native, struct iccl_r
     return infinicclSuccess;
 }
 
+/* A small Send never stalls, so it would not otherwise learn of a failure, and would fill memory.
+ */
+static infinicclResult_t check_message(struct iccl_native *native, const struct iccl_call *call)
+{
+    ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    const int peer = call->root;
+    if (call->kind != ICCL_SEND || iccl_native_local_index(native, peer) < 0 ||
+        !iccl_ring_is_neglected((struct iccl_ring_writer *)native->links[peer].out[ICCL_LANE_P2P]))
+        return infinicclSuccess;
+    const char *fate = iccl_native_gone(native, peer);
+    return fate ? iccl_native_fail_gone(native, &call->signature, peer, fate) : infinicclSuccess;
+}
+
 static infinicclResult_t plan_message(struct iccl_native *native, struct iccl_call *call)
 {
-    /* A small Send never stalls, so it would not otherwise learn of a failure. */
-    ICCL_TRY(iccl_alarm_check(native->node.alarm));
+    ICCL_TRY(check_message(native, call));
     struct iccl_message_run *message =
         native->spare_message ? native->spare_message : malloc(sizeof *message);
     if (!(call->state = message))

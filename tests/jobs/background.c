@@ -168,6 +168,20 @@ static void a_death_is_found_while_other_ranks_keep_the_communicator_busy(struct
         assert_remote_error(infinicclRequestWait(request));
 }
 
+static void small_sends_do_not_pile_up_for_a_dead_rank(struct job *job)
+{
+    job_meet();
+    if (job->rank == 1)
+        _exit(0);
+    infinicclResult_t result = infinicclSuccess;
+    for (int i = 0; i < SMALL_SENDS && result == infinicclSuccess; i++) {
+        result = infinicclSend("", 1, infinicclChar, 1, job->world, NULL);
+        iccl_sleep(ICCL_MILLISECOND);
+    }
+    assert_remote_error(result);
+    assert_contains(infinicclGetLastError(job->world), "rank 1 on");
+}
+
 /* The sanitizers allow no thread after a fork that left threads behind. */
 static _Noreturn void use_the_library_afresh(void)
 {
@@ -233,6 +247,8 @@ int main(int argc, char **argv)
         JOB(exit_with_requests_in_flight_fails_the_others, 3, 2),
         JOB(a_death_is_found_while_other_ranks_keep_the_communicator_busy, 3, 1),
         JOB(a_death_is_found_while_other_ranks_keep_the_communicator_busy, 3, 2),
+        JOB(small_sends_do_not_pile_up_for_a_dead_rank, 2, 1),
+        JOB(small_sends_do_not_pile_up_for_a_dead_rank, 2, 2),
         JOB(a_forked_child_leaves_its_parents_requests_alone, 2, 1),
         JOB(a_forked_child_leaves_its_parents_requests_alone, 2, 2),
     };

@@ -71,6 +71,16 @@ bool iccl_ring_put(struct iccl_ring_writer *writer, const struct iccl_signature 
 const char *iccl_ring_get(struct iccl_ring_reader *reader, const struct iccl_signature *signature,
                           size_t bytes, unsigned polls);
 
+/* True now and then while small Sends pile up, which is when to look whether the reader is gone. */
+static inline bool iccl_ring_is_neglected(struct iccl_ring_writer *writer)
+{
+    enum { PILE = 64 };
+    if (writer->ring.cell % PILE)
+        return false;
+    iccl_readers_look(&writer->readers);
+    return writer->ring.cell - iccl_readers_passed(&writer->readers) >= PILE;
+}
+
 static inline void iccl_ring_drop(struct iccl_ring_reader *reader)
 {
     atomic_store_explicit(reader->cursor, ++reader->ring.cell, memory_order_release);
