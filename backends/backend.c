@@ -18,6 +18,8 @@ void iccl_backend_fail(struct iccl_backend *backend, infinicclResult_t error)
 {
     if (backend->error != infinicclSuccess)
         return;
+    if (backend->ops->find_cause)
+        error = backend->ops->find_cause(backend, error);
     snprintf(backend->message, sizeof backend->message, "%s", iccl_error_message());
     backend->failed_at = iccl_wall_clock();
     backend->error = error;

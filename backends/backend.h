@@ -64,6 +64,8 @@ struct iccl_backend_ops {
 
     /* The rest may be NULL. */
 
+    /* Just before `fail`: returns the error, or a deeper cause of it in its place. */
+    infinicclResult_t (*find_cause)(struct iccl_backend *backend, infinicclResult_t error);
     /* Sees each call as it is started, before it waits for its turn, in the caller's thread. */
     infinicclResult_t (*post)(struct iccl_backend *backend, struct iccl_call *call);
     /* For any call, before it is started. Without this, all are staged. */
@@ -101,6 +103,8 @@ struct iccl_late_diagnosis {
     /* Before that. Fails if a rank that the call needs has died. */
     infinicclResult_t (*find_dead_rank)(struct iccl_late_diagnosis *diagnosis,
                                         const struct iccl_awaited *awaited);
+    /* After an error of the library's. Fails if any rank has died or failed; may block for 1 s. */
+    infinicclResult_t (*await_loss)(struct iccl_late_diagnosis *diagnosis);
 };
 
 /* The first member of each backend's own structure. It starts as zeros but for the first two. */

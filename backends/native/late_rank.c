@@ -198,8 +198,29 @@ static infinicclResult_t find_dead_rank(struct iccl_late_diagnosis *diagnosis,
     return infinicclSuccess;
 }
 
+/* A process's connections may end well before the process does. */
+static infinicclResult_t await_loss(struct iccl_late_diagnosis *diagnosis)
+{
+    const struct iccl_native *native = owner_of(diagnosis);
+    const uint64_t since = iccl_now();
+    for (; iccl_now() - since < ICCL_SECOND; iccl_sleep(ICCL_MILLISECOND)) {
+        ICCL_TRY(iccl_alarm_check(native->node.alarm));
+        iccl_native_lock(native);
+        ask_all(native, since);
+        if (native->net)
+            iccl_net_progress(native->net);
+        const int rank = first_dead(native);
+        iccl_native_unlock(native);
+        if (rank >= 0)
+            return iccl_fail(infinicclRemoteError, ICCL_RANK_FORMAT " has exited or died",
+                             ICCL_RANK(native->backend.team, rank));
+    }
+    return infinicclSuccess;
+}
+
 void iccl_native_offer_late_diagnosis(struct iccl_native *native)
 {
-    native->diagnosis = (struct iccl_late_diagnosis){note, beat, find_late_rank, find_dead_rank};
+    native->diagnosis =
+        (struct iccl_late_diagnosis){note, beat, find_late_rank, find_dead_rank, await_loss};
     native->backend.diagnosis = &native->diagnosis;
 }

@@ -4,6 +4,7 @@
  *   rank sum MIB [FILE]   checks the result; with FILE, prints how much its number rose meanwhile
  *   rank absent RANK TIME leaves that rank out, and prints each rank's error after that time-out
  *   rank dead RANK TIME   the same, but that rank is killed
+ *   rank split FAULT...   gives each rank's stand-in a fault after the start, and prints each error
  */
 #include <signal.h>
 #include <stdbool.h>
@@ -76,6 +77,19 @@ static int leave_out(int absent, const char *timeout, bool dies)
     return infinicclMemFree(data) != infinicclSuccess;
 }
 
+static int fail_in_split(const char *fault)
+{
+    void *data;
+    infinicclComm_t child;
+    MUST(infinicclMemAlloc(&data, 1 << 20));
+    MUST(infinicclCommSplit(comm, 0, rank, &child));
+    setenv("STANDIN_CCL_FAULT", fault, 1);
+    const infinicclResult_t error =
+        infinicclAllReduce(data, data, 1 << 20, infinicclInt8, infinicclSum, child, NULL);
+    printf("%d %s\n", error, infinicclGetLastError(child));
+    return infinicclCommDestroy(child) || infinicclMemFree(data);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 3)
@@ -85,8 +99,9 @@ int main(int argc, char **argv)
     MUST(infinicclCommUserRank(comm, &rank));
     MUST(infinicclCommCount(comm, &size));
     long number = strtol(argv[2], NULL, 10);
-    int status = strcmp(argv[1], "sum") == 0
-                     ? sum((size_t)number << 18, argv[3])
+    int status = strcmp(argv[1], "sum") == 0 ? sum((size_t)number << 18, argv[3])
+                 : strcmp(argv[1], "split") == 0
+                     ? fail_in_split(argv[2 + rank])
                      : leave_out((int)number, argv[3], strcmp(argv[1], "dead") == 0);
     MUST(infinicclCommDestroy(comm));
     MUST(infinicclFinalize());

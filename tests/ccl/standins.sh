@@ -31,6 +31,11 @@ ICCL_BACKEND=native suite 'nvidia nvidia nvidia' --quick --memory device bounded
 ICCL_COMPRESS=abs:0.5 ICCL_BACKEND=hybrid suite 'amd cpu amd' --memory device launched_codec
 ICCL_COMPRESS=abs:0.5 ICCL_BACKEND=native suite 'nvidia nvidia' --memory device launched_codec
 
+echo "For a survivor, a library's error beside a death is RemoteError; alone it keeps its code"
+fails_in_split() { ICCL_SURVIVE=yes ICCL_BACKEND=nccl ranks 'nvidia nvidia' tests/ccl/rank split "$@" || :; }
+fails_in_split join crash | grep '^6 .*rank 1 on .* has exited or died'
+fails_in_split join none | grep '^1 .*out of device memory'
+
 echo "No rank selects a GPU but its own"
 export STANDIN_REPORT
 STANDIN_REPORT=$(mktemp)

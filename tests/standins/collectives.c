@@ -8,8 +8,10 @@
  * Read from the environment, beside NCCL_COMM_BLOCKING, NCCL_HOSTID and NCCL_P2P_DISABLE:
  *   STANDIN_CCL_VERSION  the version code to report, and to behave as
  *   STANDIN_CCL_COMMS    how many communicators a device can have (default 128, as an NVSwitch)
- *   STANDIN_CCL_FAULT    no-code: kernels cannot be launched; join: no communicator can be made
+ *   STANDIN_CCL_FAULT    no-code: kernels cannot be launched; join: no communicator can be made;
+ *                        crash: the process dies in making one
  */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -128,6 +130,8 @@ static int join(struct comm **out, const struct id *id, int rank, int size, int 
 {
     if (id->bytes != ID_BYTES || size > MOST_RANKS || rank < 0 || rank >= size)
         return refuse(BAD_ARGUMENT, "bad id, rank or size");
+    if (has_fault("crash"))
+        raise(SIGKILL);
     if (has_fault("join"))
         return refuse(DEVICE_ERROR, "out of device memory");
     if (alive[device] >= standin_setting("STANDIN_CCL_COMMS", 128))
