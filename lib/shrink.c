@@ -213,7 +213,7 @@ static infinicclResult_t open_members(const struct shrink *shrink, uint64_t salt
                                       struct iccl_comm **out)
 {
     struct iccl_comm *comm = shrink->comm;
-    int *ranks = malloc(comm->team.size * sizeof *ranks);
+    int *ranks = calloc(comm->team.size, sizeof *ranks);
     if (!ranks)
         return iccl_fail_memory();
     const int count = list_members(shrink, ranks);

@@ -46,7 +46,7 @@ static void take_line(char *line)
         return;
     if (!step.flags && (step.flags = calloc(tasks, 1)))
         step.tasks = tasks;
-    if (tasks != step.tasks)
+    if (!step.flags || tasks != step.tasks)
         return;
     step.flags[task] |= status ? FAILED : FINISHED;
     while (next_number(&line, tasks - 1, &task) && next_number(&line, ICCL_LOSS_CAUSES - 1, &cause))

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "backends/native/algorithms/coding.h"
-#include "backends/native/diagnose.h"
 #include "common/trace/meter.h"
 #include "common/util/clock.h"
 #include "common/util/types.h"
@@ -58,11 +57,16 @@ static infinicclResult_t check_message(struct iccl_native *native, const struct 
 {
     ICCL_TRY(iccl_alarm_check(native->node.alarm));
     const int peer = call->root;
-    if (call->kind != ICCL_SEND || iccl_native_local_index(native, peer) < 0 ||
+    const int local = iccl_native_local_index(native, peer);
+    if (call->kind != ICCL_SEND || local < 0 ||
         !iccl_ring_is_neglected((struct iccl_ring_writer *)native->links[peer].out[ICCL_LANE_P2P]))
         return infinicclSuccess;
-    const char *fate = iccl_native_gone(native, peer);
-    return fate ? iccl_native_fail_gone(native, &call->signature, peer, fate) : infinicclSuccess;
+    const char *fate = iccl_node_gone(&native->node, local);
+    return fate ? iccl_fail(infinicclRemoteError,
+                            ICCL_RANK_FORMAT
+                            " %s, and has left messages unreceived; see that rank's own output",
+                            ICCL_RANK(native->backend.team, peer), fate)
+                : infinicclSuccess;
 }
 
 static infinicclResult_t plan_message(struct iccl_native *native, struct iccl_call *call)

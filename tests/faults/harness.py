@@ -252,7 +252,9 @@ def leftovers():
             on(f"n{i + 1}", "sh", "-c", script), capture_output=True, check=False
         )
         found.update(listing.stdout.splitlines())
-    ranks = subprocess.run(["pgrep", "-x", "(lt-)?(rank|survivor)"], capture_output=True, check=False)
+    ranks = subprocess.run(
+        ["pgrep", "-x", "(lt-)?(rank|survivor)"], capture_output=True, check=False
+    )
     return found | set(ranks.stdout.splitlines())
 
 

@@ -35,8 +35,10 @@ class Survivors(Job):
     def expect_members(self, members):
         ranks = [self.ranks[number] for number in members]
         wait_until(
-            lambda: any(rank.has_ended() for rank in ranks)
-            or all(rank.members.get(rank.good) == members for rank in ranks),
+            lambda: (
+                any(rank.has_ended() for rank in ranks)
+                or all(rank.members.get(rank.good) == members for rank in ranks)
+            ),
             f"an AllReduce of {members}",
             PATIENCE,
         )

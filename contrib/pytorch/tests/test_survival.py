@@ -209,7 +209,8 @@ def undisturbed_loss(launch):
 
 
 def assert_two_finish_with(expected, output):
-    assert re.search(r"ranks \[\d, \d\] have finished", output) and "Traceback" not in output, output
+    assert re.search(r"ranks \[\d, \d\] have finished", output), output
+    assert "Traceback" not in output, output
     print(f"loss {loss_in(output)}, undisturbed {expected}")
     assert expected < 4.5  # a blind guess has 5.5
     assert loss_in(output) == pytest.approx(expected, rel=0.02)
