@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <netdb.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,14 +12,14 @@
 #include "common/settings/outcome.h"
 #include "common/util/log.h"
 #include "common/util/text.h"
-#include "pmix/boot.h"
 #include "pmix/socket.h"
 
 static struct {
     pid_t pid; /* a forked child is no rank */
     union iccl_address srun;
     char secret[64];
-    int tasks, task;
+    int tasks;
+    atomic_bool has_losses;
     _Atomic uint8_t *causes; /* by task: that of its loss plus one, or 0 */
 } outcome;
 
@@ -40,45 +41,41 @@ static bool send_line(const char *line, size_t bytes)
     return sent;
 }
 
-static void report(int status, void *unused)
+static void report(void)
 {
-    (void)unused;
     char *line = NULL;
     size_t bytes;
-    FILE *out = outcome.pid == getpid() ? open_memstream(&line, &bytes) : NULL;
+    FILE *out =
+        outcome.has_losses && outcome.pid == getpid() ? open_memstream(&line, &bytes) : NULL;
     if (!out)
         return;
-    bool has_losses = false;
-    fprintf(out, "%s %d %d %d", outcome.secret, outcome.tasks, outcome.task, status & 0xff);
+    fprintf(out, "%s %d lost", outcome.secret, outcome.tasks);
     for (int task = 0; task < outcome.tasks; task++)
         if (outcome.causes[task])
-            has_losses = fprintf(out, " %d %d", task, outcome.causes[task] - 1);
+            fprintf(out, " %d %d", task, outcome.causes[task] - 1);
     fputc('\n', out);
-    if (fclose(out) == 0 && !send_line(line, bytes) && has_losses)
+    if (fclose(out) == 0 && !send_line(line, bytes))
         iccl_log(ICCL_LOG_WARN,
-                 "task %d cannot tell srun that it has finished, so the step will count as failed: "
-                 "%m",
-                 outcome.task);
+                 "cannot tell srun which ranks were left out, so the step may count as failed: %m");
     free(line);
 }
 
 static void watch(void)
 {
-    const char *host = getenv("SLURM_LAUNCH_NODE_IPADDR"), *port = getenv(ICCL_OUTCOME_PORT);
+    const char *host = getenv(ICCL_OUTCOME_HOST), *port = getenv(ICCL_OUTCOME_PORT);
     const char *secret = getenv(ICCL_OUTCOME_SECRET);
     const struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
     struct addrinfo *found;
     if (!host || !port || !secret ||
-        !iccl_text_to_int(getenv("SLURM_STEP_NUM_TASKS"), 1, ICCL_RANKS_MAX, &outcome.tasks) ||
+        !iccl_text_to_int(getenv(ICCL_OUTCOME_TASKS), 1, ICCL_OUTCOME_TASKS_MAX, &outcome.tasks) ||
         getaddrinfo(host, port, &numeric, &found) != 0)
         return;
     memcpy(&outcome.srun, found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
     snprintf(outcome.secret, sizeof outcome.secret, "%s", secret);
     outcome.pid = getpid();
-    outcome.task = iccl_outcome_task();
     if ((outcome.causes = calloc(outcome.tasks, sizeof *outcome.causes)))
-        on_exit(report, NULL);
+        atexit(report);
 }
 
 void iccl_outcome_watch(void)
@@ -89,6 +86,8 @@ void iccl_outcome_watch(void)
 
 void iccl_outcome_note_loss(int task, enum iccl_loss_cause cause)
 {
-    if (outcome.causes && task >= 0 && task < outcome.tasks)
-        outcome.causes[task] = cause + 1;
+    if (!outcome.causes || task < 0 || task >= outcome.tasks)
+        return;
+    outcome.causes[task] = cause + 1;
+    outcome.has_losses = true;
 }

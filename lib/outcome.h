@@ -1,4 +1,4 @@
-/* Tells srun at exit how this rank has ended, and whom it has left out. */
+/* Tells srun at exit whom this rank has left out. */
 #ifndef ICCL_LIB_OUTCOME_H
 #define ICCL_LIB_OUTCOME_H
 

@@ -19,6 +19,7 @@ SPANK_PLUGIN(iccl, 1)
 #include "spank/restart.h"
 #include "spank/srun.h"
 #include "spank/survival.h"
+#include "spank/task_exit.h"
 
 static int report(infinicclResult_t result)
 {
@@ -61,6 +62,7 @@ int slurm_spank_init(spank_t spank, int argc, char **argv)
         return report(iccl_options_register(spank, take_option));
     case S_CTX_REMOTE:
         iccl_pyxis_remember(spank);
+        iccl_task_exit_prepare(spank);
         report(iccl_options_register(spank, take_option));
         return 0;
     case S_CTX_SLURMD:
@@ -95,5 +97,14 @@ int slurm_spank_user_init(spank_t spank, int argc, char **argv)
 
 int slurm_spank_task_init(spank_t spank, int argc, char **argv)
 {
+    iccl_task_exit_note_start(spank);
     return report(iccl_node_start_task(spank, argc, argv));
+}
+
+int slurm_spank_task_exit(spank_t spank, int argc, char **argv)
+{
+    (void)argc;
+    (void)argv;
+    iccl_task_exit_report(spank);
+    return 0;
 }

@@ -23,6 +23,7 @@ spank_iccl_la_SOURCES = $(BASE_SOURCE_FILES) \
 	spank/restart.c spank/restart.h \
 	spank/srun.c spank/srun.h \
 	spank/survival.c spank/survival.h \
+	spank/task_exit.c spank/task_exit.h \
 	spank/variables.c spank/variables.h
 spank_iccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(SLURM_CPPFLAGS) -DBINDIR='"$(bindir)"' \
 	-DPKGLIBDIR='"$(pkglibdir)"'

@@ -17,8 +17,7 @@
 #include "spank/cluster.h"
 #include "spank/variables.h"
 
-#define TASKS_MAX (1 << 20)
-#define LINE_MAX_BYTES ((size_t)12 * TASKS_MAX)
+#define LINE_MAX_BYTES ((size_t)12 * ICCL_OUTCOME_TASKS_MAX)
 /* How long a rank that has been left out for its silence may outlast all others. */
 #define STRAGGLER_SECONDS 10
 
@@ -40,17 +39,20 @@ static bool next_number(char **line, int high, int *number)
 
 static void take_line(char *line)
 {
-    int tasks, task, status, cause;
-    if (strcmp(strsep(&line, " "), step.secret) != 0 || !next_number(&line, TASKS_MAX, &tasks) ||
-        !next_number(&line, tasks - 1, &task) || !next_number(&line, 255, &status))
+    int tasks, task, value;
+    if (strcmp(strsep(&line, " "), step.secret) != 0 ||
+        !next_number(&line, ICCL_OUTCOME_TASKS_MAX, &tasks) || !line)
         return;
     if (!step.flags && (step.flags = calloc(tasks, 1)))
         step.tasks = tasks;
     if (!step.flags || tasks != step.tasks)
         return;
-    step.flags[task] |= status ? FAILED : FINISHED;
-    while (next_number(&line, tasks - 1, &task) && next_number(&line, ICCL_LOSS_CAUSES - 1, &cause))
-        step.flags[task] |= cause == ICCL_LOSS_SILENT ? LOST | SILENT : LOST;
+    const bool has_ended = strcmp(strsep(&line, " "), "ended") == 0;
+    while (next_number(&line, tasks - 1, &task) && next_number(&line, ICCL_LOSS_CAUSES - 1, &value))
+        if (has_ended)
+            step.flags[task] |= value ? FAILED : FINISHED;
+        else
+            step.flags[task] |= value == ICCL_LOSS_SILENT ? LOST | SILENT : LOST;
 }
 
 static void hear(int connection, char *line)

@@ -1,5 +1,5 @@
 /*
- * srun exits with a dead task's status, however well the rest have done. So it hears from the ranks
+ * srun exits with a dead task's status, however well the rest have done. So it hears from the nodes
  * (common/settings/outcome.h), and exits with a status of its own if they have finished.
  */
 #ifndef ICCL_SPANK_OUTCOME_H

@@ -82,7 +82,7 @@ setup_file() {
     plugin=$ICCL_BUILD/.libs/spank_iccl.so
     run -0 nm -D --defined-only --format=just-symbols "$plugin"
     expect_lines plugin_{name,type,version} spank_plugin_version \
-        slurm_spank_{init,init_post_opt,user_init,task_init}
+        slurm_spank_{init,init_post_opt,user_init,task_init,task_exit}
     run -0 objdump -p "$plugin"
     output=$(awk '$1 == "NEEDED" && $2 !~ /^(ld-|libpthread|libdl)/ { print $2 }' <<<"$output")
     expect_lines libc.so.6

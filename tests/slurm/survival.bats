@@ -57,6 +57,8 @@ echo "status ${PIPESTATUS[0]}"
 try "$EXAMPLE" 0 1 2 3
 try "$PROGRAM" plain=1 rounds=9 orders=1:9:5 status=3
 try "$PROGRAM" plain=1 rounds=1 status=86
+try sh -c '"$0" 1 && exit 200' "$EXAMPLE"
+try sh -c '"$0" 1 || exit 0' "$EXAMPLE"
 END
     diff - <(echo "$output") <<END
 status 0
@@ -66,6 +68,8 @@ status 86
 status 137
 status 137
 status 1
+status 200
+status 86
 END
 }
 
@@ -128,8 +132,11 @@ start_batch() { # SBATCH_ARGS...
 @test "the campaign of shrinks, briefly, beside a step that a stopped rank must not hold" {
     need_namespaces
     start_batch -N2 -n4 --iccl-timeout=3 \
-        --wrap="srun $PROGRAM plain=1 rounds=9 orders=2:19:5; echo status \$?"
+        --wrap="srun sh -c '$PROGRAM plain=1 rounds=9 orders=2:19:5 && sleep 11 && echo stays'; echo status \$?"
+    # From here on it makes nothing that the campaign would take for its own leftovers.
+    for rank in 0 1 3; do eventually has_logged "^$rank done"; done
     "$TOP/tests/faults/survival.py" --runs 9 --at-once 9 --most 2
     eventually has_logged '^status 86'
+    (($(grep -c '^stays$' "$BATS_TEST_TMPDIR/log") == 3))
     has_logged 'ending the step, as only ranks that were left out'
 }
