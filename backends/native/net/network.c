@@ -42,8 +42,12 @@ infinicclResult_t iccl_network_learn_ucx(struct iccl_network *network,
 
 static void forget_ucx(struct iccl_network *network, struct iccl_tcp_endpoint *connection)
 {
-    if (connection->ucx)
-        network->ucx->ops->forget(connection->ucx);
+    struct iccl_ucx_endpoint *ucx = connection->ucx;
+    if (!ucx)
+        return;
+    network->has_lost_handshake |= connection->state == ICCL_TCP_CLOSED && ucx->is_pinging &&
+                                   !ucx->is_established && !ucx->error;
+    network->ucx->ops->forget(ucx);
     connection->ucx = NULL;
 }
 
@@ -122,7 +126,9 @@ static bool close_ucx(struct iccl_network *network, uint64_t farewell)
     for (struct iccl_tcp_endpoint *it = NULL; (it = iccl_tcp_endpoint_next(&network->tcp, it));)
         forget_ucx(network, it);
     bool is_settled;
-    for (uint64_t deadline = iccl_now() + ICCL_RELEASE_TIME;
+    /* Such an endpoint cannot be hung up, and RDMA takes seconds to find its peer gone. */
+    const uint64_t patience = ICCL_RELEASE_TIME / (network->has_lost_handshake ? 10 : 1);
+    for (uint64_t deadline = iccl_now() + patience;
          !(is_settled = ucx->ops->settle(ucx)) && iccl_channels_linger(network, deadline);)
         continue;
     network->ucx = NULL;

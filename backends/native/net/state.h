@@ -24,6 +24,7 @@ struct iccl_network {
     bool has_chosen; /* whether to use UCX */
     char warning[ICCL_MESSAGE_MAX];
     bool has_warned_of_tcp, has_warned_of_silence;
+    bool has_lost_handshake; /* a peer has ended before it answered our first ping through UCX */
 
     bool tcp_carries_data;
     int tcp_rest;      /* polls until TCP's next turn */
