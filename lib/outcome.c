@@ -1,7 +1,6 @@
 #include "lib/outcome.h"
 
 #include <limits.h>
-#include <netdb.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -64,14 +63,10 @@ static void watch(void)
 {
     const char *host = getenv(ICCL_OUTCOME_HOST), *port = getenv(ICCL_OUTCOME_PORT);
     const char *secret = getenv(ICCL_OUTCOME_SECRET);
-    const struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
-    struct addrinfo *found;
-    if (!host || !port || !secret ||
+    if (!secret ||
         !iccl_text_to_int(getenv(ICCL_OUTCOME_TASKS), 1, ICCL_OUTCOME_TASKS_MAX, &outcome.tasks) ||
-        getaddrinfo(host, port, &numeric, &found) != 0)
+        !iccl_outcome_parse_address(host, port, &outcome.srun.v6))
         return;
-    memcpy(&outcome.srun, found->ai_addr, found->ai_addrlen);
-    freeaddrinfo(found);
     snprintf(outcome.secret, sizeof outcome.secret, "%s", secret);
     outcome.pid = getpid();
     if ((outcome.causes = calloc(outcome.tasks, sizeof *outcome.causes)))

@@ -1,6 +1,5 @@
 #include "spank/task_exit.h"
 
-#include <netdb.h>
 #include <netinet/in.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -38,19 +37,15 @@ void iccl_task_exit_note_start(spank_t spank)
     const char *host = iccl_variable_get(spank, ICCL_OUTCOME_HOST);
     const char *port = iccl_variable_get(spank, ICCL_OUTCOME_PORT);
     const char *secret = iccl_variable_get(spank, ICCL_OUTCOME_SECRET);
-    const struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
-    struct addrinfo *found;
     uint32_t in_component;
     int task;
-    if (!host || !port || !secret || strspn(secret, "0123456789abcdef") < ICCL_SECRET_LENGTH ||
+    if (!secret || strspn(secret, "0123456789abcdef") < ICCL_SECRET_LENGTH ||
         !iccl_text_to_int(iccl_variable_get(spank, ICCL_OUTCOME_TASKS), 1, ICCL_OUTCOME_TASKS_MAX,
                           &shared->tasks) ||
         !iccl_text_to_int(iccl_variable_get(spank, "SLURM_PROCID"), 0, shared->tasks - 1, &task) ||
         spank_get_item(spank, S_TASK_GLOBAL_ID, &in_component) != ESPANK_SUCCESS ||
-        getaddrinfo(host, port, &numeric, &found) != 0)
+        !iccl_outcome_parse_address(host, port, &shared->srun))
         return;
-    memcpy(&shared->srun, found->ai_addr, found->ai_addrlen);
-    freeaddrinfo(found);
     memcpy(shared->secret, secret, ICCL_SECRET_LENGTH);
     shared->offset = task - (int)in_component;
     shared->is_ready = true;

@@ -8,6 +8,11 @@
 #ifndef ICCL_SETTINGS_OUTCOME_H
 #define ICCL_SETTINGS_OUTCOME_H
 
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <string.h>
+
 #define ICCL_OUTCOME_HOST "SLURM_LAUNCH_NODE_IPADDR"
 #define ICCL_OUTCOME_PORT "SLURM_ICCL_OUTCOME_PORT"
 #define ICCL_OUTCOME_SECRET "SLURM_ICCL_OUTCOME_SECRET"
@@ -17,5 +22,18 @@
 
 /* srun's status if some ranks were left out, and all other tasks have exited with 0. */
 #define ICCL_EXIT_FEWER_RANKS 86
+
+/* From those variables' values, which may be NULL. `*srun` may become a sockaddr_in. */
+static inline bool iccl_outcome_parse_address(const char *host, const char *port,
+                                              struct sockaddr_in6 *srun)
+{
+    const struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
+    struct addrinfo *found;
+    if (!host || !port || getaddrinfo(host, port, &numeric, &found) != 0)
+        return false;
+    memcpy(srun, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
+}
 
 #endif

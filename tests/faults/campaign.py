@@ -72,14 +72,21 @@ def run(seed, faults, backends):
     return f"{fault} rank {victim} {where}"
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+def make_parser(description, runs, faults, backends):
+    """With a campaign's defaults."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--runs", type=int, default=runs)
     parser.add_argument("--first", type=int, default=0, help="the first run's number")
-    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
-    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=["native"])
+    parser.add_argument("--faults", nargs="+", choices=faults, default=faults)
+    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=backends)
     parser.add_argument("--at-once", type=int, default=8)
-    options = parser.parse_args()
-    seeds = range(options.first, options.first + options.runs)
-    one = partial(run, faults=options.faults, backends=options.backends)
-    run_all([(f"run {seed}", partial(one, seed)) for seed in seeds], options.at_once)
+    return parser
+
+
+def run_seeds(one, first, runs, at_once, **options):
+    seeds = range(first, first + runs)
+    run_all([(f"run {seed}", partial(one, seed, **options)) for seed in seeds], at_once)
+
+
+if __name__ == "__main__":
+    run_seeds(run, **vars(make_parser(__doc__, 200, FAULTS, ["native"]).parse_args()))

@@ -1,14 +1,12 @@
 #!/usr/bin/env python3
 """Kills, stops and cuts off the ranks of jobs that shrink and go on. A run's number is its seed."""
 
-import argparse
 import random
 import signal
 import time
-from functools import partial
 
-from campaign import BACKENDS, draw_vendors
-from harness import PROGRAM, REMOTE_ERROR, SUCCESS, Job, check, run_all, wait_until
+from campaign import BACKENDS, draw_vendors, make_parser, run_seeds
+from harness import PROGRAM, REMOTE_ERROR, SUCCESS, Job, check, wait_until
 
 LAYOUTS = [(3,), (5,), (2, 2), (3, 1), (1, 3), (1, 1, 1), (2, 1, 2), (2, 2, 2), (1, 2, 4)]
 FAULTS = ["kill", "stop", "cut"]
@@ -137,14 +135,6 @@ def run(seed, faults, backends, most):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
-    parser.add_argument("--first", type=int, default=0, help="the first run's number")
-    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
-    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
-    parser.add_argument("--at-once", type=int, default=8)
+    parser = make_parser(__doc__, 400, FAULTS, BACKENDS)
     parser.add_argument("--most", type=int, default=99, help="faults after which a run ends")
-    options = parser.parse_args()
-    seeds = range(options.first, options.first + options.runs)
-    one = partial(run, faults=options.faults, backends=options.backends, most=options.most)
-    run_all([(f"run {seed}", partial(one, seed)) for seed in seeds], options.at_once)
+    run_seeds(run, **vars(parser.parse_args()))

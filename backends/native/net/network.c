@@ -126,7 +126,7 @@ static bool close_ucx(struct iccl_network *network, uint64_t farewell)
     for (struct iccl_tcp_endpoint *it = NULL; (it = iccl_tcp_endpoint_next(&network->tcp, it));)
         forget_ucx(network, it);
     bool is_settled;
-    /* Such an endpoint cannot be hung up, and RDMA takes seconds to find its peer gone. */
+    /* An endpoint in its handshake cannot be hung up, and RDMA is slow to find its peer gone. */
     const uint64_t patience = ICCL_RELEASE_TIME / (network->has_lost_handshake ? 10 : 1);
     for (uint64_t deadline = iccl_now() + patience;
          !(is_settled = ucx->ops->settle(ucx)) && iccl_channels_linger(network, deadline);)
