@@ -39,7 +39,7 @@ struct iccl_world {
     struct iccl_fabric *fabric;
     void (*release_fabric)(struct iccl_fabric *fabric);
     struct iccl_store *store;  /* the fabric's; NULL on the MPI backends */
-    atomic_bool *told_of_loss; /* in the fabric's shared memory; see native/lossy_notice.h */
+    atomic_bool *told_of_loss; /* in the fabric's shared memory; see lossy_notice.h */
     struct iccl_member members[];
 };
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/native/lossy_notice.h"
-#include "common/settings/compress.h"
+#include "backends/compression.h"
+#include "backends/lossy_notice.h"
 #include "common/trace/meter.h"
 #include "common/util/clock.h"
 #include "common/util/log.h"
@@ -42,25 +42,15 @@ infinicclResult_t iccl_coder_update(struct iccl_coder *coder)
                                         : iccl_codec_open(setting, &coder->codec);
 }
 
-/* The signature tells what the user has called, also where `call` is only a stage of that. */
 static bool serves(const struct iccl_coder *coder, const struct iccl_call *call)
 {
-    if (!coder->codec || !iccl_codec_is_lossy(coder->codec))
-        return coder->codec != NULL;
-    if (!iccl_codec_may_change(call->type))
-        return false;
-    const infinicclRedOp_t op = iccl_signature_op(&call->signature);
-    if (coder->team->settings.compress_calls == ICCL_COMPRESS_ALL)
-        return op != infinicclProd; /* an error in a factor has no bound in the product */
-    return iccl_kind_reduces(iccl_signature_kind(&call->signature)) &&
-           (op == infinicclSum || op == infinicclAvg);
+    return coder->codec &&
+           iccl_compression_serves(&coder->team->settings, iccl_codec_is_lossy(coder->codec), call);
 }
 
 static bool is_large(const struct iccl_coder *coder, const struct iccl_call *call, size_t bytes)
 {
-    /* A small Send may arrive long before its Recv, and the codec may change in between. */
-    size_t least = iccl_kind_is_collective(call->kind) ? 1 : ICCL_EAGER_BYTES + 1;
-    return bytes >= (is_forced(coder) ? least : ICCL_COMPRESS_LEAST_BYTES);
+    return iccl_compression_is_large(&coder->team->settings, call, bytes);
 }
 
 /* How many elements of the send buffer are this rank's input, if they lie in one piece. */
@@ -102,7 +92,7 @@ void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan, struct i
     plan->parcels = parcels;
     size_t longest = call->part ? call->part->longest : call->count; /* 0 if ranks share none */
     if (owes_notice(coder) && is_large(coder, call, longest * iccl_type_size(call->type))) {
-        iccl_lossy_notice_together(coder->team, plan->layout, call);
+        iccl_lossy_notice_together(coder->team, call);
         coder->noticed = true;
     }
     size_t count;

@@ -5,7 +5,6 @@ libcore_la_SOURCES += \
 	backends/native/diagnose.c backends/native/diagnose.h \
 	backends/native/fast_path.c \
 	backends/native/late_rank.c \
-	backends/native/lossy_notice.c backends/native/lossy_notice.h \
 	backends/native/native.c backends/native/native.h \
 	backends/native/fabric.c backends/native/fabric.h \
 	backends/native/run.c backends/native/run.h \

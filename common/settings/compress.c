@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-const char *const iccl_codec_names[] = {"none", "lossless", "abs", "rel",   "int8",
-                                        "int4", "zfp",      "sz3", "plugin"};
+const char *const iccl_codec_names[] = {"none", "lossless", "abs", "rel",    "int8",
+                                        "int4", "zfp",      "sz3", "plugin", "exponent"};
 
 /* Numbers have a decimal point, whatever the program's locale. */
 static locale_t enter_c_locale(void)
@@ -31,15 +31,20 @@ static bool parse_bound(const char *text, double limit, double *bound)
     return !*end && strspn(text, "0123456789.eE+-") == strlen(text) && *bound > 0 && *bound < limit;
 }
 
+enum iccl_codec_id iccl_compress_id(const char *text)
+{
+    const size_t length = strcspn(text, ":");
+    enum iccl_codec_id id = 0;
+    while (id < ICCL_CODECS && (strlen(iccl_codec_names[id]) != length ||
+                                strncasecmp(text, iccl_codec_names[id], length) != 0))
+        id++;
+    return id;
+}
+
 bool iccl_compress_parse(const char *text, struct iccl_compress *compress)
 {
-    size_t length = strcspn(text, ":");
-    const char *argument = text[length] ? text + length + 1 : NULL;
-    *compress = (struct iccl_compress){0};
-    while (compress->id < ICCL_CODECS &&
-           (strlen(iccl_codec_names[compress->id]) != length ||
-            strncasecmp(text, iccl_codec_names[compress->id], length) != 0))
-        compress->id++;
+    const char *colon = strchr(text, ':'), *argument = colon ? colon + 1 : NULL;
+    *compress = (struct iccl_compress){.id = iccl_compress_id(text)};
     switch (compress->id) {
     case ICCL_CODECS:
         return false;

@@ -15,6 +15,7 @@ enum iccl_codec_id {
     ICCL_CODEC_ZFP,
     ICCL_CODEC_SZ3,
     ICCL_CODEC_PLUGIN,
+    ICCL_CODEC_EXPONENT,
     ICCL_CODECS
 };
 
@@ -29,6 +30,14 @@ struct iccl_compress {
     const char *plugin; /* FILE[:ARG], inside the text that was parsed */
 };
 
+/* Of a plugin, only that itself can tell. */
+static inline bool iccl_codec_may_be_lossy(enum iccl_codec_id id)
+{
+    return id != ICCL_CODEC_NONE && id != ICCL_CODEC_LOSSLESS && id != ICCL_CODEC_EXPONENT;
+}
+
+/* Looks only at the name. ICCL_CODECS if no codec has it. */
+enum iccl_codec_id iccl_compress_id(const char *text);
 bool iccl_compress_parse(const char *text, struct iccl_compress *compress);
 /* In the one spelling that equal values share. */
 void iccl_compress_format(const struct iccl_compress *compress, char *text, size_t capacity);

@@ -254,7 +254,8 @@ const struct iccl_setting iccl_setting_table[] = {
      "Whether a rank that only sends waits to hear that the calls match", &choice, mismatch_checks,
      FIELD(mismatch), ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
     {"compress", "ICCL_COMPRESS", "CODEC", "none",
-     "Compress between nodes: lossless, abs:E, rel:E, int8, int4, zfp:E, sz3:E, plugin:FILE[:ARG]",
+     "Compress between nodes: lossless, exponent, abs:E, rel:E, int8, int4, zfp:E, sz3:E, "
+     "plugin:FILE[:ARG]",
      &codec, NULL, FIELD(compress), ICCL_SETTING_AGREED | ICCL_SETTING_PER_COMM},
     {"compress-calls", "ICCL_COMPRESS_CALLS", "sums|all", "sums",
      "Which calls a lossy codec may approximate", &choice, scopes, FIELD(compress_calls),
@@ -349,10 +350,8 @@ infinicclResult_t iccl_settings_check_lossy(const struct iccl_settings *settings
 
 infinicclResult_t iccl_settings_check(const struct iccl_settings *settings)
 {
-    struct iccl_compress compress;
-    iccl_compress_parse(settings->compress, &compress);
-    bool lossy = compress.id != ICCL_CODEC_NONE && compress.id != ICCL_CODEC_LOSSLESS &&
-                 compress.id != ICCL_CODEC_PLUGIN;
+    const enum iccl_codec_id id = iccl_compress_id(settings->compress);
+    const bool lossy = iccl_codec_may_be_lossy(id) && id != ICCL_CODEC_PLUGIN;
     return lossy ? iccl_settings_check_lossy(settings) : infinicclSuccess;
 }
 

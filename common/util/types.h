@@ -4,9 +4,10 @@
 
 #include <stdbool.h>
 
+#include "common/util/macros.h"
 #include "infiniccl/infiniccl.h"
 
-static inline bool iccl_type_is_float8(infinicclDataType_t type)
+ICCL_HOST_DEVICE bool iccl_type_is_float8(infinicclDataType_t type)
 {
     return type == infinicclFloat8e4m3 || type == infinicclFloat8e5m2;
 }
@@ -25,7 +26,7 @@ enum {
     ICCL_TYPE_GAP = infinicclFloat8e4m3 - ICCL_INDEX_E4M3
 };
 
-static inline unsigned iccl_type_index(infinicclDataType_t type)
+ICCL_HOST_DEVICE unsigned iccl_type_index(infinicclDataType_t type)
 {
     return type < infinicclNumTypes ? type : type - ICCL_TYPE_GAP;
 }
@@ -35,13 +36,13 @@ static inline infinicclDataType_t iccl_type_at(unsigned index)
     return (infinicclDataType_t)(index < infinicclNumTypes ? index : index + ICCL_TYPE_GAP);
 }
 
-static inline size_t iccl_type_size(infinicclDataType_t type)
+ICCL_HOST_DEVICE size_t iccl_type_size(infinicclDataType_t type)
 {
     static const unsigned char sizes[ICCL_TYPES] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1};
     return sizes[iccl_type_index(type)];
 }
 
-static inline bool iccl_type_is_float(infinicclDataType_t type)
+ICCL_HOST_DEVICE bool iccl_type_is_float(infinicclDataType_t type)
 {
     return type >= infinicclFloat16;
 }

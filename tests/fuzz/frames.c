@@ -11,7 +11,7 @@
 #include "tests/fuzz/fuzz.h"
 
 static const char *const settings[] = {
-    "abs:1",    "abs:1", "int8", "int4",
+    "abs:1",    "abs:1", "int8", "int4", "exponent",
 #ifdef HAVE_ZSTD
     "lossless",
 #endif

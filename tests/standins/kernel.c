@@ -28,6 +28,8 @@ static size_t block_bytes(const struct operation *operation)
 static void add(struct kernel *kernel, const struct operation *operation, bool sending, int peer,
                 const char *data)
 {
+    if (sending && peer != operation->comm->rank)
+        standin_add(STANDIN_SENT, block_bytes(operation));
     kernel->transfers[kernel->transfer_count++] = (struct transfer){
         peer, sending, operation->kind < SEND, (char *)data, block_bytes(operation), 0};
 }

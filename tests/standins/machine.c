@@ -60,10 +60,11 @@ __attribute__((destructor)) static void report(void)
         return;
     fprintf(file,
             "vendor=%s to_device=%zu to_host=%zu on_device=%zu synchronisations=%zu queries=%zu "
-            "pinned=%zu communicators=%zu contexts=%zu\n",
+            "pinned=%zu sent=%zu kernels=%zu communicators=%zu contexts=%zu\n",
             vendor_name, standin_count(STANDIN_TO_DEVICE), standin_count(STANDIN_TO_HOST),
             standin_count(STANDIN_ON_DEVICE), standin_count(STANDIN_SYNCHRONISATIONS),
             standin_count(STANDIN_QUERIES), standin_count(STANDIN_PINNED),
+            standin_count(STANDIN_SENT), standin_count(STANDIN_KERNELS),
             standin_count(STANDIN_COMMUNICATORS), standin_count(STANDIN_CONTEXTS));
     fclose(file);
 }

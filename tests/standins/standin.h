@@ -32,6 +32,8 @@ enum standin_counter {
     STANDIN_PINNED,           /* bytes ever allocated */
     STANDIN_CONTEXTS,         /* devices ever selected, which takes memory on a real one */
     STANDIN_COMMUNICATORS,    /* that the collective library has ever made */
+    STANDIN_SENT,             /* bytes, by that library to other ranks */
+    STANDIN_KERNELS,          /* launches through the driver */
     STANDIN_LOST_LINKS,       /* for a test to raise: communicators then report an error */
     STANDIN_COUNTERS
 };

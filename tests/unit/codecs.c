@@ -230,6 +230,24 @@ TEST(lossless_is_exact_for_every_type)
 #endif
 }
 
+/* Of values that are spread evenly, an exponent has two bits of information. */
+TEST(exponent_is_exact_for_floats_and_declines_the_rest)
+{
+    struct iccl_codec *codec = must_open("exponent");
+    for (int round = 0; round < 16 * SHAPES; round++) {
+        enum shape shape = round / 4 % SHAPES;
+        struct block b = make(infinicclFloat16 + round % 4, shape, 1 + below(6000));
+        double bits = 8.0 * (double)iccl_type_size(b.type), ratio = round_trip(codec, &b, 0);
+        assert_memory_equal(b.data, b.decoded, b.bytes);
+        if (shape == NOISY && b.count > 2000)
+            assert_true(bits - bits / ratio > (b.type == infinicclFloat16 ? 2 : 5.5));
+        b.type = iccl_type_size(b.type) == 2 ? infinicclInt16 : infinicclInt32;
+        assert_int_equal(iccl_codec_encode(codec, b.type, b.data, b.count, 0, b.frame), 0);
+        discard(&b);
+    }
+    iccl_codec_close(codec);
+}
+
 TEST(lossy_codecs_decline_the_8_bit_floats)
 {
     static const char *const settings[] = {"abs:50", "int4"};
@@ -330,6 +348,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(rel_follows_the_range_without_fill_values),
         cmocka_unit_test(int8_and_int4_have_small_errors),
         cmocka_unit_test(lossless_is_exact_for_every_type),
+        cmocka_unit_test(exponent_is_exact_for_floats_and_declines_the_rest),
         cmocka_unit_test(lossy_codecs_decline_the_8_bit_floats),
         cmocka_unit_test(every_instruction_set_gives_the_same_bits),
         cmocka_unit_test(every_cut_and_every_flipped_bit_is_an_error),

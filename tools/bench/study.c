@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/settings/compress.h"
 #include "common/util/text.h"
 #include "common/util/types.h"
 #include "devices/cpu/codecs/codec.h"
@@ -42,7 +43,7 @@ double iccl_study_bound(const struct iccl_study *study, const struct iccl_trial 
                         const char *codec)
 {
     if (!iccl_codec_may_change(trial->call.type) || trial->call.op == infinicclProd ||
-        strcasecmp(codec, "none") == 0 || strcasecmp(codec, "lossless") == 0)
+        !iccl_codec_may_be_lossy(iccl_compress_id(codec)))
         return 0;
     if (strncasecmp(codec, "rel:", 4) == 0)
         return strtod(codec + 4, NULL) * study->range;

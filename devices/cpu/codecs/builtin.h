@@ -7,6 +7,7 @@
 /* The state of these three is a struct iccl_codec_loops; `open` gives the fastest. */
 extern const infinicclCodec iccl_codec_grid, iccl_codec_int8, iccl_codec_int4;
 
-extern const infinicclCodec iccl_codec_lossless, iccl_codec_zfp, iccl_codec_sz3;
+extern const infinicclCodec iccl_codec_exponent, iccl_codec_lossless, iccl_codec_zfp,
+    iccl_codec_sz3;
 
 #endif

@@ -22,7 +22,7 @@ struct iccl_codec {
 static const infinicclCodec *const builtin[ICCL_CODECS] = {
     [ICCL_CODEC_ABS] = &iccl_codec_grid,          [ICCL_CODEC_REL] = &iccl_codec_grid,
     [ICCL_CODEC_INT8] = &iccl_codec_int8,         [ICCL_CODEC_INT4] = &iccl_codec_int4,
-    [ICCL_CODEC_SZ3] = &iccl_codec_sz3,
+    [ICCL_CODEC_SZ3] = &iccl_codec_sz3,           [ICCL_CODEC_EXPONENT] = &iccl_codec_exponent,
 #ifdef HAVE_ZSTD
     [ICCL_CODEC_LOSSLESS] = &iccl_codec_lossless,
 #endif
@@ -37,7 +37,7 @@ static infinicclResult_t open_builtin(struct iccl_codec *codec)
     if (!codec->ops)
         return iccl_fail(infinicclNotSupported, "it is not in this build; configure with --with-%s",
                          codec->id == ICCL_CODEC_ZFP ? "zfp" : "zstd");
-    return codec->ops->open("", &codec->state, &codec->bound);
+    return codec->ops->open ? codec->ops->open("", &codec->state, &codec->bound) : infinicclSuccess;
 }
 
 /* It stays loaded, since it may have left threads or exit handlers behind. */

@@ -1,6 +1,5 @@
 #include "devices/cpu/codecs/floats.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -25,20 +24,6 @@ void iccl_floats_widen(infinicclDataType_t type, const void *from, size_t count,
 void iccl_floats_narrow(infinicclDataType_t type, const void *from, size_t count, void *to)
 {
     convert(type, ICCL_KERNEL_FROM_PARTIAL, from, count, to);
-}
-
-double iccl_floats_largest(infinicclDataType_t type)
-{
-    switch (type) {
-    case infinicclFloat16:
-        return 65504;
-    case infinicclBFloat16:
-        return 0x1.fep127;
-    case infinicclFloat32:
-        return FLT_MAX;
-    default:
-        return DBL_MAX;
-    }
 }
 
 /* Steps by the golden ratio, which falls in with no row length of an array. */

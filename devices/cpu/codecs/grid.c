@@ -15,7 +15,7 @@
 #include "devices/cpu/codecs/floats.h"
 #include "devices/cpu/codecs/loops.h"
 
-#define GROUPS 32
+#define GROUPS ICCL_CHUNK_GROUPS
 #define CHUNK (GROUPS * ICCL_GROUP)
 #define LEAD 16 /* keeps the points aligned, and ends with the one before the first */
 
@@ -53,20 +53,6 @@ static void advance(struct chunk *chunk, size_t left)
 static bool is_direct(const struct chunk *chunk)
 {
     return !iccl_floats_are_half(chunk->type) && chunk->count % ICCL_GROUP == 0;
-}
-
-/*
- * The margins cover the roundings of the check and of most products. A step is never denormal, as
- * programs may flush those to zero; under so small a bound, whole numbers still compress.
- */
-static struct iccl_grid lay_grid(infinicclDataType_t type, double bound)
-{
-    bool doubles = type == infinicclFloat64;
-    double limit =
-        fmin(iccl_floats_wide_bound(type, bound), doubles ? 1e290 : 1e28) * (1 - 0x1p-20);
-    if (!(limit >= (doubles ? DBL_MIN : FLT_MIN)))
-        return (struct iccl_grid){1, 0, iccl_floats_largest(type)};
-    return (struct iccl_grid){limit * (2 - 0x1p-6), limit, iccl_floats_largest(type)};
 }
 
 static bool quantise(struct chunk *chunk, const struct iccl_grid *grid, const char *from)
@@ -130,7 +116,7 @@ static bool encode_chunk(struct chunk *chunk, const struct iccl_grid *grid, cons
 static size_t encode(void *state, infinicclDataType_t type, const void *data, size_t count,
                      double bound, void *code, size_t room)
 {
-    struct iccl_grid grid = lay_grid(type, bound);
+    struct iccl_grid grid = iccl_grid_lay(type, bound);
     struct iccl_writer out = {code, room};
     struct chunk chunk;
     begin(&chunk, state, type);

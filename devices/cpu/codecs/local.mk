@@ -5,7 +5,9 @@ libcore_la_SOURCES += \
 	devices/cpu/codecs/builtin.h \
 	devices/cpu/codecs/bytes.h \
 	devices/cpu/codecs/codec.c devices/cpu/codecs/codec.h \
+	devices/cpu/codecs/exponent.c \
 	devices/cpu/codecs/floats.c devices/cpu/codecs/floats.h \
+	devices/cpu/codecs/format.h \
 	devices/cpu/codecs/frame.c devices/cpu/codecs/frame.h \
 	devices/cpu/codecs/grid.c devices/cpu/codecs/grid_loops.h \
 	devices/cpu/codecs/loops.h \

@@ -6,21 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "infiniccl/return_status.h"
+#include "devices/cpu/codecs/format.h"
 
-/* Elements lie in rows of 8, whatever the width of a register. */
-#define ICCL_ROW ((size_t)8)
-#define ICCL_GROUP (4 * ICCL_ROW) /* grid points whose differences share a bit width */
-#define ICCL_TILE_ROWS 32
-#define ICCL_TILE (ICCL_TILE_ROWS * ICCL_ROW) /* each column is one Hadamard block */
-#define ICCL_TILE_BYTES(bits) (ICCL_ROW * sizeof(uint16_t) + ICCL_TILE * (bits) / 8)
 #define ICCL_PACK_SLACK 8 /* bytes past a packed group that are written and read */
-
-struct iccl_grid {
-    double step;
-    double limit;   /* of the error */
-    double largest; /* of a restored value */
-};
 
 /* Counts are multiples of ICCL_GROUP. Of each pair, [0] is for Float32 and [1] for Float64. */
 struct iccl_codec_loops {

@@ -4,11 +4,6 @@
 
 #include "devices/cpu/codecs/grid_loops.h"
 
-/* Rows whose sign is flipped first, so that smooth data does not pile up in one coefficient. */
-#define FLIPS 0x2c6e9d17U
-/* The bits of 2^-100. Below it the steps would be denormal, which programs may flush to zero. */
-#define TINY (27 << 23)
-
 #define HADAMARD(rows)                                            \
     UNROLLED_FOR (int span = 1; span < ICCL_TILE_ROWS; span *= 2) \
         UNROLLED_FOR (int row = 0; row < ICCL_TILE_ROWS; row++)   \
@@ -31,18 +26,12 @@ INLINE i32 transform(const char *from, float huge, f32 rows[ICCL_TILE_ROWS])
     UNROLLED_FOR (int row = 0; row < ICCL_TILE_ROWS; row++) {
         f32 value = AT(f32, from + row * ICCL_ROW * sizeof(float));
         before = larger_magnitude(before, value);
-        rows[row] = FLIPS >> row & 1 ? -value : value;
+        rows[row] = ICCL_TILE_FLIPS >> row & 1 ? -value : value;
     }
     HADAMARD(rows)
     UNROLLED_FOR (int row = 0; row < ICCL_TILE_ROWS; row++)
         after = larger_magnitude(after, rows[row]);
-    return after | (before >= (i32)((f32){0} + huge)) | ((before > 0) & (before < TINY));
-}
-
-/* A code has each column's step, as a BFloat16, and then rows of words that hold several rows. */
-INLINE size_t word_offset(size_t column, int row, int bits)
-{
-    return ICCL_ROW * sizeof(uint16_t) + (row * bits / 32 * ICCL_ROW + column) * sizeof(uint32_t);
+    return after | (before >= (i32)((f32){0} + huge)) | ((before > 0) & (before < ICCL_TILE_TINY));
 }
 
 INLINE bool encode_columns(const char *from, size_t column, float huge, int bits, uint8_t *code)
@@ -56,13 +45,13 @@ INLINE bool encode_columns(const char *from, size_t column, float huge, int bits
         return false;
     u32 step = ((u32)((f32)peak / (float)((1 << (bits - 1)) - 1)) + 0xffff) >> 16;
     AT(half_u16, code + column * sizeof(uint16_t)) = __builtin_convertvector(step, half_u16);
-    f32 inverse = 1 / (f32)(step << 16 | ((u32)(peak == 0) & TINY));
+    f32 inverse = 1 / (f32)(step << 16 | ((u32)(peak == 0) & ICCL_TILE_TINY));
     u32 word = {0};
     UNROLLED_FOR (int row = 0; row < ICCL_TILE_ROWS; row++) {
         f32 scaled = rows[row] * inverse;
         word = word >> bits | (u32)(scaled + 0x1.8p23F) << (32 - bits);
         if ((row + 1) * bits % 32 == 0)
-            AT(u32, code + word_offset(column, row, bits)) = word;
+            AT(u32, code + iccl_tile_word(column, row, bits)) = word;
     }
     return true;
 }
@@ -74,13 +63,14 @@ INLINE void decode_columns(const uint8_t *code, size_t column, int bits, char *t
     u32 stored = __builtin_convertvector(AT(half_u16, code + column * sizeof(uint16_t)), u32);
     f32 step = (f32)(stored << 16) / ICCL_TILE_ROWS;
     UNROLLED_FOR (int row = 0; row < ICCL_TILE_ROWS; row++) {
-        u32 word = AT(u32, code + word_offset(column, row, bits));
+        u32 word = AT(u32, code + iccl_tile_word(column, row, bits));
         rows[row] = (i32)(word << (32 - bits - row * bits % 32)) >> (32 - bits);
     }
     HADAMARD(rows)
     UNROLLED_FOR (int row = 0; row < ICCL_TILE_ROWS; row++)
         AT(f32, to + (row * ICCL_ROW + column) * sizeof(float)) =
-            __builtin_convertvector(FLIPS >> row & 1 ? -rows[row] : rows[row], f32) * step;
+            __builtin_convertvector(ICCL_TILE_FLIPS >> row & 1 ? -rows[row] : rows[row], f32) *
+            step;
 }
 
 static TARGET bool encode_tile(const char *from, float huge, int bits, uint8_t *code)

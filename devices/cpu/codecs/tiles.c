@@ -4,16 +4,11 @@
  *
  * Each tile is a byte that says whether it is quantised, and then its code or its elements.
  */
-#include <math.h>
-
 #include "common/util/macros.h"
 #include "devices/cpu/codecs/builtin.h"
 #include "devices/cpu/codecs/bytes.h"
 #include "devices/cpu/codecs/floats.h"
 #include "devices/cpu/codecs/loops.h"
-
-/* An error is less than 2.5 times the block's largest value, so these stay finite in Float16. */
-#define FLOAT16_HUGE 16384
 
 struct tiler {
     const struct iccl_codec_loops *loops;
@@ -21,7 +16,6 @@ struct tiler {
     int bits;
 };
 
-/* A double that Float32 has no room for becomes a NaN, which keeps its tile as it is. */
 static void to_singles(infinicclDataType_t type, const char *from, size_t count, float *to)
 {
     memset(to + count, 0, (ICCL_TILE - count) * sizeof *to);
@@ -32,8 +26,7 @@ static void to_singles(infinicclDataType_t type, const char *from, size_t count,
     for (size_t i = 0; type == infinicclFloat64 && i < count; i++) {
         double value;
         memcpy(&value, from + i * sizeof value, sizeof value);
-        bool fits = fabs(value) < ICCL_FLOATS_HUGE && (fabs(value) > 0x1p-126 || value == 0);
-        to[i] = fits ? (float)value : NAN;
+        to[i] = iccl_tile_single(value);
     }
 }
 
@@ -55,7 +48,7 @@ static bool encode_tile(struct tiler tiler, const char *from, size_t count, stru
     bool direct = tiler.type == infinicclFloat32 && count == ICCL_TILE;
     if (!direct)
         to_singles(tiler.type, from, count, singles);
-    float huge = tiler.type == infinicclFloat16 ? FLOAT16_HUGE : ICCL_FLOATS_HUGE;
+    float huge = iccl_tile_huge(tiler.type);
     uint8_t quantised =
         code_bytes < bytes &&
         tiler.loops->encode_tile(direct ? from : (char *)singles, huge, tiler.bits, code);

@@ -285,13 +285,11 @@ static void read_settings(const struct iccl_settings *settings)
 {
     const char *mismatch = getenv(iccl_setting_find("mismatch")->variable);
     iccl_links.defers = !mismatch || !*mismatch || settings->mismatch == ICCL_MISMATCH_DEFER;
-    struct iccl_compress codec;
-    iccl_compress_parse(settings->compress, &codec);
-    iccl_links.approximates_moves = codec.id != ICCL_CODEC_NONE &&
-                                    codec.id != ICCL_CODEC_LOSSLESS &&
-                                    settings->compress_calls == ICCL_COMPRESS_ALL;
-    iccl_links.codec_moves = iccl_links.approximates_moves || codec.id == ICCL_CODEC_LOSSLESS ||
-                             codec.id == ICCL_CODEC_PLUGIN;
+    const enum iccl_codec_id codec = iccl_compress_id(settings->compress);
+    const bool lossy = iccl_codec_may_be_lossy(codec);
+    iccl_links.approximates_moves = lossy && settings->compress_calls == ICCL_COMPRESS_ALL;
+    iccl_links.codec_moves = iccl_links.approximates_moves || codec == ICCL_CODEC_PLUGIN ||
+                             (codec != ICCL_CODEC_NONE && !lossy);
 }
 
 int iccl_links_start(const struct iccl_settings *settings, bool edits_requests)

@@ -1,4 +1,4 @@
-#include "backends/native/lossy_notice.h"
+#include "backends/lossy_notice.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -48,16 +48,15 @@ static bool comes_before(const struct iccl_member *a, const struct iccl_member *
  * Every communicator orders the nodes alike, and a node is silenced only by a call that a lower one
  * is in. So two communicators cannot each leave the notice to the other.
  */
-void iccl_lossy_notice_together(const struct iccl_team *team, const struct iccl_layout *layout,
-                                const struct iccl_call *call)
+void iccl_lossy_notice_together(const struct iccl_team *team, const struct iccl_call *call)
 {
     int lowest = 0;
     for (int rank = 1; rank < team->size; rank++)
         if (comes_before(team->members[rank], team->members[lowest]))
             lowest = rank;
-    if (layout->node_of[lowest] == layout->node)
-        iccl_lossy_notice_alone(team, call);
-    /* Under compress-when=everywhere, threads count as nodes but share the flag. */
-    else if (!iccl_team_same_node(team, lowest, team->rank))
+    if (!iccl_team_same_node(team, lowest, team->rank))
         *team->world->told_of_loss = true;
+    /* Under compress-when=everywhere ranks count as nodes, and only threads share the flag. */
+    else if (lowest == team->rank || team->settings.compress_when != ICCL_COMPRESS_EVERYWHERE)
+        iccl_lossy_notice_alone(team, call);
 }
