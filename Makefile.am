@@ -22,6 +22,7 @@ EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy ruff.toml tests/aarch64
 include lib/local.mk
 include devices/cpu/kernels/local.mk
 include devices/cpu/codecs/local.mk
+include devices/cuda/kernels/local.mk
 include devices/topology/local.mk
 include common/trace/local.mk
 include common/monitor/local.mk

@@ -28,6 +28,7 @@ ICCL_PACKAGE([ucx], [UCX], [ucx >= 1.12], [InfiniBand and RoCE])
 ICCL_RUNTIME_HEADERS([cuda], [CUDART], [-isystem ${CUDA_HOME:-/usr/local/cuda}/include], [
 #include <cuda_runtime_api.h>
 _Static_assert(CUDART_VERSION >= 11000, "not a release that we load");])
+ICCL_NVCC
 ICCL_RUNTIME_HEADERS([hip], [HIP], [-D__HIP_PLATFORM_AMD__ -isystem ${ROCM_PATH:-/opt/rocm}/include], [
 #include <hip/hip_runtime_api.h>])
 ICCL_PACKAGE([yaml], [YAML], [yaml-0.1], [icclrun and --iccl-config])

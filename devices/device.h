@@ -15,6 +15,7 @@
 enum iccl_direction { ICCL_TO_DEVICE, ICCL_TO_HOST, ICCL_ON_DEVICE };
 
 struct iccl_device;
+struct iccl_kernel_call;
 
 /* A word in pinned memory, through which a stream and the host signal each other. See flags.h. */
 typedef _Atomic uint32_t iccl_flag;
@@ -67,6 +68,14 @@ struct iccl_device_ops {
                                      iccl_flag *flag, uint32_t value);
     infinicclResult_t (*wait_value)(const struct iccl_device *device, void *stream, iccl_flag *flag,
                                     uint32_t value);
+
+    /*
+     * Our kernels; see kernel_call.h. The first makes them ready on the current device, or says why
+     * it cannot, and may wait for the device. Both are NULL where a runtime never has them.
+     */
+    infinicclResult_t (*load_kernels)(const struct iccl_device *device);
+    infinicclResult_t (*launch)(const struct iccl_device *device,
+                                const struct iccl_kernel_call *call, void *stream);
 };
 
 struct iccl_device {

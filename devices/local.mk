@@ -2,9 +2,11 @@ libcore_la_SOURCES += \
 	devices/cambricon/cambricon.c \
 	devices/cpu/cpu.c \
 	devices/cuda/cuda.c devices/cuda/cuda.h \
+	devices/cuda/launch.c devices/cuda/launch.h \
 	devices/cuda/vendors.c \
 	devices/device.h \
 	devices/flags.c devices/flags.h \
+	devices/kernel_call.h \
 	devices/signals.c devices/signals.h \
 	devices/vendor.c devices/vendor.h
 

@@ -1,6 +1,7 @@
 /* Holds no code. It compiles only if cuda.h agrees with the real headers: CUDA's, or with -DHIP
  * HIP's. */
 #include "devices/cuda/cuda.h"
+#include "devices/cuda/launch.h"
 
 #ifdef HIP
 #include <hip/hip_runtime_api.h>
@@ -71,5 +72,9 @@ ICCL_CUDA_DRIVER_CALLS(DRIVER_SIGNATURE, CUstream, CUdeviceptr, CUuuid)
 EQUAL(ICCL_CUDA_UUID_BYTES, sizeof(CUuuid));
 EQUAL(sizeof(uintptr_t), sizeof(CUdeviceptr));
 EQUAL(ICCL_CUDA_WAIT_GEQ, CU_STREAM_WAIT_VALUE_GEQ);
+#endif
+#if CUDA_VERSION >= 12000
+ICCL_CUDA_KERNEL_CALLS(DRIVER_SIGNATURE, CUlibrary, CUkernel, CUfunction, CUstream, CUjit_option,
+                       CUlibraryOption, CUresult)
 #endif
 #endif

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "devices/cuda/launch.h"
 
 /* Which word of a pointer's attributes holds the kind of memory, and its values for the host. */
 struct host_kinds {
@@ -289,6 +290,22 @@ static infinicclResult_t wait_value(const struct iccl_device *device, void *stre
         RUNTIME->driver.StreamWaitValue32_v2(stream, (uintptr_t)flag, value, ICCL_CUDA_WAIT_GEQ));
 }
 
+/* From CUDA 12 on, to select a device makes its context the thread's, as the driver needs. */
+static infinicclResult_t load_kernels(const struct iccl_device *device)
+{
+    if (!RUNTIME->dialect->is_original || device->version < 12000)
+        return iccl_fail(infinicclNotSupported, "they need NVIDIA's GPUs, and CUDA 12 or later");
+    ICCL_TRY(iccl_device_prepare(device));
+    RETURN_RELAXED(iccl_cuda_load_kernels());
+}
+
+static infinicclResult_t launch(const struct iccl_device *device,
+                                const struct iccl_kernel_call *call, void *stream)
+{
+    ICCL_TRY(iccl_device_prepare(device));
+    return iccl_cuda_launch(call, stream);
+}
+
 static const struct iccl_device_ops ops = {
     .select = select_device,
     .current = current,
@@ -314,6 +331,8 @@ static const struct iccl_device_ops ops = {
     .call_host = call_host,
     .write_value = write_value,
     .wait_value = wait_value,
+    .load_kernels = load_kernels,
+    .launch = launch,
 };
 
 static infinicclResult_t bind_calls(struct runtime *runtime, void *library)

@@ -29,12 +29,13 @@ CLEANFILES += $(STANDIN_RUNTIMES)
 EXTRA_DIST += $(STANDIN_RUNTIME_FILES) tests/standins/standins.bash
 
 STANDIN_DRIVER = $(STANDIN_SDK)/nvidia/lib64/libcuda.so.1
-$(STANDIN_DRIVER): tests/standins/driver.c $(STANDIN_nvidia)
-	$(AM_V_CCLD)$(STANDIN_LINK) $^ -Wl,-rpath,'$$ORIGIN'
+STANDIN_DRIVER_FILES = tests/standins/blocks.c tests/standins/blocks.h tests/standins/driver.c
+$(STANDIN_DRIVER): $(STANDIN_DRIVER_FILES) $(CUDA_KERNEL_INPUTS) $(STANDIN_nvidia)
+	$(AM_V_CCLD)$(STANDIN_LINK) $(filter %.c,$^) $(STANDIN_nvidia) -lm -Wl,-rpath,'$$ORIGIN'
 
 check_DATA += $(STANDIN_DRIVER)
 CLEANFILES += $(STANDIN_DRIVER)
-EXTRA_DIST += tests/standins/driver.c
+EXTRA_DIST += $(STANDIN_DRIVER_FILES)
 
 # Each collective library lies beside its vendor's runtime, and links it.
 STANDIN_CCLS = \

@@ -30,3 +30,11 @@ use_standin() {
     mapfile -t assignments <<<"$text"
     export "${assignments[@]}"
 }
+
+# The stand-in runs our kernels' source, but like the driver it wants their module.
+has_kernels() { [[ -e ${ICCL_BUILD:-.}/.libs/kernels_cuda.so ]]; }
+
+# For a shell test.
+need_kernels() {
+    has_kernels || { echo "the GPU's kernels need nvcc, which comes with NVIDIA's hardware" && exit 77; }
+}

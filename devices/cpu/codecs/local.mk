@@ -13,6 +13,7 @@ libcore_la_SOURCES += \
 	devices/cpu/codecs/loops.h \
 	devices/cpu/codecs/portable.c \
 	devices/cpu/codecs/outlier_filter.c devices/cpu/codecs/outlier_filter.h \
+	devices/cpu/codecs/message.c devices/cpu/codecs/message.h \
 	devices/cpu/codecs/sz3.c \
 	devices/cpu/codecs/tiles.c devices/cpu/codecs/tile_loops.h
 
