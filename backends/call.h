@@ -56,8 +56,11 @@ struct iccl_call {
     bool internal; /* the library's own exchange, for which no vendor's library is started */
     bool derived;  /* it serves another call, and is started in the course of a poll */
     bool on_device[ICCL_SIDES];
-    bool captured; /* a graph is recording its stream */
+    bool captured;       /* a graph is recording its stream */
+    bool follows_bridge; /* in its group, so the bridge must launch it, to keep their order */
+    bool in_frames;      /* the router's word to the bridge that GPUs compress it */
     enum iccl_ordering ordering;
+    const struct iccl_kernel_call *kernel; /* if not NULL, a derived call is only this */
     struct iccl_lease *posted; /* an event behind what `stream` held when it was made; or NULL */
     atomic_int *load;          /* the count in struct iccl_device_load that includes it; or NULL */
 
@@ -80,6 +83,17 @@ static inline void iccl_call_derive(struct iccl_call *inner, const struct iccl_c
                                 .signature = call->signature,
                                 .async = call->async,
                                 .derived = true};
+}
+
+static inline bool iccl_call_sums(const struct iccl_call *call)
+{
+    return iccl_kind_reduces(call->kind) && (call->op == infinicclSum || call->op == infinicclAvg);
+}
+
+/* The op for some of its terms: only the last step of an Avg divides. */
+static inline infinicclRedOp_t iccl_call_partial_op(const struct iccl_call *call)
+{
+    return call->op == infinicclAvg ? infinicclSum : call->op;
 }
 
 static inline bool iccl_call_is_on_device(const struct iccl_call *call)

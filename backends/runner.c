@@ -48,10 +48,8 @@ static infinicclResult_t start_task(void *argument)
     struct iccl_runner_task *task = argument;
     const struct iccl_call *call = task->call;
     if (call->posted) {
-        ICCL_TRY(iccl_lease_take(task->runner->pool, ICCL_LEASE_STREAM, 0, &task->stream_lease));
-        task->side.stream = task->stream_lease->handle;
+        ICCL_TRY(iccl_task_take_stream(task));
         task->side.posted = call->posted->handle;
-        task->run.plan.side = &task->side;
     }
     ICCL_TRY(task->runner->algorithm->begin(task));
     if (!task->waves) {
@@ -66,14 +64,16 @@ static infinicclResult_t start_task(void *argument)
 static infinicclResult_t run_task(void *argument)
 {
     struct iccl_runner_task *task = argument;
+    const struct iccl_runner_algorithm *algorithm = task->runner->algorithm;
     for (;; write_wave(task)) {
         ICCL_TRY(run_wave(task));
         task->moved = true;
-        if (++task->wave == task->waves)
-            break;
+        task->wave++;
+        if (algorithm->check)
+            ICCL_TRY(algorithm->check(task));
+        if (task->wave == task->waves)
+            return infinicclSuccess;
     }
-    const struct iccl_runner_algorithm *algorithm = task->runner->algorithm;
-    return algorithm->finish ? algorithm->finish(task) : infinicclSuccess;
 }
 
 static inline void end_task(struct iccl_runner_task *task, void (*give_up)(struct iccl_lease **))

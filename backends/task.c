@@ -18,6 +18,15 @@ infinicclResult_t iccl_task_prepare(struct iccl_runner_task *task, int steps,
     return infinicclSuccess;
 }
 
+infinicclResult_t iccl_task_take_stream(struct iccl_runner_task *task)
+{
+    if (!task->stream_lease)
+        ICCL_TRY(iccl_lease_take(task->runner->pool, ICCL_LEASE_STREAM, 0, &task->stream_lease));
+    task->side.stream = task->stream_lease->handle;
+    task->run.plan.side = &task->side;
+    return infinicclSuccess;
+}
+
 void iccl_task_copy(struct iccl_runner_task *task, enum iccl_call_side side,
                     struct iccl_range range, char *ours)
 {

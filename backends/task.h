@@ -33,8 +33,8 @@ struct iccl_runner_algorithm {
     infinicclResult_t (*begin)(struct iccl_runner_task *task);
     /* Writes the steps of `wave` into the empty plan. A fence follows them. */
     void (*write)(struct iccl_runner_task *task);
-    /* After the last wave; may be NULL. */
-    infinicclResult_t (*finish)(struct iccl_runner_task *task);
+    /* After each wave, which `wave` has counted by then; may be NULL. */
+    infinicclResult_t (*check)(struct iccl_runner_task *task);
 };
 
 /* The first member of the algorithm's own structure, which `close` frees. */
@@ -52,6 +52,9 @@ struct iccl_runner {
 /* Makes room for `steps` in each wave, and leases `bytes` of `memory` until the call has ended. */
 infinicclResult_t iccl_task_prepare(struct iccl_runner_task *task, int steps,
                                     enum iccl_lease_kind kind, size_t bytes);
+
+/* Gives it a side stream, unless it has one. Each wave then ends with a wait for that. */
+infinicclResult_t iccl_task_take_stream(struct iccl_runner_task *task);
 
 /* Sets `inner` to the call, for a part that knows nothing of streams. */
 static inline void iccl_task_derive(struct iccl_runner_task *task)

@@ -101,8 +101,10 @@ static const char *why_not_in_graph(const struct admission *admission, const str
         return "it goes through host memory, as all do but those of over 4 KiB within one vendor's "
                "library; make it outside the graph";
     if (staged)
-        return "it goes through host memory, as only a vendor's backend can avoid, and only for "
-               "its own reductions without --iccl-deterministic; make it outside the graph";
+        return "it goes through host memory, as only a vendor's backend can avoid, and without our "
+               "kernels "
+               "only for its own reductions without --iccl-deterministic; make it outside the "
+               "graph";
     if (admission->on_host || admission->runs)
         return "its group has host memory, or a stream that is not being captured; part them";
     if (call->kind == ICCL_ALL_TO_ALL && call->send == call->recv)
@@ -180,8 +182,11 @@ static void count_paths(struct admission *admission)
 {
     const struct iccl_batch *batch = admission->batch;
     for (admission->index = 0; admission->index < batch->count; admission->index++) {
+        bool bridged = false;
         FOR_EACH_CALL (call, batch, admission->index) {
+            call->follows_bridge = bridged;
             const enum iccl_path path = path_of(batch->comms[admission->index], call);
+            bridged |= path == ICCL_PATH_BRIDGED || path == ICCL_PATH_BRIDGED_LATER;
             admission->paths[path]++;
             if (path != ICCL_PATH_LIBRARY && path != ICCL_PATH_UNKNOWN)
                 count_staged(admission, call, path);

@@ -30,7 +30,9 @@ static inline __attribute__((always_inline)) infinicclResult_t submit(const char
     call.recv_blocks = given.recv_blocks;
     call.stream = stream;
     call.part = NULL;
+    call.kernel = NULL;
     call.async = call.internal = call.derived = call.captured = false;
+    call.follows_bridge = false;
     call.on_device[ICCL_INPUT] = call.on_device[ICCL_OUTPUT] = false;
     call.ordering = ICCL_BESIDE_STREAM;
     call.posted = call.staging = NULL;

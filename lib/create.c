@@ -84,8 +84,8 @@ void iccl_comm_warn_uncompressed(const struct iccl_comm *comm)
 {
     const char *backend = comm->backend->ops->name;
     if (comm->team.rank == 0 && iccl_settings_compress(&comm->team.settings) &&
-        strcmp(backend, iccl_backend_names[ICCL_BACKEND_NATIVE]) != 0 &&
-        strcmp(backend, iccl_backend_names[ICCL_BACKEND_HYBRID]) != 0)
+        (strcmp(backend, iccl_backend_names[ICCL_BACKEND_OMPI]) == 0 ||
+         strcmp(backend, iccl_backend_names[ICCL_BACKEND_MPICH]) == 0))
         iccl_log(ICCL_LOG_WARN,
                  "compress=%s does not apply to what the %s backend's library sends; use "
                  "--iccl-backend=native to compress",

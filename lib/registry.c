@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "backends/compression.h"
 #include "backends/hybrid/hybrid.h"
 #include "backends/mpi/open.h"
 #include "backends/native/native.h"
@@ -92,8 +93,9 @@ static infinicclResult_t open_libraries(enum iccl_backend_id id, struct iccl_tea
         return open_native(team, boot, backend);
     }
     ICCL_TRY(result);
-    return (id == ICCL_BACKEND_HYBRID ? iccl_hybrid_open : iccl_ccl_open)(team, boot, &setup,
-                                                                          backend);
+    const bool bridges =
+        id == ICCL_BACKEND_HYBRID || (setup.has_kernels && iccl_compression_has_links(team));
+    return (bridges ? iccl_hybrid_open : iccl_ccl_open)(team, boot, &setup, backend);
 }
 
 infinicclResult_t iccl_registry_open_backend(struct iccl_team *team, struct iccl_boot *boot,

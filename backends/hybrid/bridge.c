@@ -1,7 +1,9 @@
 #include "backends/hybrid/bridge.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "backends/hybrid/coded_pipeline.h"
 #include "backends/hybrid/pipeline.h"
 #include "backends/parts.h"
 #include "backends/shape.h"
@@ -11,6 +13,7 @@ struct bridge {
     struct iccl_runner runner;
     struct iccl_team cpus; /* on a CPU rank: the team of its island */
     struct iccl_pipeline pipeline;
+    struct iccl_coded_pipeline coded;
 };
 
 static bool is_on_cpu(const struct bridge *bridge)
@@ -25,11 +28,20 @@ static void follow_settings(struct bridge *bridge)
     memcpy(bridge->cpus.settings.compress, "none", sizeof "none");
 }
 
+static bool passes_on(const struct bridge *bridge, const struct iccl_call *call)
+{
+    return iccl_shape_is_pairwise(call->kind) || (bridge->pipeline.map.by_node && !call->in_frames);
+}
+
 static infinicclResult_t begin(struct iccl_runner_task *task)
 {
     struct bridge *bridge = (struct bridge *)task->runner;
     follow_settings(bridge);
-    if (iccl_shape_is_pairwise(task->call->kind)) {
+    if (task->call->in_frames) {
+        task->waves = 1 + iccl_coded_pipeline_steps(&bridge->coded, task->call);
+        return iccl_coded_pipeline_prepare(&bridge->coded, task);
+    }
+    if (passes_on(bridge, task->call)) {
         task->waves = 1 + !is_on_cpu(bridge);
         return iccl_task_prepare(task, 2, ICCL_LEASE_HOST, 0);
     }
@@ -39,7 +51,8 @@ static infinicclResult_t begin(struct iccl_runner_task *task)
 
 /*
  * A barrier comes first. A library may block its thread until the island's other ranks launch too,
- * and a rank that waits there would look absent to the rest.
+ * and a rank that waits there would look absent to the rest. With one vendor, a call that is passed
+ * on has none: on other ranks it may not come here.
  */
 static void write_wave(struct iccl_runner_task *task)
 {
@@ -48,9 +61,12 @@ static void write_wave(struct iccl_runner_task *task)
     struct iccl_backend *const *parts = bridge->runner.parts;
     if (task->wave == 0) {
         iccl_call_derive(&task->inner, task->call, ICCL_BARRIER, &unused, &unused);
-        iccl_task_call(task, parts[ICCL_PART_CROSS], &task->inner, 1);
+        if (!bridge->pipeline.map.by_node || task->call->in_frames)
+            iccl_task_call(task, parts[ICCL_PART_CROSS], &task->inner, 1);
         iccl_task_follow_stream(task);
-    } else if (iccl_shape_is_pairwise(task->call->kind)) {
+    } else if (task->call->in_frames) {
+        iccl_coded_pipeline_write(&bridge->coded, task, task->wave - 1);
+    } else if (passes_on(bridge, task->call)) {
         task->inner = *task->call;
         task->inner.stream = task->side.stream;
         task->inner.derived = true;
@@ -60,11 +76,14 @@ static void write_wave(struct iccl_runner_task *task)
     }
 }
 
-/* A library's kernels also end when they fail. */
-static infinicclResult_t finish(struct iccl_runner_task *task)
+static infinicclResult_t check(struct iccl_runner_task *task)
 {
-    return iccl_parts_inspect(&task->runner->parts[ICCL_PART_ISLAND],
-                              !is_on_cpu((struct bridge *)task->runner), NULL);
+    const struct bridge *bridge = (const struct bridge *)task->runner;
+    /* A library's kernels also end when they fail. */
+    if (task->wave == task->waves && !is_on_cpu(bridge))
+        ICCL_TRY(iccl_backend_inspect(task->runner->parts[ICCL_PART_ISLAND], NULL));
+    return task->call->in_frames ? iccl_coded_pipeline_check(&bridge->coded, task)
+                                 : infinicclSuccess;
 }
 
 static infinicclResult_t bridge_inspect(struct iccl_backend *backend,
@@ -85,6 +104,7 @@ static void bridge_close(struct iccl_backend *backend)
         iccl_backend_close(bridge->runner.parts[ICCL_PART_ISLAND]);
     memset(bridge->runner.parts, 0, sizeof bridge->runner.parts);
     iccl_team_release(&bridge->cpus);
+    iccl_coded_pipeline_release(&bridge->coded);
     iccl_pipeline_release(&bridge->pipeline);
     iccl_runner_ops.close(backend);
 }
@@ -100,7 +120,7 @@ static enum iccl_path bridge_path(const struct iccl_backend *backend, const stru
 
 static infinicclResult_t equip(struct bridge *bridge, struct iccl_team *team)
 {
-    static const struct iccl_runner_algorithm bridging = {true, begin, write_wave, finish};
+    static const struct iccl_runner_algorithm bridging = {true, begin, write_wave, check};
     infinicclResult_t result = iccl_runner_init(&bridge->runner, team, "bridge", &bridging);
     bridge->runner.ops.inspect = bridge_inspect;
     bridge->runner.ops.close = bridge_close;
@@ -135,12 +155,15 @@ static infinicclResult_t open_cpu_island(struct bridge *bridge, struct iccl_boot
 
 infinicclResult_t iccl_bridge_open(struct iccl_team *team, struct iccl_boot *boot,
                                    iccl_backend_open *open_host, struct iccl_backend *vendor_comm,
-                                   struct iccl_backend **out)
+                                   bool has_kernels, struct iccl_backend **out)
 {
     struct bridge *bridge = calloc(1, sizeof *bridge);
     struct iccl_backend *made = bridge ? &bridge->runner.backend : NULL;
-    if (bridge)
+    if (bridge) {
         bridge->runner.parts[ICCL_PART_ISLAND] = vendor_comm;
+        bridge->coded.map = &bridge->pipeline.map;
+        bridge->coded.wave.has_kernels = has_kernels;
+    }
     infinicclResult_t result =
         iccl_boot_exchange(boot, bridge ? equip(bridge, team) : iccl_fail_memory(),
                            (struct iccl_blob){0}, team->settings.timeout, NULL);

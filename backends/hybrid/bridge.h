@@ -1,6 +1,7 @@
 /*
  * Runs collectives across islands, and ends each when its result is ready. Of Gather, Scatter and
- * AllToAll it runs only the part that a library moves, as a vendor communicator does.
+ * AllToAll it runs only the part that a library moves, as a vendor communicator does. With one
+ * vendor it so passes on every call that it does not compress.
  */
 #ifndef ICCL_HYBRID_BRIDGE_H
 #define ICCL_HYBRID_BRIDGE_H
@@ -14,6 +15,6 @@
  */
 infinicclResult_t iccl_bridge_open(struct iccl_team *team, struct iccl_boot *boot,
                                    iccl_backend_open *open_host, struct iccl_backend *vendor_comm,
-                                   struct iccl_backend **bridge);
+                                   bool has_kernels, struct iccl_backend **bridge);
 
 #endif

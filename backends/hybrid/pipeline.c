@@ -1,5 +1,6 @@
 #include "backends/hybrid/pipeline.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "backends/shape.h"
@@ -43,7 +44,7 @@ static bool find_slice(struct iccl_pipeline *pipeline, struct iccl_runner_task *
                                      index,
                                      iccl_type_size(call->type),
                                      self,
-                                     iccl_shard_map_island(map, self),
+                                     map->island_of[self],
                                      slot,
                                      slot + map->slice_bytes,
                                      task->memory + STAGES * slot_bytes(map),
@@ -76,7 +77,7 @@ static void derive(const struct pipeline_slice *slice, struct iccl_call *inner, 
                    const char *send, char *recv)
 {
     iccl_call_derive(inner, slice->call, kind, send, recv);
-    inner->op = slice->call->op == infinicclAvg ? infinicclSum : slice->call->op;
+    inner->op = iccl_call_partial_op(slice->call);
     inner->stream = slice->task->side.stream;
 }
 
@@ -103,7 +104,7 @@ static void within_island(const struct pipeline_slice *slice, enum iccl_kind kin
             held += range.count * slice->size;
         /* The CPU ranks have a team of their own. */
         if (slice->map->team->device->id == ICCL_DEVICE_CPU)
-            call->root = slice->map->islands[slice->home].place[call->root];
+            call->root = slice->map->place[call->root];
     }
 }
 
@@ -170,26 +171,13 @@ static void collect(const struct pipeline_slice *slice)
         iccl_task_copy(slice->task, ICCL_INPUT, whole(slice), slice->held);
 }
 
-/* Splits a lossy codec's bound between the two crossings, and the first half among the terms. */
-static void share_bound(const struct pipeline_slice *slice, enum pipeline_stage stage)
+static void share_bound(const struct pipeline_slice *slice, enum iccl_crossing crossing)
 {
-    const struct iccl_call *call = slice->call;
-    const struct iccl_shard_map *map = slice->map;
     struct iccl_pipeline *pipeline = slice->pipeline;
     struct iccl_error_share *part = &pipeline->parts[pipeline->cross_count - 1];
-    bool crosses_once = call->kind == ICCL_REDUCE_SCATTER || call->kind == ICCL_ALL_GATHER;
-    bool sums =
-        iccl_kind_reduces(call->kind) && (call->op == infinicclSum || call->op == infinicclAvg);
-    *part = (struct iccl_error_share){crosses_once ? 1 : 0.5, 1,
-                                      stage == DIVERGE && call->kind != ICCL_REDUCE, 0};
-    for (int owner = 0; owner < map->team->size; owner++)
+    *part = iccl_shard_map_share(slice->map, slice->call, crossing);
+    for (int owner = 0; owner < slice->map->team->size; owner++)
         part->longest = iccl_max(part->longest, shard(slice, owner).count);
-    if (sums && stage == CONVERGE) {
-        part->share *= (call->op == infinicclAvg ? map->team->size : 1) / (double)map->count;
-        part->spread = map->islands[slice->home].size;
-    } else if (sums && call->op == infinicclSum) {
-        part->spread = map->team->size;
-    }
     pipeline->cross_calls[pipeline->cross_count - 1].part = part;
 }
 
@@ -199,11 +187,11 @@ static void converge(const struct pipeline_slice *slice)
     if (iccl_kind_reduces(slice->call->kind)) {
         cross(slice, slice->held, slice->terms, &out, &in);
         pair_with_proxies(slice, out, in, true);
-        share_bound(slice, CONVERGE);
+        share_bound(slice, ICCL_TO_OWNER);
     } else if (slice->call->kind == ICCL_BROADCAST) {
         cross(slice, slice->held, slice->owned, &out, &in);
         pair_with_root(slice, out, in);
-        share_bound(slice, CONVERGE);
+        share_bound(slice, ICCL_TO_OWNER);
     }
 }
 
@@ -213,7 +201,7 @@ static void diverge(const struct pipeline_slice *slice)
     if (slice->call->kind == ICCL_REDUCE_SCATTER)
         return;
     cross(slice, slice->owned, slice->held, &out, &in);
-    share_bound(slice, DIVERGE);
+    share_bound(slice, ICCL_FROM_OWNER);
     if (slice->call->kind == ICCL_REDUCE)
         pair_with_root(slice, in, out);
     else

@@ -67,11 +67,12 @@ struct iccl_settings {
     int backend;                              /* enum iccl_backend_id */
     int device;                               /* enum iccl_device_id */
     char ccl_library[ICCL_SETTING_VALUE_MAX]; /* a file or a prefix; "auto" searches */
-    char config[ICCL_SETTING_VALUE_MAX];      /* a cluster.yaml, or "none"; for launchers only */
-    int bind;                                 /* 0 for none */
-    char net[ICCL_SETTING_VALUE_MAX]; /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
-    int transport;                    /* enum iccl_transport_id */
-    uint64_t timeout;                 /* nanoseconds; 0 is never */
+    int kernels;
+    char config[ICCL_SETTING_VALUE_MAX]; /* a cluster.yaml, or "none"; for launchers only */
+    int bind;                            /* 0 for none */
+    char net[ICCL_SETTING_VALUE_MAX];    /* "auto", "a,b" or "^a,b"; see iccl_settings_allow_net */
+    int transport;                       /* enum iccl_transport_id */
+    uint64_t timeout;                    /* nanoseconds; 0 is never */
     int survive;
     int deterministic;
     int mismatch;                          /* enum iccl_mismatch */
