@@ -103,8 +103,8 @@ static void mismatch_op(void)
 static void mismatch_count(void)
 {
     sum(job.comm, is_last() ? LARGE : 16);
-    expect_error(infinicclInvalidUsage, "AllReduce #1 (1300000 x Int32, Sum)");
-    expect_error(infinicclInvalidUsage, "AllReduce #1 (16 x Int32, Sum)");
+    expect_error(infinicclInvalidUsage, "AllReduce #1 (1300000 x ");
+    expect_error(infinicclInvalidUsage, "AllReduce #1 (16 x ");
 }
 
 /* The two calls do not even meet in one library. */

@@ -63,10 +63,24 @@ static void graph_refusal(void)
     MUST(sum(job.comm, 16));
     replay(end_capture(), 16, total());
 
+    begin_capture();
+    expect_refusal(infinicclAllReduce(job.in, job.out, 16, infinicclInt32, infinicclBitOr, job.comm,
+                                      job.stream));
+    MUST(gpu.GraphExecDestroy(end_capture()));
+    expect_sound();
+}
+
+/* With our kernels. The first graph still works when the second has needed more memory. */
+static void graph_ordered(void)
+{
     MUST(infinicclCommSetOption(job.comm, "deterministic", "yes"));
     begin_capture();
-    expect_refusal(sum(job.comm, 16));
-    MUST(gpu.GraphExecDestroy(end_capture()));
+    MUST(sum(job.comm, 16));
+    void *small = end_capture();
+    begin_capture();
+    MUST(sum(job.comm, LARGE));
+    replay(end_capture(), LARGE, total());
+    replay(small, 16, total());
     expect_sound();
 }
 
@@ -108,7 +122,11 @@ static void graph_busy(void)
 }
 
 const struct test_case graph_cases[] = {
-    {"graph_replay", graph_replay}, {"graph_refusal", graph_refusal},
-    {"graph_staged", graph_staged}, {"graph_time_out", graph_time_out},
-    {"graph_busy", graph_busy},     {NULL, NULL},
+    {"graph_replay", graph_replay},
+    {"graph_refusal", graph_refusal},
+    {"graph_staged", graph_staged},
+    {"graph_time_out", graph_time_out},
+    {"graph_busy", graph_busy},
+    {"graph_ordered", graph_ordered},
+    {NULL, NULL},
 };

@@ -4,13 +4,17 @@
  */
 #include "tests/gpu/job.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 struct job job;
-static int32_t host[LARGE];
+static union {
+    int32_t whole;
+    float real;
+} host[LARGE];
 
 void give_up(const char *file, int line, const char *what)
 {
@@ -19,7 +23,7 @@ void give_up(const char *file, int line, const char *what)
     _exit(1);
 }
 
-static void copy(void *to, const void *from, size_t count)
+void copy(void *to, const void *from, size_t count)
 {
     if (!job.has_gpu) {
         memcpy(to, from, count * sizeof *host);
@@ -29,19 +33,35 @@ static void copy(void *to, const void *from, size_t count)
     MUST(gpu.StreamSynchronize(job.stream));
 }
 
+/* The inputs of all cases range from 0 to less than their sum. */
+float tolerance(float largest)
+{
+    const char *codec = getenv("ICCL_COMPRESS");
+    if (codec && strncmp(codec, "rel:", 4) == 0)
+        return strtof(codec + 4, NULL) * largest;
+    return codec && strcmp(codec, "int8") == 0 ? 0.03F * largest : 0;
+}
+
 void fill(int32_t *buffer, size_t count, int factor)
 {
-    for (size_t i = 0; i < count; i++)
-        host[i] = factor * (int32_t)(i % 1000 + 1);
+    for (size_t i = 0; i < count; i++) {
+        host[i].whole = factor * (int32_t)(i % 1000 + 1);
+        if (job.type == infinicclFloat32)
+            host[i].real = (float)host[i].whole;
+    }
     copy(buffer, host, count);
 }
 
 bool holds(const int32_t *buffer, size_t count, int factor)
 {
     copy(host, buffer, count);
-    for (size_t i = 0; i < count; i++)
-        if (host[i] != factor * (int32_t)(i % 1000 + 1))
+    const float most = tolerance(1000.0F * (float)factor);
+    for (size_t i = 0; i < count; i++) {
+        const int32_t expected = factor * (int32_t)(i % 1000 + 1);
+        if (job.type == infinicclFloat32 ? !(fabsf(host[i].real - (float)expected) <= most)
+                                         : host[i].whole != expected)
             return false;
+    }
     return true;
 }
 
@@ -52,8 +72,7 @@ int total(void)
 
 infinicclResult_t sum(infinicclComm_t comm, size_t count)
 {
-    return infinicclAllReduce(job.in, job.out, count, infinicclInt32, infinicclSum, comm,
-                              job.stream);
+    return infinicclAllReduce(job.in, job.out, count, job.type, infinicclSum, comm, job.stream);
 }
 
 infinicclResult_t large_sum(void)
@@ -91,6 +110,7 @@ static void start(void)
     MUST(infinicclCommUserRank(job.comm, &job.rank));
     MUST(infinicclCommCount(job.comm, &job.size));
     MUST(infinicclCommDevice(job.comm, &job.device));
+    job.type = getenv("ICCL_COMPRESS") ? infinicclFloat32 : infinicclInt32;
     job.next = (job.rank + 1) % job.size;
     job.before = (job.rank + job.size - 1) % job.size;
     static int32_t own[2][LARGE];
@@ -108,8 +128,8 @@ static void start(void)
 
 int main(int argc, char **argv)
 {
-    const struct test_case *const lists[] = {comm_cases, failure_cases, graph_cases, stream_cases,
-                                             thread_cases};
+    const struct test_case *const lists[] = {codec_cases, comm_cases,   failure_cases,
+                                             graph_cases, stream_cases, thread_cases};
     for (size_t i = 0; i < sizeof lists / sizeof *lists && argc == 2; i++) {
         for (const struct test_case *it = lists[i]; it->name; it++) {
             if (strcmp(it->name, argv[1]) != 0)

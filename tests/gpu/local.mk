@@ -1,9 +1,11 @@
 # Cases that run on the stand-ins and, from tests/gpu-check, on a real GPU.
 EXTRA_DIST += tests/gpu-check tests/gpu/checks.bash tests/gpu/pack tests/gpu/rehearse \
 	tests/gpu/run tests/gpu/standins.sh tests/gpu/training.py
+EXTRA_DIST += tests/gpu/codecs.sh tests/gpu/standins.bash
 check_PROGRAMS += tests/gpu/cases
-TESTS += tests/gpu/standins.sh
+TESTS += tests/gpu/codecs.sh tests/gpu/standins.sh
 tests_gpu_cases_SOURCES = \
+	tests/gpu/codecs.c \
 	tests/gpu/comms.c \
 	tests/gpu/failures.c \
 	tests/gpu/graphs.c \

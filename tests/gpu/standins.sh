@@ -1,30 +1,8 @@
 #!/bin/bash
-# The cases of this folder on stand-ins. CASES may name another build of the program.
+# The cases of this folder on stand-ins, but for those of codecs.sh.
 set -euo pipefail
-# shellcheck source=tests/standins/standins.bash
-source "$(dirname "$0")/../standins/standins.bash"
-# shellcheck source=tests/ccl/ranks.bash
-source "$(dirname "$0")/../ccl/ranks.bash"
-
-become() { use_standin "$1" 4; }
-
-log=$(mktemp) report=$(mktemp) status=0
-trap 'rm -f "$log" "$report"' EXIT
-
-cases() { # BACKEND 'VENDOR...' CASE...
-    local name start
-    for name in "${@:3}"; do
-        start=$SECONDS
-        if ICCL_BACKEND=$1 ranks "$2" timeout -s KILL "${LIMIT:-60}" "${CASES:-tests/gpu/cases}" \
-            "$name" &>"$log"; then
-            echo "passed in $((SECONDS - start)) s: $name on $1 with $2"
-        else
-            status=1
-            echo "failed in $((SECONDS - start)) s: $name on $1 with $2"
-            tail -n 12 "$log"
-        fi
-    done
-}
+# shellcheck source=tests/gpu/standins.bash
+source "$(dirname "$0")/standins.bash"
 
 two='nvidia nvidia' three='nvidia nvidia nvidia' mixed='nvidia cpu amd nvidia'
 # Sanitized builds, which are many times slower, run a few.
@@ -41,6 +19,7 @@ cases nccl "$three" time_out_kept local_rank_variable
 cases nccl "$two" graph_{replay,refusal,time_out,busy} capture_first never_blocks \
     per_thread_stream {managed,virtual}_memory
 cases rccl 'amd amd' graph_{replay,refusal,time_out} never_blocks abort_full
+ICCL_DETERMINISTIC=yes cases rccl 'amd amd' graph_staged
 cases native "$two" graph_staged never_blocks abort_sum mismatch_count exit_after_{send,thread} \
     shared_default_stream per_thread_stream memcpy_after_call {managed,virtual}_memory
 cases native "$three nvidia" failure_is_returned

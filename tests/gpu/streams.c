@@ -14,6 +14,18 @@ static void wait_at_gate(void *unused)
     gave_up = !opened;
 }
 
+void close_gate(void)
+{
+    opened = false;
+    MUST(job.has_gpu && gpu.LaunchHostFunc(job.stream, wait_at_gate, NULL));
+}
+
+bool open_gate(void)
+{
+    opened = true;
+    return !gave_up;
+}
+
 static infinicclResult_t small_shift(void)
 {
     return shift(MESSAGE - 1);
@@ -29,8 +41,7 @@ static infinicclResult_t two_sums(void)
 {
     MUST(infinicclGroupStart());
     MUST(sum(job.comm, LARGE));
-    MUST(infinicclAllReduce(job.out, job.out, LARGE, infinicclInt32, infinicclSum, job.comm,
-                            job.stream));
+    MUST(infinicclAllReduce(job.out, job.out, LARGE, job.type, infinicclSum, job.comm, job.stream));
     return infinicclGroupEnd();
 }
 
@@ -40,17 +51,15 @@ static void behind_gate(infinicclResult_t (*call)(void), size_t count, int facto
     MUST(call());
     CHECK(holds(job.out, count, factor));
     fill(job.out, count, 2 * (job.rank + 1));
+    close_gate();
     if (job.has_gpu) {
-        opened = false;
-        MUST(gpu.LaunchHostFunc(job.stream, wait_at_gate, NULL));
         MUST(gpu.MemcpyAsync(job.in, job.out, count * sizeof *job.in, GPU_ANY_DIRECTION,
                              job.stream));
     } else {
         fill(job.in, count, 2 * (job.rank + 1));
     }
     MUST(call());
-    opened = true;
-    CHECK(holds(job.out, count, 2 * factor) && !gave_up);
+    CHECK(open_gate() && holds(job.out, count, 2 * factor));
     fill(job.in, LARGE, job.rank + 1);
 }
 
@@ -59,7 +68,7 @@ static void never_blocks(void)
     behind_gate(large_sum, LARGE, total());
     behind_gate(small_shift, MESSAGE - 1, job.before + 1);
     behind_gate(large_shift, LARGE, job.before + 1);
-    MUST(infinicclCommSetOption(job.comm, "deterministic", "yes"));
+    MUST(!tolerance(1) && infinicclCommSetOption(job.comm, "deterministic", "yes"));
     behind_gate(large_sum, LARGE, total());
     behind_gate(two_sums, LARGE, job.size * total());
 }

@@ -44,7 +44,7 @@ build_distcheck() {
     without=$(clone/configure --help |
         sed -nE 's/^ +--with-([a-z0-9]+)\[=PREFIX\].*/--without-\1/p' | xargs)
     make -C clone/build -s -j"$(nproc)" distcheck VERBOSE=1 \
-        DISTCHECK_CONFIGURE_FLAGS="--enable-werror $without CFLAGS=-O1"
+        DISTCHECK_CONFIGURE_FLAGS="--enable-werror $without --without-nvcc CFLAGS=-O1"
 }
 
 # Debian's rpm knows nothing of what is installed.

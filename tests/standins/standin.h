@@ -8,7 +8,8 @@
  *   STANDIN_MIG       if set, those devices are MIG instances of one GPU
  *   STANDIN_CGROUP    if set, a device cgroup hides the devices that the variables leave out
  *   STANDIN_DRIVER    the newest CUDA release that NVIDIA's driver runs (default: any), as 12040
- *   STANDIN_NO_CODE   if set, that driver finds no code for the GPU in our kernels
+ *   STANDIN_FLIP      if set, a bit of all that the collective library receives from a Send is
+ * wrong STANDIN_NO_CODE   if set, that driver finds no code for the GPU in our kernels
  *   STANDIN_QUEUE     how much work a stream holds before a launch blocks (default 1024)
  *   STANDIN_SERIAL    if set, the runtime takes the liberties that CUDA's manual grants it: a
  *                     device's streams share one queue, and no call returns while Free waits

@@ -1,0 +1,156 @@
+/* Compression on the GPU. All but one need ICCL_COMPRESS, and ranks between which it applies. */
+#include <linux/tcp.h>
+#include <math.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "tests/gpu/job.h"
+
+/* More slices than are under way at once, with a short last one. */
+enum { LONG = 9 * 1024 * 1024 + 4321 };
+
+static float *host, *in, *out;
+
+/* A triangle wave from 0 to 1000, whose period fits no slice. */
+static float wave(int rank, size_t index)
+{
+    const int phase = (int)((index + 7919 * (size_t)rank) % 20014);
+    return (float)abs(phase - 10007) * (1000.0F / 10007);
+}
+
+static void prepare(size_t count)
+{
+    CHECK((host = malloc(count * sizeof *host)));
+    MUST(infinicclMemAlloc((void **)&in, count * sizeof *in));
+    MUST(infinicclMemAlloc((void **)&out, count * sizeof *out));
+    for (size_t i = 0; i < count; i++)
+        host[i] = wave(job.rank, i);
+    copy(in, host, count);
+}
+
+static void finish(void)
+{
+    MUST(infinicclMemFree(in) || infinicclMemFree(out));
+    free(host);
+}
+
+/* `out` has the sum of some ranks' waves, from element `first` of those on. */
+static void expect(size_t place, size_t count, int from, int to, size_t first)
+{
+    copy(host, out + place, count);
+    float largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        float error = -host[i];
+        for (int rank = from; rank < to; rank++)
+            error += wave(rank, first + i);
+        error = fabsf(error);
+        CHECK(error <= 0.001F + tolerance(1000.0F * (float)(to - from)));
+        largest = error > largest ? error : largest;
+    }
+    CHECK(largest > 0.001F || !tolerance(1));
+}
+
+#define ARGUMENTS(count) in, out, count, infinicclFloat32
+#define WHERE job.comm, job.stream
+
+static void long_sum(void)
+{
+    prepare(LONG);
+    MUST(infinicclAllReduce(ARGUMENTS(LONG), infinicclSum, WHERE));
+    expect(0, LONG, 0, job.size, 0);
+    finish();
+}
+
+static void long_others(void)
+{
+    const size_t block = LONG / job.size;
+    const int root = job.size - 1;
+    MUST(infinicclCommSetOption(job.comm, "compress-calls", "all"));
+    prepare(LONG);
+    MUST(infinicclReduce(ARGUMENTS(LONG), infinicclSum, root, WHERE));
+    if (job.rank == root)
+        expect(0, LONG, 0, job.size, 0);
+    MUST(infinicclReduceScatter(ARGUMENTS(block), infinicclSum, WHERE));
+    expect(0, block, 0, job.size, job.rank * block);
+    MUST(infinicclBroadcast(ARGUMENTS(LONG), root, WHERE));
+    expect(0, LONG, root, root + 1, 0);
+    MUST(infinicclAllGather(ARGUMENTS(block), WHERE));
+    for (int rank = 0; rank < job.size; rank++)
+        expect(rank * block, block, rank, rank + 1, 0);
+    finish();
+}
+
+static unsigned long long received_on_sockets(void)
+{
+    unsigned long long bytes = 0;
+    for (int descriptor = 0; descriptor < 1024; descriptor++) {
+        struct tcp_info info;
+        if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0)
+            bytes += info.tcpi_bytes_received;
+    }
+    return bytes;
+}
+
+/* For a test that counts bytes. The result stays on the device. */
+static void traffic(void)
+{
+    prepare(LARGE);
+    MUST(infinicclAllReduce(ARGUMENTS(LARGE), infinicclSum, WHERE));
+    MUST(infinicclBarrier(WHERE));
+    printf("sockets=%llu\n", received_on_sockets());
+    MUST(infinicclBarrier(WHERE));
+    finish();
+}
+
+static void request_behind_gate(void)
+{
+    infinicclRequest_t request;
+    check_sum(job.comm, LARGE);
+    close_gate();
+    MUST(infinicclGroupStart());
+    MUST(large_sum());
+    MUST(infinicclGroupEndAsync(&request));
+    CHECK(open_gate());
+    MUST(infinicclRequestWait(request));
+    CHECK(holds(job.out, LARGE, total()));
+}
+
+/* The library must get its calls in one order, though only some ranks group them. */
+static void grouped_on_some(void)
+{
+    const size_t half = LARGE / 2000 * 1000;
+    MUST(job.rank % 2 && infinicclGroupStart());
+    MUST(sum(job.comm, half));
+    MUST(infinicclBroadcast(job.in, job.out + half, half, infinicclInt32, 0, WHERE));
+    MUST(job.rank % 2 && infinicclGroupEnd());
+    CHECK(holds(job.out, half, total()) && holds(job.out + half, half, 1));
+}
+
+/* Several slices, and a rest that has fewer elements than there are ranks. */
+static void long_ordered(void)
+{
+    MUST(infinicclCommSetOption(job.comm, "deterministic", "yes"));
+    long_sum();
+    long_others();
+}
+
+/* A rank's error is its own, or one that another rank has told it of. */
+static void damaged(void)
+{
+    large_sum();
+    expect_error(infinicclRemoteError, "a compressed message that is damaged");
+}
+
+const struct test_case codec_cases[] = {
+    {"long_sum", long_sum},
+    {"long_others", long_others},
+    {"long_ordered", long_ordered},
+    {"traffic", traffic},
+    {"request_behind_gate", request_behind_gate},
+    {"grouped_on_some", grouped_on_some},
+    {"damaged", damaged},
+    {NULL, NULL},
+};
