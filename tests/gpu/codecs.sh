@@ -74,12 +74,7 @@ count int8 rccl 'amd@a amd@b'
 expect "$through_hosts"
 ICCL_KERNELS=no count int8 nccl "$two"
 expect "$through_hosts"
-become() {
-    use_standin nvidia 4
-    export SLURMD_NODENAME=$1
-    [[ $1 == a ]] || export STANDIN_NO_CODE=1
-}
-count int8 nccl 'a b'
+count int8 nccl 'nvidia@a nvidia@old'
 expect "$through_hosts"
-grep 'warning: rank 1 on b lacks our GPU kernels.*no kernel image' "$log" || status=1
+grep 'warning: rank 1 on old lacks our GPU kernels.*no kernel image' "$log" || status=1
 exit "$status"

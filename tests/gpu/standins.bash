@@ -6,9 +6,10 @@ source "$(dirname "${BASH_SOURCE[0]}")/../standins/standins.bash"
 # shellcheck source=tests/ccl/ranks.bash
 source "$(dirname "${BASH_SOURCE[0]}")/../ccl/ranks.bash"
 
-become() { # VENDOR[@NODE]
+become() { # VENDOR[@NODE]; our kernels have no code for the GPUs of the node `old`
     use_standin "${1%@*}" 4
     [[ $1 != *@* ]] || export SLURMD_NODENAME=${1#*@}
+    [[ $1 != *@old ]] || export STANDIN_NO_CODE=1
 }
 
 log=$(mktemp) report=$(mktemp) status=0
