@@ -49,6 +49,7 @@ libcore_la_SOURCES += \
 	lib/create.c lib/create.h \
 	lib/derive.c \
 	lib/enqueue.c \
+	lib/foreign.c lib/foreign.h \
 	lib/form.c lib/form.h \
 	lib/group.c lib/group.h \
 	lib/handles.c lib/handles.h \

@@ -3,6 +3,19 @@
 #include "common/util/log.h"
 #include "pmix/boot.h"
 
+static _Thread_local bool muted;
+
+void iccl_report_mute(bool mute)
+{
+    muted = mute;
+}
+
+static void print(void)
+{
+    if (!muted)
+        iccl_log(ICCL_LOG_ERROR, "%s", iccl_error_message());
+}
+
 void iccl_report_error(const char *function, int rank)
 {
     char node[ICCL_NODE_MAX];
@@ -11,14 +24,14 @@ void iccl_report_error(const char *function, int rank)
         iccl_error_record("%s on %s: %s", function, node, iccl_error_message());
     else
         iccl_error_record("%s, rank %d on %s: %s", function, rank, node, iccl_error_message());
-    iccl_log(ICCL_LOG_ERROR, "%s", iccl_error_message());
+    print();
 }
 
 void iccl_report_error_in(const char *function, const struct iccl_team *team)
 {
     iccl_error_record("%s, " ICCL_RANK_FORMAT ": %s", function, ICCL_RANK(team, team->rank),
                       iccl_error_message());
-    iccl_log(ICCL_LOG_ERROR, "%s", iccl_error_message());
+    print();
 }
 
 const char *infinicclGetErrorString(infinicclResult_t result)

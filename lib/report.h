@@ -29,6 +29,9 @@ static inline infinicclResult_t iccl_report_in(infinicclResult_t result, const c
     return result;
 }
 
+/* While it is set, this thread prints none. */
+void iccl_report_mute(bool mute);
+
 /* For a function's own check: records, prints and yields `code`. */
 #define iccl_refuse(code, ...) \
     (iccl_error_record(__VA_ARGS__), iccl_report_error(__func__, -1), (code))

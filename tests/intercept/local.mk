@@ -4,7 +4,10 @@ INTERCEPTED_SOURCE_FILES = \
 	tests/intercept/define.c tests/intercept/forms.c tests/intercept/lossy.c \
 	tests/intercept/main.c tests/intercept/program.h tests/intercept/requests.c
 EXTRA_DIST += tests/intercept/fortran.F90 tests/intercept/import_torch.py tests/intercept/nccl.c \
-	tests/intercept/tool.c tests/intercept/with_mpi4py.py
+	tests/intercept/tool.c tests/intercept/with_mpi4py.py \
+	tests/intercept/nccl/api.h tests/intercept/nccl/build.bash tests/intercept/nccl/calls.c \
+	tests/intercept/nccl/communicators.c tests/intercept/nccl/failures.c \
+	tests/intercept/nccl/main.c tests/intercept/nccl/program.h
 
 if HAVE_OMPI
 check_PROGRAMS += tests/intercept/program_ompi

@@ -3,7 +3,7 @@
  * product's tables. It is as unhelpful as the real ones: a Send waits for its Recv, the first use
  * of an algorithm or a peer waits for the other ranks, a full stream blocks, calls that differ hang
  * or give garbage, a graph keeps its communicator from ending, and nobody learns of a rank that is
- * gone. Only NVIDIA's and AMD's have non-blocking communicators.
+ * gone. NVIDIA's and AMD's have more, in nccl.c.
  *
  * Read from the environment, beside NCCL_COMM_BLOCKING, NCCL_HOSTID and NCCL_P2P_DISABLE:
  *   STANDIN_CCL_VERSION  the version code to report, and to behave as
@@ -11,6 +11,8 @@
  *   STANDIN_CCL_FAULT    no-code: kernels cannot be launched; join: no communicator can be made;
  *                        crash: the process dies in making one
  */
+#include "tests/standins/collectives.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,46 +22,22 @@
 #include "tests/reference/reference.h"
 #include "tests/standins/launch.h"
 
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-
 #if defined(VENDOR_cambricon)
-#define API(name) STANDIN_EXPORT int cncl##name
-enum { ID_BYTES = 136, OPS = 4, VERSION = 12500 };
-enum {
-    DEVICE_ERROR = 0x02,
-    IN_PROGRESS = 0x06,
-    BAD_ARGUMENT = 0x07,
-    BAD_USAGE = 0x16,
-    REMOTE = 0x16
-};
 static const int codes[infinicclNumTypes] = {0x20, 0x21, 0x22, 0x23, 0x30, 0x31,
                                              0x32, 0x33, 0x10, 0x11, 0x12, -1};
 #else
-#if defined(VENDOR_metax) || defined(VENDOR_moore)
-#define API(name) STANDIN_EXPORT int mccl##name
-#else
-#define API(name) STANDIN_EXPORT int nccl##name
-#endif
-enum { ID_BYTES = 128, OPS = 5, VERSION = 22809 };
-enum { DEVICE_ERROR = 1, BAD_ARGUMENT = 4, BAD_USAGE = 5, REMOTE = 6, IN_PROGRESS = 7 };
 static const int codes[infinicclNumTypes] = {0, -1, 2, 4, 1, -1, 3, 5, 6, 9, 7, 8};
 #endif
-
-/* What counts lies at the very end, so an id that was cut short is refused. */
-struct id {
-    char padding[ID_BYTES - sizeof(struct ticket) - sizeof(int)];
-    int bytes;
-    struct ticket ticket;
-};
 
 static _Thread_local struct {
     int depth, count;
     struct operation *operations;
+    struct library_comm *starting;
 } group;
 static const char *_Atomic last_error = "";
 static atomic_int alive[64]; /* communicators, by device */
 
-static int refuse(int status, const char *why)
+int refuse(int status, const char *why)
 {
     last_error = why;
     return status;
@@ -95,10 +73,10 @@ static int status_of(enum outcome outcome)
                                 : refuse(answers[outcome].status, answers[outcome].why);
 }
 
-static int make_id(struct id *id)
+int make_id(struct id *id)
 {
     *id = (struct id){.bytes = ID_BYTES};
-    return fabric_make(&id->ticket) ? 0 : refuse(DEVICE_ERROR, "no shared memory");
+    return fabric_make(&id->ticket) && board_make(id->ticket) ? 0 : refuse(DEVICE_ERROR, "no shared memory");
 }
 
 static void *await_ranks(void *argument)
@@ -120,12 +98,17 @@ static int end(struct comm *comm, bool at_once)
     comm_drain(comm);
     standin_synchronize();
     fabric_leave(comm->fabric);
+    board_leave(&library_of(comm)->board);
+    for (struct scaled_input *input = library_of(comm)->inputs, *next; input; input = next) {
+        next = input->next;
+        free(input);
+    }
     alive[comm->device]--;
     free(comm);
     return 0;
 }
 
-static int join(struct comm **out, const struct id *id, int rank, int size, int device,
+int join(struct comm **out, const struct id *id, int rank, int size, int device,
                 bool blocking)
 {
     if (id->bytes != ID_BYTES || size > MOST_RANKS || rank < 0 || rank >= size)
@@ -141,14 +124,18 @@ static int join(struct comm **out, const struct id *id, int rank, int size, int 
     char gpu[64];
     snprintf(gpu, sizeof gpu, "%s %d", standin_bus_id(device),
              version() >= 23007 && getenv("STANDIN_MIG") ? standin_device_number(device) : 0);
+    struct board board;
+    if (!board_open(id->ticket, rank, &board))
+        return status_of(BAD_ID);
     struct fabric *fabric;
     const enum outcome outcome =
         fabric_open(id->ticket, rank, size, host ? host : "", gpu, hides, &fabric);
     if (outcome != FINE)
         return status_of(outcome);
-    struct comm *comm = *out = malloc(sizeof *comm);
+    struct comm *comm = *out = malloc(sizeof(struct library_comm));
     if (!comm)
         abort();
+    *library_of(comm) = (struct library_comm){.board = board, .is_tied = true};
     *comm = (struct comm){.fabric = fabric,
                           .rank = rank,
                           .size = size,
@@ -162,15 +149,31 @@ static int join(struct comm **out, const struct id *id, int rank, int size, int 
     alive[device]++;
     standin_add(STANDIN_COMMUNICATORS, 1);
     pthread_t thread;
-    if (!blocking && pthread_create(&thread, NULL, await_ranks, comm) == 0) {
+    if ((!blocking || group.depth) && pthread_create(&thread, NULL, await_ranks, comm) == 0) {
         pthread_detach(thread);
-        return IN_PROGRESS;
+        if (!group.depth)
+            return IN_PROGRESS;
+        library_of(comm)->next_starting = group.starting;
+        group.starting = library_of(comm);
+        return 0;
     }
     await_ranks(comm);
     const int status = status_of(comm->outcome);
     if (status) {
         end(comm, true);
         *out = NULL;
+    }
+    return status;
+}
+
+static int await_starts(void)
+{
+    int status = 0;
+    for (; group.starting; group.starting = group.starting->next_starting) {
+        const struct comm *comm = &group.starting->comm;
+        while (comm->blocking && comm->outcome == PENDING)
+            usleep(200);
+        status = status ? status : status_of(comm->outcome);
     }
     return status;
 }
@@ -203,19 +206,56 @@ static bool reach(const struct comm *comm, const void *pointer, size_t blocks, s
     return !blocks || *reached;
 }
 
-static int post(enum kind kind, const void *send, void *recv, size_t count, int code, int op,
-                int root, struct comm *comm, void *stream)
+int check_ready(struct comm *comm)
 {
     if (comm->outcome == PENDING)
         return refuse(BAD_ARGUMENT, "the communicator is still in an operation");
     if (comm->outcome != FINE)
         return status_of(comm->outcome);
-    if (!comm->blocking && version() < 22700 && !pthread_equal(comm->maker, pthread_self()))
+    if (comm->blocking || version() >= 22700)
+        return 0;
+    if (library_of(comm)->is_tied && !pthread_equal(comm->maker, pthread_self()))
         abort(); /* the real one would use the other thread's storage */
+    library_of(comm)->is_tied = false;
+    return 0;
+}
+
+static void scale(void *argument)
+{
+    struct scaled_input *input = argument;
+    for (size_t i = 0; i < input->count; i++)
+        input->values[i] = input->factor * input->from[i];
+}
+
+/* For an op from RedOpCreatePreMulSum. */
+static char *scale_first(struct library_comm *comm, int op, const void *from, size_t count,
+                         void *stream)
+{
+    struct scaled_input *input = malloc(sizeof *input + count * sizeof(float));
+    if (!input)
+        abort();
+    *input = (struct scaled_input){comm->inputs, from, comm->ops[op - OPS].factor, count};
+    standin_launch(stream, scale, comm->inputs = input);
+    return (char *)input->values;
+}
+
+int post(enum kind kind, const void *send, void *recv, size_t count, int code, int op, int root,
+         struct comm *comm, void *stream)
+{
+    struct library_comm *library = library_of(comm);
+    const int status = check_ready(comm);
+    if (status || library->is_closed)
+        return status ? status : refuse(BAD_USAGE, "the communicator was finalized or revoked");
+    if (group.starting)
+        return refuse(BAD_USAGE, "a group makes a communicator, and has other calls");
+    library->is_tied = true;
+    comm->maker = pthread_self();
     int type = 0;
     while (type < infinicclNumTypes && (code < 0 || codes[type] != code))
         type++;
-    if (type == infinicclNumTypes || op < 0 || op >= OPS || root < 0 || root >= comm->size)
+    const bool scales = op >= OPS && op < OPS + MOST_OPS && library->ops[op - OPS].exists &&
+                        type == infinicclFloat32;
+    if (type == infinicclNumTypes || op < 0 || (op >= OPS && !scales) || root < 0 || root >= comm->size)
         return refuse(BAD_ARGUMENT, "bad type, operation or root");
     if (!count || standin_stream_device(stream) != comm->device)
         return refuse(BAD_ARGUMENT, "no elements, or a stream of another device");
@@ -227,6 +267,10 @@ static int post(enum kind kind, const void *send, void *recv, size_t count, int 
         return refuse(BAD_ARGUMENT, "not aligned memory of this device");
     if (kind == SEND && from && here && !group.depth)
         return refuse(BAD_USAGE, "a Send to the same rank outside a group");
+    if (scales) {
+        from = scale_first(library, op, from, sends[kind] * count, stream);
+        op = infinicclSum;
+    }
     struct operation *grown = reallocarray(group.operations, group.count + 1, sizeof *grown);
     if (!grown)
         abort();
@@ -235,8 +279,22 @@ static int post(enum kind kind, const void *send, void *recv, size_t count, int 
     return group.depth ? 0 : end_group();
 }
 
-#define DATA const void *send, void *recv, size_t count, int type
-#define WHERE struct comm *comm, void *stream
+int open_group(void)
+{
+    group.depth++;
+    return 0;
+}
+
+int close_group(bool launches)
+{
+    if (!group.depth)
+        return refuse(BAD_USAGE, "not in a group");
+    if (--group.depth)
+        return 0;
+    group.count = launches ? group.count : 0;
+    const int started = await_starts(), launched = end_group();
+    return started ? started : launched;
+}
 
 API(AllReduce)(DATA, int op, WHERE)
 {
@@ -275,15 +333,12 @@ API(Recv)(void *buffer, size_t count, int type, int peer, WHERE)
 
 API(GroupStart)(void)
 {
-    group.depth++;
-    return 0;
+    return open_group();
 }
 
 API(GroupEnd)(void)
 {
-    if (!group.depth)
-        return refuse(BAD_USAGE, "not in a group");
-    return --group.depth ? 0 : end_group();
+    return close_group(true);
 }
 
 static const char *error_string(int status)
@@ -353,24 +408,6 @@ API(CommInitRank)(struct comm **comm, int size, struct id id, int rank)
     return join(comm, &id, rank, size, standin_current_device(), true);
 }
 
-#if defined(VENDOR_nvidia) || defined(VENDOR_amd)
-struct config {
-    size_t size;
-    unsigned magic, version;
-    int blocking;
-};
-
-/* Later releases have more fields, for which they take defaults if the version is this old. */
-API(CommInitRankConfig)(struct comm **comm, int size, struct id id, int rank, struct config *config)
-{
-    if (config->magic != 0xcafebeef || config->size != sizeof *config || config->version < 21400 ||
-        config->version >= 21700 || config->blocking < 0 || config->blocking > 1)
-        return refuse(BAD_ARGUMENT, "bad configuration");
-    return join(comm, &id, rank, size, standin_current_device(),
-                standin_setting("NCCL_COMM_BLOCKING", config->blocking));
-}
-#endif
-
 API(CommDestroy)(struct comm *comm)
 {
     return end(comm, false);
@@ -409,6 +446,29 @@ API(CommMuDevice)(const struct comm *comm, int *device)
     return 0;
 }
 #else
+static int answer(struct comm *comm, int *out, int value)
+{
+    const int status = check_ready(comm);
+    if (!status)
+        *out = value;
+    return status;
+}
+
+API(CommCount)(struct comm *comm, int *size)
+{
+    return answer(comm, size, comm->size);
+}
+
+API(CommUserRank)(struct comm *comm, int *rank)
+{
+    return answer(comm, rank, comm->rank);
+}
+
+API(CommCuDevice)(struct comm *comm, int *device)
+{
+    return answer(comm, device, comm->device);
+}
+
 STANDIN_EXPORT const char *ncclGetErrorString(int status)
 {
     return error_string(status);

@@ -44,10 +44,12 @@ STANDIN_CCLS = \
 	$(STANDIN_SDK)/hygon/lib/librccl.so.1 $(STANDIN_SDK)/amd/lib/librccl.so.1 \
 	$(STANDIN_SDK)/cambricon/lib64/libcncl.so
 STANDIN_CCL_FILES = \
-	tests/standins/collectives.c \
+	tests/standins/board.c tests/standins/board.h \
+	tests/standins/collectives.c tests/standins/collectives.h \
 	tests/standins/fabric.c tests/standins/fabric.h \
 	tests/standins/kernel.c tests/standins/kernel.h \
-	tests/standins/launch.c tests/standins/launch.h
+	tests/standins/launch.c tests/standins/launch.h \
+	tests/standins/nccl.c
 
 $(STANDIN_CCLS): $(STANDIN_CCL_FILES) tests/reference/reference.c $(STANDIN_RUNTIMES)
 	$(AM_V_CCLD)$(STANDIN_LINK) $(filter %.c,$^) $(STANDIN_$(STANDIN_VENDOR)) -lm \

@@ -11,14 +11,26 @@ intercept_mpi_la_SOURCES = \
 intercept_mpi_la_CFLAGS = $(PLAIN_CFLAGS)
 intercept_mpi_la_LIBADD = tools/intercept/libshim.la
 intercept_mpi_la_LDFLAGS = -module -avoid-version
-intercept_nccl_la_SOURCES = tools/intercept/nccl.c tools/intercept/nccl_calls.h
+intercept_nccl_la_SOURCES = \
+	common/settings/compress.c common/settings/settings.c common/settings/task.c \
+	common/util/error.c common/util/text.c \
+	tools/intercept/nccl/batch.c tools/intercept/nccl/batch.h \
+	tools/intercept/nccl/call.c tools/intercept/nccl/call.h \
+	tools/intercept/nccl/connect.c tools/intercept/nccl/connect.h \
+	tools/intercept/nccl/errors.c tools/intercept/nccl/errors.h \
+	tools/intercept/nccl/libraries.c tools/intercept/nccl/libraries.h \
+	tools/intercept/nccl/link.c tools/intercept/nccl/link.h \
+	tools/intercept/nccl/policy.c tools/intercept/nccl/policy.h \
+	tools/intercept/nccl/roll_call.c tools/intercept/nccl/roll_call.h \
+	tools/intercept/nccl/router.c tools/intercept/nccl/router.h \
+	tools/intercept/nccl/calls.h tools/intercept/nccl/entries.c
 intercept_nccl_la_CFLAGS = $(PLAIN_CFLAGS)
 intercept_nccl_la_LIBADD = tools/intercept/libshim.la
 intercept_nccl_la_LDFLAGS = -module -avoid-version
 
 if HAVE_NCCL_HEADERS
 noinst_LTLIBRARIES += tools/intercept/libcheck_nccl.la
-tools_intercept_libcheck_nccl_la_SOURCES = tools/intercept/check_nccl.c
+tools_intercept_libcheck_nccl_la_SOURCES = tools/intercept/nccl/check.c
 tools_intercept_libcheck_nccl_la_CPPFLAGS = $(AM_CPPFLAGS) $(NCCL_CPPFLAGS)
 endif
 

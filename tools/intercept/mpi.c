@@ -3,7 +3,6 @@
  * we do not run goes to the next MPI_ function, so that the user's own PMPI tool still sees it.
  */
 #include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -27,33 +26,15 @@ extern struct binding first_binding[] __asm__("__start_iccl_bindings"), end_of_b
                                                                             "__stop_iccl_bindings");
 
 static const struct iccl_router *router; /* NULL if we only forward */
-static struct call_span {
-    uintptr_t start, length;
-} fortran;
+static struct iccl_shim_span fortran;
 static bool traces;
 static atomic_bool bound;
-
-/* From one address in the span to all of the segment that holds it. */
-static int widen(struct dl_phdr_info *object, size_t size, void *argument)
-{
-    (void)size;
-    struct call_span *span = argument;
-    for (int i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && span->start - start < segment->p_memsz) {
-            *span = (struct call_span){start, segment->p_memsz};
-            return 1;
-        }
-    }
-    return 0;
-}
 
 static void find_fortran_bindings(void)
 {
     void *library = iccl_shim_locate("pmpi_init_", 0);
-    if (library && (fortran.start = (uintptr_t)dlsym(library, "pmpi_init_")))
-        dl_iterate_phdr(widen, &fortran);
+    if (library)
+        fortran = iccl_shim_span_of(dlsym(library, "pmpi_init_"));
 }
 
 static void load_router(void *mpi)
@@ -119,7 +100,7 @@ static int fail_missing(const char *name)
 
 static inline bool is_fortran(const void *caller)
 {
-    return (uintptr_t)caller - fortran.start < fortran.length;
+    return iccl_shim_span_has(fortran, caller);
 }
 
 static inline int end_range(bool traced, int result)

@@ -44,18 +44,18 @@ static void *open_installed(void)
     return dlopen(path, RTLD_NOW);
 }
 
-bool iccl_shim_load(void)
+void *iccl_shim_load(void)
 {
     void *library = dlopen(ICCL_SONAME, RTLD_NOW | RTLD_NOLOAD);
     if (!library && !(library = open_installed()))
-        return false;
+        return NULL;
     void *begin = dlsym(library, "infinicclRangeBegin");
     void *end = begin ? dlsym(library, "infinicclRangeEnd") : NULL;
     if (!end)
-        return false;
+        return NULL;
     iccl_shim_begin = begin;
     iccl_shim_end = end;
-    return true;
+    return library;
 }
 
 struct search {
@@ -97,4 +97,27 @@ void *iccl_shim_next(void *library, const char *name)
 {
     void *next = dlsym(RTLD_NEXT, name);
     return next || !library ? next : dlsym(library, name);
+}
+
+/* From one address in the span to all of the segment that holds it. */
+static int widen(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    (void)size;
+    struct iccl_shim_span *span = argument;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && span->start - start < segment->p_memsz) {
+            *span = (struct iccl_shim_span){start, segment->p_memsz};
+            return 1;
+        }
+    }
+    return 0;
+}
+
+struct iccl_shim_span iccl_shim_span_of(const void *address)
+{
+    struct iccl_shim_span span = {(uintptr_t)address, 0};
+    dl_iterate_phdr(widen, &span);
+    return span;
 }

@@ -44,8 +44,8 @@ typedef uintptr_t iccl_word;
 extern infinicclResult_t (*iccl_shim_begin)(const char *name, size_t bytes);
 extern infinicclResult_t (*iccl_shim_end)(void);
 
-/* Loads libinfiniccl from the program or our own installation. If not, dlerror() says why. */
-bool iccl_shim_load(void);
+/* Loads libinfiniccl from the program or our own installation. If NULL, dlerror() says why. */
+void *iccl_shim_load(void);
 
 /*
  * A handle of the loaded library, other than this one, that defines `symbol`, even one that was
@@ -55,5 +55,16 @@ void *iccl_shim_locate(const char *symbol, int flags);
 
 /* What the program would have called without us. `library` may be NULL, and so may the result. */
 void *iccl_shim_next(void *library, const char *name);
+
+/* The segment of a loaded library that holds an address, to tell its calls from the program's. */
+struct iccl_shim_span {
+    uintptr_t start, length;
+};
+struct iccl_shim_span iccl_shim_span_of(const void *address);
+
+static inline bool iccl_shim_span_has(struct iccl_shim_span span, const void *address)
+{
+    return (uintptr_t)address - span.start < span.length;
+}
 
 #endif

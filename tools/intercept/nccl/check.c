@@ -2,13 +2,16 @@
 #include <nccl.h>
 
 #include "tools/intercept/arity.h"
-#include "tools/intercept/nccl_calls.h"
+#include "tools/intercept/nccl/calls.h"
 
-#define X(name, count, bytes) ICCL_CHECK_ARITY(nccl##name, count)
-ICCL_NCCL_CALLS(X)
-#if NCCL_VERSION_CODE >= 22800
-ICCL_NCCL_NEWER_CALLS(X)
+#define X(name, count, ...) ICCL_CHECK_ARITY(nccl##name, count)
+ICCL_NCCL_TRANSFERS(X)
+ICCL_NCCL_OTHERS(X)
+#if NCCL_VERSION_CODE >= 22807
+ICCL_NCCL_NEWER_TRANSFERS(X)
+ICCL_NCCL_NEWER_OTHERS(X)
 _Static_assert(ncclFloat8e4m3 == ncclBfloat16 + 1 && ncclFloat8e5m2 == ncclBfloat16 + 2, "types");
+_Static_assert(NCCL_SHRINK_ABORT == ICCL_NCCL_SHRINK_ABORT, "NCCL_SHRINK_ABORT");
 _Static_assert(__builtin_types_compatible_p(__typeof__(ncclCommInitRankConfig),
                                             ncclResult_t(ncclComm_t *, int, ncclUniqueId, int,
                                                          ncclConfig_t *)),
