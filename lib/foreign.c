@@ -39,6 +39,18 @@ infinicclResult_t iccl_foreign_follow_stream(infinicclComm_t handle, const void 
     return result;
 }
 
+infinicclResult_t iccl_foreign_error(infinicclComm_t handle)
+{
+    const struct iccl_comm *comm = iccl_handle_pin(handle);
+    if (!comm)
+        return iccl_handle_fail(handle);
+    const infinicclResult_t error = comm->backend ? comm->backend->error : iccl_comm_fail_ended();
+    if (error != infinicclSuccess && comm->backend)
+        iccl_error_record("%s", comm->backend->message);
+    iccl_handle_unpin();
+    return error;
+}
+
 void iccl_foreign_mute(bool mute)
 {
     iccl_report_mute(mute);

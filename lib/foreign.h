@@ -18,6 +18,12 @@ void iccl_foreign_load_runtime(void);
 infinicclResult_t iccl_foreign_follow_stream(infinicclComm_t comm, const void *send,
                                              const void *recv, void *stream);
 
+/*
+ * The communicator's failure so far, with its message. Unlike CommGetAsyncError it looks for none,
+ * and so calls no runtime: a watchdog thread asks NCCL while another thread captures a graph.
+ */
+infinicclResult_t iccl_foreign_error(infinicclComm_t comm);
+
 /* Whether this thread's errors are only recorded, as the caller prints those that are any. */
 void iccl_foreign_mute(bool mute);
 

@@ -9,7 +9,7 @@ declared=$({
         grep -oE '\binfiniccl[A-Za-z0-9]+ *\(' | tr -d ' ('
     printf '%s\n' MPI_Init MPI_Init_thread # see pmix/mpi/init.c
     echo iccl_comm_make_subset             # see lib/subset.h
-    printf '%s\n' iccl_foreign_{follow_stream,load_runtime,mute}
+    printf '%s\n' iccl_foreign_{error,follow_stream,load_runtime,mute}
 } | sort)
 listed=$(sed -nE 's/^ +([^ *]+);$/\1/p' "$srcdir/lib/libinfiniccl.map" | sort)
 exported=$(nm -D --defined-only .libs/libinfiniccl.so |

@@ -11,11 +11,12 @@ CHECKS=(
     "native 120 Staging: the conformance suite, and calls that do not block the host"
     "hybrid 90 The same with a CPU rank between two GPU ranks"
     "pytorch 200 Collectives, a graph and DDP on PyTorch's device tensors"
+    "intercept 120 Unmodified NCCL programs, compressed and in rank order: in C, and on PyTorch's nccl backend"
     "overhead 90 Our time over that of the vendor's library called directly"
     "cores 240 The grid on all cores, beside Open MPI"
 )
 # These print a table for the result file.
-MEASUREMENTS=" overhead cores "
+MEASUREMENTS=" intercept overhead cores "
 
 # NCCL refuses two ranks on one GPU, unless it takes them for different hosts.
 # shellcheck disable=SC2031 # ranks has set these
@@ -89,6 +90,30 @@ check_pytorch() {
     export PYTHONPATH=$here/python${PYTHONPATH:+:$PYTHONPATH} XDG_CACHE_HOME=$scratch
     job "$library" 'gpu gpu' python3 "$here/python/training.py"
     job native 'gpu gpu' python3 "$here/python/training.py"
+}
+
+# The C program has a static cudart, and PyTorch a shared one.
+check_intercept() {
+    local nccl program=$scratch/intercepted
+    local preloaded=(env LD_PRELOAD=intercept_nccl.so)
+    nccl=$(ICCL_LOG=info ICCL_BACKEND=$library command cases one_sum 2>&1 | sed -n 's/.* uses .* from //p')
+    # shellcheck source=tests/intercept/nccl/build.bash
+    source "$here/source/tests/intercept/nccl/build.bash"
+    build_nccl_program "$program" cuda "$nccl" "-Wl,-rpath,${nccl%/*}" \
+        -L"${CUDA_HOME:-/usr/local/cuda}"/lib{64,} -lcudart_static -lstdc++ -ldl -lrt
+    intercepted() { # 'gpu...' COMMAND...
+        cd "$(mktemp -d -p "$scratch")" && job "$library" "$1" "${preloaded[@]}" "${@:2}"
+    }
+    intercepted 'gpu gpu gpu' ICCL_DETERMINISTIC=yes SUMS=ordered "$program" sums small_sum split
+    preloaded+=(ICCL_COMPRESS=abs:1e-3 ICCL_COMPRESS_WHEN=everywhere SUMS=1e-3)
+    intercepted 'gpu gpu' "$program" sums mixed_group non_blocking two_in_groups graph_first
+    intercepted 'gpu gpu' "$program" abort_sum abort_first no_destroy
+    if [[ ${STANDIN_DEVICES-} ]]; then
+        echo "Only the C program ran. PyTorch's nccl backend was left out, as it needs NVIDIA's own runtime."
+    else
+        intercepted 'gpu gpu' python3 "$here/python/intercepted.py" nccl 1e-3
+        grep '^The largest error' "$scratch/job"
+    fi
 }
 
 # With one rank NCCL only copies, so a lone GPU gets two, and only their host's time tells.

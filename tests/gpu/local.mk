@@ -1,6 +1,6 @@
 # Cases that run on the stand-ins and, from tests/gpu-check, on a real GPU.
 EXTRA_DIST += tests/gpu-check tests/gpu/checks.bash tests/gpu/pack tests/gpu/rehearse \
-	tests/gpu/run tests/gpu/standins.sh tests/gpu/training.py
+	tests/gpu/run tests/gpu/standins.sh tests/gpu/training.py tests/gpu/intercepted.py
 EXTRA_DIST += tests/gpu/codecs.sh tests/gpu/standins.bash
 check_PROGRAMS += tests/gpu/cases
 TESTS += tests/gpu/codecs.sh tests/gpu/standins.sh

@@ -4,6 +4,8 @@
 
 # shellcheck disable=SC2030,SC2031 # teardown runs in the shell of its test
 load helpers
+load ../standins/standins
+load ../intercept/nccl/build
 
 PROGRAM=$ICCL_BUILD/tests/intercept/program
 
@@ -112,6 +114,15 @@ END
         --iccl-compress-calls=all "${PROGRAM}_ompi" smooth
     awk '$1 == "errors" && $2 > 1e-5 && $2 <= 1e-3 && $3 > 1e-5 && $3 <= 1e-3 { good = 1 }
         END { exit !good }' <<<"$output"
+}
+
+@test "an NCCL program runs compressed between nodes, within the bound" {
+    build_on_standin program nvidia
+    use_standin nvidia 4
+    SUMS=1e-3 run -0 srun -N2 -n3 --gpus-per-node=2 --iccl-intercept=nccl --iccl-compress=abs:1e-3 \
+        ./program sums mixed_group
+    expect_text "results are approximate from AllReduce #1 on"
+    expect_text "mixed_group: ok"
 }
 
 @test "iccl-status names the rank that the others wait for" {

@@ -176,6 +176,21 @@ API(Bcast)(void *buffer, size_t count, int type, int root, WHERE)
     return broadcast(buffer, buffer, count, type, root, comm, stream);
 }
 
+API(AllReduce)(DATA, int op, WHERE);
+
+struct call_config {
+    size_t size;
+    unsigned magic;
+    char rest[60];
+};
+
+API(AllReduceConfig)(DATA, int op, WHERE, const struct call_config *config)
+{
+    return config && config->magic != 0xcafebeef
+               ? refuse(BAD_ARGUMENT, "bad configuration")
+               : ncclAllReduce(send, recv, count, type, op, comm, stream);
+}
+
 /* Blocks go from rank `from` to rank `to`. Either may be EVERY, and then has a block for each. */
 enum { EVERY = INT_MIN };
 static int move_blocks(DATA, int from, int to, WHERE)

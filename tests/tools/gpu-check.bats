@@ -20,7 +20,7 @@ setup() {
 @test "the pack is small, and names its checks" {
     (($(stat -c %s "$BATS_FILE_TMPDIR/pack.tar.gz") < 45 << 20))
     run -0 "$RUN" --list
-    [[ $(cut -d' ' -f1 <<<"$output" | xargs) == "nccl abort graph memory static native hybrid pytorch overhead cores" ]]
+    [[ $(cut -d' ' -f1 <<<"$output" | xargs) == "nccl abort graph memory static native hybrid pytorch intercept overhead cores" ]]
     run -2 "$RUN" graphs
     [[ $output == "'graphs' is not a check."* ]]
 }
@@ -42,4 +42,17 @@ setup() {
     grep -E '\| 1 x stand-in, not hardware \|.* NCCL 2.28.9 \|.* memory \|  \|$' result.md
     GPU_CHECK_LIMIT=1 run -1 "$RUN" abort
     grep -F '| abort | FAILED at its limit of 1 s |' gpu-check.md
+}
+
+@test "the check of interception says what it leaves out, and fails if nothing is routed" {
+    use_standin nvidia
+    echo "INPUT($CUDA_HOME/lib64/libcudart.so.13)" >libcudart_static.a
+    export LIBRARY_PATH=$PWD
+    run -0 "$RUN" intercept
+    grep -F "PyTorch's nccl backend was left out" gpu-check.md
+    cp -r "${RUN%/*}" unrouted
+    cc -shared -o unrouted/lib/intercept_nccl.so -x c /dev/null
+    sed -i '/abort_sum abort_first/d' unrouted/checks.bash # they would wait for ever
+    run -1 unrouted/run intercept
+    grep -F 'worst > ROUNDING' gpu-check.md
 }

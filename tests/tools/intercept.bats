@@ -200,8 +200,8 @@ traces_nccl() {
     real=$(find "$real/" "${real}64/" -name libnccl.so.2 -print -quit 2>/dev/null) || true
     [[ $real ]] || skip "needs NVIDIA's NCCL, which comes with its hardware"
     symbols() { nm -D --defined-only "$1" | awk '$3 ~ /^nccl/ { print $3 }' | sort; }
-    # Those of RCCL alone, and those that are new in 2.28.
-    run -1 grep -vxE 'ncclAllToAllv?|nccl(AlltoAll|Gather|Scatter)' \
+    # Those of RCCL alone, and those that are new from 2.27 on.
+    run -1 grep -vxE 'nccl(AllToAllv?|AlltoAll|Gather|Scatter|Comm(Shrink|Revoke)|[^C].*Config)' \
         <(comm -23 <(symbols "$NCCL_LIBRARY") <(symbols "$real"))
     run -0 env "LD_PRELOAD=$NCCL_LIBRARY" ICCL_PROFILE=profile python3 -c 'import ctypes, sys
 ctypes.CDLL(sys.argv[1])

@@ -45,6 +45,14 @@ struct config {
 };
 #define CONFIG(blocking) (&(struct config){sizeof(struct config), 0xcafebeef, 21400, blocking})
 
+/* As NCCL 2.32 has it. */
+struct call_config {
+    size_t size;
+    unsigned magic;
+    char tuning[52];
+    void *launch_event;
+};
+
 #define DATA const void *send, void *recv, size_t count, int type
 #define WHERE void *comm, void *stream
 int ncclGetUniqueId(struct id *id);
@@ -79,6 +87,7 @@ OPTIONAL int ncclCommShrink(void *comm, int *excluded, int count, void **child,
                             struct config *config, int flags);
 OPTIONAL int ncclCommRevoke(void *comm, int flags);
 OPTIONAL int ncclGroupSimulateEnd(void *estimate);
+OPTIONAL int ncclAllReduceConfig(DATA, int op, WHERE, const struct call_config *config);
 OPTIONAL int ncclAlltoAll(DATA, WHERE);
 OPTIONAL int ncclGather(DATA, int root, WHERE);
 OPTIONAL int ncclScatter(DATA, int root, WHERE);

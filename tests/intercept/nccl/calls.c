@@ -1,4 +1,5 @@
 /* Collectives, groups and graphs. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,8 +20,8 @@ static void sums(void)
     expect_sum(&it, it.out, BLOCK, (size_t)it.rank * BLOCK, 1, routed());
     expect_copy(&it, it.in, COUNT, it.rank, 0);
     MUST(ncclAllReduce(it.in, it.in, COUNT, FLOAT32, AVG, ON(it)));
-    expect_sum(&it, it.in, COUNT, 0, 1 / (float)it.size, routed());
     MUST(ncclCommFinalize(it.comm) || ncclCommDestroy(it.comm));
+    expect_sum(&it, it.in, COUNT, 0, 1 / (float)it.size, routed());
 }
 
 static void small_sum(void)
@@ -108,6 +109,21 @@ static void stream_order(void)
     MUST(ncclCommDestroy(it.comm));
 }
 
+/* The configuration is gone when the group ends. */
+static void configured(void)
+{
+    const struct rank it = start();
+    struct call_config config = {.size = sizeof config, .magic = 0xcafebeef};
+    MUST(ncclGroupStart() || ncclAllReduceConfig(it.in, it.out, COUNT, FLOAT32, SUM, ON(it), &config));
+    config.launch_event = &config; /* the stand-in records none */
+    MUST(ncclAllReduceConfig(it.in, it.extra, COUNT, FLOAT32, SUM, ON(it), &config));
+    config.magic = 0;
+    MUST(ncclGroupEnd());
+    expect_sum(&it, it.out, COUNT, 0, 1, routed());
+    expect_sum(&it, it.extra, COUNT, 0, 1, PLAIN);
+    MUST(ncclCommDestroy(it.comm));
+}
+
 static void simulated_group(void)
 {
     const struct rank it = start();
@@ -137,16 +153,25 @@ static void pinned_memory(void)
     MUST(ncclCommDestroy(it.comm));
 }
 
+static void *ask_for_errors(void *comm)
+{
+    int state;
+    MUST(ncclCommGetAsyncError(comm, &state) || state);
+    return NULL;
+}
+
 /* IN_GRAPH says what is required of the captured sum: `refused`, `routed`, or by default plain. */
 static void capture(const struct rank *it)
 {
     const char *wanted = getenv("IN_GRAPH") ? getenv("IN_GRAPH") : "plain";
     const bool is_plain = !strcmp(wanted, "plain"), is_refused = !strcmp(wanted, "refused");
     void *graph, *executable;
+    pthread_t watchdog;
     MUST(GPU(StreamBeginCapture)(it->stream, CAPTURE_GLOBAL));
     CHECK(sum(it) == (is_refused ? INVALID_USAGE : 0));
     MUST(ncclGroupStart() || ncclBroadcast(it->in, it->extra, COUNT, FLOAT32, 1, ON(*it)) ||
          ncclGroupEnd());
+    MUST(pthread_create(&watchdog, NULL, ask_for_errors, it->comm) || pthread_join(watchdog, NULL));
     MUST(GPU(StreamEndCapture)(it->stream, &graph));
     MUST(GPU(GraphInstantiateWithFlags)(&executable, graph, 0) || GPU(GraphDestroy)(graph));
     for (int i = 0; i < 2; i++) {
@@ -180,6 +205,7 @@ const struct scenario call_scenarios[] = {
     {"moves", moves},
     {"mixed_group", mixed_group},
     {"stream_order", stream_order},
+    {"configured", configured},
     {"simulated_group", simulated_group},
     {"pinned_memory", pinned_memory},
     {"graph", graph},

@@ -19,7 +19,7 @@ static atomic_bool calls_began;
 static void *watch(void *comm)
 {
     int state;
-    for (int naps = 0; naps < 100; naps += calls_began, usleep(1000))
+    for (int naps = 0; naps < 300; naps += calls_began, usleep(1000))
         MUST(ncclCommGetAsyncError(comm, &state));
     MUST(ncclCommAbort(comm));
     return NULL;
@@ -88,6 +88,12 @@ static void time_out_after(bool has_summed)
         CHECK(await_error(&it, 0) == REMOTE_ERROR && strstr(ncclGetLastError(NULL), "timed out"));
         CHECK(ncclBcast(it.in, 1, INT32, 0, it.comm, it.stream) == REMOTE_ERROR);
         MUST(GPU(StreamSynchronize)(it.stream));
+        /* NCCL asks itself for the parent's errors there, and must not get ours. */
+        struct rank child = it;
+        child.size--;
+        MUST(ncclCommShrink(it.comm, &child.size, 1, &child.comm, NULL, 0));
+        check_sum(&child);
+        MUST(ncclCommDestroy(child.comm));
         CHECK(ncclCommDestroy(it.comm) == REMOTE_ERROR);
     }
     meet();

@@ -20,6 +20,11 @@ static void read_type(struct iccl_nccl_call *call, unsigned type)
         call->type = types[type];
 }
 
+static bool has_launch_event(const struct iccl_nccl_call_config *config)
+{
+    return config && config->size >= sizeof *config && config->launch_event;
+}
+
 void iccl_nccl_call_read(struct iccl_nccl_call *call, const char *pattern)
 {
     for (const iccl_word *word = call->words; *pattern; pattern++, word++) {
@@ -51,6 +56,10 @@ void iccl_nccl_call_read(struct iccl_nccl_call *call, const char *pattern)
             break;
         case 'q':
             call->stream = pointer;
+            break;
+        case 'k':
+            call->config_word = (int)(word - call->words);
+            call->has_launch_event = has_launch_event(pointer);
             break;
         default:
             break;

@@ -16,6 +16,8 @@ struct iccl_nccl_call {
     bool has_type;
     unsigned op; /* ours, or from infinicclNumOps on one that the program has made */
     int root;
+    int config_word; /* its index; 0 if the function takes none */
+    bool has_launch_event;
 };
 
 /* Fills in the rest from the first three fields. calls.h explains the pattern. */

@@ -5,9 +5,12 @@
 #ifndef ICCL_INTERCEPT_NCCL_CALLS_H
 #define ICCL_INTERCEPT_NCCL_CALLS_H
 
+#include <stddef.h>
+
 /*
  * Those that move data have their kind, and a letter for each argument: send buffer, receive buffer,
- * both, number of elements, type, op, peer or root, communicator, queue (the stream), or a dot.
+ * both, number of elements, type, op, peer or root, communicator, queue (the stream), a call's
+ * configuration (k), or a dot.
  */
 /* clang-format off */
 #define ICCL_NCCL_TRANSFERS(X) \
@@ -25,6 +28,17 @@
     X(AlltoAll, 6, ICCL_ALL_TO_ALL, "srntcq") \
     X(Gather, 7, ICCL_GATHER, "srntpcq") \
     X(Scatter, 7, ICCL_SCATTER, "srntpcq")
+
+/* As NCCL 2.32 has them. */
+#define ICCL_NCCL_CONFIG_TRANSFERS(X) \
+    X(AllReduceConfig, 8, ICCL_ALL_REDUCE, "srntocqk") \
+    X(ReduceConfig, 9, ICCL_REDUCE, "srntopcqk") \
+    X(ReduceScatterConfig, 8, ICCL_REDUCE_SCATTER, "srntocqk") \
+    X(BroadcastConfig, 8, ICCL_BROADCAST, "srntpcqk") \
+    X(AllGatherConfig, 7, ICCL_ALL_GATHER, "srntcqk") \
+    X(AlltoAllConfig, 7, ICCL_ALL_TO_ALL, "srntcqk") \
+    X(GatherConfig, 8, ICCL_GATHER, "srntpcqk") \
+    X(ScatterConfig, 8, ICCL_SCATTER, "srntpcqk")
 
 #define ICCL_RCCL_TRANSFERS(X) \
     X(AllToAll, 6, ICCL_ALL_TO_ALL, "srntcq") \
@@ -49,12 +63,20 @@
     X(CommShrink, 6, )
 
 #define ICCL_NCCL_ALL_TRANSFERS(X) \
-    ICCL_NCCL_TRANSFERS(X) ICCL_NCCL_NEWER_TRANSFERS(X) ICCL_RCCL_TRANSFERS(X)
+    ICCL_NCCL_TRANSFERS(X) ICCL_NCCL_NEWER_TRANSFERS(X) ICCL_NCCL_CONFIG_TRANSFERS(X) \
+    ICCL_RCCL_TRANSFERS(X)
 #define ICCL_NCCL_ALL_CALLS(X) \
     ICCL_NCCL_ALL_TRANSFERS(X) ICCL_NCCL_OTHERS(X) ICCL_NCCL_NEWER_OTHERS(X) \
     X(CommInitRank, , ) X(CommInitRankConfig, , ) X(GetLastError, , )
 /* clang-format on */
 
 enum { ICCL_NCCL_SHRINK_ABORT = 1 };
+
+/* ncclCollConfig_t, which grows only at its end. All but the event tunes NCCL's own kernels. */
+struct iccl_nccl_call_config {
+    size_t size;
+    char tuning[56];
+    void *launch_event;
+};
 
 #endif

@@ -17,3 +17,9 @@ _Static_assert(__builtin_types_compatible_p(__typeof__(ncclCommInitRankConfig),
                                                          ncclConfig_t *)),
                "ncclCommInitRankConfig");
 #endif
+#if NCCL_VERSION_CODE >= 23200
+ICCL_NCCL_CONFIG_TRANSFERS(X)
+_Static_assert(offsetof(ncclCollConfig_t, launchCompletionEvent) ==
+                   offsetof(struct iccl_nccl_call_config, launch_event),
+               "ncclCollConfig_t");
+#endif

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -19,6 +20,14 @@ static const char *ask_nccl(void *comm)
     return text ? text : "";
 }
 
+const char *iccl_nccl_node_name(void)
+{
+    static _Thread_local struct utsname host;
+    const char *slurms = getenv("SLURMD_NODENAME");
+    uname(&host);
+    return slurms && *slurms ? slurms : host.nodename;
+}
+
 int iccl_nccl_error_keep(infinicclResult_t failure)
 {
     pthread_mutex_lock(&lock);
@@ -31,9 +40,7 @@ int iccl_nccl_error_keep(infinicclResult_t failure)
 
 int iccl_nccl_error_report(infinicclResult_t failure, const char *function)
 {
-    struct utsname host;
-    uname(&host);
-    iccl_error_record("%s on %s: %s", function, host.nodename, iccl_error_message());
+    iccl_error_record("%s on %s: %s", function, iccl_nccl_node_name(), iccl_error_message());
     iccl_log(ICCL_LOG_ERROR, "%s", iccl_error_message());
     return iccl_nccl_error_keep(failure);
 }

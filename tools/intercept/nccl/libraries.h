@@ -35,7 +35,7 @@ bool iccl_nccl_is_caller(const void *return_address);
 /* clang-format off */
 #define ICCL_NCCL_OUR_CALLS(X) \
     X(infinicclGetUniqueId) X(infinicclCommInitRank) X(infinicclCommDevice) \
-    X(infinicclCommGetAsyncError) X(infinicclGetLastError) X(infinicclCommDestroy) \
+    X(iccl_foreign_error) X(infinicclGetLastError) X(infinicclCommDestroy) \
     X(infinicclCommAbort) X(infinicclGroupStart) X(infinicclGroupEnd) X(infinicclAllReduce) \
     X(infinicclReduce) X(infinicclReduceScatter) X(infinicclBroadcast) X(infinicclAllGather) \
     X(infinicclAllToAll) X(infinicclGather) X(infinicclScatter) \

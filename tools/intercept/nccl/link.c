@@ -88,10 +88,9 @@ infinicclResult_t iccl_nccl_link_check(struct iccl_nccl_link *link)
     const enum iccl_nccl_link_state state = link->state;
     if (state == ICCL_LINK_FAILED)
         return iccl_fail(link->error, "%s", link->message);
-    infinicclResult_t error = infinicclSuccess;
-    if (state == ICCL_LINK_ROUTED && iccl_ours.infinicclCommGetAsyncError(link->ours, &error))
-        return fail_ended();
-    return error ? iccl_fail(error, "%s", iccl_ours.infinicclGetLastError(link->ours)) : error;
+    return state == ICCL_LINK_ROUTED
+               ? iccl_nccl_error_of_ours(iccl_ours.iccl_foreign_error(link->ours))
+               : infinicclSuccess;
 }
 
 static infinicclResult_t check_nccl(int result, const char *function)

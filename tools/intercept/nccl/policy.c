@@ -105,6 +105,8 @@ static const char *find_foreign(const struct iccl_nccl_call *call)
 {
     if (call->op >= infinicclNumOps)
         return "an op from ncclRedOpCreatePreMulSum";
+    if (call->has_launch_event)
+        return "a launchCompletionEvent";
     /* AMD's GPUs have two sets of 8-bit floats. */
     if (!call->has_type ||
         (iccl_type_is_float8(call->type) && iccl_kind_reduces(call->kind) && iccl_nccl_is_rccl()))
@@ -156,9 +158,10 @@ __attribute__((destructor)) void iccl_nccl_policy_conclude(void)
         return;
     iccl_nccl_policy_tell(
         ICCL_NCCL_NOTHING_ROUTED, 0,
-        "any call that this process has made of NCCL: it takes only %s%s among several nodes",
+        "any call that this process has made of NCCL: it takes only %s%s%s",
         !is_lossy                                      ? "collectives"
         : settings.compress_calls == ICCL_COMPRESS_ALL ? "floating-point collectives"
                                                        : "floating-point Sum and Avg",
-        settings.compress_when == ICCL_COMPRESS_AUTO ? " from 64 KiB" : "");
+        settings.compress_when == ICCL_COMPRESS_AUTO ? " from 64 KiB" : "",
+        iccl_nccl_policy_needs_nodes() ? " among several nodes" : "");
 }

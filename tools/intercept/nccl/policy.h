@@ -2,7 +2,7 @@
  * Which calls libinfiniccl runs, and what the user is told of the others.
  *
  * All ranks must decide alike. So a decision rests only on the settings and on what NCCL makes them
- * share: a collective's kind, count, type and op, and whether a graph captures it.
+ * share: a collective's kind, count, type, op and configuration, and whether a graph captures it.
  */
 #ifndef ICCL_INTERCEPT_NCCL_POLICY_H
 #define ICCL_INTERCEPT_NCCL_POLICY_H

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "backends/vendor/vendors.h"
 #include "common/util/log.h"
@@ -35,11 +34,9 @@ struct roll {
 /* Ranks with the same number are one node to libinfiniccl too. */
 static uint64_t identify_node(void)
 {
-    struct utsname host;
     struct stat network = {0};
-    uname(&host);
     stat("/proc/self/ns/net", &network);
-    const char *name = getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : host.nodename;
+    const char *name = iccl_nccl_node_name();
     return iccl_hash(ICCL_HASH_SEED ^ network.st_ino, name, strlen(name)) | 1;
 }
 
@@ -58,7 +55,7 @@ static infinicclResult_t launch(const struct roll *roll, char *own, char *all)
         (const iccl_word[ICCL_NCCL_MOST_WORDS]){(iccl_word)own, (iccl_word)all, sizeof roll->mine,
                                                 ICCL_NCCL_UINT8, (iccl_word)link->nccl,
                                                 (iccl_word)roll->stream});
-    if (result != infinicclInProgress)
+    if (result && result != infinicclInProgress)
         return result;
     ICCL_TRY(iccl_nccl_link_await_launch(link));
     return iccl_nccl_link_leave_thread(link);

@@ -56,6 +56,9 @@ static int transfer(const struct iccl_nccl_call *call)
         entry.part = ICCL_PART_OURS;
     else if (!iccl_kind_is_collective(call->kind))
         entry.part = ICCL_PART_LAST;
+    /* It may be gone by the time that NCCL gets the call after all. */
+    if (entry.part == ICCL_PART_OURS && call->config_word)
+        entry.call.words[call->config_word] = 0;
     if (group.depth)
         return add(entry);
     result = entry.part == ICCL_PART_OURS ? iccl_nccl_batch_run(&entry, 1, name)
