@@ -92,7 +92,9 @@ def main():
     dist.barrier()
     dist.destroy_process_group()
     if RANK == 0:
-        print(f"The largest error on PyTorch's {BACKEND} backend is {max(errors):.3g}, of {BOUND:g}.")
+        print(
+            f"The largest error on PyTorch's {BACKEND} backend is {max(errors):.3g}, of {BOUND:g}."
+        )
 
 
 main()

@@ -76,7 +76,9 @@ static int status_of(enum outcome outcome)
 int make_id(struct id *id)
 {
     *id = (struct id){.bytes = ID_BYTES};
-    return fabric_make(&id->ticket) && board_make(id->ticket) ? 0 : refuse(DEVICE_ERROR, "no shared memory");
+    return fabric_make(&id->ticket) && board_make(id->ticket)
+               ? 0
+               : refuse(DEVICE_ERROR, "no shared memory");
 }
 
 static void *await_ranks(void *argument)
@@ -108,8 +110,7 @@ static int end(struct comm *comm, bool at_once)
     return 0;
 }
 
-int join(struct comm **out, const struct id *id, int rank, int size, int device,
-                bool blocking)
+int join(struct comm **out, const struct id *id, int rank, int size, int device, bool blocking)
 {
     if (id->bytes != ID_BYTES || size > MOST_RANKS || rank < 0 || rank >= size)
         return refuse(BAD_ARGUMENT, "bad id, rank or size");
@@ -255,7 +256,8 @@ int post(enum kind kind, const void *send, void *recv, size_t count, int code, i
         type++;
     const bool scales = op >= OPS && op < OPS + MOST_OPS && library->ops[op - OPS].exists &&
                         type == infinicclFloat32;
-    if (type == infinicclNumTypes || op < 0 || (op >= OPS && !scales) || root < 0 || root >= comm->size)
+    if (type == infinicclNumTypes || op < 0 || (op >= OPS && !scales) || root < 0 ||
+        root >= comm->size)
         return refuse(BAD_ARGUMENT, "bad type, operation or root");
     if (!count || standin_stream_device(stream) != comm->device)
         return refuse(BAD_ARGUMENT, "no elements, or a stream of another device");

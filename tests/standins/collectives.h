@@ -40,7 +40,8 @@ enum { MOST_OPS = 8 };
 struct library_comm {
     struct comm comm;
     struct board board;
-    /* Before 2.27, a non-blocking call is in the storage of `comm.maker` until that thread's next. */
+    /* Before 2.27, a non-blocking call is in the storage of `comm.maker` until that thread's next.
+     */
     bool is_tied;
     bool is_closed; /* finalized or revoked */
     struct {
@@ -53,7 +54,7 @@ struct library_comm {
         float factor;
         size_t count;
         float values[];
-    } *inputs;
+    } * inputs;
     struct library_comm *next_starting;
 };
 

@@ -52,7 +52,6 @@ setup() {
     grep -F "PyTorch's nccl backend was left out" gpu-check.md
     cp -r "${RUN%/*}" unrouted
     cc -shared -o unrouted/lib/intercept_nccl.so -x c /dev/null
-    sed -i '/abort_sum abort_first/d' unrouted/checks.bash # they would wait for ever
     run -1 unrouted/run intercept
     grep -F 'worst > ROUNDING' gpu-check.md
 }

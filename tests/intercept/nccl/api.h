@@ -1,4 +1,5 @@
-/* NCCL and the runtime whose prefix is RUNTIME, declared here since the stand-ins have no header. */
+/* NCCL and the runtime whose prefix is RUNTIME, declared here since the stand-ins have no header.
+ */
 #ifndef ICCL_TESTS_NCCL_API_H
 #define ICCL_TESTS_NCCL_API_H
 

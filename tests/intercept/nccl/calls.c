@@ -114,7 +114,8 @@ static void configured(void)
 {
     const struct rank it = start();
     struct call_config config = {.size = sizeof config, .magic = 0xcafebeef};
-    MUST(ncclGroupStart() || ncclAllReduceConfig(it.in, it.out, COUNT, FLOAT32, SUM, ON(it), &config));
+    MUST(ncclGroupStart() ||
+         ncclAllReduceConfig(it.in, it.out, COUNT, FLOAT32, SUM, ON(it), &config));
     config.launch_event = &config; /* the stand-in records none */
     MUST(ncclAllReduceConfig(it.in, it.extra, COUNT, FLOAT32, SUM, ON(it), &config));
     config.magic = 0;

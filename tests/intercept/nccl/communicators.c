@@ -69,7 +69,8 @@ static void drive_all(const struct rank ranks[LOCAL_RANKS])
         MUST(GPU(SetDevice)(1) || ncclGroupStart());
         for (const struct rank *it = ranks; it < ranks + LOCAL_RANKS; it++) {
             fill(it);
-            MUST(sum(it) || ncclBroadcast(it->in, it->extra, COUNT, INT32, 1, it->comm, it->stream));
+            MUST(sum(it) ||
+                 ncclBroadcast(it->in, it->extra, COUNT, INT32, 1, it->comm, it->stream));
         }
         MUST(ncclGroupEnd() || GPU(GetDevice)(&device));
         CHECK(device == 1);

@@ -1,10 +1,9 @@
 /*
  * Usage: program SCENARIO...
- * It takes RANK and WORLD_SIZE or else Slurm's variables, and ranks meet through files in the current
- * folder. SUMS says what it requires of large floating-point sums:
- *   plain (default)  they are exact but for rounding
- *   ordered          they have the bits of a sum in rank order
- *   a number         they are within that bound, and are not exact
+ * It takes RANK and WORLD_SIZE or else Slurm's variables, and ranks meet through files in the
+ * current folder. SUMS says what it requires of large floating-point sums: plain (default)  they
+ * are exact but for rounding ordered          they have the bits of a sum in rank order a number
+ * they are within that bound, and are not exact
  */
 #include <math.h>
 #include <stdint.h>

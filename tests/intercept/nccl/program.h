@@ -43,7 +43,8 @@ int settle(void *comm, int result);
 /* These wait for the stream. `in` becomes the rank's values. */
 float value(int rank, size_t index);
 void fill(const struct rank *rank);
-void expect_copy(const struct rank *rank, const float *buffer, size_t count, int from, size_t first);
+void expect_copy(const struct rank *rank, const float *buffer, size_t count, int from,
+                 size_t first);
 
 enum sums { PLAIN, ORDERED, APPROXIMATE };
 /* What the environment says of the calls that can be routed. */
@@ -54,7 +55,8 @@ void expect_sum(const struct rank *rank, const float *buffer, size_t count, size
 
 /* From `in` to `out`. */
 int sum(const struct rank *rank);
-/* Fills, sums, checks the result and that all ranks have its bits, and that the device has stayed. */
+/* Fills, sums, checks the result and that all ranks have its bits, and that the device has stayed.
+ */
 void check_sum(const struct rank *rank);
 
 #endif

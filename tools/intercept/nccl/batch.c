@@ -5,7 +5,7 @@
 #include "tools/intercept/nccl/errors.h"
 #include "tools/intercept/nccl/policy.h"
 
-#define FOR_EACH_OURS(it)                                                  \
+#define FOR_EACH_OURS(it)                                                         \
     for (struct iccl_nccl_entry * (it) = entries; (it) < entries + count; (it)++) \
         if ((it)->part == ICCL_PART_OURS)
 
@@ -86,7 +86,8 @@ static infinicclResult_t submit(struct iccl_nccl_entry *entries, size_t count, b
     return result ? result : iccl_nccl_error_of_ours(ended);
 }
 
-/* Those of our calls that a graph captures, or the others. A refusal is no error of the program's. */
+/* Those of our calls that a graph captures, or the others. A refusal is no error of the program's.
+ */
 static infinicclResult_t run_ours(struct iccl_nccl_entry *entries, size_t count, bool captured)
 {
     bool any = false;

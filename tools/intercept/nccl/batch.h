@@ -1,7 +1,7 @@
 /*
- * Runs a group's calls, or a call that is in none. libinfiniccl cannot work inside a group of NCCL's,
- * so a group has three parts, in the same order on all ranks: the collectives that NCCL was given at
- * once, then ours, then the Sends and Recvs.
+ * Runs a group's calls, or a call that is in none. libinfiniccl cannot work inside a group of
+ * NCCL's, so a group has three parts, in the same order on all ranks: the collectives that NCCL was
+ * given at once, then ours, then the Sends and Recvs.
  */
 #ifndef ICCL_INTERCEPT_NCCL_BATCH_H
 #define ICCL_INTERCEPT_NCCL_BATCH_H

@@ -8,9 +8,9 @@
 #include <stddef.h>
 
 /*
- * Those that move data have their kind, and a letter for each argument: send buffer, receive buffer,
- * both, number of elements, type, op, peer or root, communicator, queue (the stream), a call's
- * configuration (k), or a dot.
+ * Those that move data have their kind, and a letter for each argument: send buffer, receive
+ * buffer, both, number of elements, type, op, peer or root, communicator, queue (the stream), a
+ * call's configuration (k), or a dot.
  */
 /* clang-format off */
 #define ICCL_NCCL_TRANSFERS(X) \

@@ -1,6 +1,6 @@
 /*
- * What intercept_nccl.so exports. It traces a program's calls of NCCL or RCCL, and gives them to the
- * router if the settings ask for something that NCCL lacks.
+ * What intercept_nccl.so exports. It traces a program's calls of NCCL or RCCL, and gives them to
+ * the router if the settings ask for something that NCCL lacks.
  */
 #include <pthread.h>
 
@@ -61,20 +61,20 @@ static int other(const struct iccl_nccl_function *function, const iccl_word *wor
     ICCL_EXPORTED int nccl##name parameters; \
     int nccl##name parameters
 
-#define TRANSFER(name, count, which, pattern)                                                 \
-    _Static_assert(sizeof(pattern) == (count) + 1, #name);                                    \
-    DEFINE(name, (ICCL_PARAMETERS(count)))                                                    \
-    {                                                                                         \
-        struct iccl_nccl_call call = {                                                        \
+#define TRANSFER(name, count, which, pattern)                                               \
+    _Static_assert(sizeof(pattern) == (count) + 1, #name);                                  \
+    DEFINE(name, (ICCL_PARAMETERS(count)))                                                  \
+    {                                                                                       \
+        struct iccl_nccl_call call = {                                                      \
             .function = &iccl_nccl.name, .words = {ICCL_WORDS_##count()}, .kind = (which)}; \
-        return transfer(&call, pattern, __builtin_return_address(0));                         \
+        return transfer(&call, pattern, __builtin_return_address(0));                       \
     }
 ICCL_NCCL_ALL_TRANSFERS(TRANSFER)
 
-#define OTHER(name, count, route)                                                  \
-    DEFINE(name, (ICCL_PARAMETERS(count)))                                         \
-    {                                                                              \
-        const iccl_word words[ICCL_NCCL_MOST_WORDS] = {ICCL_WORDS_##count()};      \
+#define OTHER(name, count, route)                                                 \
+    DEFINE(name, (ICCL_PARAMETERS(count)))                                        \
+    {                                                                             \
+        const iccl_word words[ICCL_NCCL_MOST_WORDS] = {ICCL_WORDS_##count()};     \
         return other(&iccl_nccl.name, words, route, __builtin_return_address(0)); \
     }
 #define ROUTED(name, count) OTHER(name, count, iccl_nccl_route_##name)
@@ -91,13 +91,13 @@ OTHER(CommSplit, 5, NULL)
 OTHER(CommFinalize, 1, NULL)
 
 /* An id does not fit in words, so those serve only to say that the function is missing. */
-#define INIT(name, parameters, ...)                                                        \
-    DEFINE(name, parameters)                                                               \
-    {                                                                                      \
-        start_once();                                                                      \
-        __typeof__(nccl##name) *next = iccl_nccl.name.address;                             \
-        iccl_shim_begin("nccl" #name, 0);                                                  \
-        return end_range(next ? next(__VA_ARGS__) : ICCL_NCCL(name, 0));                   \
+#define INIT(name, parameters, ...)                                      \
+    DEFINE(name, parameters)                                             \
+    {                                                                    \
+        start_once();                                                    \
+        __typeof__(nccl##name) *next = iccl_nccl.name.address;           \
+        iccl_shim_begin("nccl" #name, 0);                                \
+        return end_range(next ? next(__VA_ARGS__) : ICCL_NCCL(name, 0)); \
     }
 INIT(CommInitRank, (void **comm, int size, struct iccl_nccl_id id, int rank), comm, size, id, rank)
 INIT(CommInitRankConfig, (void **comm, int size, struct iccl_nccl_id id, int rank, void *config),

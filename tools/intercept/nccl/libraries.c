@@ -33,8 +33,9 @@ static bool bind_ours(void *library)
 void iccl_nccl_bind(void)
 {
     nccl = iccl_shim_locate("ncclAllReduce", 0);
-#define X(name, ...) \
-    iccl_nccl.name = (struct iccl_nccl_function){"nccl" #name, iccl_shim_next(nccl, "nccl" #name)};
+#define X(name, ...)                                                                      \
+    iccl_nccl.name = (struct iccl_nccl_function){"nccl" #name, iccl_shim_next(nccl, "ncc" \
+                                                                                    "l" #name)};
     ICCL_NCCL_ALL_CALLS(X)
 #undef X
     if (nccl) {
@@ -96,9 +97,9 @@ static void bind_runtime(void)
         library = iccl_shim_locate("cudaMalloc", 0);
     }
     has_runtime = library;
-#define X(name, parameters)      \
-    has_runtime = has_runtime && \
-                  (iccl_runtime.name = dlsym(library, is_rccl ? "hip" #name : "cuda" #name));
+#define X(name, parameters) \
+    has_runtime =           \
+        has_runtime && (iccl_runtime.name = dlsym(library, is_rccl ? "hip" #name : "cuda" #name));
     ICCL_NCCL_RUNTIME_CALLS(X)
 #undef X
     dlerror();
@@ -108,11 +109,12 @@ infinicclResult_t iccl_nccl_check_runtime(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, bind_runtime);
-    return has_runtime ? infinicclSuccess
-                       : iccl_fail(infinicclSystemError,
-                                   "no shared library of the GPU's runtime is loaded; set %s to the "
-                                   "SDK's folder, and see what iccl-info finds on this node",
-                                   is_rccl ? "ROCM_PATH" : "CUDA_HOME");
+    return has_runtime
+               ? infinicclSuccess
+               : iccl_fail(infinicclSystemError,
+                           "no shared library of the GPU's runtime is loaded; set %s to the "
+                           "SDK's folder, and see what iccl-info finds on this node",
+                           is_rccl ? "ROCM_PATH" : "CUDA_HOME");
 }
 
 infinicclResult_t iccl_nccl_take_device(int device)

@@ -126,8 +126,12 @@ static int ask_nccl(struct iccl_nccl_link *link, int *state)
 infinicclResult_t iccl_nccl_link_await_launch(struct iccl_nccl_link *link)
 {
     int state, result;
-    while (!(result = ask_nccl(link, &state)) && state == infinicclInProgress)
-        iccl_sleep(NAP);
+    struct iccl_timer timer = iccl_timer_start(iccl_nccl_policy_settings()->timeout);
+    for (; !(result = ask_nccl(link, &state)) && state == infinicclInProgress; iccl_sleep(NAP))
+        if (iccl_timer_expired(&timer))
+            return iccl_fail(infinicclRemoteError,
+                             "timed out while NCCL launched the calls before a routed one; if some "
+                             "rank is only slow, raise --iccl-timeout");
     return link->ended ? fail_ended() : check_nccl(result ? result : state, "a launch");
 }
 
@@ -153,8 +157,7 @@ int iccl_nccl_link_ask(struct iccl_nccl_link *link, int *state)
 static void *end_ours(void *argument)
 {
     struct iccl_nccl_link *link = argument;
-    const bool frees =
-        link->has_ender && !link->calls_roll && !iccl_nccl_take_device(link->device);
+    const bool frees = link->has_ender && !link->calls_roll && !iccl_nccl_take_device(link->device);
     if (link->ours)
         (link->aborts ? iccl_ours.infinicclCommAbort : iccl_ours.infinicclCommDestroy)(link->ours);
     if (frees)

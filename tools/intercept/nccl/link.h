@@ -29,7 +29,7 @@ struct iccl_nccl_link {
     infinicclResult_t error;
     char message[ICCL_MESSAGE_MAX];
 
-    size_t turn; /* its place among the links that a group connects */
+    size_t turn;             /* its place among the links that a group connects */
     void *_Atomic scratch;   /* device memory, which only the end may free, as that waits */
     atomic_bool calls_roll;  /* a thread of ours uses `nccl` */
     atomic_bool ended;       /* by the program */
@@ -67,8 +67,8 @@ infinicclResult_t iccl_nccl_link_leave_thread(struct iccl_nccl_link *link);
 int iccl_nccl_link_ask(struct iccl_nccl_link *link, int *state);
 
 /*
- * Before NCCL ends its communicator: forgets the link, and begins to end ours. The two must overlap,
- * since each waits for the whole device. The second waits for ours, and releases the link.
+ * Before NCCL ends its communicator: forgets the link, and begins to end ours. The two must
+ * overlap, since each waits for the whole device. The second waits for ours, and releases the link.
  */
 void iccl_nccl_link_begin_end(struct iccl_nccl_link *link, bool aborts);
 void iccl_nccl_link_finish_end(struct iccl_nccl_link *link);

@@ -156,12 +156,12 @@ __attribute__((destructor)) void iccl_nccl_policy_conclude(void)
 {
     if (accounted || !speaker || speaker != getpid() || !has_codec)
         return;
-    iccl_nccl_policy_tell(
-        ICCL_NCCL_NOTHING_ROUTED, 0,
-        "any call that this process has made of NCCL: it takes only %s%s%s",
-        !is_lossy                                      ? "collectives"
-        : settings.compress_calls == ICCL_COMPRESS_ALL ? "floating-point collectives"
-                                                       : "floating-point Sum and Avg",
-        settings.compress_when == ICCL_COMPRESS_AUTO ? " from 64 KiB" : "",
-        iccl_nccl_policy_needs_nodes() ? " among several nodes" : "");
+    iccl_nccl_policy_tell(ICCL_NCCL_NOTHING_ROUTED, 0,
+                          "any call that this process has made of NCCL: it takes only %s%s%s",
+                          !is_lossy ? "collectives"
+                          : settings.compress_calls == ICCL_COMPRESS_ALL
+                              ? "floating-point collectives"
+                              : "floating-point Sum and Avg",
+                          settings.compress_when == ICCL_COMPRESS_AUTO ? " from 64 KiB" : "",
+                          iccl_nccl_policy_needs_nodes() ? " among several nodes" : "");
 }

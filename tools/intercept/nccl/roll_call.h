@@ -8,8 +8,8 @@
 #include "tools/intercept/nccl/link.h"
 
 /*
- * Collective, and for a thread of ours, as it selects the device and may never return. `*ours` stays
- * NULL, on all ranks, if NCCL is to keep the calls.
+ * Collective, and for a thread of ours, as it selects the device and may never return. `*ours`
+ * stays NULL, on all ranks, if NCCL is to keep the calls.
  */
 infinicclResult_t iccl_nccl_call_the_roll(struct iccl_nccl_link *link, infinicclComm_t *ours);
 

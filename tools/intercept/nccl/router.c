@@ -150,7 +150,8 @@ int iccl_nccl_route_CommDestroy(const iccl_word words[ICCL_NCCL_MOST_WORDS])
         return end_link(link, &iccl_nccl.CommDestroy, words);
     /* NCCL would wait for a roll call that has timed out. */
     const int result = iccl_nccl_error_report(failure, iccl_nccl.CommDestroy.name);
-    end_link(link, link->calls_roll ? &iccl_nccl.CommAbort : &iccl_nccl.CommDestroy, words);
+    end_link(link, link->state == ICCL_LINK_FAILED ? &iccl_nccl.CommAbort : &iccl_nccl.CommDestroy,
+             words);
     return result;
 }
 
