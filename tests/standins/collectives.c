@@ -133,10 +133,11 @@ int join(struct comm **out, const struct id *id, int rank, int size, int device,
         fabric_open(id->ticket, rank, size, host ? host : "", gpu, hides, &fabric);
     if (outcome != FINE)
         return status_of(outcome);
-    struct comm *comm = *out = malloc(sizeof(struct library_comm));
-    if (!comm)
+    struct library_comm *library = malloc(sizeof *library);
+    if (!library)
         abort();
-    *library_of(comm) = (struct library_comm){.board = board, .is_tied = true};
+    *library = (struct library_comm){.board = board, .is_tied = true};
+    struct comm *comm = *out = &library->comm;
     *comm = (struct comm){.fabric = fabric,
                           .rank = rank,
                           .size = size,

@@ -209,4 +209,11 @@ ours = ctypes.CDLL(None)
 print(ours.ncclGroupStart(), ours.ncclGroupEnd(), ours.ncclAllReduce(0, 0, 5, 7, 0, None, None))' "$real"
     [[ $output == "0 0 4" ]]
     traced profile "ncclGroupStart 0" "ncclAllReduce 20"
+    run -0 env "LD_PRELOAD=$NCCL_LIBRARY" ICCL_COMPRESS=int8 python3 -c 'import ctypes, sys
+ctypes.CDLL(sys.argv[1])
+ours = ctypes.CDLL(None)
+ours.ncclGetLastError.restype = ctypes.c_char_p
+print(ours.ncclGroupStart(), ours.ncclAllReduce(0, 0, 5, 7, 0, None, None), ours.ncclGroupEnd(),
+      ours.ncclCommDestroy(None), ours.ncclGetLastError(None))' "$real"
+    [[ $output == "0 4 4 0 "*"comm argument is NULL"* ]]
 }

@@ -1,6 +1,5 @@
 /* Collectives, groups and graphs. */
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -164,7 +163,7 @@ static void *ask_for_errors(void *comm)
 /* IN_GRAPH says what is required of the captured sum: `refused`, `routed`, or by default plain. */
 static void capture(const struct rank *it)
 {
-    const char *wanted = getenv("IN_GRAPH") ? getenv("IN_GRAPH") : "plain";
+    const char *wanted = variable("IN_GRAPH", "plain");
     const bool is_plain = !strcmp(wanted, "plain"), is_refused = !strcmp(wanted, "refused");
     void *graph, *executable;
     pthread_t watchdog;

@@ -25,9 +25,15 @@ void give_up(const char *file, int line, const char *what)
     _exit(1);
 }
 
+const char *variable(const char *name, const char *fallback)
+{
+    const char *text = getenv(name);
+    return text ? text : fallback;
+}
+
 static int number(const char *name, const char *slurms, int fallback)
 {
-    const char *text = getenv(name) ? getenv(name) : getenv(slurms);
+    const char *text = variable(name, getenv(slurms));
     return text ? (int)strtol(text, NULL, 10) : fallback;
 }
 
@@ -122,13 +128,12 @@ void expect_copy(const struct rank *rank, const float *buffer, size_t count, int
 
 static double bound(void)
 {
-    return getenv("SUMS") ? strtod(getenv("SUMS"), NULL) : 0;
+    return strtod(variable("SUMS", "0"), NULL);
 }
 
 enum sums routed(void)
 {
-    const char *text = getenv("SUMS");
-    return bound() ? APPROXIMATE : text && strcmp(text, "ordered") == 0 ? ORDERED : PLAIN;
+    return bound() ? APPROXIMATE : strcmp(variable("SUMS", ""), "ordered") == 0 ? ORDERED : PLAIN;
 }
 
 void expect_sum(const struct rank *rank, const float *buffer, size_t count, size_t first,

@@ -29,6 +29,8 @@ _Noreturn void give_up(const char *file, int line, const char *what);
 #define CHECK(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
 #define MUST(call) CHECK((call) == 0)
 
+const char *variable(const char *name, const char *fallback);
+
 /* Selects the device, and gives the rank a stream and buffers. */
 struct rank equip(int rank, int size, int device);
 /* The job's next id, from rank 0. */
