@@ -120,7 +120,7 @@ END
     build_on_standin program nvidia
     use_standin nvidia 4
     SUMS=1e-3 run -0 srun -N2 -n3 --gpus-per-node=2 --iccl-intercept=nccl --iccl-compress=abs:1e-3 \
-        ./program sums mixed_group
+        --iccl-compress-when=always ./program sums mixed_group
     expect_text "results are approximate from AllReduce #1 on"
     expect_text "mixed_group: ok"
 }

@@ -59,7 +59,7 @@ counted() { grep -o " $1=[0-9]*" "$2" | awk -F= '{ sum += $2 } END { print sum }
 
 @test "a codec applies within its bound, with the same bits on all ranks, and NCCL sends less" {
     STANDIN_REPORT=plain passes '- - -' sums
-    export ICCL_COMPRESS=abs:1e-3 SUMS=1e-3
+    export ICCL_COMPRESS=abs:1e-3 ICCL_COMPRESS_WHEN=always SUMS=1e-3
     STANDIN_REPORT=compressed passes 'SLURMD_NODENAME=a SLURMD_NODENAME=b SLURMD_NODENAME=c' sums
     says 1 "results are approximate from AllReduce #1 on"
     (($(counted sent compressed) > 0 && 2 * $(counted sent compressed) < $(counted sent plain)))
@@ -109,6 +109,11 @@ counted() { grep -o " $1=[0-9]*" "$2" | awk -F= '{ sum += $2 } END { print sum }
     (($(counted communicators report) == 4))
     passes 'SLURMD_NODENAME=a SLURMD_NODENAME=b' small_sum moves
     says 1 "does not apply to any call that this process has made of NCCL: it takes only floating-point Sum and Avg from 64 KiB"
+    run -0 --separate-stderr env "LD_PRELOAD=$SHIM" python3 -c 'import ctypes as c, sys
+nccl, comm, child = c.CDLL(sys.argv[1]), c.c_void_p(), c.c_void_p()
+exit(nccl.ncclCommInitAll(c.byref(comm), 1, None) or nccl.ncclCommSplit(comm, 0, 0, c.byref(child), None))' \
+        "$CUDA_HOME/lib64/libnccl.so.2"
+    says 1 "functions taken from a dlopen handle pass LD_PRELOAD by"
 }
 
 @test "a captured call that we cannot run goes to NCCL, unless its order is promised" {

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/util/error.h"
 #include "common/util/log.h"
@@ -15,7 +17,8 @@ struct iccl_nccl_runtime iccl_runtime;
 
 static void *nccl;
 static struct iccl_shim_span nccl_code;
-static bool is_rccl, has_runtime;
+static bool is_rccl, has_runtime, program_has_ours;
+static _Atomic pid_t bypassed_in;
 static char load_error[ICCL_MESSAGE_MAX / 2];
 /* A tail call leaves no return address in NCCL. */
 static _Thread_local bool is_forwarding;
@@ -42,6 +45,7 @@ void iccl_nccl_bind(void)
         nccl_code = iccl_shim_span_of(dlsym(nccl, "ncclAllReduce"));
         is_rccl = dlsym(nccl, "hipMalloc");
     }
+    program_has_ours = iccl_shim_locate("infinicclAllReduce", 0);
     void *library = iccl_shim_load();
     if (!library || !bind_ours(library))
         snprintf(load_error, sizeof load_error, "%s", dlerror());
@@ -76,7 +80,16 @@ int iccl_nccl_forward(const struct iccl_nccl_function *function,
 
 bool iccl_nccl_is_caller(const void *return_address)
 {
-    return is_forwarding || iccl_shim_span_has(nccl_code, return_address);
+    if (is_forwarding || !iccl_shim_span_has(nccl_code, return_address))
+        return is_forwarding;
+    if (!bypassed_in)
+        bypassed_in = getpid();
+    return true;
+}
+
+bool iccl_nccl_was_bypassed(void)
+{
+    return bypassed_in && bypassed_in == getpid() && !program_has_ours;
 }
 
 infinicclResult_t iccl_nccl_check_ours(void)

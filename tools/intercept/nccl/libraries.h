@@ -32,6 +32,10 @@ int iccl_nccl_forward(const struct iccl_nccl_function *function,
 /* NCCL calls some of its own functions by their public names, and so through us. */
 bool iccl_nccl_is_caller(const void *return_address);
 
+/* Whether it has done so in a call that came neither through us nor from the program's
+ * libinfiniccl. */
+bool iccl_nccl_was_bypassed(void);
+
 /* clang-format off */
 #define ICCL_NCCL_OUR_CALLS(X) \
     X(infinicclGetUniqueId) X(infinicclCommInitRank) X(infinicclCommDevice) \

@@ -154,6 +154,13 @@ void iccl_nccl_policy_note_routed(void)
 
 __attribute__((destructor)) void iccl_nccl_policy_conclude(void)
 {
+    /* Its rank is unknown then, so the step's first task speaks. */
+    if (*asked && !speaker && iccl_nccl_was_bypassed() &&
+        !iccl_text_to_int(getenv("SLURM_PROCID"), 1, INT32_MAX, &(int){0}))
+        iccl_nccl_policy_tell(
+            ICCL_NCCL_NOTHING_ROUTED, 0,
+            "this process, which has used NCCL without a collective that we could "
+            "see; functions taken from a dlopen handle pass LD_PRELOAD by");
     if (accounted || !speaker || speaker != getpid() || !has_codec)
         return;
     iccl_nccl_policy_tell(ICCL_NCCL_NOTHING_ROUTED, 0,
