@@ -54,7 +54,8 @@ API(CommInitAll)(struct comm **comms, int count, const int *devices)
 /* The real ones call these of their own functions through the dynamic linker. */
 static void *interposed(const char *name, void *own)
 {
-    void *found = dlsym(RTLD_DEFAULT, name);
+    /* With RTLD_DEFAULT, -Bsymbolic would put this library first. */
+    void *found = dlsym(dlopen(NULL, RTLD_LAZY), name);
     return found ? found : own;
 }
 
