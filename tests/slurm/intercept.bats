@@ -117,6 +117,7 @@ END
 }
 
 @test "an NCCL program runs compressed between nodes, within the bound" {
+    has_kernels || export ICCL_BACKEND=native
     build_on_standin program nvidia
     use_standin nvidia 4
     SUMS=1e-3 run -0 srun -N2 -n3 --gpus-per-node=2 --iccl-intercept=nccl --iccl-compress=abs:1e-3 \

@@ -45,6 +45,7 @@ setup() {
 }
 
 @test "the check of interception says what it leaves out, and fails if nothing is routed" {
+    has_kernels || skip "the GPU's kernels need nvcc, which comes with NVIDIA's hardware"
     use_standin nvidia
     echo "INPUT($CUDA_HOME/lib64/libcudart.so.13)" >libcudart_static.a
     export LIBRARY_PATH=$PWD

@@ -46,6 +46,7 @@ says() {
     [[ $(grep -cF -- "$2" <<<"$stderr") == "$1" ]] || { echo "wanted $1 '$2' in: $stderr" && return 1; }
 }
 
+with_kernels() { has_kernels || skip "the GPU's kernels need nvcc, which comes with NVIDIA's hardware"; }
 compress() { export ICCL_COMPRESS=abs:1e-3 ICCL_COMPRESS_WHEN=everywhere SUMS=1e-3; }
 # counted NAME FILE: that counter of the stand-in, over all processes.
 counted() { grep -o " $1=[0-9]*" "$2" | awk -F= '{ sum += $2 } END { print sum }'; }
@@ -58,6 +59,7 @@ counted() { grep -o " $1=[0-9]*" "$2" | awk -F= '{ sum += $2 } END { print sum }
 }
 
 @test "a codec applies within its bound, with the same bits on all ranks, and NCCL sends less" {
+    with_kernels
     STANDIN_REPORT=plain passes '- - -' sums
     export ICCL_COMPRESS=abs:1e-3 ICCL_COMPRESS_WHEN=always SUMS=1e-3
     STANDIN_REPORT=compressed passes 'SLURMD_NODENAME=a SLURMD_NODENAME=b SLURMD_NODENAME=c' sums
@@ -66,6 +68,7 @@ counted() { grep -o " $1=[0-9]*" "$2" | awk -F= '{ sum += $2 } END { print sum }
 }
 
 @test "a codec applies to all kinds of communicator and group" {
+    with_kernels
     compress
     passes '- - -' "${CALLS[@]}" "${COMMUNICATORS[@]}"
     says 1 "--iccl-compress=abs:0.001 does not apply to ncclAllReduce with an op from ncclRedOpCreatePreMulSum"
@@ -124,16 +127,21 @@ exit(nccl.ncclCommInitAll(c.byref(comm), 1, None) or nccl.ncclCommSplit(comm, 0,
     passes '- -' graph graph
     says 1 "does not apply to some calls in graphs"
     says 0 "iccl: error"
-    ICCL_BACKEND=auto passes '- -' graph_first
+    passes '- -' graph_first
     says 1 "first routed call cannot be captured"
 }
 
-@test "a deterministic sum is captured" {
+@test "a sum is captured on the nccl backend, in rank order or uncompressed" {
+    with_kernels
     ICCL_DETERMINISTIC=yes SUMS=ordered IN_GRAPH=routed passes '- - -' graph
     [[ -z $stderr ]]
+    compress
+    passes '- -' graph
+    says 1 "does not apply to calls in a graph"
 }
 
 @test "a watchdog's abort, a revoke and a shrink end our calls too" {
+    with_kernels
     compress
     passes '- - -' abort_sum abort_first shrink revoke_and_shrink
     ICCL_BACKEND=native passes '- - -' abort_sum shrink
@@ -164,6 +172,7 @@ exit(nccl.ncclCommInitAll(c.byref(comm), 1, None) or nccl.ncclCommSplit(comm, 0,
 @test "a program may also use MPI and libinfiniccl, with an NCCL that Python has loaded locally" {
     build_on_standin program.so nvidia -shared -fPIC
     compress
+    has_kernels || export ICCL_BACKEND=native
     run -0 mpirun.openmpi --oversubscribe -n 2 env "LD_PRELOAD=$BUILD/.libs/intercept_mpi.so:$SHIM" \
         timeout 60 /usr/bin/python3 -c 'import ctypes, os
 from mpi4py import MPI
