@@ -158,7 +158,7 @@ exit(nccl.ncclCommInitAll(c.byref(comm), 1, None) or nccl.ncclCommSplit(comm, 0,
     faults=("PRELOAD=$PWD/alone.so" ICCL_LOG=loud STANDIN_CCL_COMMS=1)
     causes=("install this release of InfiniCCL" "'loud' is not a valid log" "Multicast memory")
     for index in "${!faults[@]}"; do
-        ICCL_TIMEOUT=2s passes "- ${faults[index]}" sums
+        passes "- ${faults[index]}" sums
         [[ $(grep "which NCCL keeps" <<<"$stderr") == *"${causes[index]}"* ]]
     done
     ICCL_BACKEND=native run -0 job '- ICCL_DEVICE=cpu' refused
