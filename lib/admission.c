@@ -101,9 +101,8 @@ static const char *why_not_in_graph(const struct admission *admission, const str
         return "it goes through host memory, as all do but those of over 4 KiB within one vendor's "
                "library; make it outside the graph";
     if (staged)
-        return "it goes through host memory, as only a vendor's backend can avoid, and without our "
-               "kernels "
-               "only for its own reductions without --iccl-deterministic; make it outside the "
+        return "it goes through host memory, as only a vendor's backend can avoid, and only for "
+               "its own reductions or, with our kernels, deterministic ones; make it outside the "
                "graph";
     if (admission->on_host || admission->runs)
         return "its group has host memory, or a stream that is not being captured; part them";

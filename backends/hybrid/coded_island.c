@@ -122,6 +122,10 @@ void iccl_coded_reduce_node(struct iccl_coded_wave *wave, const struct iccl_code
 
 void iccl_coded_deliver(struct iccl_coded_wave *wave, const struct iccl_coded_slice *slice)
 {
+    /* A kernel parts the library's groups, which a rank that has no work must part alike. */
+    static const struct iccl_kernel_call nothing = {.kind = ICCL_KERNEL_DECODE, .message_count = 1};
+    if (wave->has_kernels && !wave->kernel_count)
+        iccl_coded_wave_compute(wave, &nothing);
     char *ours = iccl_coded_elements(slice, ICCL_HELD_RESULTS);
     if (slice->call->kind == ICCL_REDUCE || slice->call->kind == ICCL_REDUCE_SCATTER)
         copy_held(wave, slice, ICCL_OUTPUT, ours);

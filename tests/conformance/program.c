@@ -285,28 +285,10 @@ static void run(struct program *program)
     }
 }
 
-/*
- * On hybrid, a first call must block and stand alone; see docs/backends.md. The stand-ins connect
- * only for Sends and Recvs, so one AllToAll covers every kind of call.
- */
-static void connect_islands(struct rank *comm)
-{
-    const char *backend = getenv("ICCL_BACKEND");
-    if (!options.vendor_arithmetic || (backend && strcmp(backend, "hybrid") != 0))
-        return;
-    struct rank unspent = *comm; /* so that a seed draws the same programs on every backend */
-    struct call call;
-    call_describe(&call, &unspent, ALL_TO_ALL, infinicclInt32, infinicclSum, 1);
-    call_run(&call);
-}
-
 void test_random_program(struct rank *self, int variant)
 {
     (void)variant;
     struct rank reversed = split(self, 0, -self->rank), half = split(self, self->rank % 2, 0);
-    connect_islands(self);
-    connect_islands(&reversed);
-    connect_islands(&half);
     for (int i = 0; i < (options.quick ? 6 : 24); i++) {
         struct program *program = allocate(self, sizeof *program);
         program->self = self;

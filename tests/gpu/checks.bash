@@ -10,13 +10,14 @@ CHECKS=(
     "static 40 A program with a static cudart"
     "native 120 Staging: the conformance suite, and calls that do not block the host"
     "hybrid 90 The same with a CPU rank between two GPU ranks"
+    "codec 150 Our kernels against the CPU and under compute-sanitizer, in collectives, and beside a copy"
     "pytorch 200 Collectives, a graph and DDP on PyTorch's device tensors"
     "intercept 120 Unmodified NCCL programs, compressed and in rank order: in C, and on PyTorch's nccl backend"
     "overhead 90 Our time over that of the vendor's library called directly"
     "cores 240 The grid on all cores, beside Open MPI"
 )
 # These print a table for the result file.
-MEASUREMENTS=" intercept overhead cores "
+MEASUREMENTS=" codec intercept overhead cores "
 
 # NCCL refuses two ranks on one GPU, unless it takes them for different hosts.
 # shellcheck disable=SC2031 # ranks has set these
@@ -84,6 +85,25 @@ check_native() {
 check_hybrid() {
     job hybrid 'gpu cpu gpu' "${suite[@]}"
     cases hybrid 'gpu cpu gpu' never_blocks free_behind_call time_out_sum
+}
+
+# Without compute-sanitizer it has not passed, unless the stand-in is all that runs.
+check_codec() {
+    local tool sanitizer=${CUDA_HOME:-/usr/local/cuda}/bin/compute-sanitizer rounds=10 elements=()
+    [[ -z ${STANDIN_DEVICES-} ]] || rounds=2 elements=(20000)
+    logged kernels $rounds
+    kernel_speed "${elements[@]}"
+    cases "$library" 'gpu gpu' {graph,long}_ordered
+    ICCL_COMPRESS_WHEN=everywhere job "$library" 'gpu gpu' "${suite[@]}" bounded quantised
+    ICCL_COMPRESS_WHEN=everywhere job hybrid 'gpu cpu gpu' "${suite[@]}" bounded quantised
+    ICCL_COMPRESS_WHEN=everywhere ICCL_COMPRESS=int8 cases "$library" 'gpu gpu' never_blocks long_sum
+    if [[ ${STANDIN_DEVICES-} ]]; then
+        printf '\nThose speeds are of the stand-in on a CPU, and compute-sanitizer was left out.\n'
+        return
+    fi
+    for tool in memcheck synccheck racecheck; do
+        logged "$(command -v compute-sanitizer || echo "$sanitizer")" --tool $tool --error-exitcode 1 kernels 1
+    done
 }
 
 check_pytorch() {

@@ -1,4 +1,4 @@
-/* Compression on the GPU. All but one need ICCL_COMPRESS, and ranks between which it applies. */
+/* Calls that use our kernels. Those that do not turn deterministic mode on need ICCL_COMPRESS. */
 #include <linux/tcp.h>
 #include <math.h>
 #include <netinet/in.h>
@@ -137,6 +137,51 @@ static void long_ordered(void)
     long_others();
 }
 
+/* The second reads the first one's result, in host memory. */
+static void ordered_on_host(void)
+{
+    static int32_t terms[3][MESSAGE];
+    for (int i = 0; i < MESSAGE; i++)
+        terms[0][i] = i * (job.rank + 1);
+    MUST(infinicclCommSetOption(job.comm, "deterministic", "yes"));
+    MUST(infinicclGroupStart());
+    MUST(infinicclAllReduce(terms[0], terms[1], MESSAGE, infinicclInt32, infinicclSum, WHERE));
+    MUST(infinicclAllReduce(terms[1] + 1, terms[2], MESSAGE - 1, infinicclInt32, infinicclSum,
+                            WHERE));
+    MUST(infinicclGroupEnd());
+    for (int i = 1; i < MESSAGE; i++)
+        CHECK(terms[1][i] == i * total() && terms[2][i - 1] == i * total() * job.size);
+}
+
+/* Rank 1's message to rank 2 is as long as a shard, and neither is the root. */
+static void message_across_reduce(void)
+{
+    const size_t shard = LARGE / job.size;
+    MUST(infinicclCommSetOption(job.comm, "deterministic", "yes"));
+    MUST(job.rank == 1 && infinicclSend(job.in, shard, job.type, 2, WHERE));
+    infinicclReduce(job.in, job.out, shard * job.size, job.type, infinicclSum, 0, WHERE);
+    if (job.rank == 2)
+        infinicclRecv(job.out, shard, job.type, 1, WHERE);
+    expect_error(infinicclInvalidUsage, "a Send and its Recv lie on different sides of Reduce");
+}
+
+/* Each communicator's first launch connects, and their barriers end in no fixed order. */
+static void two_communicators(void)
+{
+    infinicclComm_t other;
+    const size_t half = LARGE / 2000 * 1000;
+    MUST(infinicclCommSplit(job.comm, 0, -job.rank, &other));
+    MUST(infinicclGroupStart());
+    for (int i = 0; i < 2; i++) {
+        const bool first = i == job.rank % 2;
+        MUST(infinicclAllReduce(job.in, job.out + (first ? 0 : half), half, job.type, infinicclSum,
+                                first ? job.comm : other, job.stream));
+    }
+    MUST(infinicclGroupEnd());
+    CHECK(holds(job.out, 2 * half, total()));
+    MUST(infinicclCommDestroy(other));
+}
+
 /* A rank's error is its own, or one that another rank has told it of. */
 static void damaged(void)
 {
@@ -148,6 +193,9 @@ const struct test_case codec_cases[] = {
     {"long_sum", long_sum},
     {"long_others", long_others},
     {"long_ordered", long_ordered},
+    {"ordered_on_host", ordered_on_host},
+    {"message_across_reduce", message_across_reduce},
+    {"two_communicators", two_communicators},
     {"traffic", traffic},
     {"request_behind_gate", request_behind_gate},
     {"grouped_on_some", grouped_on_some},

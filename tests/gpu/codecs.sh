@@ -16,6 +16,7 @@ mixed='nvidia@a cpu@b nvidia@a amd@c'
 suite nccl "$uneven" --memory mixed bounded quantised
 suite hybrid "$mixed" --memory mixed bounded quantised
 ICCL_COMPRESS=int8 cases nccl "$two" abort_sum grouped_on_some
+NCCL_COMM_BLOCKING=1 ICCL_COMPRESS=rel:1e-3 cases nccl "$uneven" two_communicators
 STANDIN_FLIP=1 ICCL_COMPRESS=rel:1e-3 cases nccl "$two" damaged
 [[ -z ${SANITIZED:-} ]] || exit "$status"
 
@@ -23,7 +24,7 @@ suite nccl "$even" --memory device --seed 2 bounded quantised
 ICCL_COMPRESS=abs:0.5 suite nccl "$two" --memory device launched_codec
 ICCL_COMPRESS=lossless suite nccl "$even" --memory mixed
 ICCL_DETERMINISTIC=yes suite nccl 'nvidia nvidia nvidia' --memory mixed --seed 2
-cases nccl 'nvidia nvidia nvidia' graph_ordered long_ordered
+cases nccl 'nvidia nvidia nvidia' {graph,long}_ordered ordered_on_host message_across_reduce
 
 ICCL_COMPRESS=int8 cases nccl "$uneven" long_sum never_blocks per_thread_stream mismatch_count
 ICCL_COMPRESS=int8 cases nccl "$two" graph_replay time_out_sum

@@ -20,7 +20,7 @@ setup() {
 @test "the pack is small, and names its checks" {
     (($(stat -c %s "$BATS_FILE_TMPDIR/pack.tar.gz") < 45 << 20))
     run -0 "$RUN" --list
-    [[ $(cut -d' ' -f1 <<<"$output" | xargs) == "nccl abort graph memory static native hybrid pytorch intercept overhead cores" ]]
+    [[ $(cut -d' ' -f1 <<<"$output" | xargs) == "nccl abort graph memory static native hybrid codec pytorch intercept overhead cores" ]]
     run -2 "$RUN" graphs
     [[ $output == "'graphs' is not a check."* ]]
 }

@@ -47,7 +47,7 @@ bool iccl_nccl_policy_start(void)
     iccl_compress_parse(settings.compress, &codec);
     has_codec = codec.id != ICCL_CODEC_NONE;
     /* Only loading a plugin tells what it is, so it gets all calls and libinfiniccl chooses. */
-    is_lossy = has_codec && codec.id != ICCL_CODEC_LOSSLESS && codec.id != ICCL_CODEC_PLUGIN;
+    is_lossy = iccl_codec_may_be_lossy(codec.id) && codec.id != ICCL_CODEC_PLUGIN;
     has_backend = settings.backend != ICCL_BACKEND_AUTO && settings.backend != ICCL_BACKEND_NCCL &&
                   settings.backend != ICCL_BACKEND_RCCL;
     add_option(has_backend, "backend", iccl_backend_names[settings.backend]);
