@@ -36,7 +36,8 @@ enum iccl_path {
     ICCL_PATH_LIBRARY,       /* in a vendor's library, on the call's stream */
     ICCL_PATH_BRIDGED,       /* both in turn */
     ICCL_PATH_BRIDGED_LATER, /* and only once earlier calls have launched, so beside the stream */
-    ICCL_PATH_UNKNOWN        /* until `prepare` has succeeded */
+    ICCL_PATH_CODED,  /* as the library, but with the host beside it, so it holds its stream */
+    ICCL_PATH_UNKNOWN /* until `prepare` has succeeded */
 };
 
 struct iccl_backend_ops {

@@ -185,7 +185,7 @@ static void count_paths(struct admission *admission)
         FOR_EACH_CALL (call, batch, admission->index) {
             call->follows_bridge = bridged;
             const enum iccl_path path = path_of(batch->comms[admission->index], call);
-            bridged |= path == ICCL_PATH_BRIDGED || path == ICCL_PATH_BRIDGED_LATER;
+            bridged |= path == ICCL_PATH_CODED || path == ICCL_PATH_BRIDGED_LATER;
             admission->paths[path]++;
             if (path != ICCL_PATH_LIBRARY && path != ICCL_PATH_UNKNOWN)
                 count_staged(admission, call, path);
@@ -215,12 +215,19 @@ static bool are_independent(const struct iccl_batch *batch, int index)
  * A stream runs its work in one order, while a peer may take a group's calls in any. So unless they
  * have an order anyway, the stream must deliver all their input before it waits for one.
  */
-static enum iccl_ordering choose_ordering(const struct admission *admission)
+static enum iccl_ordering choose_ordering(const struct admission *admission, bool request)
 {
     const struct iccl_batch *batch = admission->batch;
     const int *paths = admission->paths, calls = batch->ends[batch->count - 1];
     if (admission->on_host || !admission->staged || paths[ICCL_PATH_BRIDGED_LATER] ||
         paths[ICCL_PATH_UNKNOWN] || admission->unsliced_bytes > WHOLE_BYTES)
+        return ICCL_BESIDE_STREAM;
+    /* Even a request's: a library needs its launches in the program's order, on all communicators.
+     */
+    if (paths[ICCL_PATH_CODED] + paths[ICCL_PATH_LIBRARY] == calls && batch->count == 1 &&
+        !admission->several_streams)
+        return ICCL_ON_STREAM;
+    if (request || paths[ICCL_PATH_CODED])
         return ICCL_BESIDE_STREAM;
     if (calls == 1 ||
         ((paths[ICCL_PATH_STAGED] == calls || paths[ICCL_PATH_BRIDGED] == calls) &&
@@ -304,14 +311,14 @@ infinicclResult_t iccl_batch_admit(struct iccl_batch *batch, bool request)
     batch->needs_host = admission.paths[ICCL_PATH_LIBRARY] < batch->ends[batch->count - 1];
     if (!batch->needs_host)
         return infinicclSuccess;
-    /* Its copies could block the progress thread in the runtime, behind a Free that awaits those.
-     */
-    if (request && admission.staged)
-        iccl_holds_await_own(batch->comms, batch->count);
-    enum iccl_ordering ordering = request ? ICCL_BESIDE_STREAM : choose_ordering(&admission);
+    const enum iccl_ordering ordering = choose_ordering(&admission, request);
     if (ordering != ICCL_BESIDE_STREAM && iccl_progress_start() == infinicclSuccess)
         batch->hold = iccl_hold_make(batch->comms, batch->count, admission.staged_comm,
                                      admission.staged->stream, admission.several_streams);
+    /* Its copies could block the progress thread in the runtime, behind a Free that awaits those.
+     */
+    if (request && admission.staged && !batch->hold)
+        iccl_holds_await_own(batch->comms, batch->count);
     admission.ordering = batch->hold ? ordering : ICCL_BESIDE_STREAM;
     const infinicclResult_t result = on_each_device(&admission, set_ordering);
     if (result != infinicclSuccess)

@@ -23,7 +23,8 @@ static inline int iccl_batch_first(const struct iccl_batch *batch, int comm)
 
 /*
  * Decides how calls on communicators `with_devices` will follow their streams, and may wait for a
- * vendor's library to start. After a refusal nothing has changed. A `request` holds no stream.
+ * vendor's library to start. After a refusal nothing has changed. A `request` gets a hold
+ * only for ICCL_PATH_CODED.
  */
 infinicclResult_t iccl_batch_admit(struct iccl_batch *batch, bool request);
 

@@ -178,6 +178,26 @@ static infinicclResult_t admit(struct iccl_batch *batch, bool is_request)
     return infinicclSuccess;
 }
 
+/* The hold takes the request over. The caller gets one that has ended, as for a library's calls. */
+static infinicclResult_t post_held(struct iccl_batch *batch, struct iccl_request *request,
+                                   infinicclRequest_t *handle)
+{
+    iccl_request_handle_end(*handle);
+    *handle = NULL;
+    const infinicclResult_t outcome = iccl_post_on_stream(batch, request);
+    struct iccl_batch empty = {0};
+    struct iccl_request *ended = iccl_request_make(0, &empty.calls, &(void **){NULL});
+    if (!ended)
+        return iccl_fail_memory();
+    if (outcome != infinicclSuccess)
+        iccl_request_fail(ended, outcome, iccl_error_message());
+    iccl_post_in_background(&empty, ended);
+    const infinicclResult_t result = iccl_request_handle_make(ended, handle);
+    if (result != infinicclSuccess)
+        iccl_request_free(ended);
+    return result;
+}
+
 /* Takes over the request. */
 static infinicclResult_t post(struct iccl_batch *batch, struct iccl_request *request,
                               infinicclRequest_t *handle)
@@ -190,7 +210,7 @@ static infinicclResult_t post(struct iccl_batch *batch, struct iccl_request *req
         *handle = NULL;
     }
     if (result == infinicclSuccess && batch->hold)
-        return iccl_post_on_stream(batch, request);
+        return handle ? post_held(batch, request, handle) : iccl_post_on_stream(batch, request);
     if (result == infinicclSuccess && handle) {
         iccl_post_in_background(batch, request);
         return infinicclSuccess;

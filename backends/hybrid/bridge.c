@@ -113,9 +113,10 @@ static enum iccl_path bridge_path(const struct iccl_backend *backend, const stru
 {
     (void)call;
     const struct iccl_runner *runner = (const struct iccl_runner *)backend;
-    return runner->beside_stream || runner->parts[ICCL_PART_ISLAND]->running
-               ? ICCL_PATH_BRIDGED_LATER
-               : ICCL_PATH_BRIDGED;
+    if (runner->beside_stream || runner->parts[ICCL_PART_ISLAND]->running)
+        return ICCL_PATH_BRIDGED_LATER;
+    return ((const struct bridge *)backend)->pipeline.map.by_node ? ICCL_PATH_CODED
+                                                                  : ICCL_PATH_BRIDGED;
 }
 
 static infinicclResult_t equip(struct bridge *bridge, struct iccl_team *team)

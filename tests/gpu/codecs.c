@@ -118,6 +118,33 @@ static void request_behind_gate(void)
     CHECK(holds(job.out, LARGE, total()));
 }
 
+/*
+ * Requests on two communicators, in one order on all ranks, as a GPU with one queue needs. The
+ * first is a group with a call that is not compressed. Both have ended before their stream has
+ * begun.
+ */
+static void requests_in_order(void)
+{
+    infinicclComm_t other;
+    infinicclRequest_t request;
+    const size_t half = LARGE / 2000 * 1000;
+    MUST(infinicclCommSplit(job.comm, 0, -job.rank, &other));
+    for (int round = 0; round < 3; round++) {
+        if (round)
+            close_gate();
+        for (int second = 0, done; second < 2; second++) {
+            MUST(infinicclGroupStart());
+            MUST(sum(second ? other : job.comm, half));
+            MUST(!second &&
+                 infinicclBroadcast(job.in, job.out + half, half, infinicclInt32, 0, WHERE));
+            MUST(infinicclGroupEndAsync(&request));
+            MUST(infinicclRequestTest(request, &done) || !done);
+        }
+        CHECK(open_gate() && holds(job.out, half, total()) && holds(job.out + half, half, 1));
+    }
+    MUST(infinicclCommDestroy(other));
+}
+
 /* The library must get its calls in one order, though only some ranks group them. */
 static void grouped_on_some(void)
 {
@@ -196,6 +223,7 @@ const struct test_case codec_cases[] = {
     {"ordered_on_host", ordered_on_host},
     {"message_across_reduce", message_across_reduce},
     {"two_communicators", two_communicators},
+    {"requests_in_order", requests_in_order},
     {"traffic", traffic},
     {"request_behind_gate", request_behind_gate},
     {"grouped_on_some", grouped_on_some},

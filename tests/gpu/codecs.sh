@@ -16,6 +16,7 @@ mixed='nvidia@a cpu@b nvidia@a amd@c'
 suite nccl "$uneven" --memory mixed bounded quantised
 suite hybrid "$mixed" --memory mixed bounded quantised
 ICCL_COMPRESS=int8 cases nccl "$two" abort_sum grouped_on_some
+STANDIN_SERIAL=1 ICCL_COMPRESS=int8 cases nccl "$two" requests_in_order
 NCCL_COMM_BLOCKING=1 ICCL_COMPRESS=rel:1e-3 cases nccl "$uneven" two_communicators
 STANDIN_FLIP=1 ICCL_COMPRESS=rel:1e-3 cases nccl "$two" damaged
 [[ -z ${SANITIZED:-} ]] || exit "$status"
