@@ -8,15 +8,16 @@ void iccl_coded_wave_compute(struct iccl_coded_wave *wave, const struct iccl_ker
 {
     if (!kernel->message_count)
         return;
+    /* On a GPU this only shows a trace that the call is compressed. */
+    const uint64_t since = iccl_meter_start();
     if (wave->has_kernels) {
         wave->kernels[wave->kernel_count] = *kernel;
         iccl_coded_wave_call(wave, wave->task->call->kind, 0, NULL, NULL, 0)->kernel =
             &wave->kernels[wave->kernel_count++];
     } else if (!wave->task->plans_stream && wave->error == infinicclSuccess) {
-        const uint64_t since = iccl_meter_start();
         wave->error = iccl_message_run(wave->codec, kernel);
-        iccl_meter_stop(ICCL_PHASE_CODEC, since);
     }
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
 }
 
 /* With one term, and as yet no message. */

@@ -4,6 +4,7 @@
  */
 #include "backends/compression.h"
 #include "backends/hybrid/coded_wave.h"
+#include "common/trace/meter.h"
 
 /* One end of a message. */
 struct crossing_end {
@@ -58,6 +59,8 @@ static void transfer(struct iccl_coded_wave *wave, const struct iccl_coded_slice
                              coded->device + end.offset,
                              iccl_compression_has_usual_size(coded->codec) ? budget : length)
             ->type = infinicclUInt8;
+    if (end.kind == ICCL_SEND)
+        iccl_meter_wire(iccl_min(length, budget));
     if (length > budget)
         between_hosts(wave, end, coded->host + end.offset + budget, length - budget);
 }

@@ -140,3 +140,14 @@ advises() { holds "[.advice[] | .kind + (.option // \"\")] | join(\" \") == \"$*
     holds '[.traceEvents[] | select(.cat == "step")] | group_by(.pid) |
         map(map(.name[5:]) | add) == ["12345", "12345"]'
 }
+
+@test "a job that compresses on the GPU has its bytes counted, and is not told to compress" {
+    # shellcheck disable=SC2016 # for the inner shell
+    ICCL_BUILD=$BUILD bash -ec 'source "$1"; has_kernels || exit 77
+        CASES=$ICCL_BUILD/tests/gpu/cases ICCL_PROFILE=prof ICCL_COMPRESS=int8 \
+            cases nccl "nvidia@a nvidia@b" traffic; exit "$status"' - \
+        "$BATS_TEST_DIRNAME/../gpu/standins.bash" ||
+        { (($? == 77)) && skip "the GPU's kernels need nvcc, which comes with NVIDIA's hardware"; }
+    run -0 "$BUILD/bin/iccl-report" prof
+    [[ $output == *"2.65 MiB crossed the network"* && $output != *--iccl-compress* ]]
+}
