@@ -1,6 +1,7 @@
 #include "backends/native/coder.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,6 +82,20 @@ static bool owes_notice(const struct iccl_coder *coder)
     return !coder->noticed && iccl_codec_is_lossy(coder->codec);
 }
 
+/* `rel` reads all the data for it. NaN where the codec rests: the data then travels as it is. */
+static double find_bound(struct iccl_coder *coder, infinicclDataType_t type, const void *data,
+                         size_t count, double spread)
+{
+    const uint64_t start = iccl_now();
+    if (!is_forced(coder) && !iccl_compression_policy_wants_bound(&coder->policy, start))
+        return NAN;
+    uint64_t since = iccl_meter_start();
+    double bound = iccl_codec_bound(coder->codec, type, data, count, spread);
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
+    coder->setup = iccl_now() - start;
+    return bound;
+}
+
 void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan, struct iccl_parcel *parcels)
 {
     const struct iccl_call *call = plan->call;
@@ -96,34 +111,31 @@ void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan, struct i
         coder->noticed = true;
     }
     size_t count;
-    uint64_t since = iccl_meter_start();
-    coder->bound = input_count(plan, &count)
-                       ? iccl_codec_bound(coder->codec, call->type, call->send, count, 1)
-                       : -1;
-    iccl_meter_stop(ICCL_PHASE_CODEC, since);
+    coder->bound =
+        input_count(plan, &count) ? find_bound(coder, call->type, call->send, count, 1) : -1;
 }
 
-static double message_bound(const struct iccl_coder *coder, const struct iccl_step *step)
+static double message_bound(struct iccl_coder *coder, const struct iccl_step *step)
 {
     const struct iccl_call *call = step->call;
     struct iccl_error_share part =
         call->part ? *call->part : (struct iccl_error_share){.share = 1, .spread = 1};
-    uint64_t since = iccl_meter_start();
-    double bound = iccl_codec_bound(coder->codec, call->type, step->from,
-                                    step->count / iccl_type_size(call->type), part.spread);
-    iccl_meter_stop(ICCL_PHASE_CODEC, since);
-    return part.share * bound;
+    return part.share * find_bound(coder, call->type, step->from,
+                                   step->count / iccl_type_size(call->type), part.spread);
 }
 
-void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan)
+void iccl_coder_prepare(struct iccl_coder *coder, struct iccl_plan *plan)
 {
     for (struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         const struct iccl_call *call = step->call;
         if (step->action == ICCL_STEP_RECV && step->parcel)
             step->parcel->bytes = 0;
+        /* While the codec rests, a send of this rank's own parcels need not stop between them. */
+        if (step->parcel && step->count > ICCL_PARCEL_BYTES && isnan(coder->bound))
+            step->parcel = NULL;
         if (!step->coded)
             continue;
-        if (iccl_kind_is_collective(call->kind) && coder->bound >= 0) {
+        if (iccl_kind_is_collective(call->kind) && !(coder->bound < 0)) {
             step->bound *= coder->bound;
             continue;
         }
@@ -141,35 +153,65 @@ void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan)
 static void announce(struct iccl_coder *coder)
 {
     const struct iccl_compression_policy *policy = &coder->policy;
-    bool pays = iccl_compression_policy_pays(policy);
-    double link = iccl_compression_policy_link_cost(policy);
-    if (!link || !policy->codec_cost || coder->announced[pays])
+    const bool pays = iccl_compression_policy_pays(policy);
+    const bool strong = pays && iccl_compression_policy_form(policy) == ICCL_FORM_STRONG;
+    const double link = iccl_compression_policy_link_cost(policy);
+    const unsigned choice = 1U << (pays + strong);
+    if (!link || !policy->codec_cost || coder->announced & choice)
         return;
-    coder->announced[pays] = true;
+    coder->announced |= choice;
     iccl_log(news(coder),
-             "rank %d %s compressing: the link carries %.0f MB/s, and %s encodes %.0f MB/s to "
+             "rank %d %s compressing: the link carries %.0f MB/s, and %s%s encodes %.0f MB/s to "
              "%.0f%% of the size",
-             coder->team->rank, pays ? "gains from" : "stops", 1000 / link, coder->setting,
-             1000 / policy->codec_cost, 100 * policy->wire_share);
+             coder->team->rank, pays ? "gains from" : "stops", 1000 / link,
+             strong ? "the strong form of " : "", coder->setting,
+             1000 / policy->codec_cost / (strong ? policy->strong_cost : 1),
+             100 * policy->wire_share * (strong ? policy->strong_share : 1));
+}
+
+static struct iccl_encoding encode_in(struct iccl_coder *coder, enum iccl_codec_form form,
+                                      const struct iccl_step *step, const char *from, size_t bytes,
+                                      char *frame)
+{
+    const uint64_t start = iccl_now(), since = iccl_meter_start();
+    iccl_codec_set_form(coder->codec, form);
+    size_t length = iccl_codec_encode(coder->codec, step->element, from,
+                                      bytes / iccl_type_size(step->element), step->bound, frame);
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
+    return (struct iccl_encoding){form, bytes, length ? length : bytes, start, iccl_now()};
+}
+
+/* A codec that is forced on knows nothing of its link. For tests, the forms take turns. */
+static enum iccl_codec_form next_form(struct iccl_coder *coder)
+{
+    if (coder->team->settings.compress_when == ICCL_COMPRESS_EVERYWHERE)
+        return coder->pieces++ % 2 ? ICCL_FORM_STRONG : ICCL_FORM_FAST;
+    return iccl_compression_policy_form(&coder->policy);
 }
 
 size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step, const char *from,
                          size_t bytes, char *frame)
 {
-    uint64_t start = iccl_now();
+    struct iccl_compression_policy *policy = &coder->policy;
+    const uint64_t now = iccl_now();
     announce(coder);
-    if (!bytes ||
-        !(is_forced(coder) || iccl_compression_policy_wants_codec(&coder->policy, bytes, start)))
+    if (!bytes || isnan(step->bound) ||
+        !(is_forced(coder) || iccl_compression_policy_wants_codec(policy, bytes, now)))
         return 0;
-    uint64_t since = iccl_meter_start();
-    size_t length = iccl_codec_encode(coder->codec, step->element, from,
-                                      bytes / iccl_type_size(step->element), step->bound, frame);
-    iccl_meter_stop(ICCL_PHASE_CODEC, since);
-    iccl_compression_policy_codec_timed(&coder->policy, bytes, length ? length : bytes, start,
-                                        iccl_now());
+    const bool compares =
+        iccl_codec_has_forms(coder->codec) && iccl_compression_policy_wants_comparison(policy, now);
+    struct iccl_encoding made =
+        encode_in(coder, compares ? ICCL_FORM_FAST : next_form(coder), step, from, bytes, frame);
+    iccl_compression_policy_codec_timed(policy, &made, coder->setup);
+    coder->setup = 0;
+    if (compares) {
+        const struct iccl_encoding fast = made;
+        made = encode_in(coder, ICCL_FORM_STRONG, step, from, bytes, frame);
+        iccl_compression_policy_compared(policy, &fast, &made);
+    }
     coder->bytes += bytes;
-    coder->wire_bytes += length ? length : bytes;
-    return length;
+    coder->wire_bytes += made.wire_bytes;
+    return made.wire_bytes < bytes ? made.wire_bytes : 0;
 }
 
 infinicclResult_t iccl_coder_decode(const struct iccl_coder *coder, infinicclDataType_t type,
@@ -191,12 +233,17 @@ infinicclResult_t iccl_coder_seal(struct iccl_coder *coder, const struct iccl_st
     struct iccl_parcel *parcel = step->parcel;
     parcel->bytes =
         step->coded ? iccl_coder_encode(coder, step, step->from, step->count, parcel->frame) : 0;
-    if (parcel->bytes && iccl_codec_is_lossy(coder->codec))
-        return iccl_coder_decode(coder, step->element, parcel->frame, parcel->bytes, step->to,
-                                 step->count);
-    if (step->from != step->to)
-        memcpy(step->to, step->from, step->count);
-    return infinicclSuccess;
+    if (!parcel->bytes) {
+        if (step->from != step->to)
+            memcpy(step->to, step->from, step->count);
+        return infinicclSuccess;
+    }
+    uint64_t since = iccl_meter_start();
+    infinicclResult_t result = iccl_codec_adopt(
+        coder->codec, step->element, step->from, step->count / iccl_type_size(step->element),
+        step->bound, parcel->frame, parcel->bytes, step->to);
+    iccl_meter_stop(ICCL_PHASE_CODEC, since);
+    return result;
 }
 
 bool iccl_coder_probe(struct iccl_coder *coder, size_t bytes)

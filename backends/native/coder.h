@@ -15,9 +15,12 @@ struct iccl_coder {
     const struct iccl_team *team;
     struct iccl_codec *codec; /* NULL for none */
     struct iccl_compression_policy policy;
-    double bound;      /* on the result of the running collective; negative: for each message */
-    bool announced[2]; /* that it does not pay, and that it does */
-    bool noticed;      /* all ranks have been in an approximated call */
+    double
+        bound; /* on the result of the running collective; negative: for each message; NaN: rest */
+    uint64_t setup;     /* the time spent on bounds since the policy was last told */
+    unsigned announced; /* a bit for each choice that has been logged */
+    unsigned pieces;
+    bool noticed;               /* all ranks have been in an approximated call */
     uint64_t bytes, wire_bytes; /* offered for compression, and what they came to */
     char setting[ICCL_SETTING_VALUE_MAX];
 };
@@ -36,7 +39,7 @@ void iccl_coder_release(struct iccl_coder *coder);
 void iccl_coder_begin(struct iccl_coder *coder, struct iccl_plan *plan,
                       struct iccl_parcel *parcels);
 /* Turns the shares of a fresh wave into bounds, and clears those of messages not worth it. */
-void iccl_coder_prepare(const struct iccl_coder *coder, struct iccl_plan *plan);
+void iccl_coder_prepare(struct iccl_coder *coder, struct iccl_plan *plan);
 
 /* Encodes a piece of a step, if that pays. Returns the frame's length, or 0. */
 size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step, const char *from,

@@ -5,22 +5,49 @@
 #include "common/util/macros.h"
 
 #define LEAST_PROBE_BYTES (32 * ICCL_KIB)
-#define REST 100 /* times the duration of a probe or a trial, until the next */
+/* Times the duration of a probe or a trial, until the next. Each holds up the peers too. */
+#define REST 400
 #define SAMPLES 3
+#define SLOW_LINK_COST 2 /* 4 Gbit/s */
+#define MOST_TIME 0.8    /* of the plain time, as a probe errs on the slow side */
 
 double iccl_compression_policy_link_cost(const struct iccl_compression_policy *policy)
 {
-    const double *cost = policy->link_costs;
     if (policy->samples < SAMPLES)
         return 0;
-    return fmax(fmin(cost[0], cost[1]), fmin(fmax(cost[0], cost[1]), cost[2]));
+    double least = policy->link_costs[0];
+    for (size_t i = 1; i < iccl_min(policy->samples, ICCL_LENGTH(policy->link_costs)); i++)
+        least = policy->link_costs[i] < least ? policy->link_costs[i] : least;
+    return least;
 }
 
-/* Decoding is taken to cost what encoding does. A fast link costs CPU time, so nothing overlaps. */
+/*
+ * A byte's time in a form. Decoding is taken to cost what encoding does. A slow link works while the
+ * codec does, but for the ends of each message. A fast one costs CPU time, so nothing overlaps, and
+ * even the passes that find a bound and adopt a value count: together, about one more encoding.
+ */
+static double time_in(const struct iccl_compression_policy *policy, enum iccl_codec_form form)
+{
+    const bool strong = form == ICCL_FORM_STRONG;
+    const double link = iccl_compression_policy_link_cost(policy);
+    const double coding = 2 * policy->codec_cost * (strong ? policy->strong_cost : 1);
+    const double moving = link * policy->wire_share * (strong ? policy->strong_share : 1);
+    return link > SLOW_LINK_COST ? fmax(coding, moving) + fmin(coding, moving) / 4
+                                 : coding + moving + policy->codec_cost;
+}
+
+enum iccl_codec_form iccl_compression_policy_form(const struct iccl_compression_policy *policy)
+{
+    return policy->comparisons &&
+                   time_in(policy, ICCL_FORM_STRONG) < time_in(policy, ICCL_FORM_FAST)
+               ? ICCL_FORM_STRONG
+               : ICCL_FORM_FAST;
+}
+
 bool iccl_compression_policy_pays(const struct iccl_compression_policy *policy)
 {
     double link = iccl_compression_policy_link_cost(policy);
-    return !link || 2 * policy->codec_cost + link * policy->wire_share < 0.95 * link;
+    return !link || policy->timings < SAMPLES || time_in(policy, iccl_compression_policy_form(policy)) < MOST_TIME * link;
 }
 
 bool iccl_compression_policy_wants_probe(const struct iccl_compression_policy *policy, size_t bytes,
@@ -35,20 +62,30 @@ void iccl_compression_policy_probe_sent(struct iccl_compression_policy *policy, 
     if (++policy->probes < SAMPLES)
         return;
     double link = iccl_compression_policy_link_cost(policy);
-    policy->next_probe = now + (uint64_t)(REST * (double)bytes * (link ? link : 1));
+    double rest = (double)iccl_min(REST / 8 * (size_t)(policy->probes - SAMPLES + 1), REST);
+    policy->next_probe = now + (uint64_t)(rest * (double)bytes * (link ? link : 1));
 }
 
 void iccl_compression_policy_link_timed(struct iccl_compression_policy *policy, size_t bytes,
                                         uint64_t duration)
 {
-    policy->link_costs[policy->samples++ % SAMPLES] = (double)(duration + 1) / (double)bytes;
+    const double cost = (double)(duration + 1) / (double)bytes;
+    policy->link_costs[policy->samples++ % ICCL_LENGTH(policy->link_costs)] = cost;
+    /* A delay, or a link that has become slower: the next probes tell which. */
+    if (policy->samples >= SAMPLES && cost > 4 * iccl_compression_policy_link_cost(policy))
+        policy->next_probe = 0;
+}
+
+bool iccl_compression_policy_wants_bound(const struct iccl_compression_policy *policy, uint64_t now)
+{
+    return iccl_compression_policy_pays(policy) || now >= policy->next_trial;
 }
 
 bool iccl_compression_policy_wants_codec(const struct iccl_compression_policy *policy, size_t bytes,
                                          uint64_t now)
 {
     return !iccl_compression_policy_wants_probe(policy, bytes, now) &&
-           (iccl_compression_policy_pays(policy) || now >= policy->next_trial);
+           iccl_compression_policy_wants_bound(policy, now);
 }
 
 static void blend(double *mean, double sample, double weight)
@@ -56,15 +93,55 @@ static void blend(double *mean, double sample, double weight)
     *mean += (*mean ? weight : 1) * (sample - *mean);
 }
 
-void iccl_compression_policy_codec_timed(struct iccl_compression_policy *policy, size_t bytes,
-                                         size_t wire_bytes, uint64_t start, uint64_t end)
+/* A rank that lost its CPU meanwhile must not turn the codec off. */
+static void blend_cost(double *mean, double sample, double weight)
 {
-    /* A rank that lost its CPU meanwhile must not turn the codec off. A rare trial counts more. */
-    double cost = (double)(end - start) / (double)bytes;
-    if (policy->codec_cost)
-        cost = fmin(cost, 2 * policy->codec_cost);
-    double weight = iccl_compression_policy_pays(policy) ? 0.125 : 0.5;
-    blend(&policy->codec_cost, cost, weight);
-    blend(&policy->wire_share, (double)wire_bytes / (double)bytes, weight);
-    policy->next_trial = end + (uint64_t)(REST * (double)bytes * policy->codec_cost);
+    blend(mean, *mean ? fmin(sample, 2 * *mean) : sample, weight);
+}
+
+static double duration(const struct iccl_encoding *encoding)
+{
+    return (double)(encoding->end - encoding->start + 1);
+}
+
+void iccl_compression_policy_codec_timed(struct iccl_compression_policy *policy,
+                                         const struct iccl_encoding *encoding, uint64_t setup)
+{
+    const bool strong = encoding->form == ICCL_FORM_STRONG && policy->comparisons;
+    const double bytes = (double)encoding->bytes;
+    const double cost = duration(encoding) / bytes / (strong ? policy->strong_cost : 1);
+    /* A rare trial counts more. */
+    const double weight = iccl_compression_policy_pays(policy) ? 0.125 : 0.5;
+    if (policy->timings < SAMPLES) /* the first fault their memory in */
+        policy->codec_cost = policy->timings++ ? fmin(policy->codec_cost, cost) : cost;
+    else
+        blend_cost(&policy->codec_cost, cost, weight);
+    blend(&policy->wire_share,
+          (double)encoding->wire_bytes / bytes / (strong ? policy->strong_share : 1), weight);
+    policy->rest = iccl_compression_policy_pays(policy) ? 0 : iccl_min(4 * policy->rest + 4, REST);
+    policy->next_trial =
+        encoding->end + (uint64_t)(policy->rest * (2 * bytes * policy->codec_cost + (double)setup));
+}
+
+bool iccl_compression_policy_wants_comparison(const struct iccl_compression_policy *policy,
+                                              uint64_t now)
+{
+    /* The strong form can save no more than the link's time, and never comes free. */
+    const double moving = iccl_compression_policy_link_cost(policy) * policy->wire_share;
+    return now >= policy->next_comparison &&
+           (moving > policy->codec_cost ||
+            iccl_compression_policy_form(policy) == ICCL_FORM_STRONG);
+}
+
+void iccl_compression_policy_compared(struct iccl_compression_policy *policy,
+                                      const struct iccl_encoding *fast,
+                                      const struct iccl_encoding *strong)
+{
+    /* The first ones fault memory in and seek the row length, so the next replace them at once. */
+    const bool is_early = ++policy->comparisons <= 4;
+    const double weight = is_early ? 1 : 0.25;
+    blend_cost(&policy->strong_cost, fmax(duration(strong) / duration(fast), 1), weight);
+    blend(&policy->strong_share, (double)strong->wire_bytes / (double)fast->wire_bytes, weight);
+    const double cost = (double)fast->bytes * policy->codec_cost * policy->strong_cost;
+    policy->next_comparison = policy->comparisons < 4 ? 0 : strong->end + (uint64_t)(REST * cost / 4);
 }

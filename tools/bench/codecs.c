@@ -70,6 +70,22 @@ static infinicclResult_t open_entry(struct codec_entry *entry, const char *name,
     return infinicclSuccess;
 }
 
+/* Gives each codec with two forms a second entry, after its first. Returns how many there are. */
+static int add_strong_forms(struct codec_entry *entries, int count, const struct input *input)
+{
+    for (int i = 0; i < count; i++) {
+        if (!iccl_codec_has_forms(entries[i].codec))
+            continue;
+        struct codec_entry *strong = &entries[++i];
+        memmove(strong + 1, strong, (count++ - i) * sizeof *strong);
+        if (open_entry(strong, entries[i - 1].name, input) != infinicclSuccess)
+            errx(EXIT_FAILURE, "%s", iccl_error_message());
+        iccl_codec_set_form(strong->codec, ICCL_FORM_STRONG);
+        strong->name = iccl_bench_text("%s/strong", strong->name);
+    }
+    return count;
+}
+
 /* The codecs that were named, or else all that can be had, with one bound. Returns how many. */
 static int open_entries(const struct iccl_bench_list *names, const struct input *input,
                         struct codec_entry *entries)
@@ -196,8 +212,9 @@ static void report(const struct iccl_bench_options *options, const struct input 
 int iccl_codecs_run(const struct iccl_bench_options *options)
 {
     struct input input = read_input(options);
-    struct codec_entry entries[ICCL_BENCH_LIST_MAX];
-    struct codec_entry *end = entries + open_entries(&options->values, &input, entries);
+    struct codec_entry entries[2 * ICCL_BENCH_LIST_MAX];
+    int count = open_entries(&options->values, &input, entries);
+    struct codec_entry *end = entries + add_strong_forms(entries, count, &input);
     for (struct codec_entry *entry = entries; entry < end; entry++) {
         entry->encode_times = iccl_bench_calloc(options->batches, 2 * sizeof(double));
         entry->decode_times = entry->encode_times + options->batches;

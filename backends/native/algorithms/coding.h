@@ -50,7 +50,10 @@ static inline void iccl_plan_seal(struct iccl_plan *plan, const char *from, char
     step->parcel = parcel;
 }
 
-/* A send whose receiver only copies. With a parcel, that goes to another node in its place. */
+/*
+ * A send whose receiver only copies. With a parcel, that goes to another node in its place. A longer
+ * send goes on with the next parcel, which may be sealed later in the wave, while the first travels.
+ */
 static inline void iccl_plan_deliver(struct iccl_plan *plan, int peer, const char *from,
                                      size_t bytes, struct iccl_parcel *parcel)
 {

@@ -158,8 +158,9 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
         struct iccl_range mine = shard(walk, depth, range, level->index);
         char *from = result(walk, slice, mine.offset);
         struct iccl_parcel *parcel = is_coded(walk, depth) ? plan->parcels : NULL;
+        const size_t sealed = iccl_min(mine.count * walk->size, ICCL_PARCEL_BYTES);
         if (parcel)
-            iccl_plan_seal(plan, from, from, mine.count * walk->size, 0.5, parcel);
+            iccl_plan_seal(plan, from, from, sealed, 0.5, parcel);
         if (node_bcast && level->count > 1)
             iccl_plan_node_bcast(plan, from, mine.count * walk->size)->may_cma = true;
         for (int i = 1; !node_bcast && i < level->count; i++) {
@@ -168,6 +169,9 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
             if (serves(walk, depth, level->index, member))
                 iccl_plan_deliver(plan, peer, from, bytes, bytes ? parcel : NULL);
         }
+        if (parcel && sealed < mine.count * walk->size)
+            iccl_plan_seal(plan, from + sealed, from + sealed, mine.count * walk->size - sealed, 0.5,
+                           parcel + 1);
     }
     bool wanted = wants_result(walk, depth, plan->layout->rank);
     for (int owner = 0; owner < level->owners; owner++) {
@@ -195,6 +199,8 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
         per_owner = iccl_min(per_owner, iccl_max(tuning->wave / nodes, tuning->least_shard));
         if (walk->tree->depth > 1)
             per_owner *= nodes;
+        else if (bytes <= 2 * tuning->wave) /* as below, since the codec may be resting */
+            per_owner = iccl_max(per_owner, iccl_min(tuning->wave / 2 / nodes, 2 * ICCL_PARCEL_BYTES));
     } else if (shallow) {
         walk->tree = &layout->shallow;
         walk->replicate_from = 0;

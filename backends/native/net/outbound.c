@@ -43,14 +43,23 @@ static void compress(struct iccl_coder *coder, struct iccl_transfer *transfer,
                      const struct iccl_step *step)
 {
     struct iccl_wire_header *header = &transfer->header;
-    size_t bytes = step->parcel ? step->count : iccl_min(header->length, CODED_PIECE), length = 0;
-    char *frame =
-        step->parcel ? step->parcel->frame
-                     : (transfer->buffers[0] = iccl_spare_take(transfer->transport->spares, bytes));
-    if (frame)
-        length = step->parcel ? step->parcel->bytes
-                              : iccl_coder_encode(coder, step, transfer->body, bytes, frame);
+    size_t bytes = iccl_min(header->length, CODED_PIECE), length = 0;
+    char *frame;
+    if (step->parcel) {
+        struct iccl_parcel *parcel = step->parcel + step->posted / ICCL_PARCEL_BYTES;
+        bytes = iccl_min(step->count - step->posted,
+                         ICCL_PARCEL_BYTES - step->posted % ICCL_PARCEL_BYTES);
+        header->length = transfer->step_bytes = iccl_min(header->length, bytes);
+        frame = parcel->frame;
+        length = parcel->bytes;
+    } else {
+        frame = transfer->buffers[0] = iccl_spare_take(transfer->transport->spares, bytes);
+        length = frame ? iccl_coder_encode(coder, step, transfer->body, bytes, frame) : 0;
+    }
     if (!length) {
+        /* It is in the cache, and the next fragment that arrives should have it. */
+        iccl_spare_give_back(transfer->buffers[0]);
+        transfer->buffers[0] = NULL;
         header->flags = iccl_coder_probe(coder, header->length) ? ICCL_WIRE_PROBE : 0;
         return;
     }
@@ -72,8 +81,8 @@ static size_t allowance(const struct iccl_outbound *out, const struct iccl_step 
         size_t share = iccl_round_up(step->count / FETCHED_FRAGMENTS, LEAST_FETCHED_BYTES);
         return iccl_min(iccl_max(share, LEAST_FETCHED_BYTES), ICCL_WIRE_FRAGMENT_BYTES);
     }
-    const size_t fragment = step->may_cma && !step->coded && !step->parcel ? PLACED_FRAGMENT_BYTES
-                                                                           : PUSHED_FRAGMENT_BYTES;
+    const size_t fragment =
+        step->may_cma && !step->coded ? PLACED_FRAGMENT_BYTES : PUSHED_FRAGMENT_BYTES;
     if (step->posted && (step->count <= narrow / 2 || out->credit > out->message_start))
         return fragment;
     return unconsumed < narrow ? iccl_min(narrow / 2, fragment) : 0;

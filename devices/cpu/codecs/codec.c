@@ -9,6 +9,7 @@
 #include "devices/cpu/codecs/builtin.h"
 #include "devices/cpu/codecs/floats.h"
 #include "devices/cpu/codecs/frame.h"
+#include "devices/cpu/codecs/rice.h"
 
 _Static_assert(ICCL_CODEC_BLOCK_MAX == INFINICCL_CODEC_BLOCK_BYTES, "as plugins are promised");
 
@@ -17,10 +18,11 @@ struct iccl_codec {
     double bound;
     const infinicclCodec *ops;
     void *state;
+    enum iccl_codec_form form;
 };
 
 static const infinicclCodec *const builtin[ICCL_CODECS] = {
-    [ICCL_CODEC_ABS] = &iccl_codec_grid,          [ICCL_CODEC_REL] = &iccl_codec_grid,
+    [ICCL_CODEC_ABS] = &iccl_codec_grid_strong,   [ICCL_CODEC_REL] = &iccl_codec_grid_strong,
     [ICCL_CODEC_INT8] = &iccl_codec_int8,         [ICCL_CODEC_INT4] = &iccl_codec_int4,
     [ICCL_CODEC_SZ3] = &iccl_codec_sz3,           [ICCL_CODEC_EXPONENT] = &iccl_codec_exponent,
 #ifdef HAVE_ZSTD
@@ -106,6 +108,16 @@ bool iccl_codec_is_lossy(const struct iccl_codec *codec)
     return codec->ops->lossy;
 }
 
+bool iccl_codec_has_forms(const struct iccl_codec *codec)
+{
+    return codec->ops == &iccl_codec_grid_strong;
+}
+
+void iccl_codec_set_form(struct iccl_codec *codec, enum iccl_codec_form form)
+{
+    codec->form = form;
+}
+
 double iccl_codec_bound(const struct iccl_codec *codec, infinicclDataType_t type, const void *data,
                         size_t count, double spread)
 {
@@ -133,7 +145,11 @@ size_t iccl_codec_encode(struct iccl_codec *codec, infinicclDataType_t type, con
     if (!takes(codec, type, count) || raw <= ICCL_FRAME_HEAD + 1)
         return 0;
     char *code = (char *)frame + ICCL_FRAME_HEAD;
-    size_t bytes = codec->ops->encode(codec->state, shown(type), data, count, bound, code, room);
+    size_t bytes =
+        iccl_codec_has_forms(codec) && codec->form == ICCL_FORM_FAST
+            ? iccl_codec_grid.encode((void *)iccl_rice_loops(codec->state), type, data, count,
+                                     bound, code, room)
+            : codec->ops->encode(codec->state, shown(type), data, count, bound, code, room);
     if (!bytes || bytes > room)
         return 0;
     uint64_t checksum = iccl_frame_checksum(codec->id, type, count, code, bytes);
@@ -158,4 +174,17 @@ infinicclResult_t iccl_codec_decode(struct iccl_codec *codec, infinicclDataType_
                      "codec %s; check that all nodes have the same release of it, and that "
                      "`compress` was not changed between a Send and its Recv",
                      count, iccl_type_name(type), iccl_codec_names[codec->id]);
+}
+
+infinicclResult_t iccl_codec_adopt(struct iccl_codec *codec, infinicclDataType_t type,
+                                   const void *data, size_t count, double bound, const void *frame,
+                                   size_t bytes, void *to)
+{
+    if (iccl_codec_has_forms(codec))
+        iccl_codec_grid_round(codec->state, type, data, count, bound, to);
+    else if (codec->ops->lossy)
+        return iccl_codec_decode(codec, type, frame, bytes, to, count);
+    else if (to != data)
+        memcpy(to, data, count * iccl_type_size(type));
+    return infinicclSuccess;
 }

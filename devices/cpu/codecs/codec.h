@@ -24,6 +24,17 @@ infinicclResult_t iccl_codec_check(const struct iccl_settings *settings);
 
 bool iccl_codec_is_lossy(const struct iccl_codec *codec);
 
+/*
+ * abs and rel have two forms of code. The strong one is shorter and takes longer, both decode to
+ * the same bits, and the decoder tells them apart. A codec encodes the fast one until it is told
+ * not to.
+ */
+enum iccl_codec_form { ICCL_FORM_FAST, ICCL_FORM_STRONG };
+
+bool iccl_codec_has_forms(const struct iccl_codec *codec);
+/* Other codecs ignore it. */
+void iccl_codec_set_form(struct iccl_codec *codec, enum iccl_codec_form form);
+
 /* The types that a lossy codec serves. The 8-bit floats have no precision to spare. */
 static inline bool iccl_codec_may_change(infinicclDataType_t type)
 {
@@ -32,8 +43,8 @@ static inline bool iccl_codec_may_change(infinicclDataType_t type)
 
 /*
  * The absolute error that the user allows on a result to which this rank contributes `data`; 0 for
- * a codec without a bound. For `rel` it comes from the range of a sample of the ordinary values in
- * `data`, which is never more than the range over all ranks, and so needs no exchange.
+ * a codec without a bound. For `rel` it comes from the range of the ordinary values in `data`,
+ * which is never more than the range over all ranks, and so needs no exchange.
  * `data` may be up to `spread` inputs added up, and may already be off by half of the bound.
  */
 double iccl_codec_bound(const struct iccl_codec *codec, infinicclDataType_t type, const void *data,
@@ -54,5 +65,13 @@ size_t iccl_codec_encode(struct iccl_codec *codec, infinicclDataType_t type, con
  */
 infinicclResult_t iccl_codec_decode(struct iccl_codec *codec, infinicclDataType_t type,
                                     const void *frame, size_t bytes, void *data, size_t count);
+
+/*
+ * Writes what a frame decodes to, for the caller that has just made it from `data` within `bound`.
+ * That is often quicker than decoding. `to` may be `data`.
+ */
+infinicclResult_t iccl_codec_adopt(struct iccl_codec *codec, infinicclDataType_t type,
+                                   const void *data, size_t count, double bound, const void *frame,
+                                   size_t bytes, void *to);
 
 #endif

@@ -5,10 +5,8 @@
 #include <string.h>
 
 #include "common/util/macros.h"
+#include "devices/cpu/codecs/loops.h"
 #include "devices/cpu/kernels/kernels.h"
-
-#define SAMPLES_MIN 128
-#define SAMPLES_MAX 1024
 
 /* A sum of one source only converts. */
 static void convert(infinicclDataType_t type, int form, const void *from, size_t count, void *to)
@@ -26,38 +24,25 @@ void iccl_floats_narrow(infinicclDataType_t type, const void *from, size_t count
     convert(type, ICCL_KERNEL_FROM_PARTIAL, from, count, to);
 }
 
-/* Steps by the golden ratio, which falls in with no row length of an array. */
-static inline void sample(const char *data, size_t count, size_t size, size_t samples, void *to)
-{
-    uint64_t phase = 0;
-    for (size_t i = 0; i < samples; i++, phase += 0x9e3779b97f4a7c15) {
-        size_t index = samples == count ? i : (size_t)((unsigned __int128)phase * count >> 64);
-        memcpy((char *)to + i * size, data + index * size, size);
-    }
-}
-
 double iccl_floats_range(infinicclDataType_t type, const void *data, size_t count)
 {
-    size_t samples = iccl_min(count, iccl_max(SAMPLES_MIN, iccl_min(count / 256, SAMPLES_MAX)));
-    uint16_t halves[SAMPLES_MAX];
-    float singles[SAMPLES_MAX];
-    double doubles[SAMPLES_MAX], low = INFINITY, high = -INFINITY;
-    if (!samples)
-        return 0;
-    if (type == infinicclFloat64) {
-        sample(data, count, sizeof *doubles, samples, doubles);
-    } else if (type == infinicclFloat32) {
-        sample(data, count, sizeof *singles, samples, singles);
-    } else {
-        sample(data, count, sizeof *halves, samples, halves);
-        iccl_floats_widen(type, halves, samples, singles);
+    const size_t size = iccl_type_size(type), wide = iccl_max(size, sizeof(float));
+    void *loops;
+    iccl_codec_loops_open("", &loops, NULL);
+    void (*extend)(const char *, size_t, double *) =
+        ((const struct iccl_codec_loops *)loops)->extend[type == infinicclFloat64];
+    double ends[2] = {INFINITY, -INFINITY};
+    size_t done = iccl_floats_are_half(type) ? 0 : count - count % ICCL_GROUP;
+    extend(data, done, ends);
+    for (; done < count; done += ICCL_CHUNK) {
+        char values[ICCL_CHUNK * sizeof(float)];
+        size_t rest = iccl_min(count - done, ICCL_CHUNK), whole = iccl_round_up(rest, ICCL_GROUP);
+        if (iccl_floats_are_half(type))
+            iccl_floats_widen(type, (const char *)data + done * size, rest, values);
+        else
+            memcpy(values, (const char *)data + done * size, rest * size);
+        memset(values + rest * wide, 0xff, (whole - rest) * wide); /* NaNs */
+        extend(values, whole, ends);
     }
-    for (size_t i = 0; i < samples; i++) {
-        double value = type == infinicclFloat64 ? doubles[i] : singles[i];
-        if (fabs(value) < ICCL_FLOATS_HUGE) {
-            low = value < low ? value : low;
-            high = value > high ? value : high;
-        }
-    }
-    return high > low ? high - low : 0;
+    return ends[1] > ends[0] ? ends[1] - ends[0] : 0;
 }

@@ -78,6 +78,53 @@ static TARGET void restore_doubles(double step, const uint32_t *points, size_t c
             __builtin_convertvector(AT(half_i32, points + i), f64) * step;
 }
 
+static TARGET void mask_misses(const int32_t *misses, size_t count, uint32_t *masks)
+{
+    u32 lanes;
+    for (size_t lane = 0; lane < LANES; lane++)
+        lanes[lane] = 1U << lane;
+    for (size_t group = 0; group < count; group += ICCL_GROUP) {
+        u32 bits = {0};
+        UNROLLED_FOR (size_t i = 0; i < ICCL_GROUP; i += LANES)
+            bits |= (u32)(AT(i32, misses + group + i) >> 31) & lanes << i;
+        uint64_t all = 0;
+        UNROLLED_FOR (size_t word = 0; word < LANES / 2; word++)
+            all |= ((u64)bits)[word];
+        *masks++ = (uint32_t)(all | all >> 32);
+    }
+}
+
+/* Masked regions make escapes common, and branches on their ragged edges would be slow. */
+#define DEFINE_ESCAPE_LOOPS(name, element, vector)                                            \
+    INLINE vector chosen_##name(uint32_t mask, size_t byte)                                   \
+    {                                                                                         \
+        vector lanes;                                                                         \
+        UNROLLED_FOR (size_t lane = 0; lane < WIDTH / sizeof(element); lane++)                \
+            lanes[lane] = (element)1 << (byte / sizeof(element) + lane);                      \
+        return (vector)((lanes & mask) == lanes);                                             \
+    }                                                                                         \
+    static TARGET bool are_all_##name(const char *group, uint32_t mask, const char *value)    \
+    {                                                                                         \
+        vector others = {0};                                                                  \
+        UNROLLED_FOR (size_t i = 0; i < ICCL_GROUP * sizeof(element); i += WIDTH)             \
+            others |= (AT(vector, group + i) ^ AT(element, value)) & chosen_##name(mask, i);  \
+        uint64_t any = 0;                                                                     \
+        UNROLLED_FOR (size_t word = 0; word < LANES / 2; word++)                              \
+            any |= ((u64)others)[word];                                                       \
+        return !any;                                                                          \
+    }                                                                                         \
+    static TARGET void merge_##name(char *group, uint32_t mask, const char *from, bool alike) \
+    {                                                                                         \
+        const vector same = (vector){0} + AT(element, from);                                  \
+        UNROLLED_FOR (size_t i = 0; i < ICCL_GROUP * sizeof(element); i += WIDTH)             \
+            AT(vector, group + i) =                                                           \
+                SELECT(vector, chosen_##name(mask, i), alike ? same : AT(vector, from + i),   \
+                       AT(vector, group + i));                                                \
+    }
+
+DEFINE_ESCAPE_LOOPS(singles, uint32_t, u32)
+DEFINE_ESCAPE_LOOPS(doubles, uint64_t, u64)
+
 /*
  * Takes `bits`, at most 8, from each of a group's values. Four rows fold into one, and pairs of
  * lanes into words, each of which then has `bits` whole bytes: no lane ever moves.
@@ -154,7 +201,8 @@ static TARGET void unpack(const uint8_t *widths, const uint8_t *code, size_t cou
             points[group + i] = point += points[group + i];
 }
 
-#define GRID_LOOPS \
-    {quantise_singles, quantise_doubles}, {restore_singles, restore_doubles}, pack, unpack
+#define GRID_LOOPS                                                                         \
+    {quantise_singles, quantise_doubles}, {restore_singles, restore_doubles}, mask_misses, \
+        {are_all_singles, are_all_doubles}, {merge_singles, merge_doubles}, pack, unpack
 
 #endif

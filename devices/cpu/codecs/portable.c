@@ -2,9 +2,12 @@
 #define WIDTH 16
 #define TARGET
 #include "devices/cpu/codecs/grid_loops.h"
+#include "devices/cpu/codecs/range_loops.h"
+#include "devices/cpu/codecs/rice_loops.h"
 #include "devices/cpu/codecs/tile_loops.h"
 
-const struct iccl_codec_loops iccl_codec_loops_portable = {"portable", GRID_LOOPS, TILE_LOOPS};
+const struct iccl_codec_loops iccl_codec_loops_portable = {"portable", RANGE_LOOPS, GRID_LOOPS,
+                                                           RICE_LOOPS, TILE_LOOPS};
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the interface has this type
 infinicclResult_t iccl_codec_loops_open(const char *argument, void **state, double *bound)
