@@ -22,9 +22,9 @@ double iccl_compression_policy_link_cost(const struct iccl_compression_policy *p
 }
 
 /*
- * A byte's time in a form. Decoding is taken to cost what encoding does. A slow link works while the
- * codec does, but for the ends of each message. A fast one costs CPU time, so nothing overlaps, and
- * even the passes that find a bound and adopt a value count: together, about one more encoding.
+ * A byte's time in a form. Decoding is taken to cost what encoding does. A slow link works while
+ * the codec does, but for the ends of each message. A fast one costs CPU time, so nothing overlaps,
+ * and even the passes that find a bound and adopt a value count: together, about one more encoding.
  */
 static double time_in(const struct iccl_compression_policy *policy, enum iccl_codec_form form)
 {
@@ -47,7 +47,8 @@ enum iccl_codec_form iccl_compression_policy_form(const struct iccl_compression_
 bool iccl_compression_policy_pays(const struct iccl_compression_policy *policy)
 {
     double link = iccl_compression_policy_link_cost(policy);
-    return !link || policy->timings < SAMPLES || time_in(policy, iccl_compression_policy_form(policy)) < MOST_TIME * link;
+    return !link || policy->timings < SAMPLES ||
+           time_in(policy, iccl_compression_policy_form(policy)) < MOST_TIME * link;
 }
 
 bool iccl_compression_policy_wants_probe(const struct iccl_compression_policy *policy, size_t bytes,
@@ -143,5 +144,6 @@ void iccl_compression_policy_compared(struct iccl_compression_policy *policy,
     blend_cost(&policy->strong_cost, fmax(duration(strong) / duration(fast), 1), weight);
     blend(&policy->strong_share, (double)strong->wire_bytes / (double)fast->wire_bytes, weight);
     const double cost = (double)fast->bytes * policy->codec_cost * policy->strong_cost;
-    policy->next_comparison = policy->comparisons < 4 ? 0 : strong->end + (uint64_t)(REST * cost / 4);
+    policy->next_comparison =
+        policy->comparisons < 4 ? 0 : strong->end + (uint64_t)(REST * cost / 4);
 }

@@ -16,7 +16,7 @@
 struct iccl_compression_policy {
     double link_costs[8]; /* the latest samples; the least counts, as any delay adds to one */
     unsigned probes, samples, timings, comparisons;
-    unsigned rest; /* of the codec, in trials; it grows while they fail */
+    unsigned rest;                 /* of the codec, in trials; it grows while they fail */
     double codec_cost, wire_share; /* of encoding the fast form; the frame's size over the data's */
     double strong_cost, strong_share; /* as multiples of those two, on the same data */
     uint64_t next_probe, next_trial, next_comparison;

@@ -10,6 +10,7 @@
 #include "devices/cpu/codecs/frame.h"
 #include "tests/fuzz/fuzz.h"
 
+/* The second gives samples of the strong form. */
 static const char *const settings[] = {
     "abs:1",    "abs:1", "int8", "int4", "exponent",
 #ifdef HAVE_ZSTD
@@ -78,7 +79,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 static size_t write_sample(size_t index, uint8_t *data)
 {
     static const uint64_t ones[] = {0x3c00, 0x3f80, 0x3f800000, 0x3ff0000000000000};
-    struct head head = {index / 4, infinicclFloat16 + index % 4, index < 4 ? COUNT_MAX : 290};
+    struct head head = {index / 4, infinicclFloat16 + index % 4,
+                        index < 4 || index == 6 ? COUNT_MAX : 290};
     size_t size = iccl_type_size(head.type);
     uint8_t values[COUNT_MAX * sizeof(double)], frame[sizeof values];
     for (size_t i = 0; i < head.count; i++) {
@@ -86,6 +88,7 @@ static size_t write_sample(size_t index, uint8_t *data)
                                               : ones[index % 4] + (i / 8 << (size * 8 - 16));
         memcpy(values + i * size, &bits, size);
     }
+    iccl_codec_set_form(codec_at(head.codec), head.codec == 1 ? ICCL_FORM_STRONG : ICCL_FORM_FAST);
     size_t bytes =
         iccl_codec_encode(codec_at(head.codec), head.type, values, head.count, 0.05, frame);
     FUZZ_REQUIRE(bytes > ICCL_FRAME_HEAD && bytes <= FUZZ_INPUT_MAX);

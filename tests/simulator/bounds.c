@@ -50,7 +50,8 @@ static const char *fault_in(const struct iccl_plan *plan)
             within &= step->ports[i].peer >= 0 || fits(step->ports[i].data, read);
         if (!within)
             return "a step leaves the scratch memory";
-        if (step->parcel && step->count > ICCL_PARCEL_BYTES)
+        const bool has_next = step->action == ICCL_STEP_SEND && step->parcel == plan->parcels;
+        if (step->parcel && step->count > (1 + has_next) * ICCL_PARCEL_BYTES)
             return "a message exceeds its parcel";
     }
     return NULL;

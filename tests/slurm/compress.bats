@@ -24,3 +24,11 @@ setup() {
     expect_text deterministic
     expect_text abs:0.001
 }
+
+@test "shards of two parcels keep the bound and the same bits, in both forms and at rest" {
+    for when in everywhere auto; do
+        run -0 srun -N 2 -n 2 --iccl-compress-when=$when "$ICCL_BUILD/bin/iccl-bench" all_reduce \
+            --compress rel:1e-3,lossless --sizes 1028K,3M -n 3 -w 3 --batches 1 --json
+        grep -v '^iccl: ' <<<"$output" | jq -e '[.rows[].out_of_place.wrong] == [0, 0, 0, 0]'
+    done
+}

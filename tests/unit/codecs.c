@@ -8,6 +8,7 @@
 #include "devices/cpu/codecs/builtin.h"
 #include "devices/cpu/codecs/codec.h"
 #include "devices/cpu/codecs/loops.h"
+#include "devices/cpu/codecs/rice.h"
 #include "tests/reference/reference.h"
 #include "tests/unit/unit.h"
 
@@ -139,6 +140,85 @@ TEST(abs_keeps_its_bound)
     check_bound("abs:1", 2000, 2);
 }
 
+/* Noise of -1, 0 and 1, added up along each axis, which the Lorenzo predictor undoes. */
+static struct block make_cube(infinicclDataType_t type, size_t row, size_t rows, size_t count)
+{
+    struct block b = make(type, SPARSE, count);
+    const size_t strides[] = {1, row, row * rows, SIZE_MAX};
+    double *values = malloc(count * sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = (double)below(3) - 1;
+    for (size_t axis = 0; axis < 3; axis++)
+        for (size_t i = 0; i < count; i++)
+            values[i] += i % strides[axis + 1] >= strides[axis] ? values[i - strides[axis]] : 0;
+    for (size_t i = 0; i < count; i++)
+        reference_store(type, b.data, i, reference_encode(type, values[i]));
+    free(values);
+    return b;
+}
+
+static struct block make_any(int round)
+{
+    const infinicclDataType_t type = infinicclFloat16 + round % 4;
+    const size_t count = 1 + below(round % 5 ? 3000 : 12000);
+    return round % 7 ? make(type, round / 4 % SHAPES, count)
+                     : make_cube(type, 16 + below(40), 2 + below(20), count);
+}
+
+/* So the strong form keeps the bound too. One codec keeps its strides from block to block. */
+TEST(both_forms_decode_to_what_the_sender_adopts)
+{
+    struct iccl_codec *sender = must_open("abs:1"), *receiver = must_open("abs:1");
+    for (int round = 0; round < 1000; round++) {
+        struct block b = make_any(round);
+        double bound = below(20) ? b.scale * exp2(-(double)below(34) + uniform() - 1) : 0;
+        char *adopted = memcpy(malloc(b.bytes), b.data, b.bytes);
+        assert_int_equal(
+            iccl_codec_adopt(sender, b.type, adopted, b.count, bound, NULL, 0, adopted), 0);
+        for (int form = ICCL_FORM_FAST; form <= ICCL_FORM_STRONG; form++) {
+            iccl_codec_set_form(sender, form);
+            size_t bytes = iccl_codec_encode(sender, b.type, b.data, b.count, bound, b.frame);
+            if (!bytes)
+                continue;
+            assert_int_equal(
+                iccl_codec_decode(receiver, b.type, b.frame, bytes, b.decoded, b.count), 0);
+            assert_memory_equal(b.decoded, adopted, b.bytes);
+        }
+        free(adopted);
+        discard(&b);
+    }
+    iccl_codec_close(sender);
+    iccl_codec_close(receiver);
+}
+
+TEST(the_strong_form_is_shorter)
+{
+    for (int round = 0; round < 4 * (MASKED + 1); round++) {
+        struct iccl_codec *codec = must_open("abs:1");
+        struct block b = make(infinicclFloat16 + round % 4, round / 4, 20000);
+        double fast = round_trip(codec, &b, b.scale / 100);
+        iccl_codec_set_form(codec, ICCL_FORM_STRONG);
+        assert_true(round_trip(codec, &b, b.scale / 100) > 1.03 * fast);
+        discard(&b);
+        iccl_codec_close(codec);
+    }
+}
+
+/* Either may predict better alone. The first block has neither, and one would not gain so much. */
+TEST(the_strong_form_finds_rows_and_planes)
+{
+    for (int round = 0; round < 8; round++) {
+        struct iccl_codec *codec = must_open("abs:1");
+        struct block b = make_cube(infinicclFloat32, 40 + below(40), 20 + below(40), 131072);
+        iccl_codec_set_form(codec, ICCL_FORM_STRONG);
+        double first = round_trip(codec, &b, 0);
+        assert_true(round_trip(codec, &b, 0) > 2.2 * first);
+        assert_within(&b, 0);
+        discard(&b);
+        iccl_codec_close(codec);
+    }
+}
+
 TEST(zfp_keeps_its_bound)
 {
 #ifdef HAVE_ZFP
@@ -171,6 +251,22 @@ TEST(rel_follows_the_range_without_fill_values)
         discard(&b);
     }
     assert_true(iccl_codec_bound(codec, infinicclFloat32, NULL, 0, 1) == 0);
+    iccl_codec_close(codec);
+}
+
+TEST(rel_sees_a_single_extreme_anywhere)
+{
+    struct iccl_codec *codec = must_open("rel:0.25");
+    for (int round = 0; round < 200; round++) {
+        struct block b =
+            make(infinicclFloat16 + round % 4, HOLES, 2 + below(round % 3 ? 70 : 5000));
+        const double end = b.type == infinicclBFloat16 ? 0x1p21 : 0x1p8;
+        const size_t low = below(b.count), high = (low + 1 + below(b.count - 1)) % b.count;
+        reference_store(b.type, b.data, low, reference_encode(b.type, -end));
+        reference_store(b.type, b.data, high, reference_encode(b.type, 4 * end));
+        assert_true(iccl_codec_bound(codec, b.type, b.data, b.count, 1) == end);
+        discard(&b);
+    }
     iccl_codec_close(codec);
 }
 
@@ -260,27 +356,35 @@ TEST(lossy_codecs_decline_the_8_bit_floats)
     }
 }
 
+static void assert_same_bits(const infinicclCodec *codec, void *fastest, void *portable,
+                             struct block b)
+{
+    double bound = b.scale * exp2(-(double)below(28));
+    size_t bytes = codec->encode(fastest, b.type, b.data, b.count, bound, b.frame, b.bytes);
+    assert_int_equal(codec->encode(portable, b.type, b.data, b.count, bound, b.decoded, b.bytes),
+                     bytes);
+    if (bytes) {
+        assert_memory_equal(b.frame, b.decoded, bytes);
+        assert_int_equal(codec->decode(fastest, b.type, b.frame, bytes, b.data, b.count), 0);
+        assert_int_equal(codec->decode(portable, b.type, b.frame, bytes, b.decoded, b.count), 0);
+        assert_memory_equal(b.data, b.decoded, b.bytes);
+    }
+    discard(&b);
+}
+
 TEST(every_instruction_set_gives_the_same_bits)
 {
     const infinicclCodec *const codecs[] = {&iccl_codec_grid, &iccl_codec_int8, &iccl_codec_int4};
     void *portable = (void *)&iccl_codec_loops_portable, *fastest;
     iccl_codec_loops_open("", &fastest, NULL);
-    for (int round = 0; round < 12 * 4 * SHAPES; round++) {
-        const infinicclCodec *codec = codecs[round % 3];
-        struct block b = make(infinicclFloat16 + round % 4, round / 12 % SHAPES, 1 + below(3000));
-        double bound = b.scale * exp2(-(double)below(28));
-        size_t bytes = codec->encode(fastest, b.type, b.data, b.count, bound, b.frame, b.bytes);
-        assert_int_equal(
-            codec->encode(portable, b.type, b.data, b.count, bound, b.decoded, b.bytes), bytes);
-        if (bytes) {
-            assert_memory_equal(b.frame, b.decoded, bytes);
-            assert_int_equal(codec->decode(fastest, b.type, b.frame, bytes, b.data, b.count), 0);
-            assert_int_equal(codec->decode(portable, b.type, b.frame, bytes, b.decoded, b.count),
-                             0);
-            assert_memory_equal(b.data, b.decoded, b.bytes);
-        }
-        discard(&b);
-    }
+    for (int round = 0; round < 12 * 4 * SHAPES; round++)
+        assert_same_bits(codecs[round % 3], fastest, portable,
+                         make(infinicclFloat16 + round % 4, round / 12 % SHAPES, 1 + below(3000)));
+    struct iccl_rice *rices[] = {iccl_rice_make(fastest), iccl_rice_make(portable)};
+    for (int round = 0; round < 300; round++)
+        assert_same_bits(&iccl_codec_grid_strong, rices[0], rices[1], make_any(round));
+    free(rices[0]);
+    free(rices[1]);
 }
 
 static void assert_refused(struct iccl_codec *codec, const struct block *b,
@@ -290,10 +394,11 @@ static void assert_refused(struct iccl_codec *codec, const struct block *b,
                      infinicclRemoteError);
 }
 
-TEST(every_cut_and_every_flipped_bit_is_an_error)
+static void check_damage(enum iccl_codec_form form)
 {
     struct iccl_codec *codec = must_open("abs:1"), *other = must_open("int8");
     struct block b = make(infinicclBFloat16, HOLES, 1500);
+    iccl_codec_set_form(codec, form);
     size_t bytes = iccl_codec_encode(codec, b.type, b.data, b.count, 1e4, b.frame);
     assert_true(bytes > 0);
     for (size_t bit = 0; bit < 8 * bytes; bit++) {
@@ -311,6 +416,12 @@ TEST(every_cut_and_every_flipped_bit_is_an_error)
     discard(&b);
     iccl_codec_close(codec);
     iccl_codec_close(other);
+}
+
+TEST(every_cut_and_every_flipped_bit_is_an_error)
+{
+    check_damage(ICCL_FORM_FAST);
+    check_damage(ICCL_FORM_STRONG);
 }
 
 TEST(the_sample_plugin_works)
@@ -343,9 +454,13 @@ int main(int argc, char **argv)
     seed = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(abs_keeps_its_bound),
+        cmocka_unit_test(both_forms_decode_to_what_the_sender_adopts),
+        cmocka_unit_test(the_strong_form_is_shorter),
+        cmocka_unit_test(the_strong_form_finds_rows_and_planes),
         cmocka_unit_test(zfp_keeps_its_bound),
         cmocka_unit_test(sz3_keeps_its_bound_or_says_what_to_install),
         cmocka_unit_test(rel_follows_the_range_without_fill_values),
+        cmocka_unit_test(rel_sees_a_single_extreme_anywhere),
         cmocka_unit_test(int8_and_int4_have_small_errors),
         cmocka_unit_test(lossless_is_exact_for_every_type),
         cmocka_unit_test(exponent_is_exact_for_floats_and_declines_the_rest),

@@ -17,8 +17,10 @@ tests_unit_kernels_test_LDADD = $(UNIT_LDADD) tests/reference/libreference.la
 endif
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/codecs.test
-TESTS += tests/unit/codecs.test
+check_PROGRAMS += tests/unit/codecs.test tests/unit/compression_policy.test
+TESTS += tests/unit/codecs.test tests/unit/compression_policy.test
+tests_unit_compression_policy_test_SOURCES = tests/unit/compression_policy.c
+tests_unit_compression_policy_test_LDADD = $(UNIT_LDADD)
 tests_unit_codecs_test_SOURCES = tests/unit/codecs.c
 tests_unit_codecs_test_LDADD = $(UNIT_LDADD) tests/reference/libreference.la
 endif

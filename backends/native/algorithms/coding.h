@@ -51,8 +51,10 @@ static inline void iccl_plan_seal(struct iccl_plan *plan, const char *from, char
 }
 
 /*
- * A send whose receiver only copies. With a parcel, that goes to another node in its place. A longer
- * send goes on with the next parcel, which may be sealed later in the wave, while the first travels.
+ * A send whose receiver only copies. With a parcel, that goes to another node in its place. A
+ * longer send goes on with the next parcel, which may be sealed later in the wave, while the first
+ * travels. That is in time, since a link posts one fragment for each pass of the engine over the
+ * wave.
  */
 static inline void iccl_plan_deliver(struct iccl_plan *plan, int peer, const char *from,
                                      size_t bytes, struct iccl_parcel *parcel)

@@ -170,8 +170,8 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
                 iccl_plan_deliver(plan, peer, from, bytes, bytes ? parcel : NULL);
         }
         if (parcel && sealed < mine.count * walk->size)
-            iccl_plan_seal(plan, from + sealed, from + sealed, mine.count * walk->size - sealed, 0.5,
-                           parcel + 1);
+            iccl_plan_seal(plan, from + sealed, from + sealed, mine.count * walk->size - sealed,
+                           0.5, parcel + 1);
     }
     bool wanted = wants_result(walk, depth, plan->layout->rank);
     for (int owner = 0; owner < level->owners; owner++) {
@@ -200,7 +200,8 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
         if (walk->tree->depth > 1)
             per_owner *= nodes;
         else if (bytes <= 2 * tuning->wave) /* as below, since the codec may be resting */
-            per_owner = iccl_max(per_owner, iccl_min(tuning->wave / 2 / nodes, 2 * ICCL_PARCEL_BYTES));
+            per_owner =
+                iccl_max(per_owner, iccl_min(tuning->wave / 2 / nodes, 2 * ICCL_PARCEL_BYTES));
     } else if (shallow) {
         walk->tree = &layout->shallow;
         walk->replicate_from = 0;

@@ -1,6 +1,7 @@
 /*
  * The autocorrelation of the slopes' signs, from a sample, is cheap enough to take at every lag.
- * The lags where it is highest are then tried as rows, and the row's multiples as planes.
+ * The lags where it is highest are then tried as strides. The best may be a row or a plane, so
+ * its multiples and its divisors are tried as the other.
  */
 #include "devices/cpu/codecs/stride.h"
 
@@ -105,8 +106,8 @@ static struct iccl_strides best_of(const struct search *search, struct iccl_stri
     return known;
 }
 
-static size_t find_row(const struct search *search, size_t known,
-                       struct iccl_stride_scratch *scratch)
+static size_t find_stride(const struct search *search, size_t known,
+                          struct iccl_stride_scratch *scratch)
 {
     const size_t seen = iccl_min(search->count, sizeof scratch->signs);
     const size_t lags = iccl_min(seen / 2 / LAGS * LAGS, ICCL_ROW_MOST);
@@ -129,12 +130,12 @@ static size_t find_row(const struct search *search, size_t known,
     return best_of(search, (struct iccl_strides){known, 0}, others, CANDIDATES).row;
 }
 
-/* The multiple of the row that does best on the roughest of some pieces in the block's later half.
+/* The pair with `stride` that does best on the roughest of some pieces in the block's later half.
  */
-static size_t guess_plane(const struct search *search, size_t row)
+static struct iccl_strides pair_with(const struct search *search, size_t stride)
 {
     const size_t piece = ICCL_CHUNK / 2, half = search->count / 2;
-    size_t first = half, plane = 0;
+    size_t first = half;
     uint32_t most = 0, least = UINT32_MAX;
     for (size_t i = 0; i < TRIED_CHUNKS; i++) {
         size_t at = half + (half - piece) * i / TRIED_CHUNKS;
@@ -142,14 +143,19 @@ static size_t guess_plane(const struct search *search, size_t row)
         first = cost > most ? at : first;
         most = iccl_max(most, cost);
     }
-    for (size_t rows = 2; rows <= MOST_ROWS && (rows + 1) * row <= iccl_min(half, UINT16_MAX);
-         rows++) {
-        uint32_t cost = cost_at(search, first, piece, (struct iccl_strides){row, rows * row},
-                                ICCL_PREDICTORS / 2);
-        plane = cost < least ? rows * row : plane;
-        least = iccl_min(least, cost);
+    struct iccl_strides best = {stride, 0};
+    for (size_t rows = 2; rows <= MOST_ROWS; rows++) {
+        const struct iccl_strides pairs[] = {{stride, rows * stride}, {stride / rows, stride}};
+        for (const struct iccl_strides *pair = pairs; pair < pairs + ICCL_LENGTH(pairs); pair++) {
+            if (pair->row < ICCL_STRIDE_LEAST || pair->row * rows != pair->plane ||
+                pair->row + pair->plane > iccl_min(half, UINT16_MAX))
+                continue;
+            uint32_t cost = cost_at(search, first, piece, *pair, ICCL_PREDICTORS - ICCL_ORDERS);
+            best = cost < least ? *pair : best;
+            least = iccl_min(least, cost);
+        }
     }
-    return plane;
+    return best;
 }
 
 struct iccl_strides iccl_strides_find(const struct iccl_codec_loops *loops, const uint32_t *points,
@@ -157,9 +163,9 @@ struct iccl_strides iccl_strides_find(const struct iccl_codec_loops *loops, cons
                                       struct iccl_stride_scratch *scratch)
 {
     const struct search search = {loops, points, count};
-    const size_t row = find_row(&search, known.row, scratch);
-    if (!row)
+    const size_t stride = find_stride(&search, known.row, scratch);
+    if (!stride)
         return known;
-    const struct iccl_strides others[] = {{row, 0}, {row, guess_plane(&search, row)}};
+    const struct iccl_strides others[] = {{stride, 0}, pair_with(&search, stride)};
     return best_of(&search, known, others, ICCL_LENGTH(others));
 }
