@@ -64,5 +64,5 @@ check_LTLIBRARIES += contrib/measure/libstartup.la
 contrib_measure_libstartup_la_SOURCES = contrib/measure/startup_mpi.c
 contrib_measure_libstartup_la_CPPFLAGS = $(AM_CPPFLAGS) $(OMPI_CFLAGS)
 endif
-EXTRA_DIST += contrib/measure/applications contrib/measure/run \
+EXTRA_DIST += contrib/measure/applications contrib/measure/compression contrib/measure/run \
 	$(wildcard $(srcdir)/contrib/measure/*.py)

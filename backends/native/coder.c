@@ -87,7 +87,7 @@ static double find_bound(struct iccl_coder *coder, infinicclDataType_t type, con
                          size_t count, double spread)
 {
     const uint64_t start = iccl_now();
-    if (!is_forced(coder) && !iccl_compression_policy_wants_bound(&coder->policy, start))
+    if (!is_forced(coder) && start < coder->rests_until)
         return NAN;
     uint64_t since = iccl_meter_start();
     double bound = iccl_codec_bound(coder->codec, type, data, count, spread);
@@ -195,6 +195,7 @@ size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step,
     struct iccl_compression_policy *policy = &coder->policy;
     const uint64_t now = iccl_now();
     announce(coder);
+    coder->rests_until = iccl_compression_policy_rests_until(policy);
     if (!bytes || isnan(step->bound) ||
         !(is_forced(coder) || iccl_compression_policy_wants_codec(policy, bytes, now)))
         return 0;
@@ -209,6 +210,7 @@ size_t iccl_coder_encode(struct iccl_coder *coder, const struct iccl_step *step,
         made = encode_in(coder, ICCL_FORM_STRONG, step, from, bytes, frame);
         iccl_compression_policy_compared(policy, &fast, &made);
     }
+    coder->rests_until = iccl_compression_policy_rests_until(policy);
     coder->bytes += bytes;
     coder->wire_bytes += made.wire_bytes;
     return made.wire_bytes < bytes ? made.wire_bytes : 0;

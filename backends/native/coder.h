@@ -17,8 +17,9 @@ struct iccl_coder {
     struct iccl_compression_policy policy;
     double
         bound; /* on the result of the running collective; negative: for each message; NaN: rest */
-    uint64_t setup;     /* the time spent on bounds since the policy was last told */
-    unsigned announced; /* a bit for each choice that has been logged */
+    uint64_t setup;       /* the time spent on bounds since the policy was last told */
+    uint64_t rests_until; /* the policy's word, for those who do not hold the network's lock */
+    unsigned announced;   /* a bit for each choice that has been logged */
     unsigned pieces;
     bool noticed;               /* all ranks have been in an approximated call */
     uint64_t bytes, wire_bytes; /* offered for compression, and what they came to */

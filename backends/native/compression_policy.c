@@ -77,16 +77,20 @@ void iccl_compression_policy_link_timed(struct iccl_compression_policy *policy, 
         policy->next_probe = 0;
 }
 
-bool iccl_compression_policy_wants_bound(const struct iccl_compression_policy *policy, uint64_t now)
+/* Beside a slow link a bound costs nothing, and a later part of the call may well compress. */
+uint64_t iccl_compression_policy_rests_until(const struct iccl_compression_policy *policy)
 {
-    return iccl_compression_policy_pays(policy) || now >= policy->next_trial;
+    return iccl_compression_policy_pays(policy) ||
+                   iccl_compression_policy_link_cost(policy) > SLOW_LINK_COST
+               ? 0
+               : policy->next_bound;
 }
 
 bool iccl_compression_policy_wants_codec(const struct iccl_compression_policy *policy, size_t bytes,
                                          uint64_t now)
 {
     return !iccl_compression_policy_wants_probe(policy, bytes, now) &&
-           iccl_compression_policy_wants_bound(policy, now);
+           (iccl_compression_policy_pays(policy) || now >= policy->next_trial);
 }
 
 static void blend(double *mean, double sample, double weight)
@@ -120,8 +124,8 @@ void iccl_compression_policy_codec_timed(struct iccl_compression_policy *policy,
     blend(&policy->wire_share,
           (double)encoding->wire_bytes / bytes / (strong ? policy->strong_share : 1), weight);
     policy->rest = iccl_compression_policy_pays(policy) ? 0 : iccl_min(4 * policy->rest + 4, REST);
-    policy->next_trial =
-        encoding->end + (uint64_t)(policy->rest * (2 * bytes * policy->codec_cost + (double)setup));
+    policy->next_trial = encoding->end + (uint64_t)(policy->rest * 2 * bytes * policy->codec_cost);
+    policy->next_bound = iccl_max(policy->next_bound, policy->next_trial + policy->rest * setup);
 }
 
 bool iccl_compression_policy_wants_comparison(const struct iccl_compression_policy *policy,

@@ -19,7 +19,7 @@ struct iccl_compression_policy {
     unsigned rest;                 /* of the codec, in trials; it grows while they fail */
     double codec_cost, wire_share; /* of encoding the fast form; the frame's size over the data's */
     double strong_cost, strong_share; /* as multiples of those two, on the same data */
-    uint64_t next_probe, next_trial, next_comparison;
+    uint64_t next_probe, next_trial, next_bound, next_comparison;
 };
 
 /* One piece that was given to the codec. */
@@ -37,9 +37,8 @@ void iccl_compression_policy_probe_sent(struct iccl_compression_policy *policy, 
 void iccl_compression_policy_link_timed(struct iccl_compression_policy *policy, size_t bytes,
                                         uint64_t duration);
 
-/* Whether the codec pays or is due for a trial, so that a bound is worth working out. */
-bool iccl_compression_policy_wants_bound(const struct iccl_compression_policy *policy,
-                                         uint64_t now);
+/* Until when a call had better not even work out its bound, and travel as it is. */
+uint64_t iccl_compression_policy_rests_until(const struct iccl_compression_policy *policy);
 bool iccl_compression_policy_wants_codec(const struct iccl_compression_policy *policy, size_t bytes,
                                          uint64_t now);
 /* `setup` is the time spent on bounds since the last piece. */

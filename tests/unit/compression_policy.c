@@ -121,16 +121,20 @@ TEST(losing_the_cpu_once_changes_nothing)
     }
 }
 
-TEST(a_costly_bound_makes_trials_rarer)
+TEST(a_costly_bound_is_rarely_worked_out_unless_the_link_is_slow)
 {
-    struct sender sender = at_gbit(25);
-    per_mille(&sender, PLAIN);
-    struct iccl_encoding trial = encode(&sender, ICCL_FORM_FAST);
-    iccl_compression_policy_codec_timed(&sender.policy, &trial, ICCL_SECOND / 10);
-    assert_false(
-        iccl_compression_policy_wants_bound(&sender.policy, sender.now + 10 * ICCL_SECOND));
-    assert_true(
-        iccl_compression_policy_wants_bound(&sender.policy, sender.now + 100 * ICCL_SECOND));
+    for (int slow = 0; slow < 2; slow++) {
+        struct sender sender = at_gbit(slow ? 1 : 25);
+        sender.shares[ICCL_FORM_FAST] = sender.shares[ICCL_FORM_STRONG] = 1;
+        per_mille(&sender, PLAIN);
+        struct iccl_encoding trial = encode(&sender, ICCL_FORM_FAST);
+        iccl_compression_policy_codec_timed(&sender.policy, &trial, ICCL_SECOND / 10);
+        uint64_t until = iccl_compression_policy_rests_until(&sender.policy);
+        if (slow)
+            assert_int_equal(until, 0);
+        else
+            assert_in_range(until - sender.now, 10 * ICCL_SECOND, 100 * ICCL_SECOND);
+    }
 }
 
 int main(void)
@@ -140,7 +144,7 @@ int main(void)
         cmocka_unit_test(the_choice_follows_the_data),
         cmocka_unit_test(a_link_that_changes_is_followed),
         cmocka_unit_test(losing_the_cpu_once_changes_nothing),
-        cmocka_unit_test(a_costly_bound_makes_trials_rarer),
+        cmocka_unit_test(a_costly_bound_is_rarely_worked_out_unless_the_link_is_slow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
