@@ -157,7 +157,7 @@ static void announce(struct iccl_coder *coder)
     const bool strong = pays && iccl_compression_policy_form(policy) == ICCL_FORM_STRONG;
     const double link = iccl_compression_policy_link_cost(policy);
     const unsigned choice = 1U << (pays + strong);
-    if (!link || !policy->codec_cost || coder->announced & choice)
+    if (!iccl_compression_policy_has_decided(policy) || coder->announced & choice)
         return;
     coder->announced |= choice;
     iccl_log(news(coder),

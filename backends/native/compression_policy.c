@@ -9,7 +9,7 @@
 #define REST 400
 #define SAMPLES 3
 #define SLOW_LINK_COST 2 /* 4 Gbit/s */
-#define MOST_TIME 0.8    /* of the plain time, as a probe errs on the slow side */
+#define MOST_TIME 0.9    /* of the plain time, for the codec to be used */
 
 double iccl_compression_policy_link_cost(const struct iccl_compression_policy *policy)
 {
@@ -22,18 +22,20 @@ double iccl_compression_policy_link_cost(const struct iccl_compression_policy *p
 }
 
 /*
- * A byte's time in a form. Decoding is taken to cost what encoding does. A slow link works while
- * the codec does, but for the ends of each message. A fast one costs CPU time, so nothing overlaps,
- * and even the passes that find a bound and adopt a value count: together, about one more encoding.
+ * A byte's time in a form. Decoding is taken to cost what encoding does, and the link works while
+ * the codec does, but for the ends of each message. Beside a fast link every pass over memory
+ * counts: to find a bound, to adopt a value, and to decode into a buffer that the cache does not
+ * hold.
  */
 static double time_in(const struct iccl_compression_policy *policy, enum iccl_codec_form form)
 {
     const bool strong = form == ICCL_FORM_STRONG;
     const double link = iccl_compression_policy_link_cost(policy);
-    const double coding = 2 * policy->codec_cost * (strong ? policy->strong_cost : 1);
+    const double passes =
+        2 * (strong ? policy->strong_cost : 1) + (link > SLOW_LINK_COST ? 0 : 1.5);
+    const double coding = passes * policy->codec_cost;
     const double moving = link * policy->wire_share * (strong ? policy->strong_share : 1);
-    return link > SLOW_LINK_COST ? fmax(coding, moving) + fmin(coding, moving) / 4
-                                 : coding + moving + policy->codec_cost;
+    return fmax(coding, moving) + fmin(coding, moving) / 4;
 }
 
 enum iccl_codec_form iccl_compression_policy_form(const struct iccl_compression_policy *policy)
@@ -44,10 +46,15 @@ enum iccl_codec_form iccl_compression_policy_form(const struct iccl_compression_
                : ICCL_FORM_FAST;
 }
 
+bool iccl_compression_policy_has_decided(const struct iccl_compression_policy *policy)
+{
+    return policy->samples >= SAMPLES && policy->timings >= SAMPLES;
+}
+
 bool iccl_compression_policy_pays(const struct iccl_compression_policy *policy)
 {
     double link = iccl_compression_policy_link_cost(policy);
-    return !link || policy->timings < SAMPLES ||
+    return !iccl_compression_policy_has_decided(policy) ||
            time_in(policy, iccl_compression_policy_form(policy)) < MOST_TIME * link;
 }
 
@@ -115,16 +122,22 @@ void iccl_compression_policy_codec_timed(struct iccl_compression_policy *policy,
     const bool strong = encoding->form == ICCL_FORM_STRONG && policy->comparisons;
     const double bytes = (double)encoding->bytes;
     const double cost = duration(encoding) / bytes / (strong ? policy->strong_cost : 1);
-    /* A rare trial counts more. */
-    const double weight = iccl_compression_policy_pays(policy) ? 0.125 : 0.5;
-    if (policy->timings < SAMPLES) /* the first fault their memory in */
+    /* A trial takes a few pieces and keeps the best time, as the first finds the caches cold. */
+    if (!iccl_compression_policy_pays(policy))
+        policy->timings = 0;
+    const bool is_trial = policy->timings < SAMPLES;
+    if (is_trial)
         policy->codec_cost = policy->timings++ ? fmin(policy->codec_cost, cost) : cost;
     else
-        blend_cost(&policy->codec_cost, cost, weight);
+        blend_cost(&policy->codec_cost, cost, 0.125);
     blend(&policy->wire_share,
-          (double)encoding->wire_bytes / bytes / (strong ? policy->strong_share : 1), weight);
-    policy->rest = iccl_compression_policy_pays(policy) ? 0 : iccl_min(4 * policy->rest + 4, REST);
-    policy->next_trial = encoding->end + (uint64_t)(policy->rest * 2 * bytes * policy->codec_cost);
+          (double)encoding->wire_bytes / bytes / (strong ? policy->strong_share : 1),
+          is_trial ? 0.5 : 0.125);
+    if (!iccl_compression_policy_pays(policy))
+        policy->rest = iccl_min(4 * policy->rest + 4, REST);
+    else if (!is_trial)
+        policy->rest = 0;
+    policy->next_trial = encoding->end + (uint64_t)(policy->rest * 4 * bytes * policy->codec_cost);
     policy->next_bound = iccl_max(policy->next_bound, policy->next_trial + policy->rest * setup);
 }
 

@@ -52,7 +52,9 @@ void iccl_compression_policy_compared(struct iccl_compression_policy *policy,
                                       const struct iccl_encoding *fast,
                                       const struct iccl_encoding *strong);
 
-/* True until there is a reason to think otherwise. */
+/* False at first, and during a trial of the codec. */
+bool iccl_compression_policy_has_decided(const struct iccl_compression_policy *policy);
+/* True also while it has not decided. */
 bool iccl_compression_policy_pays(const struct iccl_compression_policy *policy);
 /* The fast one until there is a reason for the other. */
 enum iccl_codec_form iccl_compression_policy_form(const struct iccl_compression_policy *policy);

@@ -76,7 +76,7 @@ TEST(the_choice_follows_the_link)
     static const struct {
         double rate;
         enum choice choice;
-    } cases[] = {{0.1, STRONG}, {1, STRONG}, {3.5, FAST}, {6, FAST}, {20, PLAIN}, {200, PLAIN}};
+    } cases[] = {{0.1, STRONG}, {1, STRONG}, {5, FAST}, {10, FAST}, {20, PLAIN}, {200, PLAIN}};
     for (size_t i = 0; i < ICCL_LENGTH(cases); i++) {
         struct sender sender = at_gbit(cases[i].rate);
         assert_in_range(per_mille(&sender, cases[i].choice), 970, 999);
@@ -127,8 +127,12 @@ TEST(a_costly_bound_is_rarely_worked_out_unless_the_link_is_slow)
         struct sender sender = at_gbit(slow ? 1 : 25);
         sender.shares[ICCL_FORM_FAST] = sender.shares[ICCL_FORM_STRONG] = 1;
         per_mille(&sender, PLAIN);
-        struct iccl_encoding trial = encode(&sender, ICCL_FORM_FAST);
-        iccl_compression_policy_codec_timed(&sender.policy, &trial, ICCL_SECOND / 10);
+        uint64_t setup = ICCL_SECOND / 10;
+        do {
+            struct iccl_encoding trial = encode(&sender, ICCL_FORM_FAST);
+            iccl_compression_policy_codec_timed(&sender.policy, &trial, setup);
+            setup = 0;
+        } while (!iccl_compression_policy_has_decided(&sender.policy));
         uint64_t until = iccl_compression_policy_rests_until(&sender.policy);
         if (slow)
             assert_int_equal(until, 0);
