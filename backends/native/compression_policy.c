@@ -11,14 +11,13 @@
 #define SLOW_LINK_COST 2 /* 4 Gbit/s */
 #define MOST_TIME 0.9    /* of the plain time, for the codec to be used */
 
+/* A busy CPU makes a fast link's probes slower. A shaper's burst makes a slow link's faster. */
 double iccl_compression_policy_link_cost(const struct iccl_compression_policy *policy)
 {
     if (policy->samples < SAMPLES)
         return 0;
-    double least = policy->link_costs[0];
-    for (size_t i = 1; i < iccl_min(policy->samples, ICCL_LENGTH(policy->link_costs)); i++)
-        least = policy->link_costs[i] < least ? policy->link_costs[i] : least;
-    return least;
+    return policy->link_least > SLOW_LINK_COST ? fmin(policy->link_most, 2 * policy->link_least)
+                                               : policy->link_least;
 }
 
 /*
@@ -78,10 +77,16 @@ void iccl_compression_policy_link_timed(struct iccl_compression_policy *policy, 
                                         uint64_t duration)
 {
     const double cost = (double)(duration + 1) / (double)bytes;
-    policy->link_costs[policy->samples++ % ICCL_LENGTH(policy->link_costs)] = cost;
     /* A delay, or a link that has become slower: the next probes tell which. */
-    if (policy->samples >= SAMPLES && cost > 4 * iccl_compression_policy_link_cost(policy))
+    policy->late = policy->samples && cost > 4 * policy->link_least ? policy->late + 1 : 0;
+    if (!policy->samples++ || policy->late == SAMPLES) {
+        policy->link_least = policy->link_most = cost;
+        policy->late = 0;
+    }
+    if (policy->late)
         policy->next_probe = 0;
+    policy->link_least = fmin(cost, 1.01 * policy->link_least);
+    policy->link_most = fmax(cost, 0.95 * policy->link_most);
 }
 
 /* Beside a slow link a bound costs nothing, and a later part of the call may well compress. */

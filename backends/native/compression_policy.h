@@ -14,7 +14,8 @@
 
 /* Starts as zeros. Costs are nanoseconds a byte. */
 struct iccl_compression_policy {
-    double link_costs[8]; /* the latest samples; the least counts, as any delay adds to one */
+    double link_least, link_most; /* of the probes; both drift towards the latest */
+    unsigned late;                /* probes in a row that took far longer than the least */
     unsigned probes, samples, timings, comparisons;
     unsigned rest;                 /* of the codec, in trials; it grows while they fail */
     double codec_cost, wire_share; /* of encoding the fast form; the frame's size over the data's */

@@ -121,6 +121,17 @@ TEST(losing_the_cpu_once_changes_nothing)
     }
 }
 
+TEST(a_link_is_judged_by_its_telling_probes)
+{
+    static const double cases[][4] = {{0.7, 0.4, 0.7, 0.4}, {8, 4.5, 4.5, 7.2}, {4.5, 90, 8, 9}};
+    for (size_t i = 0; i < ICCL_LENGTH(cases); i++) {
+        struct iccl_compression_policy policy = {0};
+        for (int probe = 0; probe < 3; probe++)
+            iccl_compression_policy_link_timed(&policy, PIECE, (uint64_t)(cases[i][probe] * PIECE));
+        assert_float_equal(iccl_compression_policy_link_cost(&policy) / cases[i][3], 1, 0.03);
+    }
+}
+
 TEST(a_costly_bound_is_rarely_worked_out_unless_the_link_is_slow)
 {
     for (int slow = 0; slow < 2; slow++) {
@@ -148,6 +159,7 @@ int main(void)
         cmocka_unit_test(the_choice_follows_the_data),
         cmocka_unit_test(a_link_that_changes_is_followed),
         cmocka_unit_test(losing_the_cpu_once_changes_nothing),
+        cmocka_unit_test(a_link_is_judged_by_its_telling_probes),
         cmocka_unit_test(a_costly_bound_is_rarely_worked_out_unless_the_link_is_slow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
