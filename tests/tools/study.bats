@@ -210,3 +210,13 @@ for line, row in zip(lines, rows):
     refuses "at least two ranks" pairs
     refuses "'fast' is not a bandwidth" pairs --min-bandwidth fast
 }
+
+@test "codecs gives both forms of rel, and a fill value widens no bound" {
+    /usr/bin/python3 -c 'import numpy as n; n.save("masked.npy", n.r_[n.arange(9001), -1e34].astype("f4"))'
+    run -0 --separate-stderr "$BENCH" codecs --data masked.npy --compress rel:1e-3,int8 --batches 1 --json
+    holds '.results | map(.codec) == ["rel:1e-3", "rel:1e-3/strong", "int8"] and
+        .[0].bound < 9 and .[1].max_abs == .[0].max_abs and .[1].ratio > .[0].ratio'
+    run -0 --separate-stderr here 2 "$BENCH" all_reduce --data masked.npy --compress rel:1e-3 "${ONCE[@]}" \
+        --sizes 36008 --data-offsets 0 --json
+    holds '.rows[0].out_of_place.bound == 9'
+}

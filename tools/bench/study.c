@@ -9,6 +9,7 @@
 #include "common/util/text.h"
 #include "common/util/types.h"
 #include "devices/cpu/codecs/codec.h"
+#include "devices/cpu/codecs/floats.h"
 #include "tools/bench/metrics.h"
 #include "tools/bench/ours.h"
 
@@ -24,8 +25,10 @@ struct iccl_study iccl_study_begin(const struct iccl_data *data, const struct ic
     double least = INFINITY, most = -INFINITY;
     for (size_t i = 0; i < count; i++) {
         double value = (double)iccl_element_value(call->type, input, i);
-        least = isfinite(value) && value < least ? value : least;
-        most = isfinite(value) && value > most ? value : most;
+        if (fabs(value) < ICCL_FLOATS_HUGE) { /* as `rel` has it: a fill value widens no bound */
+            least = fmin(least, value);
+            most = fmax(most, value);
+        }
     }
     free(input);
     struct iccl_study study = {.range = iccl_metrics_range(trial->side, least, most)};
