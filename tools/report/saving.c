@@ -8,7 +8,7 @@
  * owner also decodes what it sends.
  */
 #define CODED_BYTES (4 / 3.75)
-#define ELEMENT_COST (4 / 6.85 + 1.5 * 4 / 7.92)
+#define ELEMENT_COST (4 / 7.05 + 1.5 * 4 / 9.42)
 /* Of a call over TCP. No codec shortens it. */
 #define LATENCY (50.0 * ICCL_MICROSECOND)
 
