@@ -7,8 +7,8 @@
 
 #include "config.h"
 #include "devices/cpu/codecs/builtin.h"
-#include "devices/cpu/codecs/floats.h"
 #include "devices/cpu/codecs/frame.h"
+#include "devices/cpu/codecs/range.h"
 #include "devices/cpu/codecs/rice.h"
 
 _Static_assert(ICCL_CODEC_BLOCK_MAX == INFINICCL_CODEC_BLOCK_BYTES, "as plugins are promised");

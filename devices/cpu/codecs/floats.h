@@ -37,7 +37,4 @@ ICCL_HOST_DEVICE double iccl_floats_largest(infinicclDataType_t type)
                                        : DBL_MAX;
 }
 
-/* The range of the values below ICCL_FLOATS_HUGE. */
-double iccl_floats_range(infinicclDataType_t type, const void *data, size_t count);
-
 #endif

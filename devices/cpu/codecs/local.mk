@@ -14,7 +14,7 @@ libcore_la_SOURCES += \
 	devices/cpu/codecs/portable.c \
 	devices/cpu/codecs/outlier_filter.c devices/cpu/codecs/outlier_filter.h \
 	devices/cpu/codecs/message.c devices/cpu/codecs/message.h \
-	devices/cpu/codecs/range_loops.h \
+	devices/cpu/codecs/range.c devices/cpu/codecs/range.h devices/cpu/codecs/range_loops.h \
 	devices/cpu/codecs/rice.c devices/cpu/codecs/rice.h devices/cpu/codecs/rice_loops.h \
 	devices/cpu/codecs/stride.c devices/cpu/codecs/stride.h \
 	devices/cpu/codecs/sz3.c \

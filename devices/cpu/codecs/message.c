@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "devices/cpu/codecs/range.h"
 #include "devices/cpu/kernels/kernels.h"
 
 static size_t encode(struct iccl_codec *codec, const struct iccl_kernel_call *call,

@@ -1,4 +1,4 @@
-/* The loops of iccl_floats_range, for the including file's WIDTH and TARGET. */
+/* The loops of range.c, for the including file's WIDTH and TARGET. */
 #ifndef ICCL_CODECS_RANGE_LOOPS_H
 #define ICCL_CODECS_RANGE_LOOPS_H
 

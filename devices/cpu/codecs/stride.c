@@ -62,14 +62,14 @@ static void rank(const int16_t *scores, size_t count, size_t best[CANDIDATES])
     }
 }
 
-struct search {
+struct stride_search {
     const struct iccl_codec_loops *loops;
     const uint32_t *points;
     size_t count;
 };
 
 /* Of the best predictor, from number `from` on. */
-static uint32_t cost_at(const struct search *search, size_t first, size_t count,
+static uint32_t cost_at(const struct stride_search *search, size_t first, size_t count,
                         struct iccl_strides strides, size_t from)
 {
     uint32_t costs[ICCL_PREDICTORS], least = UINT32_MAX;
@@ -80,7 +80,7 @@ static uint32_t cost_at(const struct search *search, size_t first, size_t count,
 }
 
 /* Over chunks from all parts of the block, so a long stride pays for the points with none above. */
-static uint64_t cost_with(const struct search *search, struct iccl_strides strides)
+static uint64_t cost_with(const struct stride_search *search, struct iccl_strides strides)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < TRIED_CHUNKS; i++) {
@@ -91,7 +91,7 @@ static uint64_t cost_with(const struct search *search, struct iccl_strides strid
 }
 
 /* A block that has no use for any stride is no reason to forget the known one. */
-static struct iccl_strides best_of(const struct search *search, struct iccl_strides known,
+static struct iccl_strides best_of(const struct stride_search *search, struct iccl_strides known,
                                    const struct iccl_strides *others, size_t count)
 {
     uint64_t least = cost_with(search, known);
@@ -106,7 +106,7 @@ static struct iccl_strides best_of(const struct search *search, struct iccl_stri
     return known;
 }
 
-static size_t find_stride(const struct search *search, size_t known,
+static size_t find_stride(const struct stride_search *search, size_t known,
                           struct iccl_stride_scratch *scratch)
 {
     const size_t seen = iccl_min(search->count, sizeof scratch->signs);
@@ -132,7 +132,7 @@ static size_t find_stride(const struct search *search, size_t known,
 
 /* The pair with `stride` that does best on the roughest of some pieces in the block's later half.
  */
-static struct iccl_strides pair_with(const struct search *search, size_t stride)
+static struct iccl_strides pair_with(const struct stride_search *search, size_t stride)
 {
     const size_t piece = ICCL_CHUNK / 2, half = search->count / 2;
     size_t first = half;
@@ -162,7 +162,7 @@ struct iccl_strides iccl_strides_find(const struct iccl_codec_loops *loops, cons
                                       size_t count, struct iccl_strides known,
                                       struct iccl_stride_scratch *scratch)
 {
-    const struct search search = {loops, points, count};
+    const struct stride_search search = {loops, points, count};
     const size_t stride = find_stride(&search, known.row, scratch);
     if (!stride)
         return known;
