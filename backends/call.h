@@ -53,8 +53,10 @@ struct iccl_call {
     struct iccl_signature signature;
     bool async; /* no caller waits for it, so any thread may advance it, and none may block in it */
     bool alone; /* outside any group, so its thread has no other call to start */
-    bool internal; /* the library's own exchange, for which no vendor's library is started */
-    bool derived;  /* it serves another call, and is started in the course of a poll */
+    /* The library's own exchange. It starts no vendor's library and follows no option, which other
+     * ranks may be changing just then. */
+    bool internal;
+    bool derived; /* it serves another call, and is started in the course of a poll */
     bool on_device[ICCL_SIDES];
     bool captured;       /* a graph is recording its stream */
     bool follows_bridge; /* in its group, so the bridge must launch it, to keep their order */

@@ -120,7 +120,7 @@ static inline infinicclResult_t plan_collective(struct iccl_native *native, stru
 {
     struct iccl_plan *plan = &native->collective.plan;
     plan->call = call;
-    plan->deterministic = native->backend.team->settings.deterministic;
+    plan->deterministic = native->backend.team->settings.deterministic && !call->internal;
     if (native->net) {
         native->times_waves = native->net->only_tcp && is_large_reduction(call);
         native->slow_link = (struct iccl_slow_link){0};

@@ -133,8 +133,7 @@ static void check_encoding(struct iccl_codec *codec, struct iccl_kernel_call cal
         range.message_count = 1;
         run_both(codec, &range, 0);
         copy(fetched, ranges[1], sizeof(double), ICCL_TO_HOST);
-        CHECK(*(double *)fetched >= *ranges[0]);
-        *ranges[0] = *(double *)fetched;
+        CHECK(*(double *)fetched == *ranges[0]);
     }
     run_both(codec, &call, budget);
     for (int i = 0; i < call.message_count; i++) {

@@ -180,6 +180,19 @@ static void ordered_on_host(void)
         CHECK(terms[1][i] == i * total() && terms[2][i - 1] == i * total() * job.size);
 }
 
+/* A quick rank starts the library while a slow one has yet to take the new option. */
+static void first_call_after_option(void)
+{
+    MUST(infinicclCommSetOption(job.comm, "timeout", "5s"));
+    for (int round = 0; round < 40; round++) {
+        infinicclComm_t part;
+        MUST(infinicclCommSplit(job.comm, 0, job.rank % 2, &part));
+        MUST(infinicclCommSetOption(part, "deterministic", "yes"));
+        check_sum(part, 16);
+        MUST(infinicclCommDestroy(part));
+    }
+}
+
 /* Rank 1's message to rank 2 is as long as a shard, and neither is the root. */
 static void message_across_reduce(void)
 {
@@ -224,6 +237,7 @@ const struct test_case codec_cases[] = {
     {"message_across_reduce", message_across_reduce},
     {"two_communicators", two_communicators},
     {"requests_in_order", requests_in_order},
+    {"first_call_after_option", first_call_after_option},
     {"traffic", traffic},
     {"request_behind_gate", request_behind_gate},
     {"grouped_on_some", grouped_on_some},

@@ -26,6 +26,7 @@ ICCL_COMPRESS=abs:0.5 suite nccl "$two" --memory device launched_codec
 ICCL_COMPRESS=lossless suite nccl "$even" --memory mixed
 ICCL_DETERMINISTIC=yes suite nccl 'nvidia nvidia nvidia' --memory mixed --seed 2
 cases nccl 'nvidia nvidia nvidia' {graph,long}_ordered ordered_on_host message_across_reduce
+cases nccl "$even" first_call_after_option
 
 ICCL_COMPRESS=int8 cases nccl "$uneven" long_sum never_blocks per_thread_stream mismatch_count
 ICCL_COMPRESS=int8 cases nccl "$two" graph_replay time_out_sum

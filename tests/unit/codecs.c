@@ -9,13 +9,11 @@
 #include "devices/cpu/codecs/codec.h"
 #include "devices/cpu/codecs/loops.h"
 #include "devices/cpu/codecs/rice.h"
-#include "tests/reference/reference.h"
+#include "tests/reference/shapes.h"
 #include "tests/unit/unit.h"
 
 #define PLUGIN "plugin:examples/.libs/codec_plugin.so"
 #define GUARD 0x5a
-
-enum shape { SMOOTH, NOISY, HOLES, MASKED, ANY_BITS, TOP_OF_TYPE, DENORMAL, SPARSE, SHAPES };
 
 struct block {
     infinicclDataType_t type;
@@ -31,46 +29,20 @@ static size_t below(size_t limit)
     return reference_random(&seed) % limit;
 }
 
-static double uniform(void)
-{
-    return (double)(reference_random(&seed) >> 11) / 0x1p52 - 1;
-}
-
 static double at(const struct block *block, const char *array, size_t index)
 {
     return reference_decode(block->type, reference_load(block->type, array, index));
 }
 
-static uint64_t element(const struct block *block, enum shape shape, size_t index)
-{
-    static const double holes[] = {NAN, INFINITY, -INFINITY, -1e34, 9.97e36};
-    uint64_t infinity = reference_encode(block->type, INFINITY);
-    double value = shape == NOISY ? uniform() : sin((double)index / 200) + uniform() / 1000;
-    if (shape == ANY_BITS)
-        return reference_random(&seed);
-    if (shape == TOP_OF_TYPE)
-        return infinity - 1 - below(8);
-    if (shape == HOLES && below(50) == 0)
-        return below(4) ? reference_encode(block->type, holes[below(ICCL_LENGTH(holes))])
-                        : infinity + 1 + below(100);
-    if (shape == MASKED && index / 300 % 3 == 1)
-        return reference_encode(block->type, -1e34);
-    return reference_encode(block->type, shape == SPARSE && below(20) ? 0 : value * block->scale);
-}
-
 static struct block make(infinicclDataType_t type, enum shape shape, size_t count)
 {
     struct block block = {.type = type, .count = count, .bytes = count * iccl_type_size(type)};
-    block.scale = shape == DENORMAL ? 100 * reference_decode(type, 1)
-                  : shape == TOP_OF_TYPE
-                      ? reference_decode(type, reference_encode(type, INFINITY) - 1)
-                  : type == infinicclBFloat16 ? 1e6
-                                              : 100;
+    block.scale = shape_scale(type, shape);
     char **arrays[] = {&block.data, &block.frame, &block.decoded};
     for (size_t i = 0; i < ICCL_LENGTH(arrays); i++)
         *arrays[i] = (char *)memset(malloc(block.bytes + 2), GUARD, block.bytes + 2) + 1;
     for (size_t i = 0; i < count; i++)
-        reference_store(type, block.data, i, element(&block, shape, i));
+        reference_store(type, block.data, i, shape_element(type, shape, i, &seed));
     return block;
 }
 
@@ -121,7 +93,8 @@ static void check_bound(const char *setting, int rounds, double least_ratio)
     struct iccl_codec *codec = must_open(setting);
     for (int round = 0; round < rounds; round++) {
         struct block b = make(infinicclFloat16 + round % 4, round / 4 % SHAPES, 1 + below(3000));
-        double bound = below(20) ? b.scale * exp2(-(double)below(30) + uniform() - 1) : 0;
+        double bound =
+            below(20) ? b.scale * exp2(-(double)below(30) + shape_uniform(&seed) - 1) : 0;
         round_trip(codec, &b, bound);
         assert_within(&b, bound);
         discard(&b);
@@ -171,7 +144,8 @@ TEST(both_forms_decode_to_what_the_sender_adopts)
     struct iccl_codec *sender = must_open("abs:1"), *receiver = must_open("abs:1");
     for (int round = 0; round < 1000; round++) {
         struct block b = make_any(round);
-        double bound = below(20) ? b.scale * exp2(-(double)below(34) + uniform() - 1) : 0;
+        double bound =
+            below(20) ? b.scale * exp2(-(double)below(34) + shape_uniform(&seed) - 1) : 0;
         char *adopted = memcpy(malloc(b.bytes), b.data, b.bytes);
         assert_int_equal(
             iccl_codec_adopt(sender, b.type, adopted, b.count, bound, NULL, 0, adopted), 0);

@@ -30,11 +30,20 @@ struct bit_cursor {
     unsigned count;
 };
 
+/* In whole words, as one that is put together in memory would stall the processor. */
 INLINE uint64_t load(const void *from, size_t bytes)
 {
     uint64_t value = 0;
-    memcpy(&value, from, bytes);
-    return le64toh(value);
+#pragma GCC unroll 4
+    for (size_t word = 8; word; word /= 2) {
+        const size_t done = bytes & ~(2 * word - 1);
+        uint64_t part = 0;
+        if (!(bytes & word))
+            continue;
+        memcpy(&part, (const char *)from + done, word);
+        value |= le64toh(part) << 8 * done;
+    }
+    return value;
 }
 
 INLINE void store(void *to, uint64_t value, size_t bytes)
