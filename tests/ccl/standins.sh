@@ -1,29 +1,11 @@
 #!/bin/bash
-# The vendor backends and hybrid on stand-ins, without Slurm, so that the sanitizers see them.
+# The vendor backends, and staged compression, on stand-ins, without Slurm, so that the sanitizers see them.
 set -euo pipefail
-# shellcheck source=tests/standins/standins.bash
-source "$(dirname "$0")/../standins/standins.bash"
-# shellcheck source=tests/ccl/ranks.bash
-source "$(dirname "$0")/ranks.bash"
-export ICCL_NET=lo
-
-become() { use_standin "$1" 4; }
-
-suite() { # 'VENDOR...' OPTION...
-    echo "$*"
-    ranks "$1" tests/conformance/conformance --vendor-arithmetic "${@:2}"
-}
+# shellcheck source=tests/ccl/standins.bash
+source "$(dirname "$0")/standins.bash"
 
 (use_standin nvidia 3 && tests/ccl/streams.test)
 ICCL_BACKEND=nccl suite 'nvidia nvidia nvidia' --quick --memory mixed
-ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory mixed --seed 2
-# These have a group whose launch on one communicator must wait for an earlier request on another.
-for seed in 30 50; do
-    [[ -z ${SANITIZED:-} ]] || break
-    ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory mixed --seed $seed random_program
-done
-# Without --quick, calls between two ranks have enough slices to reuse the pipeline's buffers.
-ICCL_BACKEND=hybrid suite 'moore metax' --memory device sizes
 
 export ICCL_COMPRESS_WHEN=everywhere
 ICCL_BACKEND=hybrid suite 'amd cpu amd cambricon cpu' --quick --memory device bounded

@@ -41,13 +41,14 @@ static void finish(void)
 static void expect(size_t place, size_t count, int from, int to, size_t first)
 {
     copy(host, out + place, count);
+    const float most = 0.001F + tolerance(1000.0F * (float)(to - from));
     float largest = 0;
     for (size_t i = 0; i < count; i++) {
         float error = -host[i];
         for (int rank = from; rank < to; rank++)
             error += wave(rank, first + i);
         error = fabsf(error);
-        CHECK(error <= 0.001F + tolerance(1000.0F * (float)(to - from)));
+        CHECK(error <= most);
         largest = error > largest ? error : largest;
     }
     CHECK(largest > 0.001F || !tolerance(1));
