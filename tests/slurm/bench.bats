@@ -82,6 +82,7 @@ teardown() {
     holds '[.slow_ends[] | [.name, .direction]] == [["n2", "receiving"]] and .slow_links == []'
 }
 
+# bats test_tags=slow
 @test "the file of --init runs as it is, in one allocation" {
     cd "$BATS_TEST_TMPDIR"
     "$BENCH" --init

@@ -28,6 +28,7 @@ expect_suite_passed() {
     [[ $output =~ [1-9][0-9]+\ passed,\ 0\ failed ]] || { echo "$output" && return 1; }
 }
 
+# bats test_tags=slow
 @test "every vendor's library passes the conformance suite on two nodes" {
     for pair in nvidia:nccl iluvatar:nccl metax:mccl moore:mccl hygon:rccl amd:rccl cambricon:cncl; do
         echo "$pair"
@@ -37,6 +38,7 @@ expect_suite_passed() {
     done
 }
 
+# bats test_tags=slow
 @test "hybrid passes it with three vendors and a CPU rank, in uneven islands" {
     VENDORS='nvidia nvidia cambricon nvidia metax metax cpu' run -0 srun --iccl-backend=hybrid \
         -N3 -n7 --gres=gpu:3 --distribution=block "${BY_RANK[@]}" "${SUITE[@]}"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The plugin's tests once more, as a user without rights on the cluster that root runs.
-# bats file_tags=long
+# bats file_tags=long,slow
 
 load helpers
 
