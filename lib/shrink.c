@@ -61,16 +61,22 @@ static uint64_t overtime(uint64_t timeout)
     return iccl_max(iccl_store_grace(timeout), iccl_min(timeout, DIAGNOSIS_TIME));
 }
 
-/* A leader waits for the time-out from its entry, and at least a grace in each of its two waits. */
+/*
+ * A leader waits for the time-out from its entry, and at least a grace in each of its two waits. A
+ * rank that has accepted soon turns to the next leader, since the first may have fallen silent
+ * after it has told only some of its decision, and those do not wait long.
+ */
 static void begin_wait(struct shrink *shrink)
 {
     const uint64_t timeout = shrink->comm->team.settings.timeout, grace = iccl_store_grace(timeout);
     const enum iccl_agreement_wait wait = shrink->agreement.wait;
-    shrink->wait =
-        iccl_timer_start(wait == ICCL_AWAITS_LEADER     ? LEADER_PATIENCE
-                         : !timeout                     ? 0
-                         : wait == ICCL_AWAITS_DECISION ? timeout + overtime(timeout) + 2 * grace
-                                                        : grace);
+    const struct iccl_vote *own = shrink->agreement.own;
+    const uint64_t for_decision =
+        2 * grace + (own->accepted == own->ballot ? 0 : timeout + overtime(timeout));
+    shrink->wait = iccl_timer_start(wait == ICCL_AWAITS_LEADER     ? LEADER_PATIENCE
+                                    : !timeout                     ? 0
+                                    : wait == ICCL_AWAITS_DECISION ? for_decision
+                                                                   : grace);
 }
 
 /*
@@ -106,6 +112,7 @@ static infinicclResult_t advance(struct shrink *shrink)
         return iccl_fail(infinicclRemoteError, "the communicator was aborted");
     for (;;) {
         const int partner = iccl_agreement_partner(agreement), ballot = agreement->own->ballot;
+        const int accepted = agreement->own->accepted;
         const enum iccl_agreement_wait wait = agreement->wait;
         ICCL_TRY(iccl_topic_poll(shrink->votes, partner));
         const bool is_late = iccl_timer_expired(&shrink->whole);
@@ -119,7 +126,8 @@ static infinicclResult_t advance(struct shrink *shrink)
         if (agreement->own->phase != ICCL_VOTING)
             return partner == ICCL_ALL_RANKS ? iccl_topic_poll(shrink->votes, partner)
                                              : infinicclSuccess;
-        if (agreement->wait != wait || agreement->own->ballot != ballot)
+        if (agreement->wait != wait || agreement->own->ballot != ballot ||
+            agreement->own->accepted != accepted)
             begin_wait(shrink);
     }
 }

@@ -153,5 +153,7 @@ void iccl_store_boot_init(struct iccl_store_boot *boot, const struct iccl_team *
         {.method = "CommShrink", .rank = team->rank, .size = team->size, .allgather = allgather},
         .team = team,
         .parent = parent};
+    /* A second time-out for the same silent rank would make this one late for the next shrink. */
+    boot->boot.timeout_after_loss = ICCL_MILLISECOND;
     memcpy(boot->boot.node, team->members[team->rank]->node, ICCL_NODE_MAX);
 }

@@ -25,6 +25,8 @@ struct iccl_boot {
     int rank, size;
     int local_rank;           /* among the ranks on this node */
     char node[ICCL_NODE_MAX]; /* the launcher's name for this node */
+    /* Unless 0, the time-out of a rank that has only a RemoteError to pass on. */
+    uint64_t timeout_after_loss;
 
     /*
      * Collective; blobs may differ in size. `*all` becomes an array of `size` blobs, in one

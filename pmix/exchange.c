@@ -47,7 +47,8 @@ infinicclResult_t iccl_boot_exchange(struct iccl_boot *boot, infinicclResult_t s
         status = wrapped ? infinicclSuccess : iccl_fail_memory();
     }
     if (status != infinicclSuccess) {
-        spread_failure(boot, timeout);
+        const bool is_brief = status == infinicclRemoteError && boot->timeout_after_loss;
+        spread_failure(boot, is_brief ? boot->timeout_after_loss : timeout);
         return status;
     }
     if (mine.bytes)

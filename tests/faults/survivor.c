@@ -9,7 +9,8 @@
  *
  * A line "SIGNAL PLACE PERCENT" on standard input has it signal itself so far into its next "split"
  * or "shrink", or into its next "recovery", which is a shrink after a failure. A loss inside a
- * shrink may fail nothing, so after a second any shrink will do.
+ * shrink may fail nothing, so after a second any shrink will do. With "SIGNAL send N" the signal
+ * comes before its Nth message to another node, counted from its next shrink.
  *
  * It prints "RANK ready", "RANK shrunk GENERATION MEMBERS", "RANK good GENERATION MICROSECONDS"
  * after a new communicator's first AllReduce, "RANK signals MICROSECONDS", and its end as rank.c.
@@ -17,6 +18,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/util/clock.h"
@@ -27,7 +31,7 @@
 #define RANKS_MAX 64
 #define FLIGHTS_MAX 8
 
-enum place { SPLIT, SHRINK, RECOVERY, PLACES };
+enum place { SPLIT, SHRINK, RECOVERY, MESSAGE, PLACES };
 
 static infinicclComm_t comm, child;
 static int generation;
@@ -39,6 +43,16 @@ static struct {
     bool ends;
 } order = {.place = PLACES};
 static uint64_t durations[PLACES] = {ICCL_MILLISECOND, ICCL_MILLISECOND, 2 * ICCL_MILLISECOND};
+static atomic_int sends_left;
+
+/* In place of the C library's, for libinfiniccl too. */
+__attribute__((visibility("default"))) ssize_t sendmsg(int fd, const struct msghdr *message,
+                                                       int flags)
+{
+    if (sends_left > 0 && --sends_left == 0)
+        raise(order.signal);
+    return syscall(SYS_sendmsg, fd, message, flags);
+}
 
 static uint64_t microseconds(void)
 {
@@ -53,7 +67,7 @@ static void obey(int alarm)
 
 static void read_order(void)
 {
-    static const char *const names[PLACES] = {"split", "shrink", "recovery"};
+    static const char *const names[PLACES] = {"split", "shrink", "recovery", "send"};
     char line[64] = "", *rest = line;
     if (number("rounds", "0") || read(STDIN_FILENO, line, sizeof line - 1) <= 0)
         return;
@@ -71,6 +85,10 @@ static void read_order(void)
 static uint64_t enter(enum place place)
 {
     read_order();
+    if (order.place == MESSAGE && place == SHRINK) {
+        sends_left = order.percent;
+        order.place = PLACES;
+    }
     const bool is_overdue =
         order.place == RECOVERY && place == SHRINK && iccl_now() - order.given > ICCL_SECOND;
     if (order.place == (int)place || is_overdue) {
