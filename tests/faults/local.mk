@@ -1,4 +1,4 @@
-# Failures, on the public API. docs/failures.md says how to run those that need a cluster.
+# Failures, on the public API. docs/testing.md says how to run those that need a cluster.
 check_PROGRAMS += tests/faults/rank
 FAULT_SOURCE_FILES = tests/faults/flight.c tests/faults/flight.h tests/faults/program.h \
 	tests/faults/round.c tests/faults/round.h
@@ -11,7 +11,7 @@ check_PROGRAMS += tests/faults/signals
 tests_faults_signals_SOURCES = tests/faults/signals.c
 tests_faults_signals_LDADD = libinfiniccl.la
 EXTRA_DIST += $(wildcard $(srcdir)/tests/faults/*.py) tests/faults/recovery \
-	docs/failures.md docs/survival.md docs/troubleshooting.md
+	docs/failures.md docs/troubleshooting.md
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/faults/threads.test

@@ -1,4 +1,4 @@
-# These need real daemons, so `make check` leaves them out. docs/minicluster.md says how to run them.
+# These need real daemons, so `make check` leaves them out. docs/testing.md says how to run them.
 EXTRA_DIST += \
 	tests/applications \
 	$(wildcard $(srcdir)/tests/containers/*) \
