@@ -30,10 +30,10 @@ saved() {
     [[ $output == *"| all_to_all | 300000 B | "* ]]
 }
 
-@test "in place, another type, and more ranks than CPUs" {
-    run -0 --separate-stderr taskset -c 0 "$BENCH" compare -n 3 --mpi ompi --in-place -d int64 \
+@test "in place and rewritten, another type, and more ranks than CPUs" {
+    run -0 --separate-stderr taskset -c 0 "$BENCH" compare -n 3 --mpi ompi --in-place --rewrite -d int64 \
         --sizes 1,24K --batches 1 --json
-    holds '.runs | length == 1 and .[0].in_place and .[0].type == "int64"'
+    holds '.runs | length == 1 and .[0].in_place and .[0].rewrite and .[0].type == "int64"'
     holds '[.cells[].size] == [8, 24576, 24, 24576, 24, 24576, 24, 24576, 8, 24576]'
 }
 
@@ -60,7 +60,14 @@ saved() {
     [[ $output == *"did not form one job"* ]]
 }
 
-@test "a cell's speed-up is the fastest peer's time over ours in that peer's run" {
+@test "a cell's speed-up is the least of those that the runs measured turn by turn" {
+    saved A 1 4 100 900 | jq '.runs[0].cells[0].speedup = 4.5 | .runs[0].cells[1].speedup = 8' >a.json
+    saved B 3 5 1 800 | jq '.runs[0].cells[0].speedup = 2 | .runs[0].cells[1].speedup = 700' >b.json
+    run -0 "$BENCH" compare a.json b.json --json
+    holds '[.cells[] | [.peer, .speedup, .iccl_us]] == [["B", 2, 3], ["A", 8, 100]] and .geomean == 4'
+}
+
+@test "in older results it is the fastest peer's time over ours in that peer's run" {
     saved 'A|<b>' 0.5 4 100 900 >a.json
     saved B 1 5 400 200 >b.json
     run -0 "$BENCH" compare a.json b.json --json
@@ -82,6 +89,8 @@ saved() {
 .runs[0].places[1].cpus = "0-1"@CPUs
 del(.runs[0].places[1])@number of ranks
 .runs[0].in_place = true@--in-place
+.runs[0].rewrite = true@--rewrite
+.runs[0].cells[1].speedup = -1@not above 0
 .runs[0].cells[1].size = 8@sizes
 .runs[0].cells[1].iccl_us = 0@not above 0
 del(.runs[0].peer)@lacks a field

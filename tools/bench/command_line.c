@@ -162,6 +162,7 @@ static bool apply_switch(int key)
                                  [FLAG_STATS] = &options.stats,
                                  [FLAG_OVERLAP] = &options.overlap,
                                  [FLAG_IN_PLACE] = &options.in_place,
+                                 [FLAG_REWRITE] = &options.rewrite,
                                  [FLAG_INTERCEPTED] = &options.intercepted,
                                  [FLAG_EVERY_RANK] = &options.every_rank,
                                  [FLAG_INIT] = &options.init,

@@ -86,6 +86,7 @@ static const struct iccl_flag flags[] = {
     {FLAG_COLLECTIVES, VERSUS, "collectives", "LIST",
      "some of the first five collectives (all five)"},
     {FLAG_IN_PLACE, VERSUS, "in-place", NULL, "use one buffer for input and output"},
+    {FLAG_REWRITE, VERSUS, "rewrite", NULL, "write the input anew before each call"},
     {FLAG_INTERCEPTED, VERSUS, "intercepted", NULL,
      "call us through MPI, under --iccl-intercept=mpi"},
     {FLAG_BATCHES, VERSUS, "batches", "N", "timed batches of each side in a cell (11)"},

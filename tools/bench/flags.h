@@ -15,6 +15,7 @@ enum iccl_flag_key {
     FLAG_MPI,
     FLAG_COLLECTIVES,
     FLAG_IN_PLACE,
+    FLAG_REWRITE,
     FLAG_INTERCEPTED,
     FLAG_BATCHES,
     FLAG_CSV,

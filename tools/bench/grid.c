@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/util/macros.h"
 #include "common/util/types.h"
@@ -42,13 +43,13 @@ static json_t *run_cell(const struct bench_grid *grid, enum iccl_collective_id i
     struct iccl_trial trials[SIDES];
     for (int side = 0; side < SIDES; side++)
         trials[side] = iccl_trial_make(&grid->sides[side], call, &grid->buffers);
-    double times[SIDES];
-    iccl_timing_duel(trials, grid->options->batches, times);
+    const struct iccl_duel duel =
+        iccl_timing_duel(trials, grid->options->batches, grid->options->rewrite);
     if (!is_right(trials[OURS]) || !is_right(trials[PEER]))
         return NULL;
-    return json_pack("{ss sI sf sf}", "collective", iccl_collectives[id].name, "size",
-                     (json_int_t)iccl_trial_bytes(&trials[OURS]), "iccl_us", times[OURS], "peer_us",
-                     times[PEER]);
+    return json_pack("{ss sI sf sf sf}", "collective", iccl_collectives[id].name, "size",
+                     (json_int_t)iccl_trial_bytes(&trials[OURS]), "iccl_us", duel.times[OURS],
+                     "peer_us", duel.times[PEER], "speedup", duel.ratio);
 }
 
 static json_t *run_cells(const struct bench_grid *grid)
@@ -70,10 +71,11 @@ static json_t *run_cells(const struct bench_grid *grid)
 static void report(const struct bench_grid *grid, json_t *places, json_t *cells)
 {
     const struct iccl_bench_options *options = grid->options;
-    json_t *runs = json_pack("[{ss ss sO ss sb si sO}]", "library", grid->sides[OURS].name, "peer",
-                             grid->sides[PEER].name, "places", places, "type",
-                             iccl_bench_type_name(options->type), "in_place", options->in_place,
-                             "batches", options->batches, "cells", cells);
+    json_t *runs =
+        json_pack("[{ss ss sO ss sb sb si sO}]", "library", grid->sides[OURS].name, "peer",
+                  grid->sides[PEER].name, "places", places, "type",
+                  iccl_bench_type_name(options->type), "in_place", options->in_place, "rewrite",
+                  options->rewrite, "batches", options->batches, "cells", cells);
     if (!runs)
         errx(EXIT_FAILURE, "the results could not be written as JSON");
     iccl_ratios_print(runs, options->json);
@@ -97,7 +99,12 @@ int iccl_grid_run(const struct iccl_bench_options *options)
              "--intercepted needs srun's --iccl-intercept=mpi, or intercept_mpi.so in LD_PRELOAD");
     /* Even the smallest cell has an element for each rank. */
     size_t least = mpi->ranks * iccl_type_size(options->type);
-    grid.buffers = iccl_buffers_make(iccl_max(options->largest_size, least), false);
+    /* They start at a page, since some MPIs copy far more slowly where malloc's own do. */
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    struct iccl_buffers blocks =
+        iccl_buffers_make(iccl_max(options->largest_size, least) + page, false);
+    grid.buffers = (struct iccl_buffers){blocks.input + -(uintptr_t)blocks.input % page,
+                                         blocks.output + -(uintptr_t)blocks.output % page, false};
 
     json_t *places = iccl_places_gather(mpi), *cells = run_cells(&grid);
     int status = cells ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -106,7 +113,7 @@ int iccl_grid_run(const struct iccl_bench_options *options)
 
     json_decref(places);
     json_decref(cells);
-    iccl_buffers_free(&grid.buffers);
+    iccl_buffers_free(&blocks);
     mpi->barrier();
     if (!options->intercepted)
         grid.sides[OURS].close();

@@ -54,7 +54,7 @@ struct iccl_bench_options {
     /* The comparison with MPI. */
     unsigned collectives; /* a bit for each id */
     int ranks;
-    bool in_place, intercepted;
+    bool in_place, rewrite, intercepted;
     const char *peers[ICCL_BENCH_PEERS_MAX];
     int peer_count;
     char **grid_flags; /* the flags that `compare` hands on to `grid`; NULL-terminated */

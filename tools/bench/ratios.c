@@ -28,6 +28,11 @@ static json_t *item_of(const json_t *object, const char *key, size_t index)
     return json_array_get(json_object_get(object, key), index);
 }
 
+static bool is_set(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
 static bool is_well_formed(const json_t *run)
 {
     bool good = text_of(run, "library") && text_of(run, "peer") && text_of(run, "type") &&
@@ -39,7 +44,8 @@ static bool is_well_formed(const json_t *run)
         const json_t *cell = item_of(run, "cells", i);
         good = good && text_of(cell, "collective") &&
                json_integer_value(json_object_get(cell, "size")) > 0 &&
-               number_of(cell, "iccl_us") > 0 && number_of(cell, "peer_us") > 0;
+               number_of(cell, "iccl_us") > 0 && number_of(cell, "peer_us") > 0 &&
+               (!json_object_get(cell, "speedup") || number_of(cell, "speedup") > 0);
     }
     return good;
 }
@@ -68,6 +74,8 @@ static const char *difference(const json_t *a, const json_t *b)
         return "the CPUs that the ranks were bound to";
     if (!same(a, b, "type") || !same(a, b, "in_place"))
         return "--datatype or --in-place";
+    if (is_set(a, "rewrite") != is_set(b, "rewrite"))
+        return "--rewrite";
     if (!same_in_all(a, b, "cells", "collective") || !same_in_all(a, b, "cells", "size"))
         return "the collectives or sizes";
     return NULL;
@@ -93,20 +101,28 @@ void iccl_ratios_add(json_t *runs, json_t *document, const char *source)
     }
 }
 
-/* Our time comes from the fastest peer's own run, where the two were interleaved. */
+/*
+ * The machine may have changed speed between two runs, so the fastest peer is the one that we gain
+ * least on. A run that was saved by 0.2 has no ratio of its own turns, and then the times decide.
+ */
 static json_t *merge_cell(const json_t *runs, size_t index)
 {
+    const char *key = "speedup";
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        if (!number_of(item_of(json_array_get(runs, i), "cells", index), "speedup"))
+            key = "peer_us";
     const json_t *fastest = json_array_get(runs, 0);
     for (size_t i = 1; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
-        if (number_of(item_of(run, "cells", index), "peer_us") <
-            number_of(item_of(fastest, "cells", index), "peer_us"))
+        if (number_of(item_of(run, "cells", index), key) <
+            number_of(item_of(fastest, "cells", index), key))
             fastest = run;
     }
     json_t *cell = json_copy(item_of(fastest, "cells", index));
     json_object_set(cell, "peer", json_object_get(fastest, "peer"));
-    json_object_set_new(cell, "speedup",
-                        json_real(number_of(cell, "peer_us") / number_of(cell, "iccl_us")));
+    if (!number_of(cell, "speedup"))
+        json_object_set_new(cell, "speedup",
+                            json_real(number_of(cell, "peer_us") / number_of(cell, "iccl_us")));
     return cell;
 }
 
@@ -153,8 +169,9 @@ static void print_heading(const json_t *runs)
     const json_t *first = json_array_get(runs, 0);
     printf("Microseconds a call on %zu ranks, ", length_of(first, "places"));
     print_text(text_of(first, "type"));
-    printf(", %s.\n\n| Collective | Size",
-           json_is_true(json_object_get(first, "in_place")) ? "in place" : "out of place");
+    printf(", %s%s.\n\n| Collective | Size",
+           is_set(first, "in_place") ? "in place" : "out of place",
+           is_set(first, "rewrite") ? ", rewritten before each call" : "");
     for (size_t i = 0; i < json_array_size(runs); i++) {
         printf(" | ");
         print_text(text_of(json_array_get(runs, i), "peer"));

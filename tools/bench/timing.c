@@ -2,11 +2,15 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/util/clock.h"
+#include "common/util/types.h"
 
 /* Long enough that the skew after a barrier does not count. */
 #define BATCH_MICROSECONDS 15000.0
+/* Floats that are filled with it are neither zero, subnormal nor huge. */
+#define ORDINARY_BYTE 0x3e
 
 /* As iccl_trial_time, but it waits for each call and notes how long that took on this rank. */
 static double time_each(const struct iccl_trial *trial, int warmups, int calls, double *samples)
@@ -62,36 +66,57 @@ void iccl_timing_take(const struct iccl_bench_options *options, const struct icc
     free(samples);
 }
 
+/* A batch whose root moves on with each call. Nothing warms it up, as nothing does in a program. */
+static double time_batch(const struct iccl_trial *trial, int calls, bool rewrite)
+{
+    if (!rewrite)
+        return iccl_trial_time(trial, 0, calls, true);
+    const struct iccl_side *side = trial->side;
+    struct iccl_trial turn = *trial;
+    /* All ranks write as much as a root does, or the others would be timed while they wait for it.
+     */
+    const size_t bytes =
+        iccl_trial_input_count(trial, trial->call.root) * iccl_type_size(trial->call.type);
+    uint64_t elapsed = 0;
+    side->barrier();
+    for (int i = 0; i < calls; i++) {
+        turn.call.root = i % side->ranks;
+        memset(turn.call.send, ORDINARY_BYTE + i % 2, bytes);
+        const uint64_t start = iccl_now();
+        iccl_trial_repeat(&turn, 1);
+        elapsed += iccl_now() - start;
+    }
+    return iccl_bench_largest(side, (double)elapsed / ICCL_MICROSECOND / calls);
+}
+
 /* Calls in a batch. This also warms the side up. All ranks see the same times, and so agree. */
-static int calibrate(const struct iccl_trial *trial)
+static int calibrate(const struct iccl_trial *trial, bool rewrite)
 {
     /* Every rank is the root equally often. */
     size_t unit = iccl_collective_has_root(trial->call.id) ? (size_t)trial->side->ranks : 2;
+    iccl_trial_repeat(trial, 1);
     for (int calls = (int)unit;; calls *= 4) {
-        double time = iccl_trial_time(trial, 1, calls, true);
+        double time = time_batch(trial, calls, rewrite);
         if (time * calls >= BATCH_MICROSECONDS / 4)
             return (int)iccl_round_up((size_t)ceil(BATCH_MICROSECONDS / time), unit);
     }
 }
 
-void iccl_timing_duel(const struct iccl_trial trials[2], int batches, double medians[2])
+struct iccl_duel iccl_timing_duel(const struct iccl_trial trials[2], size_t turns, bool rewrite)
 {
-    int calls[2];
-    double *times[2];
+    double *first = iccl_bench_calloc(3 * turns, sizeof *first);
+    double *second = first + turns, *ratios = second + turns;
     iccl_trial_load(&trials[0]);
-    for (int side = 0; side < 2; side++) {
-        calls[side] = calibrate(&trials[side]);
-        times[side] = iccl_bench_calloc(batches, sizeof(double));
+    const int first_calls = calibrate(&trials[0], rewrite);
+    const int second_calls = calibrate(&trials[1], rewrite);
+    for (size_t turn = 0; turn < turns; turn++) {
+        first[turn] = time_batch(&trials[0], first_calls, rewrite);
+        second[turn] = time_batch(&trials[1], second_calls, rewrite);
+        ratios[turn] = second[turn] / first[turn];
     }
-    for (int batch = 0; batch < batches; batch++) {
-        for (int turn = 0; turn < 2; turn++) {
-            /* The sides take turns to go first, and each wins the caches back before its batch. */
-            int side = (batch + turn) % 2;
-            times[side][batch] = iccl_trial_time(&trials[side], calls[side] / 8, calls[side], true);
-        }
-    }
-    for (int side = 0; side < 2; side++) {
-        medians[side] = iccl_bench_median(times[side], batches);
-        free(times[side]);
-    }
+    const struct iccl_duel duel = {
+        {iccl_bench_median(first, turns), iccl_bench_median(second, turns)},
+        iccl_bench_median(ratios, turns)};
+    free(first);
+    return duel;
 }

@@ -13,7 +13,16 @@ struct iccl_timing {
 void iccl_timing_take(const struct iccl_bench_options *options, const struct iccl_trial *trials,
                       int count, struct iccl_timing *timings);
 
-/* Collective. Median microseconds of two trials on the same buffers, in batches of a fixed time. */
-void iccl_timing_duel(const struct iccl_trial trials[2], int batches, double medians[2]);
+/* Medians over the turns. */
+struct iccl_duel {
+    double times[2]; /* microseconds a call */
+    double ratio;    /* the second's time over the first's in the same turn */
+};
+
+/*
+ * Collective. Two trials on the same buffers take turns, with a batch of a fixed time each. With
+ * `rewrite` the input, which must be in host memory, is written anew before each call.
+ */
+struct iccl_duel iccl_timing_duel(const struct iccl_trial trials[2], size_t turns, bool rewrite);
 
 #endif

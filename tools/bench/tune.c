@@ -90,15 +90,13 @@ static double compare(const struct tuner *tuner, const struct probe *list, size_
     for (const struct probe *probe = list; probe < list + PROBES; probe++) {
         struct iccl_bench_call call = make_call(probe, value, tuner->side.ranks);
         struct iccl_trial trials[2];
-        double times[2];
         for (int i = 0; i < 2; i++) {
             call.comm = comms[i];
             trials[i] = iccl_trial_make(&tuner->side, call, &tuner->buffers);
         }
-        iccl_timing_duel(trials, tuner->batches, times);
+        const double ratio = 1 / iccl_timing_duel(trials, tuner->batches, false).ratio;
         if (iccl_trial_check(&trials[1]))
             exit(iccl_ours_finish(&tuner->side, EXIT_FAILURE));
-        double ratio = times[0] / times[1];
         gain *= ratio > NOISE || ratio < 1 / NOISE ? ratio : 1;
     }
     return gain;
