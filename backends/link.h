@@ -8,6 +8,15 @@
  */
 #define ICCL_PIECE_BYTES (16 * ICCL_KIB)
 
+#define ICCL_TURN_BYTES_MAX (4 * ICCL_PIECE_BYTES)
+
+/* The steps of a long message take longer turns, since each ends with a wait for its stores. */
+static inline size_t iccl_turn_bytes(size_t message)
+{
+    return ICCL_PIECE_BYTES << ((message >= 8 * ICCL_PIECE_BYTES) +
+                                (message >= 64 * ICCL_PIECE_BYTES));
+}
+
 /* Every fragment but a message's last holds a multiple of 16 bytes, so no element is ever cut. */
 struct iccl_fragment {
     const char *data; /* NULL while the bytes are still with the sender */

@@ -23,7 +23,7 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/reduce.c \
 	backends/native/algorithms/reduce_scatter.c \
 	backends/native/algorithms/algorithms.h \
-	backends/native/shm/cma.c backends/native/shm/cma.h \
+	backends/native/shm/copy_tuner.c backends/native/shm/copy_tuner.h \
 	backends/native/shm/handover.c backends/native/shm/handover.h \
 	backends/native/shm/journal.c backends/native/shm/journal.h \
 	backends/native/shm/neighbours.c backends/native/shm/neighbours.h \

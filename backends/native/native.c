@@ -20,10 +20,11 @@ static infinicclResult_t allocate(struct iccl_native *native, const struct iccl_
     struct iccl_team *team = native->backend.team;
     native->collective.plan.layout = &native->layout;
     native->schedule.tuning = &fabric->tuning;
+    native->stream_from = iccl_stream_threshold();
     native->engine = (struct iccl_engine){.team = team,
                                           .kernels = iccl_kernel_set(0),
                                           .sources = calloc(team->size, sizeof(void *)),
-                                          .stream_from = iccl_stream_threshold(),
+                                          .stream_from = native->stream_from,
                                           .polls_network = native->layout.nodes > 1,
                                           .coder = &native->coder,
                                           .seal = iccl_coder_seal};

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backends/native/algorithms/coding.h"
+#include "backends/shape.h"
 #include "common/trace/meter.h"
 #include "common/util/clock.h"
 #include "common/util/types.h"
@@ -115,6 +116,31 @@ static inline bool is_large_reduction(const struct iccl_call *call)
            call->count > ICCL_PIECE_BYTES;
 }
 
+static inline void choose_copy_method(struct iccl_native *native, const struct iccl_call *call)
+{
+    const size_t bytes = call->count * iccl_type_size(call->type), ranks = native->layout.size;
+    if (bytes < ICCL_NONTEMPORAL_FROM || !native->node.tuner.classes || iccl_call_varies(call))
+        return;
+    const bool gathers = iccl_shape_is_split(call->kind, ICCL_OUTPUT);
+    const struct iccl_copy_method method = iccl_copy_tuner_begin(
+        &native->node.tuner,
+        &(struct iccl_copy_call){call->kind, bytes, gathers ? ranks * bytes : bytes,
+                                 native->schedule.defers, bytes >= ICCL_CMA_FROM / 2});
+    native->node.mode = method.mode;
+    if (method.mode != ICCL_RING_UNTUNED)
+        native->engine.stream_from = method.streams ? ICCL_PIECE_BYTES : SIZE_MAX;
+    if (native->node.tuner.timed)
+        native->began = iccl_now();
+}
+
+static inline void end_copy_method(struct iccl_native *native)
+{
+    if (ICCL_UNLIKELY(native->node.tuner.timed))
+        iccl_copy_tuner_report(&native->node.tuner, native->began, iccl_now());
+    native->node.mode = ICCL_RING_UNTUNED;
+    native->engine.stream_from = native->stream_from;
+}
+
 /* Chooses the algorithm, and ends the call at once if the fast path can. */
 static inline infinicclResult_t plan_collective(struct iccl_native *native, struct iccl_call *call)
 {
@@ -137,16 +163,14 @@ static inline infinicclResult_t plan_collective(struct iccl_native *native, stru
     if (native->net)
         return infinicclSuccess;
 
+    choose_copy_method(native, call);
     call->ended = iccl_native_fast_path(native, call);
     iccl_node_wake_sleepers(&native->node);
     if (call->ended) {
         native->sent_early = 0;
+        end_copy_method(native);
         return infinicclSuccess;
     }
-    size_t bytes = call->count * iccl_type_size(call->type);
-    if (bytes >= ICCL_CMA_FROM && (call->kind == ICCL_ALL_GATHER ||
-                                   (call->kind == ICCL_ALL_TO_ALL && call->send != call->recv)))
-        iccl_cma_begin(&native->node.cma, bytes);
     return take_workspace(native);
 }
 
@@ -198,15 +222,10 @@ static inline infinicclResult_t advance_collective(struct iccl_native *native, b
         listens = false; /* its sends go first */
         *moved = true;
     }
-    struct iccl_cma *cma = &native->node.cma;
-    if (ICCL_UNLIKELY(cma->timed) &&
-        !iccl_node_all_entered(&native->node, run->plan.call->signature.sequence))
-        iccl_cma_restart(cma);
     ICCL_TRY(run_steps(native, run, listens, moved));
-    if (ICCL_UNLIKELY(cma->timed || cma->uses_cma))
-        iccl_cma_end(cma);
     if (native->schedule.algorithm)
         return infinicclInProgress;
+    end_copy_method(native);
     give_back_workspace(native);
     return infinicclSuccess;
 }

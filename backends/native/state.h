@@ -15,12 +15,14 @@ struct iccl_native {
     struct iccl_backend backend;
     struct iccl_engine engine;
     struct iccl_links *links; /* by rank; those to other nodes are filled in on first use */
+    size_t stream_from;       /* the engine's, unless the copy tuner knows better */
     struct iccl_net *net;     /* NULL on one node */
 
     /* The running collective. */
     struct iccl_schedule schedule;
     int sent_early; /* the first steps of the first wave that the fast path has already done */
     struct iccl_run collective; /* one wave */
+    uint64_t began;             /* if the copy tuner times it */
     bool times_waves;           /* so `slow_link` applies to this call */
     struct iccl_slow_link slow_link;
     struct iccl_workspace *workspace;

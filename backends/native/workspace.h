@@ -11,7 +11,7 @@
 struct iccl_workspace {
     struct iccl_workspace *next;
     struct iccl_plan room; /* only its steps and ports */
-    _Alignas(4096) char piece[ICCL_PIECE_BYTES];
+    _Alignas(4096) char piece[ICCL_TURN_BYTES_MAX];
     struct iccl_parcel parcels[2];
     _Alignas(4096) char scratch[ICCL_SCRATCH_BYTES];
 };

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-#define MOST_CELLS 64
 #define FEWEST_CELLS 4
 /* A rank's rings of one lane shrink to stay within so many cells as the node grows. */
 #define LANE_BUDGET 192
+#define MOST_TUNED 1024 /* ranks */
 
 static size_t cells_in(int ranks, enum iccl_lane lane)
 {
-    size_t cells = MOST_CELLS;
+    size_t cells = ICCL_RING_CELLS_MAX;
     while (lane != ICCL_LANE_NODE_BCAST && cells > FEWEST_CELLS &&
            cells * (ranks - 1) > LANE_BUDGET)
         cells /= 2;
@@ -35,12 +35,19 @@ static size_t ring_offset(int ranks, enum iccl_lane lane, int reader)
     return offset;
 }
 
+/* Between nodes a call's time says little about its copies. The largest outboxes have no room. */
+static bool is_tuned(const struct iccl_layout *layout)
+{
+    return layout->nodes == 1 && layout->size > 1 && layout->size <= MOST_TUNED;
+}
+
 infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_team *team,
                                     const struct iccl_layout *layout,
                                     const struct iccl_neighbours *neighbours)
 {
     const int ranks = layout->local_count;
-    const size_t bytes = ring_offset(ranks, ICCL_LANES, 0);
+    const size_t bytes = ring_offset(ranks, ICCL_LANES, 0) +
+                         is_tuned(layout) * ICCL_COPY_CLASSES * sizeof(struct iccl_copy_class);
     if (bytes > ICCL_EXTENT_BYTES)
         return iccl_fail(infinicclNotSupported,
                          "%d ranks on one node are more than the limit of 1800; use more nodes",
@@ -95,12 +102,11 @@ static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane la
         .reader_ranks = layout->order + layout->start[layout->node] + first,
         .may_map = access & ICCL_MAY_MAP};
     /* One copy wins where CPUs are short. Many readers would queue for the writer's page tables. */
-    static const bool always = true;
-    bool can = access & ICCL_MAY_READ && (!to_all || ranks == 2);
-    if (can && (node->team->oversubscribed || writer->ring.cell_count < MOST_CELLS))
-        writer->uses_cma = &always;
-    else if (can && lane != ICCL_LANE_P2P)
-        writer->uses_cma = &node->cma.uses_cma;
+    const bool has_long_rings = cells_in(ranks, ICCL_LANE_PAIR) == ICCL_RING_CELLS_MAX;
+    writer->prefers_cma = access & ICCL_MAY_READ && (!to_all || ranks == 2) &&
+                          (node->team->oversubscribed || !has_long_rings);
+    writer->cma_reduces = has_long_rings;
+    writer->mode = lane == ICCL_LANE_P2P ? NULL : &node->mode;
     iccl_ring_writer_init(writer);
     return &writer->ring.link;
 }
@@ -127,8 +133,11 @@ infinicclResult_t iccl_node_connect(struct iccl_node *node, const uint64_t *offs
                   &node->neighbours->shm->segment, offsets[rank_of(node, peer)])))
             return infinicclSystemError;
     node->alarm = &node->heads[0]->alarm;
-    node->cma.choice = &node->heads[0]->choice;
-    node->cma.decides = layout->local == 0;
+    if (is_tuned(layout))
+        node->tuner = (struct iccl_copy_tuner){
+            (void *)((char *)node->heads[0] + ring_offset(layout->local_count, ICCL_LANES, 0)),
+            layout->local_count, .decides = !layout->local,
+            .may_cma = node->neighbours->access & ICCL_MAY_READ};
     for (int peer = 0; peer < layout->local_count; peer++) {
         struct iccl_links *entry = &links[rank_of(node, peer)];
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++) {
@@ -157,14 +166,6 @@ int iccl_node_first_gone(const struct iccl_node *node)
     return -1;
 }
 
-bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence)
-{
-    for (int local = 0; local < node->layout->local_count; local++)
-        if (iccl_sequence_before(node->heads[local]->status.entered, sequence))
-            return false;
-    return true;
-}
-
 void iccl_node_ask_to_wake(struct iccl_node *node, int local, uint64_t doorbell)
 {
     node->own->doorbell = doorbell;
@@ -188,7 +189,7 @@ void iccl_node_release(struct iccl_node *node)
         node->own->status.left = true;
     for (int peer = 0; node->own && peer < node->layout->local_count; peer++) {
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++)
-            iccl_arena_view_release(&node->readers[peer][lane].view);
+            iccl_ring_reader_release(&node->readers[peer][lane]);
         if (node->heads[peer])
             node->heads[peer]->users--;
     }

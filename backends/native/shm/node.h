@@ -2,19 +2,17 @@
 #ifndef ICCL_NATIVE_NODE_H
 #define ICCL_NATIVE_NODE_H
 
-#include "backends/native/shm/cma.h"
+#include "backends/native/shm/copy_tuner.h"
 #include "backends/native/shm/neighbours.h"
 
-/* The start of an outbox. Its cursors and cells follow. */
+/* The start of an outbox. Its cursors and cells follow, and then the copy tuner's classes. */
 struct iccl_outbox_head {
     struct iccl_rank_status status;
     /* These change seldom, and others write them too. */
     _Alignas(128) atomic_bool wanted; /* a rank sleeps until this one has done something */
     _Atomic uint64_t doorbell;        /* of this rank, while it sleeps */
     atomic_int users;
-    /* The first rank's serve the node. */
-    struct iccl_cma_choice choice;
-    struct iccl_alarm alarm;
+    struct iccl_alarm alarm; /* the first rank's serves the node */
 };
 
 struct iccl_node {
@@ -26,7 +24,8 @@ struct iccl_node {
     struct iccl_alarm *alarm;        /* this rank's own until the node is connected */
     struct iccl_outbox_head **heads; /* by local rank, like the next */
     struct iccl_ring_reader (*readers)[ICCL_LANES];
-    struct iccl_cma cma;
+    enum iccl_ring_mode mode; /* of the running collective */
+    struct iccl_copy_tuner tuner;
 };
 
 /* Start-up takes these two, and between them each rank publishes `outbox->offset`. */
@@ -41,8 +40,6 @@ infinicclResult_t iccl_node_connect(struct iccl_node *node, const uint64_t *offs
 const char *iccl_node_gone(const struct iccl_node *node, int local);
 /* The first rank of the node that is gone, or -1. Any thread may ask. */
 int iccl_node_first_gone(const struct iccl_node *node);
-/* Whether every local rank has entered the collective with this number. */
-bool iccl_node_all_entered(const struct iccl_node *node, uint32_t sequence);
 
 /* Asks a local rank to ring this process's doorbell when it has next done something. */
 void iccl_node_ask_to_wake(struct iccl_node *node, int local, uint64_t doorbell);

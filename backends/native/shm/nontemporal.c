@@ -37,7 +37,7 @@ void iccl_nontemporal_copy(struct iccl_nontemporal *stores, char *to, const char
     uint64_t cached = timed_copy(false, to, from, half);
     uint64_t streamed = timed_copy(true, to + half, from + half, bytes - half);
     /* Reading from memory costs the reader something too. One trial may have been interrupted. */
-    bool against = (2 * cached > 3 * streamed) != stores->past_cache;
+    bool against = (4 * cached > 5 * streamed) != stores->past_cache;
     stores->past_cache ^= against && stores->doubted;
     stores->doubted = against && !stores->doubted;
     stores->until_trial = stores->doubted ? 1 : COPIES_BETWEEN_TRIALS;

@@ -5,9 +5,13 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "devices/cpu/kernels/copy.h"
+#include "devices/cpu/kernels/stream.h"
+
 #define LINE ((size_t)64)
 #define INLINE_BYTES 104
 #define CMA_FRAGMENT_BYTES (4 * ICCL_MIB)
+#define STAGING_BYTES (128 * ICCL_KIB)
 #define MAP_FROM (32 * ICCL_KIB)
 
 /* A cell with JUMP says that the ring goes on in LENGTH other cells. */
@@ -121,7 +125,9 @@ static bool send_address(struct iccl_ring_writer *writer, struct iccl_step *step
         return step->ended = is_within(writer, 1);
     if (!is_within(writer, writer->window))
         return false;
-    size_t bytes = iccl_min(step->count - step->posted, CMA_FRAGMENT_BYTES);
+    size_t bytes =
+        iccl_min(step->count - step->posted,
+                 writer->way == CMA && !step->may_cma ? STAGING_BYTES : CMA_FRAGMENT_BYTES);
     struct iccl_ring_cell *cell = current_cell(&writer->ring);
     if (writer->way == MAPPED) {
         cell->mapped = writer->place;
@@ -147,33 +153,53 @@ static inline void claim(const void *memory, size_t bytes)
     }
 }
 
-/* The next fragment of a message that has `left` bytes to go. There is room for a cell. */
+static inline enum iccl_ring_mode mode_of(const struct iccl_ring_writer *writer)
+{
+    return writer->mode ? *writer->mode : ICCL_RING_UNTUNED;
+}
+
+static inline void fill_slots(struct iccl_ring_writer *writer, const char *from, size_t bytes)
+{
+    if (bytes < ICCL_NONTEMPORAL_FROM)
+        memcpy(writer->lease.bytes, from, bytes);
+    else if (mode_of(writer) == ICCL_RING_CACHED)
+        iccl_copy(writer->lease.bytes, from, bytes);
+    else if (mode_of(writer) == ICCL_RING_NONTEMPORAL)
+        iccl_stream_copy(writer->lease.bytes, from, bytes);
+    else
+        iccl_nontemporal_copy(&writer->stores, writer->lease.bytes, from, bytes);
+}
+
+/*
+ * Sends the next fragment, of up to `span` slots, of a message that has `*left` bytes to go, and
+ * lowers those. There is room for a cell.
+ */
 static inline bool put(struct iccl_ring_writer *writer, const struct iccl_signature *signature,
-                       const char *from, size_t left)
+                       const char *from, size_t *left, size_t span)
 {
     struct iccl_ring *ring = &writer->ring;
     struct iccl_slot_lease *lease = &writer->lease;
-    const size_t bytes = iccl_min(left, ICCL_PIECE_BYTES);
+    size_t bytes = *left;
     if (bytes <= INLINE_BYTES) {
         memcpy(current_cell(ring)->bytes, from, bytes);
     } else {
-        if (!lease->count &&
-            ICCL_UNLIKELY(iccl_slots_take(ring->slots, left, &writer->readers, ring->cell, lease)))
+        if (!lease->count && ICCL_UNLIKELY(iccl_slots_take(ring->slots, bytes, &writer->readers,
+                                                           ring->cell, span, lease)))
             return give_up(ring);
-        if (bytes < ICCL_NONTEMPORAL_FROM)
-            memcpy(lease->bytes, from, bytes);
-        else
-            iccl_nontemporal_copy(&writer->stores, lease->bytes, from, bytes);
+        span = iccl_min(span, lease->count);
+        bytes = iccl_min(bytes, span * ICCL_PIECE_BYTES);
+        fill_slots(writer, from, bytes);
         current_cell(ring)->offset = lease->offset;
         lease->bytes += bytes;
         lease->offset += bytes;
-        lease->count--;
+        lease->count -= span;
     }
-    publish(ring, signature, (uint32_t)bytes | (bytes == left ? LAST : 0));
+    *left -= bytes;
+    publish(ring, signature, (uint32_t)bytes | (*left ? 0 : LAST));
     claim(current_cell(ring), ICCL_CELL_BYTES);
     if (bytes > INLINE_BYTES && bytes < ICCL_NONTEMPORAL_FROM)
         claim(lease->next, bytes);
-    if (bytes == left)
+    if (!*left)
         lease->count = 0;
     return true;
 }
@@ -181,7 +207,7 @@ static inline bool put(struct iccl_ring_writer *writer, const struct iccl_signat
 bool iccl_ring_put(struct iccl_ring_writer *writer, const struct iccl_signature *signature,
                    const char *from, size_t bytes)
 {
-    return is_within(writer, writer->window) && put(writer, signature, from, bytes);
+    return is_within(writer, writer->window) && put(writer, signature, from, &bytes, 1);
 }
 
 static inline uint32_t choose_way(struct iccl_ring_writer *writer, const struct iccl_step *step)
@@ -190,7 +216,10 @@ static inline uint32_t choose_way(struct iccl_ring_writer *writer, const struct 
         return 0;
     if (writer->may_map && iccl_arena_find(step->from, step->count, &writer->place))
         return MAPPED;
-    return step->count >= ICCL_CMA_FROM && step->may_cma && writer->uses_cma && *writer->uses_cma
+    if (mode_of(writer) == ICCL_RING_CMA)
+        return step->may_cma || writer->cma_reduces ? CMA : 0;
+    return mode_of(writer) == ICCL_RING_UNTUNED && writer->prefers_cma && step->may_cma &&
+                   step->count >= ICCL_CMA_FROM
                ? CMA
                : 0;
 }
@@ -203,13 +232,19 @@ static bool ring_send(struct iccl_link *link, struct iccl_step *step,
         writer->way = choose_way(writer, step);
     if (writer->way)
         return send_address(writer, step, signature);
-    bool eager = writer->readers.lane == ICCL_LANE_P2P && step->count <= ICCL_EAGER_BYTES;
-    size_t left = step->count - step->posted, bytes = iccl_min(left, ICCL_PIECE_BYTES);
-    if (!(eager ? make_room(writer) : is_within(writer, writer->window)) ||
-        !put(writer, signature, step->from + step->posted, left))
+    const bool eager = writer->readers.lane == ICCL_LANE_P2P && step->count <= ICCL_EAGER_BYTES;
+    /* Longer fragments take the place of several, so that no more bytes are on their way. */
+    const size_t span = writer->window >= ICCL_RING_CELLS_MAX / 2 && !eager
+                            ? iccl_turn_bytes(step->count) / ICCL_PIECE_BYTES
+                            : 1;
+    size_t left = step->count - step->posted;
+    if (!(eager ? make_room(writer)
+                : is_within(writer, span > 1 ? iccl_min(writer->window, ICCL_RING_CELLS_MAX) / span
+                                             : writer->window)) ||
+        !put(writer, signature, step->from + step->posted, &left, span))
         return false;
-    step->done = step->posted += bytes;
-    step->ended = bytes == left;
+    step->done = step->posted = step->count - left;
+    step->ended = !left;
     return true;
 }
 
@@ -294,8 +329,11 @@ static infinicclResult_t ring_fetch(struct iccl_link *link, char *to)
     const struct iccl_ring_cell *cell = current_cell(&reader->ring);
     if (cell->length & MAPPED)
         return map_head(reader);
-    if (!to)
+    if (!to && link->head.bytes > STAGING_BYTES)
         return infinicclSuccess;
+    if (!to && !reader->staging && !(reader->staging = aligned_alloc(LINE, STAGING_BYTES)))
+        return iccl_fail_memory();
+    to = to ? to : reader->staging;
     struct iovec local = {to, link->head.bytes}, remote = {(void *)cell->address, link->head.bytes};
     if (process_vm_readv(reader->writer, &local, 1, &remote, 1, 0) != (ssize_t)local.iov_len) {
         ICCL_TRY(iccl_alarm_check(reader->ring.alarm));
@@ -335,6 +373,12 @@ void iccl_ring_reader_init(struct iccl_ring_reader *reader)
     static const struct iccl_link_ops ops = {
         .peek = ring_peek, .fetch = ring_fetch, .release = ring_release};
     reader->ring.link.ops = &ops;
+}
+
+void iccl_ring_reader_release(struct iccl_ring_reader *reader)
+{
+    iccl_arena_view_release(&reader->view);
+    free(reader->staging);
 }
 
 void iccl_ring_writer_release(struct iccl_ring_writer *writer)

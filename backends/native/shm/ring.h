@@ -19,6 +19,15 @@
 
 #define ICCL_CMA_FROM (64 * ICCL_KIB)
 #define ICCL_CELL_BYTES ((size_t)128)
+#define ICCL_RING_CELLS_MAX 64 /* unless small Sends have extended it */
+
+/* How a writer sends what does not fit a cell. See copy_tuner.h. */
+enum iccl_ring_mode {
+    ICCL_RING_UNTUNED, /* CMA if it `prefers_cma`; else as nontemporal.h finds best */
+    ICCL_RING_CACHED,
+    ICCL_RING_NONTEMPORAL,
+    ICCL_RING_CMA /* what cannot go that way is untuned */
+};
 
 /* What both ends have. The memory of cells and cursors starts as zeros. */
 struct iccl_ring {
@@ -33,11 +42,12 @@ struct iccl_ring {
 struct iccl_ring_writer {
     struct iccl_ring ring;
     struct iccl_readers readers;
-    const int *reader_ranks; /* by cursor */
-    uint64_t window;         /* how many cells it may be ahead */
-    const bool *uses_cma;    /* at present; NULL if it cannot */
-    bool may_map;
-    uint32_t way; /* of the message that is going out: CMA, mapped, or 0 for a copy */
+    const int *reader_ranks;         /* by cursor */
+    uint64_t window;                 /* how many cells it may be ahead */
+    const enum iccl_ring_mode *mode; /* at present; NULL for ICCL_RING_UNTUNED */
+    bool may_map, prefers_cma;
+    bool cma_reduces; /* a reader that reduces may use CMA too, through a buffer of its own */
+    uint32_t way;     /* of the message that is going out: CMA, mapped, or 0 for a copy */
     struct iccl_slot_lease lease; /* what is left for that message */
     struct iccl_nontemporal stores;
     struct iccl_arena_place place;
@@ -51,11 +61,13 @@ struct iccl_ring_reader {
     int writer_rank;
     pid_t writer;
     struct iccl_arena_view view;
+    char *staging; /* for a fragment that comes by CMA and has no place of its own */
 };
 
 /* These set what the end derives from its other fields, which the caller has filled in. */
 void iccl_ring_writer_init(struct iccl_ring_writer *writer);
 void iccl_ring_reader_init(struct iccl_ring_reader *reader);
+void iccl_ring_reader_release(struct iccl_ring_reader *reader);
 /* Once no reader is left. */
 void iccl_ring_writer_release(struct iccl_ring_writer *writer);
 /* In its place, for a process that leaves the segment while a reader may remain. */

@@ -2,14 +2,10 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/util/clock.h"
 
-/*
- * By the time that a round of the largest slots comes back, their lines have left both cores' own
- * caches, so the writer need not take them from the reader. That makes two copies faster than the
- * kernel's one.
- */
 #define SLAB_SLOTS 256
 #define LEASE_BYTES (256 * ICCL_KIB)
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
@@ -69,6 +65,20 @@ static size_t slab_bytes(size_t slot_bytes)
     return iccl_min(SLAB_SLOTS * slot_bytes, ICCL_EXTENT_BYTES);
 }
 
+/*
+ * When a round of slots as long as a core's own cache comes back, their lines have left the
+ * reader's, so the writer need not take them from there. A longer round would only fill the shared
+ * cache.
+ */
+static size_t round_bytes(size_t slot_bytes)
+{
+    const long cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    size_t bytes = slab_bytes(slot_bytes);
+    while (cache > 0 && bytes / 2 >= iccl_max((size_t)cache, 2 * LEASE_BYTES))
+        bytes /= 2;
+    return bytes;
+}
+
 static __attribute__((cold)) infinicclResult_t grow(struct iccl_segment *segment,
                                                     struct iccl_slot_class *class, size_t size)
 {
@@ -77,6 +87,7 @@ static __attribute__((cold)) infinicclResult_t grow(struct iccl_segment *segment
     if (!slots)
         return iccl_fail_memory();
     class->slots = slots;
+    class->round = round_bytes(size);
     uint64_t offset;
     ICCL_TRY(iccl_segment_allocate(segment, slab_bytes(size), &offset));
     for (; more--; offset += size)
@@ -88,6 +99,9 @@ static __attribute__((cold)) infinicclResult_t grow(struct iccl_segment *segment
 static inline infinicclResult_t find(struct iccl_segment *segment, struct iccl_slot_class *class,
                                      size_t size, struct iccl_slot **found)
 {
+    /* The slots after the first round are needed only while readers are behind. */
+    if (class->hand && !(class->hand * size & (class->round - 1)) && is_free(class->slots))
+        class->hand = class->skipped = 0;
     for (;; class->skipped++) {
         if (ICCL_UNLIKELY(class->hand == class->count)) {
             if (2 * class->skipped >= class->count)
@@ -98,18 +112,18 @@ static inline infinicclResult_t find(struct iccl_segment *segment, struct iccl_s
         if (is_free(*found = &class->slots[class->hand++]))
             break;
     }
-    /* One system call once a slab is in real use, in place of a page fault in many later calls. */
+    /* One system call once a round is in real use, in place of a page fault in many later calls. */
     size_t used = (class->hand - 1) * size;
     if (ICCL_UNLIKELY(used >= class->populated + POPULATE_AFTER)) {
-        size_t start = used & ~(slab_bytes(size) - 1);
-        madvise((*found)->bytes - (used - start), slab_bytes(size), POPULATE_WRITE);
-        class->populated = start + slab_bytes(size);
+        size_t start = used & ~(class->round - 1);
+        madvise((*found)->bytes - (used - start), class->round, POPULATE_WRITE);
+        class->populated = start + class->round;
     }
     return infinicclSuccess;
 }
 
 infinicclResult_t iccl_slots_take(struct iccl_slots *slots, size_t bytes,
-                                  struct iccl_readers *readers, uint64_t cell,
+                                  struct iccl_readers *readers, uint64_t cell, size_t span,
                                   struct iccl_slot_lease *lease)
 {
     const int index = (bytes > ICCL_PIECE_BYTES / 16) + (bytes > ICCL_PIECE_BYTES / 4);
@@ -122,12 +136,13 @@ infinicclResult_t iccl_slots_take(struct iccl_slots *slots, size_t bytes,
         *lease = (struct iccl_slot_lease){slot->bytes, slot->offset, 0, NULL};
         for (;; slot++, class->hand++) {
             slot->readers = readers;
-            slot->cell = cell + lease->count++;
+            slot->cell = cell + (span > 1 ? lease->count / span : lease->count);
+            lease->count++;
             if (lease->count * size >= iccl_min(bytes, LEASE_BYTES) ||
-                !(class->hand * size & (slab_bytes(size) - 1)) || !is_free(slot + 1))
+                !(class->hand * size & (class->round - 1)) || !is_free(slot + 1))
                 break;
         }
-        lease->next = class->slots[class->hand < class->count ? class->hand : 0].bytes;
+        lease->next = class->slots[class->hand * size & (class->round - 1) ? class->hand : 0].bytes;
     }
     unlock(slots);
     return result;

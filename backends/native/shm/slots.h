@@ -41,7 +41,7 @@ struct iccl_slots {
     struct iccl_slot_class {
         struct iccl_slot *slots;
         size_t count, hand, skipped; /* in this round */
-        size_t populated;            /* bytes */
+        size_t round, populated;     /* bytes */
     } classes[ICCL_SLOT_CLASSES];
 };
 
@@ -54,11 +54,11 @@ struct iccl_slot_lease {
 };
 
 /*
- * Slots for the first fragments of so many `bytes`, at least one. The first stays until `readers`
- * have passed cell number `cell`, the next until they have passed the cell after, and so on.
+ * Slots for the start of so many `bytes`, at least one. The first `span` stay until `readers` have
+ * passed cell number `cell`, the next until they have passed the cell after, and so on.
  */
 infinicclResult_t iccl_slots_take(struct iccl_slots *slots, size_t bytes,
-                                  struct iccl_readers *readers, uint64_t cell,
+                                  struct iccl_readers *readers, uint64_t cell, size_t span,
                                   struct iccl_slot_lease *lease);
 /* Frees what waits for any readers that lie in this memory, which is about to be freed. */
 void iccl_slots_forget(struct iccl_slots *slots, const void *memory, size_t bytes);

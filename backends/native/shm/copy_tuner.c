@@ -1,0 +1,169 @@
+#include "backends/native/shm/copy_tuner.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The program would rather find a smaller output in the cache. */
+#define STREAM_FROM (8 * ICCL_MIB)
+/* Nothing of a larger call is still cached at the next, so its trials need no warm-up. */
+#define COLD_FROM (32 * ICCL_MIB)
+#define TRIAL_SHARE 200 /* a method's trials are to cost one part in so many */
+#define SHORTEST_REST 32
+#define LONGEST_REST 4096
+#define MARGIN 0.97f /* by which a method must win, or noise would decide */
+
+static const struct iccl_copy_method methods[ICCL_COPY_METHODS] = {
+    {ICCL_RING_NONTEMPORAL, true}, {ICCL_RING_CMA, true},          {ICCL_RING_CACHED, true},
+    {ICCL_RING_CACHED, false},     {ICCL_RING_NONTEMPORAL, false}, {ICCL_RING_CMA, false}};
+
+/* The `length` calls that end with number `last` use method `tried`. Others use `best` - 1. */
+struct announcement {
+    uint32_t last;
+    uint8_t length, tried;
+    uint8_t best; /* 0 until a method has been timed */
+    bool is_open; /* the first rank has yet to read the trial's reports */
+};
+
+_Static_assert(sizeof(struct announcement) == sizeof(uint64_t), "it is read in one piece");
+
+static bool is_candidate(const struct iccl_copy_tuner *tuner, const struct iccl_copy_call *call,
+                         int method)
+{
+    return (!methods[method].streams || call->output >= STREAM_FROM) &&
+           (methods[method].mode != ICCL_RING_CMA || (tuner->may_cma && call->cma_helps));
+}
+
+/* How many calls another rank may have begun before it sees what is announced now. */
+static uint32_t lead(const struct iccl_copy_call *call)
+{
+    return 1 + (call->defers ? iccl_min(ICCL_RING_CELLS_MAX,
+                                        ICCL_RING_CELLS_MAX * ICCL_PIECE_BYTES / call->bytes)
+                             : 0);
+}
+
+/* Only the last call is timed. Those before it leave the caches as the method would. */
+static uint8_t trial_length(const struct iccl_copy_call *call, int method)
+{
+    if (call->output >= COLD_FROM)
+        return 1;
+    if (methods[method].mode == ICCL_RING_CACHED) /* its slots have to come round */
+        return 2 + iccl_min(512 * ICCL_KIB / call->bytes, 4);
+    return methods[method].mode == ICCL_RING_CMA ? 3 : 2;
+}
+
+/* How many calls a method sits out after number `last`. */
+static uint32_t rest(const struct iccl_copy_class *class, const struct iccl_copy_call *call,
+                     const struct announcement *news, int method)
+{
+    const float loss = class->costs[method] / class->costs[news->best - 1] - 1;
+    const float calls = loss * (float)(trial_length(call, method) * TRIAL_SHARE);
+    /* Early calls find their buffers cold, so early results do not last. */
+    const float most = (float)iccl_min(2 * (size_t)news->last, LONGEST_REST);
+    return (uint32_t)fmaxf(fminf(calls, most), SHORTEST_REST);
+}
+
+static void conclude(struct iccl_copy_class *class, const struct iccl_copy_call *call,
+                     struct announcement *news)
+{
+    const int tried = news->tried, before = news->best;
+    const float cost = (float)(class->ended - class->began + 1) / (float)class->timed_bytes;
+    /* One call may have been interrupted, so the best keeps the better of its latest two. */
+    class->costs[tried] = tried == before - 1 ? fminf(class->latest, cost) : cost;
+    float least = before ? MARGIN * class->costs[before - 1] : INFINITY;
+    for (int i = 0; i < ICCL_COPY_METHODS; i++) {
+        if (class->costs[i] > 0 && class->costs[i] < least) {
+            least = class->costs[i];
+            news->best = i + 1;
+        }
+    }
+    if (news->best - 1 == tried)
+        class->latest = cost;
+    class->due[tried] = news->last + rest(class, call, news, tried);
+    if (news->best == before || !before)
+        return;
+    class->due[before - 1] = news->last + rest(class, call, news, before - 1);
+    /* It has won by an old result, because the one before has become slower. */
+    if (news->best - 1 != tried) {
+        class->latest = INFINITY;
+        class->due[news->best - 1] = news->last;
+    }
+}
+
+/* The method that has been due for longest, or -1. One that was never timed comes first. */
+static int find_due(const struct iccl_copy_tuner *tuner, const struct iccl_copy_class *class,
+                    const struct iccl_copy_call *call, uint32_t number)
+{
+    int found = -1;
+    for (int i = 0; i < ICCL_COPY_METHODS; i++)
+        if ((int32_t)(number - class->due[i]) >= 0 && is_candidate(tuner, call, i) &&
+            (found < 0 || (int32_t)(class->due[i] - class->due[found]) < 0))
+            found = i;
+    return found;
+}
+
+static void decide(const struct iccl_copy_tuner *tuner, struct iccl_copy_class *class,
+                   const struct iccl_copy_call *call, uint32_t number, struct announcement *news)
+{
+    const int32_t since = (int32_t)(number - news->last);
+    if (news->is_open) {
+        if (!since)
+            class->timed_bytes = call->bytes;
+        if (since <= 0)
+            return;
+        if (class->reports == tuner->ranks)
+            conclude(class, call, news);
+        else if (since > (int32_t)lead(call) + 1)
+            class->due[news->tried] = number + LONGEST_REST / 16;
+        else
+            return;
+    }
+    const int due = find_due(tuner, class, call, number);
+    if (due < 0 && !news->is_open)
+        return;
+    if ((news->is_open = due >= 0)) {
+        class->reports = 0;
+        news->tried = due;
+        news->length = trial_length(call, due);
+        news->last = number + lead(call) + news->length - 1;
+    } else {
+        news->length = 0;
+    }
+    uint64_t word;
+    memcpy(&word, news, sizeof word);
+    atomic_store_explicit(&class->announcement, word, memory_order_release);
+}
+
+struct iccl_copy_method iccl_copy_tuner_begin(struct iccl_copy_tuner *tuner,
+                                              const struct iccl_copy_call *call)
+{
+    const int size = __builtin_clzl(ICCL_NONTEMPORAL_FROM) - __builtin_clzl(call->bytes);
+    const size_t index = (size_t)(call->kind - ICCL_ALL_REDUCE) * ICCL_COPY_SIZES +
+                         iccl_min(size, ICCL_COPY_SIZES - 1);
+    struct iccl_copy_class *class = &tuner->classes[index];
+    const uint32_t number = tuner->calls[index]++;
+    const uint64_t word = atomic_load_explicit(&class->announcement, memory_order_acquire);
+    struct announcement news;
+    memcpy(&news, &word, sizeof news);
+    if (tuner->decides)
+        decide(tuner, class, call, number, &news);
+    const bool is_trial = news.last - number < news.length;
+    tuner->timed = is_trial && number == news.last ? class : NULL;
+    return is_trial    ? methods[news.tried]
+           : news.best ? methods[news.best - 1]
+                       : (struct iccl_copy_method){ICCL_RING_UNTUNED, false};
+}
+
+static void raise_to(_Atomic uint64_t *latest, uint64_t time)
+{
+    for (uint64_t seen = *latest; seen < time;)
+        if (atomic_compare_exchange_weak(latest, &seen, time))
+            break;
+}
+
+void iccl_copy_tuner_report(struct iccl_copy_tuner *tuner, uint64_t began, uint64_t ended)
+{
+    raise_to(&tuner->timed->ended, ended);
+    raise_to(&tuner->timed->began, began);
+    tuner->timed->reports++;
+    tuner->timed = NULL;
+}
