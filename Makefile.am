@@ -39,6 +39,7 @@ include backends/mpi/local.mk
 
 include spank/local.mk
 
+include tools/common/local.mk
 include tools/bench/local.mk
 include tools/info/local.mk
 include tools/intercept/local.mk

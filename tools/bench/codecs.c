@@ -1,7 +1,6 @@
 /* iccl-bench codecs: each codec's ratio, speed and error on one core, with no link involved. */
 #include "config.h"
 
-#include <err.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "tools/bench/modes.h"
 #include "tools/bench/reference.h"
 #include "tools/bench/results.h"
+#include "tools/common/exit.h"
 
 #define MOST_BYTES (32 * ICCL_MIB)
 #define PATTERN_BYTES (4 * ICCL_MIB)
@@ -78,8 +78,7 @@ static int add_strong_forms(struct codec_entry *entries, int count, const struct
             continue;
         struct codec_entry *strong = &entries[++i];
         memmove(strong + 1, strong, (count++ - i) * sizeof *strong);
-        if (open_entry(strong, entries[i - 1].name, input) != infinicclSuccess)
-            errx(EXIT_FAILURE, "%s", iccl_error_message());
+        must(open_entry(strong, entries[i - 1].name, input));
         iccl_codec_set_form(strong->codec, ICCL_FORM_STRONG);
         strong->name = iccl_bench_text("%s/strong", strong->name);
     }
@@ -125,9 +124,9 @@ static void time_batch(struct codec_entry *entry, const struct input *input, int
         size_t bytes = iccl_min(input->bytes - at, BLOCK_BYTES), length = lengths[at / BLOCK_BYTES];
         if (!length)
             memcpy(input->decoded + at, input->elements + at, bytes);
-        else if (iccl_codec_decode(entry->codec, input->type, input->frames + at, length,
-                                   input->decoded + at, bytes / size) != infinicclSuccess)
-            errx(EXIT_FAILURE, "%s", iccl_error_message());
+        else
+            must(iccl_codec_decode(entry->codec, input->type, input->frames + at, length,
+                                   input->decoded + at, bytes / size));
     }
     entry->encode_times[batch] = (double)(middle - start);
     entry->decode_times[batch] = (double)(iccl_now() - middle);
@@ -204,8 +203,7 @@ static void report(const struct iccl_bench_options *options, const struct input 
                                  "count", (json_int_t)input->count, "results", rows);
     if (!options->json)
         print_table(rows, input, source);
-    if (iccl_results_write(options, document) != infinicclSuccess)
-        errx(EXIT_FAILURE, "%s", iccl_error_message());
+    must(iccl_results_write(options, document));
     json_decref(document);
 }
 

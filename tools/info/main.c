@@ -1,6 +1,5 @@
 #include "config.h"
 
-#include <err.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,9 +7,8 @@
 
 #include "lib/create.h"
 #include "lib/job.h"
+#include "tools/common/exit.h"
 #include "tools/info/info.h"
-
-enum { EXIT_USAGE = 2 };
 
 static const char help[] =
     "Usage: iccl-info [--settings | --check] [--json]\n"
@@ -69,8 +67,7 @@ int main(int argc, char **argv)
 {
     parse(argc, argv);
     struct iccl_settings settings;
-    if (iccl_comm_settings(&settings) != infinicclSuccess)
-        errx(EXIT_FAILURE, "%s", iccl_error_message());
+    must(iccl_comm_settings(&settings));
     json_t *report = json_object();
     bool ok = true;
     if (list_settings)

@@ -1,5 +1,6 @@
 #include "tools/report/folder.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fts.h>
 #include <math.h>
@@ -146,15 +147,14 @@ json_t *folder_read(const struct report_request *request)
     gather(&contents);
     const json_t *results = array_at(report, "benchmarks"), *faults = array_at(report, "left_out");
     for (size_t i = 0; i < json_array_size(faults); i++)
-        fprintf(stderr, "iccl-report: %s\n", json_string_value(json_array_get(faults, i)));
+        warnx("%s", json_string_value(json_array_get(faults, i)));
     results_summarise(results, array_at(report, "summary"));
 
     bool found = contents.trace_count || json_array_size(results);
     if (!found)
-        fprintf(stderr,
-                "iccl-report: %s has no trace and no result of iccl-bench; run a job with "
-                "--iccl-profile=DIR, where DIR is a folder that all nodes share\n",
-                request->folder);
+        warnx("%s has no trace and no result of iccl-bench; run a job with "
+              "--iccl-profile=DIR, where DIR is a folder that all nodes share",
+              request->folder);
     bool done = found && add_runs(&contents);
     free(contents.traces);
     if (!done)

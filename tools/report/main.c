@@ -6,12 +6,11 @@
 #include <sys/stat.h>
 
 #include "config.h"
+#include "tools/common/exit.h"
 #include "tools/report/folder.h"
 #include "tools/report/groups.h"
 #include "tools/report/html.h"
 #include "tools/report/interception.h"
-
-enum { DONE, FAILED, MISUSED };
 
 static const char usage[] =
     "Usage: iccl-report [OPTION]... DIR\n"
@@ -30,7 +29,7 @@ static bool parse_seconds(const char *text, double *seconds)
     *seconds = strtod(text, &end);
     if (end > text && (!*end || strcmp(end, "s") == 0) && *seconds >= 0 && *seconds < 1e8)
         return true;
-    fprintf(stderr, "iccl-report: '%s' is not a number of seconds, such as 1.5\n", text);
+    warnx("'%s' is not a number of seconds, such as 1.5", text);
     return false;
 }
 
@@ -81,9 +80,8 @@ static int make_report(const struct report_request *request, bool json)
 {
     struct stat status;
     if (stat(request->folder, &status) != 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode))) {
-        fprintf(stderr, "iccl-report: cannot read the folder %s: %s\n", request->folder,
-                strerror(errno));
-        return FAILED;
+        warn("cannot read the folder %s", request->folder);
+        return EXIT_FAILURE;
     }
     mkdir(request->output, 0777); /* a failure shows when the first file is made */
     json_t *report = folder_read(request);
@@ -97,10 +95,10 @@ static int make_report(const struct report_request *request, bool json)
         print(report, page.path, json);
     json_decref(report);
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        perror("iccl-report: cannot write");
-        return FAILED;
+        warn("cannot write");
+        return EXIT_FAILURE;
     }
-    return done ? DONE : FAILED;
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -121,17 +119,17 @@ int main(int argc, char **argv)
             json = true;
         } else if (option == 'f' || option == 't') {
             if (!parse_seconds(optarg, option == 'f' ? &request.from : &request.to))
-                return MISUSED;
+                return EXIT_USAGE;
         } else {
             fputs(option == 'v' ? "iccl-report " PACKAGE_VERSION "\n" : usage,
                   option == '?' ? stderr : stdout);
-            return option == '?' ? MISUSED : DONE;
+            return option == '?' ? EXIT_USAGE : EXIT_SUCCESS;
         }
     }
     if (optind != argc - 1 || request.from >= request.to || (request.output && !*request.output)) {
-        fprintf(stderr, "iccl-report: %s; see --help\n",
-                request.from >= request.to ? "--to must be after --from" : "name one folder");
-        return MISUSED;
+        warnx("%s; see --help",
+              request.from >= request.to ? "--to must be after --from" : "name one folder");
+        return EXIT_USAGE;
     }
     request.folder = trim(argv[optind]);
     request.output = request.output ? request.output : request.folder;

@@ -1,3 +1,4 @@
+#include <err.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,8 +7,7 @@
 
 static bool complain(const struct output *output)
 {
-    fprintf(stderr, "iccl-report: cannot write %s: %s; --output names another folder\n",
-            output->path, strerror(errno));
+    warnx("cannot write %s: %s; --output names another folder", output->path, strerror(errno));
     return false;
 }
 

@@ -79,7 +79,7 @@ static void run(char *const *command)
     words_print(stdout, command);
     int status = words_run(command, NULL);
     if (status)
-        quit(status, "%s failed", command[0]);
+        errx(status, "%s failed", command[0]);
 }
 
 static struct word_list split_flags(const char *text)
@@ -87,7 +87,7 @@ static struct word_list split_flags(const char *text)
     wordexp_t split;
     struct word_list flags = {0};
     if (wordexp(text, &split, WRDE_NOCMD) != 0)
-        quit(EXIT_FAILURE,
+        errx(EXIT_FAILURE,
              "cmake_flags has a command, an open quote, or one of |&;<>(){} outside quotes:%s",
              text);
     words_add_all(&flags, split.we_wordv);
@@ -113,7 +113,7 @@ static void add_configure_flag(struct word_list *command, const char *flag)
     if (strncmp(flag, "-D", 2) != 0) {
         words_add(command, "%s", flag);
     } else if (strncmp(flag, "-DWITH_", strlen("-DWITH_")) != 0 || !value) {
-        notice("%s of cmake_flags is ignored, since the project uses configure", flag);
+        warnx("%s of cmake_flags is ignored, since the project uses configure", flag);
     } else {
         bool with = false;
         for (size_t i = 0; i < ICCL_LENGTH(on); i++)
@@ -165,16 +165,16 @@ int build_here(char **arguments)
     struct project project = {getenv(SOURCE), getenv(ICCL_BUILD_DIR), getenv(PREFIX),
                               split_flags(flags), NULL};
     if (!project.source || !project.build || !project.prefix)
-        quit(EXIT_USAGE, "--build-task is for icclrun alone");
+        errx(EXIT_USAGE, "--build-task is for icclrun alone");
     bool cmake = has(project.source, "CMakeLists.txt");
     if (!cmake && !has(project.source, "configure") && !has(project.source, "configure.ac"))
-        quit(EXIT_FAILURE, "%s has no CMakeLists.txt, configure or configure.ac", project.source);
+        errx(EXIT_FAILURE, "%s has no CMakeLists.txt, configure or configure.ac", project.source);
     cpu_set_t cpus;
     project.jobs = text_of("-j%d", sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus));
     offer_library(project.prefix);
     run((char *[]){"mkdir", "-p", "--", (char *)project.build, NULL});
     if (chdir(project.build) != 0)
-        quit(EXIT_FAILURE, "cannot enter %s: %m", project.build);
+        err(EXIT_FAILURE, "cannot enter %s", project.build);
     (cmake ? build_with_cmake : build_with_autotools)(&project);
     return EXIT_SUCCESS;
 }

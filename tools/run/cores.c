@@ -36,5 +36,5 @@ void cores_bind(int rank, int ranks)
         if (core[cpu] >= 0 && (place[core[cpu]] - 1) * ranks / cores == rank)
             CPU_SET(cpu, &share);
     if (sched_setaffinity(0, sizeof share, &share) != 0)
-        notice("rank %d is not bound to its cores: %m", rank);
+        warn("rank %d is not bound to its cores", rank);
 }

@@ -13,7 +13,7 @@ static const char *resolve(const char *path, const char *what)
 {
     char *found = take(PATH_MAX);
     if (!realpath(path, found))
-        quit(EXIT_FAILURE, "cannot find %s: %m", what);
+        err(EXIT_FAILURE, "cannot find %s", what);
     return found;
 }
 
@@ -23,7 +23,7 @@ void job_start(struct job *job)
     job->self = resolve("/proc/self/exe", "its own program");
 }
 
-static void notice_other_user(const struct iccl_config *config)
+static void warn_of_other_user(const struct iccl_config *config)
 {
     const struct passwd *self = getpwuid(getuid());
     for (size_t i = 0; self && i < config->node_count; i++) {
@@ -36,11 +36,11 @@ static void notice_other_user(const struct iccl_config *config)
     }
 }
 
-void job_read(struct job *job, const char *path, bool warn)
+void job_read(struct job *job, const char *path, bool warns)
 {
-    must(iccl_config_read(path, warn ? stderr : NULL, &job->config));
+    must(iccl_config_read(path, warns ? stderr : NULL, &job->config));
     job->path = *path == '/' ? path : text_of("%s/%s", job->here, path);
-    notice_other_user(&job->config);
+    warn_of_other_user(&job->config);
 }
 
 void job_use_this_machine(struct job *job, int ranks)
@@ -84,7 +84,7 @@ void job_step(const struct job *job, const struct word_list *command)
     }
     int status = words_run(command->items, NULL);
     if (status)
-        quit(status, "the build failed, so nothing was launched");
+        errx(status, "the build failed, so nothing was launched");
 }
 
 int job_launch(const struct job *job, const struct word_list *command)

@@ -20,7 +20,7 @@ struct job {
 /* ---- job.c */
 
 void job_start(struct job *job);
-void job_read(struct job *job, const char *path, bool warn);
+void job_read(struct job *job, const char *path, bool warns);
 /* In place of a file. */
 void job_use_this_machine(struct job *job, int ranks);
 int job_ranks(const struct job *job);

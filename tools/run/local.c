@@ -37,7 +37,7 @@ int local_prepare_meeting(void)
 {
     unsigned random[5];
     if (getentropy(random, sizeof random))
-        quit(EXIT_FAILURE, "cannot make the job's secret: %m");
+        err(EXIT_FAILURE, "cannot make the job's secret");
     setenv("ICCL_SECRET", text_of("%08x%08x%08x%08x", random[0], random[1], random[2], random[3]),
            1);
     for (unsigned i = 0; i < PORT_COUNT; i++) {
@@ -45,7 +45,7 @@ int local_prepare_meeting(void)
         if (port_is_free(port))
             return port;
     }
-    quit(EXIT_FAILURE, "no port from %d to %d is free", FIRST_PORT, FIRST_PORT + PORT_COUNT - 1);
+    errx(EXIT_FAILURE, "no port from %d to %d is free", FIRST_PORT, FIRST_PORT + PORT_COUNT - 1);
 }
 
 /* The ranks are not those of a launcher that started icclrun. */
@@ -127,9 +127,9 @@ static void note_end(struct ranks *ranks, int rank, int wait_status)
     if (!status || ranks->stopped_by_us)
         return;
     if (WIFSIGNALED(wait_status))
-        notice("rank %d: %s", rank, strsignal(WTERMSIG(wait_status)));
+        warnx("rank %d: %s", rank, strsignal(WTERMSIG(wait_status)));
     else
-        notice("rank %d: exited with status %d", rank, status);
+        warnx("rank %d: exited with status %d", rank, status);
     ranks->status = status > ranks->status ? status : ranks->status;
     if (!ranks->next_signal && !ranks->survive) {
         ranks->next_signal = SIGTERM;
@@ -152,8 +152,8 @@ static void interrupt(struct ranks *ranks)
     if (ranks->interrupted && now - ranks->interrupted <= ICCL_SECOND)
         stop(ranks, ranks->next_signal == SIGKILL ? SIGKILL : SIGINT);
     else
-        notice("interrupt (one more within 1 sec to abort); %d of %d ranks are running",
-               ranks->running, ranks->count);
+        warnx("interrupt (one more within 1 sec to abort); %d of %d ranks are running",
+              ranks->running, ranks->count);
     ranks->interrupted = now;
 }
 
@@ -168,7 +168,7 @@ static void handle(struct ranks *ranks, int number)
         break;
     case SIGALRM:
         if (ranks->next_signal == SIGTERM) {
-            notice("ending the other ranks");
+            warnx("ending the other ranks");
             ranks->stopped_by_us = true;
         }
         if (ranks->next_signal)
@@ -233,7 +233,7 @@ int local_launch(const struct job *job, const struct iccl_profile *profile, int 
         int rank = ranks.running;
         pid_t pid = fork();
         if (pid < 0)
-            quit(EXIT_FAILURE, "cannot start rank %d: %m", rank);
+            err(EXIT_FAILURE, "cannot start rank %d", rank);
         if (pid == 0)
             become_rank(rank_arguments(job, profile, rank, count, port).items, rank, count, parent,
                         &before);

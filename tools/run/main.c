@@ -38,13 +38,13 @@ static enum launcher find_launcher(const char *name)
     for (enum launcher i = SLURM; i < UNCHOSEN; i++)
         if (strcasecmp(name, launchers[i]) == 0)
             return i;
-    quit(EXIT_USAGE, "'%s' is not a launcher; use slurm, ompi, mpich or none", name);
+    errx(EXIT_USAGE, "'%s' is not a launcher; use slurm, ompi, mpich or none", name);
 }
 
 static int finish(int status)
 {
     if (fflush(stdout) != 0 || ferror(stdout))
-        quit(EXIT_FAILURE, "cannot write the output: %m");
+        err(EXIT_FAILURE, "cannot write the output");
     return status;
 }
 
@@ -57,7 +57,7 @@ static void take_flag(int flag, struct flags *flags, struct job *job)
     case 'n':
         if (!iccl_text_to_int(optarg, 1, ICCL_CONFIG_NODES_MAX * ICCL_CONFIG_SLOTS_MAX,
                               &flags->ranks))
-            quit(EXIT_USAGE, "-n takes a number of ranks from 1, not '%s'", optarg);
+            errx(EXIT_USAGE, "-n takes a number of ranks from 1, not '%s'", optarg);
         break;
     case 'l':
         flags->launcher = find_launcher(optarg);
@@ -78,7 +78,7 @@ static void take_flag(int flag, struct flags *flags, struct job *job)
         puts("icclrun " PACKAGE_VERSION);
         exit(finish(EXIT_SUCCESS));
     default:
-        quit(EXIT_USAGE, "see --help");
+        errx(EXIT_USAGE, "see --help");
     }
 }
 
@@ -94,9 +94,9 @@ static struct flags read_flags(int argc, char **argv, struct job *job)
         take_flag(flag, &flags, job);
     job->program = argv + optind;
     if (optind == argc || !**job->program || **job->program == '-')
-        quit(EXIT_USAGE, "name a program, as in: icclrun -n 4 ./app");
+        errx(EXIT_USAGE, "name a program, as in: icclrun -n 4 ./app");
     if (flags.script && flags.launcher != UNCHOSEN && flags.launcher != SLURM)
-        quit(EXIT_USAGE, "--sbatch goes with --launcher slurm only");
+        errx(EXIT_USAGE, "--sbatch goes with --launcher slurm only");
     if (flags.script)
         flags.launcher = SLURM;
     return flags;
@@ -115,7 +115,7 @@ static const char *find_file(const struct flags *flags)
 static int launch_here(const struct job *job, size_t node, int ranks)
 {
     if (ranks > ICCL_CONFIG_SLOTS_MAX)
-        quit(EXIT_USAGE, "one machine takes at most %d ranks", ICCL_CONFIG_SLOTS_MAX);
+        errx(EXIT_USAGE, "one machine takes at most %d ranks", ICCL_CONFIG_SLOTS_MAX);
     if (!job->config.node_count)
         return local_launch(job, &job->config.common, ranks);
     if (job->build) {
@@ -134,7 +134,7 @@ static size_t find_this_machine(const struct job *job)
     for (size_t i = 0; i < job->config.node_count; i++)
         if (nodes_is_local(job->config.nodes[i].host))
             return i;
-    quit(EXIT_FAILURE, "%s does not list this machine; add '- ip: localhost' for --launcher none",
+    errx(EXIT_FAILURE, "%s does not list this machine; add '- ip: localhost' for --launcher none",
          job->config.source.path);
 }
 
@@ -142,7 +142,7 @@ static void refuse_separator(const struct job *job)
 {
     for (char **word = job->program; *word; word++)
         if (strcmp(*word, ":") == 0)
-            quit(EXIT_USAGE, "srun and mpirun would take the argument ':' as the start of another "
+            errx(EXIT_USAGE, "srun and mpirun would take the argument ':' as the start of another "
                              "command; pass it from a script");
 }
 
@@ -151,7 +151,7 @@ static int launch_file(struct job *job, struct flags flags)
     if (flags.launcher == NONE)
         return launch_here(job, find_this_machine(job), flags.ranks ? flags.ranks : 1);
     if (flags.ranks > job_ranks(job))
-        quit(EXIT_USAGE, "-n is %d, but %s has %d slots", flags.ranks, job->config.source.path,
+        errx(EXIT_USAGE, "-n is %d, but %s has %d slots", flags.ranks, job->config.source.path,
              job_ranks(job));
     if (flags.ranks)
         job_keep_ranks(job, flags.ranks);
@@ -160,12 +160,12 @@ static int launch_file(struct job *job, struct flags flags)
          by_mpi = flags.launcher == OMPI || flags.launcher == MPICH;
     const char *why_not = NULL;
     if ((in_job || !by_mpi) && !nodes_match(job, &why_not) && (in_job || flags.launcher == SLURM))
-        quit(EXIT_FAILURE, "Slurm does not answer: %s", why_not);
+        errx(EXIT_FAILURE, "Slurm does not answer: %s", why_not);
     if (why_not && job->config.node_count == 1 && nodes_is_local(job->config.nodes[0].host))
         return launch_here(job, 0, job_ranks(job));
     refuse_separator(job);
     if (why_not)
-        notice("using --launcher ompi, since Slurm does not answer: %s", why_not);
+        warnx("using --launcher ompi, since Slurm does not answer: %s", why_not);
     if (by_mpi || why_not)
         return mpi_launch(job, flags.launcher != MPICH);
     return flags.script ? slurm_write_script(job) : slurm_launch(job);
@@ -174,6 +174,7 @@ static int launch_file(struct job *job, struct flags flags)
 int main(int argc, char **argv)
 {
     static struct job job;
+    setvbuf(stderr, NULL, _IOLBF, 0);
     const char *mode = argc > 1 ? argv[1] : "";
     if (strcmp(mode, "--task") == 0)
         task_exec(task_apply_rules(argv + 2));
@@ -189,7 +190,7 @@ int main(int argc, char **argv)
     bool by_count = flags.ranks && !flags.file && !job.build;
     if (by_count && flags.launcher >= NONE) {
         if (file && flags.launcher == UNCHOSEN && !getenv("SLURM_STEP_ID"))
-            notice("-n alone runs on this machine; add -c %s for that file's nodes", file);
+            warnx("-n alone runs on this machine; add -c %s for that file's nodes", file);
         return finish(launch_here(&job, 0, flags.ranks));
     }
     if (file)
@@ -197,10 +198,10 @@ int main(int argc, char **argv)
     else if (by_count && flags.launcher != SLURM)
         job_use_this_machine(&job, flags.ranks);
     else if (by_count)
-        quit(EXIT_USAGE, "there is no cluster.yaml here; without one, use srun --iccl -n %d",
+        errx(EXIT_USAGE, "there is no cluster.yaml here; without one, use srun --iccl -n %d",
              flags.ranks);
     else
-        quit(EXIT_USAGE, "there is no cluster.yaml here; give -c FILE, or -n N alone for ranks on "
+        errx(EXIT_USAGE, "there is no cluster.yaml here; give -c FILE, or -n N alone for ranks on "
                          "this machine");
     return finish(launch_file(&job, flags));
 }

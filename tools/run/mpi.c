@@ -17,7 +17,7 @@ static const char *find_mpirun(bool open_mpi)
             if (access(text_of("%s/%s", folder, names[i]), X_OK) == 0)
                 return names[i];
     }
-    quit(EXIT_NOT_FOUND, "mpirun is not in PATH; install %s, or use another --launcher",
+    errx(EXIT_NOT_FOUND, "mpirun is not in PATH; install %s, or use another --launcher",
          open_mpi ? "Open MPI" : "MPICH");
 }
 

@@ -94,7 +94,7 @@ bool nodes_is_local(const char *host)
     struct word_list theirs = {0}, ours = {0};
     struct ifaddrs *list;
     if (getifaddrs(&list) != 0)
-        quit(EXIT_FAILURE, "cannot list this machine's addresses: %m");
+        err(EXIT_FAILURE, "cannot list this machine's addresses");
     for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
         if (entry->ifa_addr)
             add_spelling(&ours, entry->ifa_addr, NI_NUMERICHOST);
@@ -155,7 +155,7 @@ static struct machine *identify(const struct job *job, const struct iccl_config_
             if (*machines.items[i].spelling[kind])
                 iccl_nearest_offer(&nearest, machines.items[i].spelling[kind]);
     bool named = host == node->host;
-    quit(EXIT_FAILURE, "%s:%d: Slurm has no node '%s'%s; the nearest is '%s'%s",
+    errx(EXIT_FAILURE, "%s:%d: Slurm has no node '%s'%s; the nearest is '%s'%s",
          job->config.source.path, node->line, host, named ? "" : ", the submitting host",
          nearest.best, named ? "" : ". icclrun --launcher none runs here, outside Slurm");
 }

@@ -22,7 +22,7 @@ static struct given read_given(char **arguments)
                      &given.tasks,  &given.tasks_per_node, &given.cpus_per_task};
     for (size_t i = 0; i < ICCL_LENGTH(fields); i++)
         if (!iccl_text_to_int(arguments[i], 0, INT_MAX, fields[i]))
-            quit(EXIT_USAGE, "the plugin is of another version; install both from one build");
+            errx(EXIT_USAGE, "the plugin is of another version; install both from one build");
     return given;
 }
 
@@ -86,7 +86,7 @@ static void print_layout(struct job *job, enum request request, bool is_srun, bo
 int plugin_answer(struct job *job, char **arguments)
 {
     if (!arguments[0] || !arguments[1])
-        quit(EXIT_USAGE, "--for-plugin is for Slurm's plugin alone");
+        errx(EXIT_USAGE, "--for-plugin is for Slurm's plugin alone");
     struct given given = read_given(arguments + 2);
     bool is_srun = strcmp(arguments[1], "srun") == 0;
     enum request request = strcmp(arguments[1], "sbatch") == 0 ? REQUEST_BATCH
@@ -96,7 +96,7 @@ int plugin_answer(struct job *job, char **arguments)
     char *plan;
     job_read(job, arguments[0], !getenv(ICCL_CONFIG_WARNED));
     if (!nodes_match(job, &why_not))
-        quit(EXIT_FAILURE, "Slurm does not list its nodes: %s", why_not);
+        errx(EXIT_FAILURE, "Slurm does not list its nodes: %s", why_not);
     must(iccl_plan_make(&job->config, job->here, &plan));
     part_warn_of_arguments(job);
     if (job->config.launcher_script.value && is_srun && !given.placed)

@@ -19,7 +19,7 @@ void task_add_rules(struct word_list *words, const struct job *job,
 {
     struct draft draft;
     if (strchr(job->here, '\n'))
-        quit(EXIT_FAILURE, "the current folder's name has a line break");
+        errx(EXIT_FAILURE, "the current folder's name has a line break");
     iccl_plan_write_rules(draft_open(&draft), profile, job->here);
     for (char *rest = draft_close(&draft); *rest;)
         words_add(words, "%s", strsep(&rest, "\n"));
@@ -77,7 +77,7 @@ char **task_apply_rules(char **rules)
     }
     free(home);
     if (!*rules || !rules[1])
-        quit(EXIT_USAGE, "a task needs -- and a program");
+        errx(EXIT_USAGE, "a task needs -- and a program");
     return rules + 1;
 }
 

@@ -13,34 +13,10 @@
 
 static struct iccl_config_pool *pool;
 
-static void say(const char *format, va_list arguments)
-{
-    char line[2 * ICCL_MESSAGE_MAX];
-    vsnprintf(line, sizeof line, format, arguments);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
-}
-
-void notice(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(format, arguments);
-    va_end(arguments);
-}
-
-void quit(int status, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(format, arguments);
-    va_end(arguments);
-    exit(status);
-}
-
 static void *present(void *block)
 {
     if (!block)
-        quit(EXIT_FAILURE, "out of memory");
+        errx(EXIT_FAILURE, "out of memory");
     return block;
 }
 
@@ -143,7 +119,7 @@ void words_exec(char *const *items)
 {
     fflush(stdout);
     execvp(items[0], items);
-    quit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE, "cannot run %s: %m", items[0]);
+    err(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE, "cannot run %s", items[0]);
 }
 
 int exit_status(int wait_status)
@@ -169,7 +145,7 @@ static int wait_for(pid_t child, const sigset_t *signals, const char *name)
     for (pid_t ended; (ended = waitpid(child, &status, WNOHANG)) != child;) {
         siginfo_t sent;
         if (ended < 0)
-            quit(EXIT_FAILURE, "cannot wait for %s: %m", name);
+            err(EXIT_FAILURE, "cannot wait for %s", name);
         /* A terminal signals the child by itself. */
         if (sigwaitinfo(signals, &sent) > 0 && sent.si_signo != SIGCHLD &&
             sent.si_code != SI_KERNEL)
@@ -191,7 +167,7 @@ int words_run(char *const *items, char **output)
     fflush(stdout);
     pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
     if (child < 0)
-        quit(EXIT_FAILURE, "cannot start %s: %m", items[0]);
+        err(EXIT_FAILURE, "cannot start %s", items[0]);
     if (child == 0) {
         sigprocmask(SIG_SETMASK, &before, NULL);
         /* The input is the program's, and srun would drain it. */

@@ -4,20 +4,8 @@
 
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "common/util/error.h"
-
-enum { EXIT_USAGE = 2, EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
-
-void notice(const char *format, ...) ICCL_PRINTF(1);
-_Noreturn void quit(int status, const char *format, ...) ICCL_PRINTF(2);
-/* Ends the program with the recorded message, unless `result` is Success. */
-static inline void must(infinicclResult_t result)
-{
-    if (result != infinicclSuccess)
-        quit(EXIT_FAILURE, "%s", iccl_error_message());
-}
+#include "tools/common/exit.h"
 
 void *take(size_t bytes);
 char *text_of(const char *format, ...) ICCL_PRINTF(1);

@@ -1,4 +1,5 @@
 #include <ctype.h>
+#include <err.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
@@ -39,15 +40,14 @@ static int diagnose(struct survey *survey, const char *job, int step, bool json)
         return NO_VERDICT;
     struct verdict verdict = judge(survey, step);
     if (!verdict.witness) {
-        fprintf(stderr,
-                "iccl-status: no process of %sjob %s has a communicator: it has not made one "
-                "yet, has ended, or uses another release of libinfiniccl\n",
-                step < 0 ? "" : "that step of ", job);
+        warnx("no process of %sjob %s has a communicator: it has not made one "
+              "yet, has ended, or uses another release of libinfiniccl",
+              step < 0 ? "" : "that step of ", job);
         return NO_VERDICT;
     }
     (json ? report_json : report_text)(survey, &verdict, step);
     if (fflush(stdout) != 0) {
-        perror("iccl-status: cannot write");
+        warn("cannot write");
         return NO_VERDICT;
     }
     return verdict.kind <= SLOW ? RUNS_WELL : IS_STUCK;
@@ -71,7 +71,7 @@ int main(int argc, char **argv)
     }
     int step;
     if (optind != argc - 1 || !parse_job(argv[optind], &step)) {
-        fprintf(stderr, "iccl-status: name one job, as 1234 or 1234.0; see --help\n");
+        warnx("name one job, as 1234 or 1234.0; see --help");
         return NO_VERDICT;
     }
     struct survey survey = {0};

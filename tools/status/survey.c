@@ -1,4 +1,5 @@
 /* Asks Slurm about the job, and starts a probe on each of its nodes. */
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -51,7 +52,7 @@ static char *capture(char *const *command)
     errno = posix_spawnp(&child, *command, &actions, NULL, command, environ);
     bool started = !errno;
     if (!started)
-        fprintf(stderr, "iccl-status: cannot run %s: %m; use a login node\n", *command);
+        warnx("cannot run %s: %s; use a login node", *command, strerror(errno));
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
 
@@ -104,7 +105,7 @@ static int find_job(const char *job, struct component *components)
     if (!count)
         problem = "is not in the queue; see squeue, or sacct if it has ended";
     if (problem)
-        fprintf(stderr, "iccl-status: job %s %s\n", job, problem);
+        warnx("job %s %s", job, problem);
     return problem ? 0 : count;
 }
 
@@ -166,7 +167,6 @@ bool survey_job(const char *job, struct survey *survey)
         good = probe_component(survey, program, components, count, &components[i]);
     if (good && survey->silent_nodes < survey->nodes)
         return true;
-    fprintf(stderr, "iccl-status: no node of job %s answered; they must be up, and have %s\n", job,
-            program);
+    warnx("no node of job %s answered; they must be up, and have %s", job, program);
     return false;
 }

@@ -43,7 +43,7 @@ static bool is_empty_folder(const char *path)
 static void make_folder(const char *path)
 {
     if (mkdir(path, 0777) != 0 && errno != EEXIST)
-        quit(EXIT_FAILURE, "cannot make the folder %s: %m", path);
+        err(EXIT_FAILURE, "cannot make the folder %s", path);
 }
 
 /* Earlier results are neither replaced nor mixed with these. */
@@ -59,7 +59,7 @@ static const char *claim_folder(const char *wanted)
         if ((number == 1 && is_empty_folder(folder)) || mkdir(folder, 0777) == 0)
             return folder;
         if (errno != EEXIST)
-            quit(EXIT_FAILURE, "cannot make the folder %s: %m", folder);
+            err(EXIT_FAILURE, "cannot make the folder %s", folder);
     }
 }
 
@@ -77,7 +77,7 @@ static int run_command(char *const *command)
     }
     int status;
     if (child < 0 || waitpid(child, &status, 0) < 0)
-        quit(EXIT_FAILURE, "cannot run %s: %m", command[0]);
+        err(EXIT_FAILURE, "cannot run %s", command[0]);
     return exit_status(status);
 }
 
@@ -159,7 +159,7 @@ static int run_all(struct driver *driver)
     if (driver->dry_run)
         return EXIT_SUCCESS;
     for (size_t i = 0; i < driver->failed.count; i++)
-        notice("failed: %s", driver->failed.items[i]);
+        warnx("failed: %s", driver->failed.items[i]);
     printf("# %zu of %zu runs passed. For a page of the results: ",
            driver->runs - driver->failed.count, driver->runs);
     words_print(stdout, (char *[]){"iccl-report", (char *)driver->folder, NULL});

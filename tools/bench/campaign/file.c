@@ -1,5 +1,6 @@
 #include "tools/bench/campaign/file.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -355,10 +356,11 @@ void iccl_campaign_read(const char *path, struct iccl_campaign *campaign)
     FILE *file = fopen(path, "re");
     size_t bytes = file ? fread(data, 1, ICCL_TREE_FILE_MAX + 1, file) : 0;
     if (!file || ferror(file))
-        quit(EXIT_USAGE, "cannot read %s: %m; iccl-bench --init writes such a file", path);
+        errx(EXIT_USAGE, "cannot read %s: %s; iccl-bench --init writes such a file", path,
+             strerror(errno));
     fclose(file);
     if (parse(campaign, data, bytes) != infinicclSuccess)
-        quit(EXIT_USAGE, "%s", iccl_error_message());
+        errx(EXIT_USAGE, "%s", iccl_error_message());
     if (!campaign->backends.count)
         words_add(&campaign->backends, "auto");
     if (!campaign->collectives.count)

@@ -170,12 +170,12 @@ void iccl_campaign_init(const char *path)
     ask_machine(&site);
     FILE *out = fopen(path, "wxe");
     if (!out && errno == EEXIST)
-        quit(EXIT_FAILURE, "%s exists, and is left as it is; name another with --config", path);
+        errx(EXIT_FAILURE, "%s exists, and is left as it is; name another with --config", path);
     if (!out)
-        quit(EXIT_FAILURE, "cannot write %s: %m", path);
+        err(EXIT_FAILURE, "cannot write %s", path);
     write_file(out, &site);
     if (ferror(out) | fclose(out)) {
-        notice("cannot write %s: %m", path);
+        warn("cannot write %s", path);
         unlink(path);
         exit(EXIT_FAILURE);
     }

@@ -14,7 +14,7 @@ char *iccl_launch_program(const char *name)
 {
     char self[PATH_MAX];
     if (!realpath("/proc/self/exe", self))
-        quit(EXIT_FAILURE, "cannot find its own program: %m");
+        err(EXIT_FAILURE, "cannot find its own program");
     char *folder = dirname(self), *last = strrchr(folder, '/');
     /* In a build tree, libtool's scripts one folder up are what finds the library. */
     if (strcmp(last, "/.libs") == 0)
@@ -26,7 +26,7 @@ char *iccl_launch_folder(void)
 {
     char *here = getcwd(take(PATH_MAX), PATH_MAX);
     if (!here)
-        quit(EXIT_FAILURE, "cannot find the current folder: %m");
+        err(EXIT_FAILURE, "cannot find the current folder");
     return here;
 }
 
@@ -75,7 +75,7 @@ struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, boo
     bool in_job = getenv("SLURM_JOB_ID"), wants_slurm = force_slurm || campaign->nodes > 1;
     const char *path = campaign->blocks.source.path;
     if (campaign->launcher == ICCL_LAUNCH_LOCAL && wants_slurm)
-        quit(EXIT_USAGE,
+        errx(EXIT_USAGE,
              "%s has 'launcher: local', which is one node without Slurm; use 'launcher: slurm'",
              path);
     struct iccl_launch launch = {.campaign = campaign};
@@ -174,7 +174,7 @@ void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry
         fprintf(out, "nodes:\n- {ip: localhost, slots: %d}\n", launch->campaign->ranks_per_node) <
             0 ||
         fclose(out) != 0)
-        quit(EXIT_FAILURE, "cannot write %s: %m", launch->machine);
+        err(EXIT_FAILURE, "cannot write %s", launch->machine);
 }
 
 static void add_local_launcher(struct word_list *command, const struct iccl_launch *launch,

@@ -1,0 +1,2 @@
+# What the commands share.
+EXTRA_DIST += tools/common/exit.h
