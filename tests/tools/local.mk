@@ -18,7 +18,7 @@ check_PROGRAMS += tests/unit/verdict.test
 TESTS += tests/unit/verdict.test
 tests_unit_verdict_test_SOURCES = tests/unit/verdict.c tools/bench/verdict.c
 tests_unit_verdict_test_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-tests_unit_verdict_test_LDADD = $(CMOCKA_LIBS) $(JANSSON_LIBS) -lm
+tests_unit_verdict_test_LDADD = libtools.la $(CMOCKA_LIBS) $(JANSSON_LIBS) -lm
 
 check_PROGRAMS += tests/unit/status.test
 TESTS += tests/unit/status.test

@@ -43,12 +43,8 @@ static struct input read_input(const struct iccl_bench_options *options)
     size_t size = iccl_type_size(type);
     size_t count =
         data.files ? iccl_min(data.files->count, MOST_BYTES / size) : PATTERN_BYTES / size;
-    struct input input = {type,
-                          count,
-                          count * size,
-                          iccl_bench_calloc(count, size),
-                          iccl_bench_calloc(count, size),
-                          iccl_bench_calloc(count, size)};
+    struct input input = {
+        type, count, count * size, zeroed(count, size), zeroed(count, size), zeroed(count, size)};
     struct iccl_trial trial = {&(struct iccl_side){.ranks = 1},
                                {.id = ICCL_BENCH_BROADCAST, .type = type, .count = count}};
     iccl_data_read(&data, &trial, 0, 0, count, input.elements);
@@ -80,7 +76,7 @@ static int add_strong_forms(struct codec_entry *entries, int count, const struct
         memmove(strong + 1, strong, (count++ - i) * sizeof *strong);
         must(open_entry(strong, entries[i - 1].name, input));
         iccl_codec_set_form(strong->codec, ICCL_FORM_STRONG);
-        strong->name = iccl_bench_text("%s/strong", strong->name);
+        strong->name = lasting_text("%s/strong", strong->name);
     }
     return count;
 }
@@ -96,7 +92,7 @@ static int open_entries(const struct iccl_bench_list *names, const struct input 
         return names->count;
     int count = open_entry(entries, "rel:1e-3", input) == infinicclSuccess;
     double bound = count && entries->bound ? entries->bound : 1e-3;
-    const char *others[] = {iccl_bench_text("zfp:%.3g", bound), iccl_bench_text("sz3:%.3g", bound),
+    const char *others[] = {lasting_text("zfp:%.3g", bound), lasting_text("sz3:%.3g", bound),
                             "int8", "int4", "lossless"};
     for (size_t i = count ? 0 : ICCL_LENGTH(others) - 1; i < ICCL_LENGTH(others); i++) {
         if (open_entry(&entries[count], others[i], input) == infinicclSuccess)
@@ -184,7 +180,7 @@ static void print_table(const json_t *rows, const struct input *input, const cha
                iccl_json_get_text(row, "codec"), iccl_json_get_number(row, "ratio"),
                iccl_json_get_number(row, "encode_gb_per_s"),
                iccl_json_get_number(row, "decode_gb_per_s"),
-               isnan(bound) ? "N/A" : iccl_bench_text("%.3g", bound),
+               isnan(bound) ? "N/A" : lasting_text("%.3g", bound),
                iccl_json_get_number(row, "max_abs"), iccl_json_get_number(row, "rms"),
                iccl_json_get_number(row, "pays_below_gbit_per_s"));
     }
@@ -214,7 +210,7 @@ int iccl_codecs_run(const struct iccl_bench_options *options)
     int count = open_entries(&options->values, &input, entries);
     struct codec_entry *end = entries + add_strong_forms(entries, count, &input);
     for (struct codec_entry *entry = entries; entry < end; entry++) {
-        entry->encode_times = iccl_bench_calloc(options->batches, 2 * sizeof(double));
+        entry->encode_times = zeroed(options->batches, 2 * sizeof(double));
         entry->decode_times = entry->encode_times + options->batches;
         time_batch(entry, &input, 0);
         measure_error(entry, &input);

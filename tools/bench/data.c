@@ -96,7 +96,7 @@ static infinicclResult_t list_folder(struct iccl_data *data, DIR *folder)
         if (data->files[rank].path)
             return REFUSE("both %s and %s/%s would be the file of rank %ld; keep one of them there",
                           data->files[rank].path, path, entry->d_name, rank);
-        data->files[rank].path = iccl_bench_text("%s/%s", path, entry->d_name);
+        data->files[rank].path = lasting_text("%s/%s", path, entry->d_name);
     }
     for (int rank = 0; rank < data->file_count; rank++)
         if (!data->files[rank].path)
@@ -111,9 +111,9 @@ static infinicclResult_t find_files(struct iccl_data *data, int ranks)
     DIR *folder = opendir(data->request.path);
     data->is_folder = folder;
     data->file_count = folder ? ranks : 1;
-    data->files = iccl_bench_calloc(data->file_count, sizeof *data->files);
+    data->files = zeroed(data->file_count, sizeof *data->files);
     if (!folder) {
-        data->files->path = iccl_bench_text("%s", data->request.path);
+        data->files->path = lasting_text("%s", data->request.path);
         return infinicclSuccess;
     }
     infinicclResult_t result = list_folder(data, folder);

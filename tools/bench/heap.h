@@ -1,13 +1,10 @@
-/* Host memory whose lack ends the process. */
+/* The former names of tools/common/heap.h. */
 #ifndef ICCL_BENCH_HEAP_H
 #define ICCL_BENCH_HEAP_H
 
-#include "common/util/macros.h"
+#include "tools/common/heap.h"
 
-/* Zeroed host memory; never NULL. */
-void *iccl_bench_calloc(size_t count, size_t size);
-
-/* A string that lasts until the exit. */
-char *iccl_bench_text(const char *format, ...) ICCL_PRINTF(1);
+#define iccl_bench_calloc zeroed
+#define iccl_bench_text lasting_text
 
 #endif

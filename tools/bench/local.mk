@@ -9,7 +9,7 @@ bin_iccl_bench_SOURCES = \
 	tools/bench/data.c tools/bench/data.h \
 	tools/bench/flags.c tools/bench/flags.h \
 	tools/bench/grid.c \
-	tools/bench/heap.c tools/bench/heap.h \
+	tools/bench/heap.h \
 	tools/bench/json.c tools/bench/json.h \
 	tools/bench/main.c tools/bench/modes.h tools/bench/side.h \
 	tools/bench/metrics.c tools/bench/metrics.h \
@@ -35,7 +35,7 @@ bin_iccl_bench_SOURCES = \
 	tools/bench/work.c tools/bench/work.h
 bin_iccl_bench_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 # In this order, so that only the codecs and the thresholds come from libcore.
-bin_iccl_bench_LDADD = libinfiniccl.la libcore.la $(JANSSON_LIBS) -lm
+bin_iccl_bench_LDADD = libtools.la libinfiniccl.la libcore.la $(JANSSON_LIBS) -lm
 # So that an installation can be moved.
 bin_iccl_bench_LDFLAGS = \
 	-Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')'

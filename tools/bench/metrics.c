@@ -38,7 +38,7 @@ static bool is_column_name(const char *name)
 infinicclResult_t iccl_metrics_load(const char *path)
 {
     /* A bare name means the working folder, as it does for any other file. */
-    void *library = dlopen(iccl_bench_text("%s%s", strchr(path, '/') ? "" : "./", path), RTLD_NOW);
+    void *library = dlopen(lasting_text("%s%s", strchr(path, '/') ? "" : "./", path), RTLD_NOW);
     if (!library)
         return REFUSE("--metric: %s", dlerror());
     const infinicclMetric_t *metric = dlsym(library, "infinicclMetric");
@@ -64,7 +64,7 @@ static double run_plugin(const struct iccl_side *side, const infinicclMetric_t *
                          const double *reference, const double *result, size_t count)
 {
     size_t bytes = iccl_round_up(metric->stateBytes, sizeof(max_align_t));
-    char *mine = iccl_bench_calloc(1, bytes), *all = iccl_bench_calloc(side->ranks, bytes);
+    char *mine = zeroed(1, bytes), *all = zeroed(side->ranks, bytes);
     metric->add(mine, reference, result, count);
     side->share(mine, all, bytes);
     for (int rank = 1; rank < side->ranks; rank++)
@@ -78,7 +78,7 @@ static double run_plugin(const struct iccl_side *side, const infinicclMetric_t *
 /* Sums each of `count` values over the ranks. */
 static void add_up(const struct iccl_side *side, double *values, size_t count)
 {
-    double *all = iccl_bench_calloc(side->ranks * count, sizeof *all);
+    double *all = zeroed(side->ranks * count, sizeof *all);
     side->share(values, all, count * sizeof *values);
     memset(values, 0, count * sizeof *values);
     for (size_t i = 0; i < side->ranks * count; i++)

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/bench/heap.h"
 #include "tools/bench/values.h"
+#include "tools/common/heap.h"
 
 static infinicclComm_t comm;
 static int rank, ranks, next, previous;
@@ -180,7 +180,7 @@ void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host)
     ranks = side->ranks;
     next = (rank + 1) % ranks;
     previous = (rank + ranks - 1) % ranks;
-    uneven_counts = iccl_bench_calloc(ranks, sizeof *uneven_counts);
+    uneven_counts = zeroed(ranks, sizeof *uneven_counts);
 
     int version;
     ICCL_MUST(infinicclGetVersion(&version));
@@ -215,7 +215,7 @@ int iccl_ours_finish(const struct iccl_side *side, int status)
 
 void iccl_ours_agree(const struct iccl_side *side, infinicclResult_t result, int status)
 {
-    bool mine = result != infinicclSuccess, *failed = iccl_bench_calloc(ranks, sizeof *failed);
+    bool mine = result != infinicclSuccess, *failed = zeroed(ranks, sizeof *failed);
     side->share(&mine, failed, sizeof mine);
     int first = 0;
     while (first < ranks && !failed[first])

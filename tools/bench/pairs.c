@@ -41,15 +41,15 @@ static void choose_ends(struct pairs *pairs)
     for (int rank = 1; rank < ranks; rank++)
         pairs->one_node &= strcmp(host_of(pairs, rank), host_of(pairs, 0)) == 0;
     bool every = pairs->one_node || pairs->options->every_rank;
-    pairs->names = iccl_bench_calloc(ranks, sizeof *pairs->names);
-    pairs->hosts = iccl_bench_calloc(ranks, sizeof *pairs->hosts);
+    pairs->names = zeroed(ranks, sizeof *pairs->names);
+    pairs->hosts = zeroed(ranks, sizeof *pairs->hosts);
     json_t *ends = json_array(), *seen = json_object();
     for (int rank = 0; rank < ranks; rank++) {
         const char *host = host_of(pairs, rank);
         if (!every && json_object_get(seen, host))
             continue;
         json_object_set_new(seen, host, json_true());
-        const char *name = every ? iccl_bench_text("%s:%d", host, rank) : host;
+        const char *name = every ? lasting_text("%s:%d", host, rank) : host;
         json_array_append_new(ends, json_pack("{ss si}", "name", name, "rank", rank));
         pairs->me = rank == pairs->side.rank ? pairs->count : pairs->me;
         pairs->hosts[pairs->count] = host;
@@ -221,9 +221,9 @@ static int take_part(struct pairs *pairs, infinicclComm_t comm)
 {
     size_t count = pairs->count;
     pairs->probe = iccl_probe_open(comm, pairs->options);
-    pairs->mine = iccl_bench_calloc(count, sizeof *pairs->mine);
-    pairs->all = iccl_bench_calloc(count * count, sizeof *pairs->all);
-    pairs->bandwidth = iccl_bench_calloc(count * count, sizeof *pairs->bandwidth);
+    pairs->mine = zeroed(count, sizeof *pairs->mine);
+    pairs->all = zeroed(count * count, sizeof *pairs->all);
+    pairs->bandwidth = zeroed(count * count, sizeof *pairs->bandwidth);
     for (size_t to = 0; to < count; to++)
         pairs->mine[to] = (struct iccl_reading){NAN, NAN, 0};
     measure_all(pairs);

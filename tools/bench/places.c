@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tools/bench/heap.h"
+#include "tools/common/heap.h"
 
 struct rank_place {
     char host[HOST_NAME_MAX + 1];
@@ -32,7 +32,7 @@ static struct rank_place find_place(void)
 
 json_t *iccl_places_gather(const struct iccl_side *side)
 {
-    struct rank_place mine = find_place(), *all = iccl_bench_calloc(side->ranks, sizeof *all);
+    struct rank_place mine = find_place(), *all = zeroed(side->ranks, sizeof *all);
     side->share(&mine, all, sizeof mine);
     json_t *places = json_array();
     for (struct rank_place *place = all; place < all + side->ranks; place++)

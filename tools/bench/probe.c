@@ -21,8 +21,8 @@ struct iccl_probe iccl_probe_open(infinicclComm_t comm, const struct iccl_bench_
                                bytes,
                                options->batches,
                                iccl_buffers_make(bytes, iccl_ours_uses_device(options->memory)),
-                               iccl_bench_calloc(bytes, 1),
-                               iccl_bench_calloc(bytes, 1)};
+                               zeroed(bytes, 1),
+                               zeroed(bytes, 1)};
     ICCL_MUST(infinicclCommSetOption(comm, "compress", "none"));
     iccl_shape_write(ICCL_SHAPE_BITS, infinicclInt8, 0, 0, bytes, probe.expected);
     ICCL_MUST(infinicclMemcpy(probe.buffers.input, probe.expected, bytes));

@@ -135,7 +135,7 @@ static void reduce_piece(struct iccl_reference *reference, const struct iccl_dat
     const struct iccl_bench_call *call = &trial->call;
     size_t size = iccl_type_size(call->type);
     int ranks = trial->side->ranks, divisor = call->op == infinicclAvg ? ranks : 1;
-    void *input = iccl_bench_calloc(count, size);
+    void *input = zeroed(count, size);
     for (int rank = 0; rank < ranks; rank++) {
         iccl_data_read(data, trial, rank, first, count, input);
         for (size_t i = 0; i < count; i++) {
@@ -167,11 +167,11 @@ struct iccl_reference iccl_reference_make(const struct iccl_data *data,
     struct iccl_reference reference = {0};
     for (int i = 0; i < iccl_trial_parts(trial); i++)
         reference.count += iccl_trial_part(trial, i).count;
-    reference.values = iccl_bench_calloc(reference.count, sizeof(double));
+    reference.values = zeroed(reference.count, sizeof(double));
     if (reduces && iccl_type_is_float(call->type))
-        reference.slack = iccl_bench_calloc(reference.count, sizeof(double));
+        reference.slack = zeroed(reference.count, sizeof(double));
     else
-        reference.bits = iccl_bench_calloc(reference.count, size);
+        reference.bits = zeroed(reference.count, size);
 
     for (int i = 0; i < iccl_trial_parts(trial); i++) {
         struct iccl_trial_part part = iccl_trial_part(trial, i);

@@ -44,7 +44,7 @@ infinicclResult_t iccl_results_check_name(const char *path, bool allow_csv)
 infinicclResult_t iccl_results_check_folders(const struct iccl_bench_options *options)
 {
     for (int i = 0; i < options->outputs.count; i++)
-        if (access(dirname(iccl_bench_text("%s", options->outputs.items[i])), W_OK) != 0)
+        if (access(dirname(lasting_text("%s", options->outputs.items[i])), W_OK) != 0)
             return iccl_fail(infinicclSystemError, "cannot write %s: %m",
                              options->outputs.items[i]);
     return infinicclSuccess;
@@ -64,7 +64,7 @@ static void print_json(FILE *out, const void *document)
 infinicclResult_t iccl_results_save(const char *path, void (*print)(FILE *, const void *),
                                     const void *data)
 {
-    const char *draft = iccl_bench_text("%s.%d.part", path, (int)getpid());
+    const char *draft = lasting_text("%s.%d.part", path, (int)getpid());
     FILE *out = fopen(draft, "wxe");
     if (!out)
         return iccl_fail(infinicclSystemError, "cannot write %s: %m", path);

@@ -19,7 +19,7 @@ struct iccl_study iccl_study_begin(const struct iccl_data *data, const struct ic
     const struct iccl_bench_call *call = &trial->call;
     size_t count = iccl_trial_input_count(trial, trial->side->rank),
            size = iccl_type_size(call->type);
-    char *input = iccl_bench_calloc(count, size);
+    char *input = zeroed(count, size);
     iccl_data_read(data, trial, trial->side->rank, 0, count, input);
     ICCL_MUST(infinicclMemcpy(call->send, input, count * size));
     double least = INFINITY, most = -INFINITY;
@@ -60,7 +60,7 @@ static char *run_once(const struct iccl_reference *reference, const struct iccl_
 {
     const struct iccl_bench_call *call = &trial->call;
     size_t size = iccl_type_size(call->type), bytes = reference->count * size;
-    unsigned char *output = iccl_bench_calloc(reference->count, size);
+    unsigned char *output = zeroed(reference->count, size);
     for (size_t i = 0; i < reference->count; i++) {
         if (iccl_type_is_float(call->type))
             memset(output + i * size, isnan(reference->values[i]) ? 0 : 0xff, size);
@@ -105,7 +105,7 @@ static bool differs_from_rank_0(const struct iccl_trial *trial, const char *outp
     if (trial->call.id != ICCL_BENCH_ALL_REDUCE)
         return false;
     uint64_t mine = iccl_hash(ICCL_HASH_SEED, output, iccl_trial_bytes(trial));
-    uint64_t *all = iccl_bench_calloc(trial->side->ranks, sizeof *all);
+    uint64_t *all = zeroed(trial->side->ranks, sizeof *all);
     trial->side->share(&mine, all, sizeof mine);
     bool differs = all[0] != mine;
     free(all);
@@ -115,7 +115,7 @@ static bool differs_from_rank_0(const struct iccl_trial *trial, const char *outp
 static json_t *measure(const struct iccl_reference *reference, const struct iccl_trial *trial,
                        const char *output)
 {
-    double *wanted = iccl_bench_calloc(2 * reference->count, sizeof *wanted),
+    double *wanted = zeroed(2 * reference->count, sizeof *wanted),
            *found = wanted + reference->count;
     size_t count = 0;
     for (size_t i = 0; i < reference->count; i++) {

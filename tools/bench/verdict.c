@@ -1,9 +1,10 @@
 #include "tools/bench/verdict.h"
 
-#include <err.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
+
+#include "tools/common/heap.h"
 
 #define SENTENCES_MAX 20
 
@@ -16,14 +17,6 @@ struct link_verdict {
     json_t *ends, *slow_links, *findings;
     size_t unsaid;
 };
-
-static void *take(size_t count, size_t size)
-{
-    void *memory = calloc(count, size);
-    if (!memory)
-        errx(EXIT_FAILURE, "out of memory");
-    return memory;
-}
 
 static double between(const struct iccl_bench_links *links, int end, int other,
                       enum direction direction)
@@ -44,7 +37,7 @@ static double best_of(const struct iccl_bench_links *links, int end, unsigned di
 
 double iccl_verdict_threshold(const struct iccl_bench_links *links)
 {
-    double *bests = take(links->ends, sizeof *bests), usual = INFINITY;
+    double *bests = zeroed(links->ends, sizeof *bests), usual = INFINITY;
     for (int end = 0; end < links->ends; end++)
         bests[end] = best_of(links, end, SENDING);
     /* The upper median: the least that more than half of the ends do not exceed. */
@@ -124,7 +117,7 @@ static void blame_links(struct link_verdict *verdict, bool aloud)
 json_t *iccl_verdict_make(const struct iccl_bench_links *links, double threshold)
 {
     struct link_verdict verdict = {
-        links, threshold, take(links->ends, 1), json_array(), json_array(), json_array(), 0};
+        links, threshold, zeroed(links->ends, 1), json_array(), json_array(), json_array(), 0};
     double best = 0;
     for (int end = 0; end < links->ends; end++)
         best = fmax(best, best_of(links, end, SENDING));

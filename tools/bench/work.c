@@ -108,7 +108,7 @@ static int calibrate(const struct iccl_trial *trial, int calls)
 json_t *iccl_work_overlap(const struct iccl_trial *trial, int calls, int least_batches)
 {
     size_t batches = iccl_max(least_batches, LEAST_BATCHES);
-    double *times = iccl_bench_calloc(ACTIVITIES * batches, sizeof *times);
+    double *times = zeroed(ACTIVITIES * batches, sizeof *times);
     calls = calibrate(trial, calls);
     for (size_t batch = 0; batch < batches; batch++) {
         for (size_t turn = 0; turn < ACTIVITIES; turn++) {

@@ -1,2 +1,6 @@
-# What the commands share.
-EXTRA_DIST += tools/common/exit.h
+# What the commands share. The interception libraries must not exit, and so use none of it.
+noinst_LTLIBRARIES += libtools.la
+libtools_la_SOURCES = \
+	common/config/pool.c common/config/pool.h \
+	tools/common/exit.h \
+	tools/common/heap.c tools/common/heap.h

@@ -10,27 +10,6 @@
 
 #define BUCKETS_PER_DOUBLING 16
 
-static void *present(void *memory)
-{
-    if (memory)
-        return memory;
-    fputs("iccl-report: out of memory\n", stderr);
-    exit(1);
-}
-
-void *zeroed(size_t count, size_t size)
-{
-    return present(calloc(count ? count : 1, size));
-}
-
-void *grow(void *array, size_t count, size_t size)
-{
-    if (!(count & (count - 1)))
-        array = present(reallocarray(array, count ? 2 * count : 1, size));
-    memset((char *)array + count * size, 0, size);
-    return array;
-}
-
 static int by_value(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -177,7 +156,7 @@ void tidy(char *text, size_t size)
 
 json_t *tidy_string(const char *text)
 {
-    char *copy = present(strdup(text));
+    char *copy = copy_of(text);
     tidy(copy, strlen(copy) + 1);
     json_t *string = json_string(copy);
     free(copy);

@@ -8,14 +8,10 @@
 
 #include "common/util/clock.h"
 #include "common/util/macros.h"
+#include "tools/common/heap.h"
 
 #define SECONDS(nanoseconds) ((nanoseconds) / ICCL_SECOND)
 
-void *zeroed(size_t count, size_t size);
-/* For an array that only this has grown: makes room for one more, and zeroes it. */
-void *grow(void *array, size_t count, size_t size);
-#define APPEND(array, count) \
-    ((array) = grow(array, count, sizeof *(array)), &(array)[(count)++]) /* NOLINT */
 void sort_rising(double *values, size_t count);
 
 /* From keys that are hashes, and so never 0 in practice, to values of one size. */

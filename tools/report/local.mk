@@ -34,6 +34,6 @@ bin_iccl_report_SOURCES = \
 	tools/report/walk.c \
 	tools/report/parts.h
 bin_iccl_report_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-bin_iccl_report_LDADD = $(JANSSON_LIBS) -lm
+bin_iccl_report_LDADD = libtools.la $(JANSSON_LIBS) -lm
 dist_man_MANS += docs/man/iccl-report.1
 endif

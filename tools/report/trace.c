@@ -125,8 +125,7 @@ static void read_chunks(struct trace *trace, FILE *file, size_t size)
 
 const char *trace_open(struct trace *trace, const char *path)
 {
-    *trace = (struct trace){.path = zeroed(strlen(path) + 1, 1), .notes = json_array()};
-    memcpy(trace->path, path, strlen(path));
+    *trace = (struct trace){.path = copy_of(path), .notes = json_array()};
     memset(trace->lane_ranks, -1, sizeof trace->lane_ranks);
     FILE *file = fopen(path, "re");
     if (!file)

@@ -71,7 +71,7 @@ struct project {
 
 static bool has(const char *folder, const char *file)
 {
-    return access(text_of("%s/%s", folder, file), F_OK) == 0;
+    return access(lasting_text("%s/%s", folder, file), F_OK) == 0;
 }
 
 static void run(char *const *command)
@@ -119,7 +119,7 @@ static void add_configure_flag(struct word_list *command, const char *flag)
         for (size_t i = 0; i < ICCL_LENGTH(on); i++)
             with |= strcasecmp(value + 1, on[i]) == 0;
         flag += strlen("-DWITH_");
-        char *name = text_of("%.*s", (int)strcspn(flag, ":="), flag);
+        char *name = lasting_text("%.*s", (int)strcspn(flag, ":="), flag);
         for (char *at = name; *at; at++)
             *at = *at == '_' ? '-' : (char)tolower((unsigned char)*at);
         words_add(command, "--%s-%s", with ? "with" : "without", name);
@@ -152,7 +152,7 @@ static void offer_library(const char *prefix)
     job_start(&job);
     const char *library = has(prefix, "lib/pkgconfig/infiniccl.pc")
                               ? prefix
-                              : dirname(dirname(text_of("%s", job.self)));
+                              : dirname(dirname(lasting_text("%s", job.self)));
     setenv("INFINICCL_INSTALL", library, 0);
     task_apply_rules((char *[]){"CMAKE_PREFIX_PATH+$INFINICCL_INSTALL",
                                 "PKG_CONFIG_PATH+$INFINICCL_INSTALL/lib/pkgconfig", "--", "",
@@ -170,7 +170,8 @@ int build_here(char **arguments)
     if (!cmake && !has(project.source, "configure") && !has(project.source, "configure.ac"))
         errx(EXIT_FAILURE, "%s has no CMakeLists.txt, configure or configure.ac", project.source);
     cpu_set_t cpus;
-    project.jobs = text_of("-j%d", sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus));
+    project.jobs =
+        lasting_text("-j%d", sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus));
     offer_library(project.prefix);
     run((char *[]){"mkdir", "-p", "--", (char *)project.build, NULL});
     if (chdir(project.build) != 0)

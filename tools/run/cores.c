@@ -9,8 +9,8 @@
 static int core_of(int cpu)
 {
     char line[32];
-    FILE *file =
-        fopen(text_of("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu), "re");
+    FILE *file = fopen(
+        lasting_text("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu), "re");
     if (!file)
         return cpu;
     int core = fgets(line, sizeof line, file) ? (int)strtol(line, NULL, 10) : cpu;

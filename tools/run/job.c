@@ -11,7 +11,7 @@
 
 static const char *resolve(const char *path, const char *what)
 {
-    char *found = take(PATH_MAX);
+    char *found = lasting_block(PATH_MAX);
     if (!realpath(path, found))
         err(EXIT_FAILURE, "cannot find %s", what);
     return found;
@@ -39,13 +39,13 @@ static void warn_of_other_user(const struct iccl_config *config)
 void job_read(struct job *job, const char *path, bool warns)
 {
     must(iccl_config_read(path, warns ? stderr : NULL, &job->config));
-    job->path = *path == '/' ? path : text_of("%s/%s", job->here, path);
+    job->path = *path == '/' ? path : lasting_text("%s/%s", job->here, path);
     warn_of_other_user(&job->config);
 }
 
 void job_use_this_machine(struct job *job, int ranks)
 {
-    const char *text = text_of("nodes: [{ip: localhost, slots: %d}]", ranks);
+    const char *text = lasting_text("nodes: [{ip: localhost, slots: %d}]", ranks);
     must(iccl_config_parse("-n", text, strlen(text), NULL, &job->config));
 }
 

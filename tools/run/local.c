@@ -38,8 +38,8 @@ int local_prepare_meeting(void)
     unsigned random[5];
     if (getentropy(random, sizeof random))
         err(EXIT_FAILURE, "cannot make the job's secret");
-    setenv("ICCL_SECRET", text_of("%08x%08x%08x%08x", random[0], random[1], random[2], random[3]),
-           1);
+    setenv("ICCL_SECRET",
+           lasting_text("%08x%08x%08x%08x", random[0], random[1], random[2], random[3]), 1);
     for (unsigned i = 0; i < PORT_COUNT; i++) {
         int port = FIRST_PORT + (int)((random[4] % PORT_COUNT + i) % PORT_COUNT);
         if (port_is_free(port))
@@ -58,7 +58,7 @@ static void forget_outer_launcher(void)
     for (size_t i = 0; i < all.count; i++)
         for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
             if (strncmp(all.items[i], starts[j], strlen(starts[j])) == 0)
-                unsetenv(text_of("%.*s", (int)strcspn(all.items[i], "="), all.items[i]));
+                unsetenv(lasting_text("%.*s", (int)strcspn(all.items[i], "="), all.items[i]));
     unsetenv(ICCL_BUILD_DIR);
 }
 
@@ -224,7 +224,7 @@ int local_launch(const struct job *job, const struct iccl_profile *profile, int 
         }
         return EXIT_SUCCESS;
     }
-    struct ranks ranks = {.pids = take((size_t)count * sizeof(pid_t)), .count = count};
+    struct ranks ranks = {.pids = lasting_block((size_t)count * sizeof(pid_t)), .count = count};
     ranks.survive = asks_to_survive(profile);
     sigset_t handled, before;
     block_signals(&handled, &before);

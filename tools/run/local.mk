@@ -17,6 +17,6 @@ bin_icclrun_SOURCES = \
 	tools/run/words.c tools/run/words.h
 bin_icclrun_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DTO_PKGLIBDIR='"$(shell realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')"'
-bin_icclrun_LDADD = libconfig.la
+bin_icclrun_LDADD = libtools.la libconfig.la
 dist_man_MANS += docs/man/icclrun.1 docs/man/cluster.yaml.5
 endif

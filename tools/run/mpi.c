@@ -11,10 +11,10 @@ static const char *find_mpirun(bool open_mpi)
 {
     const char *names[] = {open_mpi ? "mpirun.openmpi" : "mpirun.mpich", "mpirun"};
     const char *path = getenv("PATH");
-    for (char *rest = text_of("%s", path ? path : ""); rest;) {
+    for (char *rest = lasting_text("%s", path ? path : ""); rest;) {
         const char *folder = strsep(&rest, ":");
         for (size_t i = 0; i < ICCL_LENGTH(names); i++)
-            if (access(text_of("%s/%s", folder, names[i]), X_OK) == 0)
+            if (access(lasting_text("%s/%s", folder, names[i]), X_OK) == 0)
                 return names[i];
     }
     errx(EXIT_NOT_FOUND, "mpirun is not in PATH; install %s, or use another --launcher",
@@ -29,7 +29,7 @@ static void add_backend_args(struct word_list *command, const struct job *job, b
         if (iccl_config_is_export(flag->name) || (mca && !open_mpi))
             continue;
         words_add(command, "%s", flag->name);
-        for (char *rest = text_of("%s", flag->value); rest;) {
+        for (char *rest = lasting_text("%s", flag->value); rest;) {
             const char *word = strsep(&rest, " ");
             if (*word)
                 words_add(command, "%s", word);
@@ -105,7 +105,7 @@ static const char *first_address(const struct job *job)
     if (job->config.node_count == 1 ||
         (strcmp(host, "localhost") != 0 && strcmp(host, "127.0.0.1") != 0))
         return host;
-    char *name = take(256);
+    char *name = lasting_block(256);
     gethostname(name, 255);
     return name;
 }

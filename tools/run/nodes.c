@@ -30,7 +30,7 @@ static const char *field(const char *line, const char *key)
 {
     const char *at = strstr(line, key);
     at = at ? at + strlen(key) : "";
-    return text_of("%.*s", (int)strcspn(at, " "), at);
+    return lasting_text("%.*s", (int)strcspn(at, " "), at);
 }
 
 static struct machines parse_machines(char *listing)
@@ -38,7 +38,7 @@ static struct machines parse_machines(char *listing)
     size_t lines = 1;
     for (const char *at = listing; (at = strchr(at, '\n')); at++)
         lines++;
-    struct machines machines = {take(lines * sizeof *machines.items), 0};
+    struct machines machines = {lasting_block(lines * sizeof *machines.items), 0};
     while (listing) {
         const char *line = strsep(&listing, "\n");
         if (strncmp(line, "NodeName=", strlen("NodeName=")) != 0)
@@ -62,7 +62,7 @@ static bool names_loopback(const char *host)
 
 static const char *own_name(void)
 {
-    char *name = take(HOST_NAME_MAX + 1);
+    char *name = lasting_block(HOST_NAME_MAX + 1);
     gethostname(name, HOST_NAME_MAX);
     return name;
 }
@@ -192,7 +192,7 @@ bool nodes_match(struct job *job, const char **why_not)
     char *listing;
     int status =
         words_run((char *[]){"scontrol", "--all", "--oneliner", "show", "nodes", NULL}, &listing);
-    struct machines machines = parse_machines(text_of("%s", listing));
+    struct machines machines = parse_machines(lasting_text("%s", listing));
     if (status || !machines.count) {
         *why_not = status == EXIT_NOT_FOUND ? "scontrol is not installed" : strsep(&listing, "\n");
         return false;
@@ -200,7 +200,7 @@ bool nodes_match(struct job *job, const char **why_not)
     for (size_t i = 0; i < machines.count; i++) /* the controller is as new as any node */
         job->allocates_in_order |= strverscmp(machines.items[i].version, "23.11") >= 0 &&
                                    isdigit((unsigned char)*machines.items[i].version);
-    job->cpus = take(job->config.node_count * sizeof *job->cpus);
+    job->cpus = lasting_block(job->config.node_count * sizeof *job->cpus);
     for (size_t i = 0; i < job->config.node_count; i++) {
         struct iccl_config_node *node = &job->config.nodes[i];
         struct machine *machine = identify(job, node, machines);

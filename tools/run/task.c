@@ -62,7 +62,7 @@ static infinicclResult_t set_default(void *context, const char *name, const char
 static bool lists_this_node(const char *nodes)
 {
     const char *node = getenv("SLURMD_NODENAME");
-    return !*nodes || (node && strstr(text_of(",%s,", nodes), text_of(",%s,", node)));
+    return !*nodes || (node && strstr(lasting_text(",%s,", nodes), lasting_text(",%s,", node)));
 }
 
 char **task_apply_rules(char **rules)
@@ -117,8 +117,8 @@ static void export_interception(void)
     must(iccl_settings_parse_intercept(value, &intercept));
     char *program = realpath("/proc/self/exe", NULL), *list;
     const char *folder = dirname(program);
-    const char *folders[] = {text_of("%s/../.libs", folder), text_of("%s/" TO_PKGLIBDIR, folder),
-                             NULL};
+    const char *folders[] = {lasting_text("%s/../.libs", folder),
+                             lasting_text("%s/" TO_PKGLIBDIR, folder), NULL};
     free(program);
     must(iccl_preload_compose(intercept, getenv(ICCL_PRELOAD), folders, &list));
     replace(ICCL_PRELOAD, list);
@@ -141,7 +141,7 @@ void task_exec(char **program)
     export_interception();
     for (size_t i = 0; build && !command.count && **program != '/' && i < ICCL_LENGTH(places);
          i++) {
-        const char *path = text_of("%s/%s%s", build, places[i], *program);
+        const char *path = lasting_text("%s/%s%s", build, places[i], *program);
         if (is_file(path)) {
             words_add(&command, "%s", path);
             program++;

@@ -9,63 +9,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/config/pool.h"
-
-static struct iccl_config_pool *pool;
-
-static void *present(void *block)
-{
-    if (!block)
-        errx(EXIT_FAILURE, "out of memory");
-    return block;
-}
-
-void *take(size_t bytes)
-{
-    return present(iccl_pool_take(&pool, bytes));
-}
-
-FILE *draft_open(struct draft *draft)
-{
-    return draft->out = present(open_memstream(&draft->text, &draft->bytes));
-}
-
-char *draft_close(struct draft *draft)
-{
-    char *text = present(fclose(draft->out) ? NULL : draft->text);
-    char *kept = memcpy(take(draft->bytes + 1), text, draft->bytes);
-    free(text);
-    return kept;
-}
-
-static char *print(const char *format, va_list arguments)
-{
-    struct draft draft;
-    vfprintf(draft_open(&draft), format, arguments);
-    return draft_close(&draft);
-}
-
-char *text_of(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = print(format, arguments);
-    va_end(arguments);
-    return text;
-}
-
 void words_add(struct word_list *words, const char *format, ...)
 {
     if (words->count + 1 >= words->capacity) {
         words->capacity = 2 * words->capacity + 16;
-        char **items = take(words->capacity * sizeof *items);
+        char **items = lasting_block(words->capacity * sizeof *items);
         for (size_t i = 0; i < words->count; i++)
             items[i] = words->items[i];
         words->items = items;
     }
     va_list arguments;
     va_start(arguments, format);
-    words->items[words->count++] = print(format, arguments);
+    words->items[words->count++] = lasting_vtext(format, arguments);
     va_end(arguments);
 }
 

@@ -6,18 +6,7 @@
 #include <stdio.h>
 
 #include "tools/common/exit.h"
-
-void *take(size_t bytes);
-char *text_of(const char *format, ...) ICCL_PRINTF(1);
-
-/* Text that is written piece by piece. */
-struct draft {
-    FILE *out;
-    char *text;
-    size_t bytes;
-};
-FILE *draft_open(struct draft *draft);
-char *draft_close(struct draft *draft);
+#include "tools/common/heap.h"
 
 /* Starts zeroed. `items` ends in NULL. */
 struct word_list {

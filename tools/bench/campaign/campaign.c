@@ -26,7 +26,7 @@ struct driver {
 
 static const char *absolute(const char *path)
 {
-    return *path == '/' ? path : text_of("%s/%s", iccl_launch_folder(), path);
+    return *path == '/' ? path : lasting_text("%s/%s", iccl_launch_folder(), path);
 }
 
 static bool is_empty_folder(const char *path)
@@ -49,13 +49,13 @@ static void make_folder(const char *path)
 /* Earlier results are neither replaced nor mixed with these. */
 static const char *claim_folder(const char *wanted)
 {
-    char *path = text_of("%s", absolute(wanted));
+    char *path = lasting_text("%s", absolute(wanted));
     for (char *end = strchr(path, '\0'); end > path + 1 && end[-1] == '/';)
         *--end = '\0';
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
-        make_folder(text_of("%.*s", (int)(slash - path), path));
+        make_folder(lasting_text("%.*s", (int)(slash - path), path));
     for (int number = 1;; number++) {
-        const char *folder = number == 1 ? path : text_of("%s.%d", path, number);
+        const char *folder = number == 1 ? path : lasting_text("%s.%d", path, number);
         if ((number == 1 && is_empty_folder(folder)) || mkdir(folder, 0777) == 0)
             return folder;
         if (errno != EEXIST)
@@ -109,8 +109,8 @@ static struct word_list arguments_of(const struct iccl_campaign *campaign, const
 
 static void run_one(struct driver *driver, const char *backend, const char *collective, bool traced)
 {
-    const char *name = text_of("%s-%s", backend, collective),
-               *stem = text_of("%s/%s", driver->folder, name);
+    const char *name = lasting_text("%s-%s", backend, collective),
+               *stem = lasting_text("%s/%s", driver->folder, name);
     struct word_list arguments = arguments_of(driver->launch.campaign, backend, collective);
     if (!traced)
         words_add(&arguments, "--output=%s.json", stem);
@@ -122,7 +122,7 @@ static void run_one(struct driver *driver, const char *backend, const char *coll
         words_print(stdout, command.items);
         return;
     }
-    const char *title = text_of("%s%s", name, traced ? ", traced" : "");
+    const char *title = lasting_text("%s%s", name, traced ? ", traced" : "");
     printf("# [%zu/%zu] %s\n", ++driver->begun, driver->runs, title);
     if (traced)
         make_folder(stem);

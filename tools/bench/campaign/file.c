@@ -102,7 +102,7 @@ static infinicclResult_t read_switch(struct iccl_campaign *campaign, const struc
 static const char *at_home(const char *path)
 {
     const char *home = getenv("HOME");
-    return home && strncmp(path, "~/", 2) == 0 ? text_of("%s%s", home, path + 1) : path;
+    return home && strncmp(path, "~/", 2) == 0 ? lasting_text("%s%s", home, path + 1) : path;
 }
 
 /* A path that the ranks open. They may see files that this machine does not. */
@@ -235,7 +235,7 @@ static infinicclResult_t read_text(struct iccl_campaign *campaign, const struct 
                                     "%s: '%.60s' may be one number or several; leave the comma "
                                     "out, or put a space after it",
                                     key->name, text);
-    for (char *rest = *text ? text_of("%s", text) : NULL; rest;) {
+    for (char *rest = *text ? lasting_text("%s", text) : NULL; rest;) {
         const char *value = trimmed(strsep(&rest, splits ? "," : ""));
         if (++*count > key->most)
             return iccl_source_fail(source, item->line, "%s takes at most %d values", key->name,
@@ -265,7 +265,7 @@ static infinicclResult_t read_values(struct iccl_campaign *campaign, const struc
 
 static const struct key *find_key(const struct key *table, const char *word)
 {
-    char *name = text_of("%s", word);
+    char *name = lasting_text("%s", word);
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
     while (table->name && strcasecmp(name, table->name) != 0)
@@ -352,7 +352,7 @@ void iccl_campaign_read(const char *path, struct iccl_campaign *campaign)
                                        .output = "bench-results",
                                        .ranks_per_node = 2,
                                        .profile = true};
-    char *data = take(ICCL_TREE_FILE_MAX + 1);
+    char *data = lasting_block(ICCL_TREE_FILE_MAX + 1);
     FILE *file = fopen(path, "re");
     size_t bytes = file ? fread(data, 1, ICCL_TREE_FILE_MAX + 1, file) : 0;
     if (!file || ferror(file))

@@ -180,6 +180,6 @@ void iccl_campaign_init(const char *path)
         exit(EXIT_FAILURE);
     }
     printf("Wrote %s, for %s. Run it with:\n  ", path,
-           site.slurm ? text_of("Slurm's partition %s", site.partition) : "this machine");
+           site.slurm ? lasting_text("Slurm's partition %s", site.partition) : "this machine");
     words_print(stdout, (char *[]){"iccl-bench", "--config", (char *)path, NULL});
 }

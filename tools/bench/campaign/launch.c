@@ -19,12 +19,12 @@ char *iccl_launch_program(const char *name)
     /* In a build tree, libtool's scripts one folder up are what finds the library. */
     if (strcmp(last, "/.libs") == 0)
         *last = '\0';
-    return text_of("%s/%s", folder, name);
+    return lasting_text("%s/%s", folder, name);
 }
 
 char *iccl_launch_folder(void)
 {
-    char *here = getcwd(take(PATH_MAX), PATH_MAX);
+    char *here = getcwd(lasting_block(PATH_MAX), PATH_MAX);
     if (!here)
         err(EXIT_FAILURE, "cannot find the current folder");
     return here;
@@ -33,8 +33,8 @@ char *iccl_launch_folder(void)
 bool iccl_launch_can_run(const char *name)
 {
     const char *path = getenv("PATH");
-    for (char *rest = text_of("%s", path ? path : ""); rest;)
-        if (access(text_of("%s/%s", strsep(&rest, ":"), name), X_OK) == 0)
+    for (char *rest = lasting_text("%s", path ? path : ""); rest;)
+        if (access(lasting_text("%s/%s", strsep(&rest, ":"), name), X_OK) == 0)
             return true;
     return false;
 }
@@ -67,7 +67,7 @@ static void forget_step(void)
     for (size_t i = 0; i < all.count; i++)
         for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
             if (strncmp(all.items[i], starts[j], strlen(starts[j])) == 0)
-                unsetenv(strsep(&(char *){text_of("%s", all.items[i])}, "="));
+                unsetenv(strsep(&(char *){lasting_text("%s", all.items[i])}, "="));
 }
 
 struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, bool force_slurm)
@@ -163,7 +163,7 @@ static bool is_mpi(const char *backend)
 
 void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry_run)
 {
-    launch->machine = text_of("%s/cluster.yaml", folder);
+    launch->machine = lasting_text("%s/cluster.yaml", folder);
     char **backend = launch->campaign->backends.items;
     while (*backend && !is_mpi(*backend))
         backend++;
@@ -194,7 +194,7 @@ struct word_list iccl_launch_command(const struct iccl_launch *launch, const cha
     struct word_list command = {0};
     char *icclrun = iccl_launch_program("icclrun");
     if (launch->slurm) {
-        words_add_all(&command, (char *[]){"srun", text_of("--iccl-backend=%s", backend),
+        words_add_all(&command, (char *[]){"srun", lasting_text("--iccl-backend=%s", backend),
                                            "--kill-on-bad-exit", NULL});
         /* srun does not inherit this from the allocation. */
         if (getenv("SLURM_CPUS_PER_TASK"))
@@ -204,7 +204,7 @@ struct word_list iccl_launch_command(const struct iccl_launch *launch, const cha
         add_local_launcher(&command, launch, backend);
     }
     words_add_all(&command,
-                  (char *[]){icclrun, "--task", text_of("ICCL_BACKEND=%s", backend), NULL});
+                  (char *[]){icclrun, "--task", lasting_text("ICCL_BACKEND=%s", backend), NULL});
     add_rules(&command, launch->campaign, traces);
     words_add_all(&command, (char *[]){"--", iccl_launch_program("iccl-bench"), NULL});
     words_add_all(&command, arguments->items);
