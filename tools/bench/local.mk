@@ -45,8 +45,7 @@ bin_iccl_bench_SOURCES += \
 	tools/bench/campaign/campaign.c \
 	tools/bench/campaign/file.c tools/bench/campaign/file.h \
 	tools/bench/campaign/init.c tools/bench/campaign/init.h \
-	tools/bench/campaign/launch.c tools/bench/campaign/launch.h \
-	tools/run/words.c tools/run/words.h
+	tools/bench/campaign/launch.c tools/bench/campaign/launch.h
 bin_iccl_bench_LDADD += libconfig.la
 endif
 

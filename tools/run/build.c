@@ -1,7 +1,6 @@
 /* --build: a CMake or autotools project goes from <dir> to <dir>/build/<type>. */
 #include <ctype.h>
 #include <libgen.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,6 +9,7 @@
 #include <wordexp.h>
 
 #include "common/config/plan.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 /* These carry two paths through the expansion on the node. */
@@ -77,7 +77,7 @@ static bool has(const char *folder, const char *file)
 static void run(char *const *command)
 {
     words_print(stdout, command);
-    int status = words_run(command, NULL);
+    int status = process_run(command, NULL);
     if (status)
         errx(status, "%s failed", command[0]);
 }
@@ -148,11 +148,9 @@ static void build_with_autotools(const struct project *project)
 /* The project finds the library that was built for this type, or else the one beside icclrun. */
 static void offer_library(const char *prefix)
 {
-    struct job job = {0};
-    job_start(&job);
     const char *library = has(prefix, "lib/pkgconfig/infiniccl.pc")
                               ? prefix
-                              : dirname(dirname(lasting_text("%s", job.self)));
+                              : dirname(dirname(process_own_program()));
     setenv("INFINICCL_INSTALL", library, 0);
     task_apply_rules((char *[]){"CMAKE_PREFIX_PATH+$INFINICCL_INSTALL",
                                 "PKG_CONFIG_PATH+$INFINICCL_INSTALL/lib/pkgconfig", "--", "",
@@ -169,9 +167,7 @@ int build_here(char **arguments)
     bool cmake = has(project.source, "CMakeLists.txt");
     if (!cmake && !has(project.source, "configure") && !has(project.source, "configure.ac"))
         errx(EXIT_FAILURE, "%s has no CMakeLists.txt, configure or configure.ac", project.source);
-    cpu_set_t cpus;
-    project.jobs =
-        lasting_text("-j%d", sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus));
+    project.jobs = lasting_text("-j%d", process_cpu_count());
     offer_library(project.prefix);
     run((char *[]){"mkdir", "-p", "--", (char *)project.build, NULL});
     if (chdir(project.build) != 0)

@@ -1,9 +1,10 @@
 #include "tools/run/cores.h"
 
+#include <err.h>
 #include <sched.h>
 #include <stdlib.h>
 
-#include "tools/run/words.h"
+#include "tools/common/heap.h"
 
 /* A core goes by the number of its first hardware thread. */
 static int core_of(int cpu)

@@ -1,6 +1,5 @@
 #include "tools/run/job.h"
 
-#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,20 +7,7 @@
 
 #include "common/config/reader.h"
 #include "common/settings/settings.h"
-
-static const char *resolve(const char *path, const char *what)
-{
-    char *found = lasting_block(PATH_MAX);
-    if (!realpath(path, found))
-        err(EXIT_FAILURE, "cannot find %s", what);
-    return found;
-}
-
-void job_start(struct job *job)
-{
-    job->here = resolve(".", "the current folder");
-    job->self = resolve("/proc/self/exe", "its own program");
-}
+#include "tools/common/process.h"
 
 static void warn_of_other_user(const struct iccl_config *config)
 {
@@ -82,7 +68,7 @@ void job_step(const struct job *job, const struct word_list *command)
         words_print(stdout, command->items);
         return;
     }
-    int status = words_run(command->items, NULL);
+    int status = process_run(command->items, NULL);
     if (status)
         errx(status, "the build failed, so nothing was launched");
 }
@@ -90,7 +76,7 @@ void job_step(const struct job *job, const struct word_list *command)
 int job_launch(const struct job *job, const struct word_list *command)
 {
     if (!job->dry_run)
-        words_exec(command->items);
+        process_exec(command->items);
     words_print(stdout, command->items);
     return EXIT_SUCCESS;
 }

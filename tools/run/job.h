@@ -3,7 +3,8 @@
 #define ICCL_RUN_JOB_H
 
 #include "common/config/config.h"
-#include "tools/run/words.h"
+#include "tools/common/exit.h"
+#include "tools/common/words.h"
 
 struct job {
     struct iccl_config config; /* no nodes without a file */
@@ -19,7 +20,6 @@ struct job {
 
 /* ---- job.c */
 
-void job_start(struct job *job);
 void job_read(struct job *job, const char *path, bool warns);
 /* In place of a file. */
 void job_use_this_machine(struct job *job, int ranks);
@@ -40,6 +40,7 @@ bool nodes_match(struct job *job, const char **why_not);
 /* Ends icclrun unless the allocation that we are in has every node. */
 void nodes_check_allocation(const struct job *job);
 bool nodes_is_local(const char *host);
+const char *nodes_own_name(void);
 int nodes_cpus_per_task(const struct iccl_profile *profile);
 
 /* ---- task.c: `icclrun --task RULE... -- PROGRAM ARGS`, which readies a rank on its node */

@@ -1,6 +1,5 @@
 /* Ranks on this machine, which meet through the launcher variables. It treats them as srun does. */
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "common/config/plan.h"
 #include "common/settings/settings.h"
 #include "common/util/clock.h"
+#include "tools/common/process.h"
 #include "tools/run/cores.h"
 #include "tools/run/job.h"
 
@@ -51,14 +51,10 @@ int local_prepare_meeting(void)
 /* The ranks are not those of a launcher that started icclrun. */
 static void forget_outer_launcher(void)
 {
-    static const char *const starts[] = {"PMIX_NAMESPACE=",  "PMIX_RANK=",   "PMIX_SERVER_", "PMI_",
-                                         "OMPI_COMM_WORLD_", "TORCHELASTIC_"};
-    struct word_list all = {0};
-    words_add_all(&all, environ);
-    for (size_t i = 0; i < all.count; i++)
-        for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
-            if (strncmp(all.items[i], starts[j], strlen(starts[j])) == 0)
-                unsetenv(lasting_text("%.*s", (int)strcspn(all.items[i], "="), all.items[i]));
+    static const char *const starts[] = {
+        "PMIX_NAMESPACE=", "PMIX_RANK=", "PMIX_SERVER_", "PMI_", "OMPI_COMM_WORLD_",
+        "TORCHELASTIC_",   NULL};
+    process_forget_variables(starts, NULL);
     unsetenv(ICCL_BUILD_DIR);
 }
 
@@ -87,7 +83,7 @@ static _Noreturn void become_rank(char **arguments, int rank, int ranks, pid_t p
     signal(SIGQUIT, SIG_DFL);
     sigprocmask(SIG_SETMASK, mask, NULL);
     if (rank)
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        process_drop_input();
     char **program = task_apply_rules(arguments);
     const char *bind = getenv("ICCL_BIND");
     if (!bind || strcasecmp(bind, "none") != 0)
@@ -120,7 +116,7 @@ static void stop(struct ranks *ranks, int number)
 
 static void note_end(struct ranks *ranks, int rank, int wait_status)
 {
-    int status = exit_status(wait_status);
+    int status = process_exit_status(wait_status);
     kill(-ranks->pids[rank], SIGKILL); /* as Slurm ends what a task leaves behind */
     ranks->pids[rank] = 0;
     ranks->running--;

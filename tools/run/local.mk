@@ -13,8 +13,7 @@ bin_icclrun_SOURCES = \
 	tools/run/part.c tools/run/part.h \
 	tools/run/plugin.c \
 	tools/run/slurm.c \
-	tools/run/task.c \
-	tools/run/words.c tools/run/words.h
+	tools/run/task.c
 bin_icclrun_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DTO_PKGLIBDIR='"$(shell realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')"'
 bin_icclrun_LDADD = libtools.la libconfig.la

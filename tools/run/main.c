@@ -8,6 +8,7 @@
 
 #include "common/util/text.h"
 #include "config.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 static const char usage[] =
@@ -181,7 +182,8 @@ int main(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL);
     if (strcmp(mode, "--build-task") == 0)
         return finish(build_here(argv + 2));
-    job_start(&job);
+    job.here = process_current_folder();
+    job.self = process_own_program();
     if (strcmp(mode, "--for-plugin") == 0)
         return finish(plugin_answer(&job, argv + 2));
 

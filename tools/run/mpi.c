@@ -4,21 +4,18 @@
 #include <unistd.h>
 
 #include "common/settings/settings.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 /* Debian names each MPI's mpirun; a module's own folder comes earlier in PATH. */
 static const char *find_mpirun(bool open_mpi)
 {
-    const char *names[] = {open_mpi ? "mpirun.openmpi" : "mpirun.mpich", "mpirun"};
-    const char *path = getenv("PATH");
-    for (char *rest = lasting_text("%s", path ? path : ""); rest;) {
-        const char *folder = strsep(&rest, ":");
-        for (size_t i = 0; i < ICCL_LENGTH(names); i++)
-            if (access(lasting_text("%s/%s", folder, names[i]), X_OK) == 0)
-                return names[i];
-    }
-    errx(EXIT_NOT_FOUND, "mpirun is not in PATH; install %s, or use another --launcher",
-         open_mpi ? "Open MPI" : "MPICH");
+    const char *names[] = {open_mpi ? "mpirun.openmpi" : "mpirun.mpich", "mpirun", NULL};
+    const char *found = process_find_in_path(names);
+    if (!found)
+        errx(EXIT_NOT_FOUND, "mpirun is not in PATH; install %s, or use another --launcher",
+             open_mpi ? "Open MPI" : "MPICH");
+    return found;
 }
 
 static void add_backend_args(struct word_list *command, const struct job *job, bool open_mpi)
@@ -51,13 +48,11 @@ static struct word_list start_command(const struct job *job, size_t first, size_
     add_backend_args(&command, job, open_mpi);
     if (open_mpi)
         return command;
-    struct draft hosts;
-    draft_open(&hosts);
+    struct word_list hosts = {0};
     for (size_t i = first; i < end; i++)
-        fprintf(hosts.out, "%s%s:%d", i > first ? "," : "", job->config.nodes[i].host,
-                job->config.nodes[i].slots);
+        words_add(&hosts, "%s:%d", job->config.nodes[i].host, job->config.nodes[i].slots);
     words_add(&command, "-hosts");
-    words_add(&command, "%s", draft_close(&hosts));
+    words_add(&command, "%s", words_join(&hosts));
     return command;
 }
 
@@ -105,9 +100,7 @@ static const char *first_address(const struct job *job)
     if (job->config.node_count == 1 ||
         (strcmp(host, "localhost") != 0 && strcmp(host, "127.0.0.1") != 0))
         return host;
-    char *name = lasting_block(256);
-    gethostname(name, 255);
-    return name;
+    return nodes_own_name();
 }
 
 int mpi_launch(struct job *job, bool open_mpi)

@@ -10,6 +10,7 @@
 
 #include "common/config/hosts.h"
 #include "common/util/text.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 enum { NAME, HOST_NAME, ADDRESS, SPELLINGS };
@@ -60,7 +61,7 @@ static bool names_loopback(const char *host)
            strcmp(host, "::1") == 0;
 }
 
-static const char *own_name(void)
+const char *nodes_own_name(void)
 {
     char *name = lasting_block(HOST_NAME_MAX + 1);
     gethostname(name, HOST_NAME_MAX);
@@ -89,7 +90,7 @@ static void add_resolved(struct word_list *words, const char *host, int flags)
 
 bool nodes_is_local(const char *host)
 {
-    if (names_loopback(host) || strcasecmp(host, own_name()) == 0)
+    if (names_loopback(host) || strcasecmp(host, nodes_own_name()) == 0)
         return true;
     struct word_list theirs = {0}, ours = {0};
     struct ifaddrs *list;
@@ -101,9 +102,8 @@ bool nodes_is_local(const char *host)
     freeifaddrs(list);
     add_resolved(&theirs, host, NI_NUMERICHOST);
     for (size_t i = 0; i < theirs.count; i++)
-        for (size_t j = 0; j < ours.count; j++)
-            if (strcmp(theirs.items[i], ours.items[j]) == 0)
-                return true;
+        if (words_have(&ours, theirs.items[i]))
+            return true;
     return false;
 }
 
@@ -132,7 +132,7 @@ static struct machine *identify(const struct job *job, const struct iccl_config_
 {
     const char *host = node->host, *submitter = getenv("SLURM_SUBMIT_HOST");
     if (names_loopback(host))
-        host = submitter ? submitter : own_name();
+        host = submitter ? submitter : nodes_own_name();
     struct machine *found = find(job, node, machines, host);
     if (found)
         return found;
@@ -191,7 +191,7 @@ bool nodes_match(struct job *job, const char **why_not)
 {
     char *listing;
     int status =
-        words_run((char *[]){"scontrol", "--all", "--oneliner", "show", "nodes", NULL}, &listing);
+        process_run((char *[]){"scontrol", "--all", "--oneliner", "show", "nodes", NULL}, &listing);
     struct machines machines = parse_machines(lasting_text("%s", listing));
     if (status || !machines.count) {
         *why_not = status == EXIT_NOT_FOUND ? "scontrol is not installed" : strsep(&listing, "\n");
@@ -230,10 +230,7 @@ void nodes_check_allocation(const struct job *job)
         return;
     for (size_t i = 0; i < job->config.node_count; i++) {
         const struct iccl_config_node *node = &job->config.nodes[i];
-        size_t j = 0;
-        while (j < granted.count && strcmp(node->host, granted.items[j]) != 0)
-            j++;
-        if (j == granted.count)
+        if (!words_have(&granted, node->host))
             must(iccl_source_fail(&job->config.source, node->line,
                                   "%s is not in this allocation, which has %.200s; give "
                                   "--iccl-config to salloc or sbatch too",

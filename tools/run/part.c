@@ -45,7 +45,7 @@ void part_add_options(struct word_list *words, const struct job *job, struct par
             if (!agree(job, part.first, node, name))
                 value = NULL;
         if (value && applies(&iccl_slurm_options[i], request))
-            words_add(words, "--%s%s%s", name, *value ? "=" : "", value);
+            words_add_option(words, name, value);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/config/protocol.h"
 #include "common/util/macros.h"
+#include "tools/common/process.h"
 #include "tools/run/part.h"
 
 /* Where the commands will run. */
@@ -57,7 +58,7 @@ static void build(const struct job *job, struct place place)
 static bool srun_mentions(const char *option, const char *text)
 {
     char *output;
-    words_run((char *[]){"srun", (char *)option, NULL}, &output);
+    process_run((char *[]){"srun", (char *)option, NULL}, &output);
     return strstr(output, text);
 }
 
@@ -71,12 +72,11 @@ static void add_rules(struct word_list *command, const struct job *job, struct p
     words_add(command, "MASTER_PORT?%d", port);
     for (size_t i = part.first; i < part.end;) {
         const struct iccl_config_node *first = &nodes[i];
-        struct draft hosts;
-        draft_open(&hosts);
+        struct word_list hosts = {0};
         for (; i < part.end && nodes[i].profile == first->profile && nodes[i].slots == first->slots;
              i++)
-            fprintf(hosts.out, "%c%s", &nodes[i] == first ? '@' : ',', nodes[i].host);
-        words_add(command, "%s", draft_close(&hosts));
+            words_add(&hosts, "%s", nodes[i].host);
+        words_add(command, "@%s", words_join(&hosts));
         words_add(command, "LOCAL_WORLD_SIZE?%d", first->slots);
         task_add_rules(command, job, first->profile);
     }

@@ -9,6 +9,7 @@
 #include "common/settings/settings.h"
 #include "common/settings/torch.h"
 #include "common/util/log.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 /* Carries launcher_script's path through the expansion on the node. */
@@ -115,11 +116,10 @@ static void export_interception(void)
     if (!value || !*value)
         return;
     must(iccl_settings_parse_intercept(value, &intercept));
-    char *program = realpath("/proc/self/exe", NULL), *list;
-    const char *folder = dirname(program);
+    char *list;
+    const char *folder = dirname(process_own_program());
     const char *folders[] = {lasting_text("%s/../.libs", folder),
                              lasting_text("%s/" TO_PKGLIBDIR, folder), NULL};
-    free(program);
     must(iccl_preload_compose(intercept, getenv(ICCL_PRELOAD), folders, &list));
     replace(ICCL_PRELOAD, list);
     bool torch = intercept & ICCL_INTERCEPT_TORCH;
@@ -148,5 +148,5 @@ void task_exec(char **program)
         }
     }
     words_add_all(&command, program);
-    words_exec(command.items);
+    process_exec(command.items);
 }

@@ -10,6 +10,6 @@ bin_iccl_status_SOURCES = \
 	tools/status/survey.c \
 	tools/status/view.c tools/status/view.h
 bin_iccl_status_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-bin_iccl_status_LDADD = $(JANSSON_LIBS)
+bin_iccl_status_LDADD = libtools.la $(JANSSON_LIBS)
 dist_man_MANS += docs/man/iccl-status.1
 endif

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/util/clock.h"
+#include "tools/common/process.h"
 #include "tools/status/status.h"
 
 #define PATIENCE (15 * ICCL_SECOND)
@@ -25,18 +26,8 @@ struct component {
 /* Inside a job, these would shape our step after that job, and load its options. */
 static void forget_job_variables(void)
 {
-    static const char *const prefixes[] = {"SLURM_", "_SLURM_", "SRUN_", "SQUEUE_", "ICCL_"};
-    for (char **entry = environ; *entry;) {
-        bool drop = false;
-        for (size_t i = 0; i < ICCL_LENGTH(prefixes); i++)
-            drop |= strncmp(*entry, prefixes[i], strlen(prefixes[i])) == 0;
-        char *name =
-            drop && strncmp(*entry, "SLURM_CONF", strlen("SLURM_CONF")) != 0 && strchr(*entry, '=')
-                ? strndup(*entry, strcspn(*entry, "="))
-                : NULL;
-        entry = name && unsetenv(name) == 0 ? environ : entry + 1;
-        free(name);
-    }
+    static const char *const starts[] = {"SLURM_", "_SLURM_", "SRUN_", "SQUEUE_", "ICCL_", NULL};
+    process_forget_variables(starts, "SLURM_CONF");
 }
 
 /* What the command printed before its end or our deadline, or NULL. The caller frees it. */

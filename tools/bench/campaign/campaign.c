@@ -2,7 +2,6 @@
  */
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,8 @@
 #include "tools/bench/campaign/launch.h"
 #include "tools/bench/command_line.h"
 #include "tools/bench/modes.h"
+#include "tools/common/exit.h"
+#include "tools/common/process.h"
 
 struct driver {
     struct iccl_launch launch;
@@ -26,7 +27,7 @@ struct driver {
 
 static const char *absolute(const char *path)
 {
-    return *path == '/' ? path : lasting_text("%s/%s", iccl_launch_folder(), path);
+    return *path == '/' ? path : lasting_text("%s/%s", process_current_folder(), path);
 }
 
 static bool is_empty_folder(const char *path)
@@ -71,14 +72,13 @@ static int run_command(char *const *command)
         /* If this program is killed, the launcher ends its ranks. */
         if (prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != parent)
             _exit(EXIT_FAILURE);
-        /* Launchers read standard input, which may be the rest of the user's script. */
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        words_exec(command);
+        process_drop_input();
+        process_exec(command);
     }
     int status;
     if (child < 0 || waitpid(child, &status, 0) < 0)
         err(EXIT_FAILURE, "cannot run %s", command[0]);
-    return exit_status(status);
+    return process_exit_status(status);
 }
 
 static bool is_pairs(const char *collective)
@@ -102,8 +102,7 @@ static struct word_list arguments_of(const struct iccl_campaign *campaign, const
      */
     bool compresses = strcmp(backend, "native") == 0 || strcmp(backend, "hybrid") == 0 ||
                       strcmp(backend, "auto") == 0;
-    words_add(&arguments, "--compress=%s",
-              compresses ? iccl_launch_join(&campaign->codecs) : "none");
+    words_add(&arguments, "--compress=%s", compresses ? words_join(&campaign->codecs) : "none");
     return arguments;
 }
 
@@ -198,7 +197,7 @@ int iccl_campaign_run(const struct iccl_bench_options *options)
         for (char **option = iccl_launch_request(&driver.launch, true).items; *option; option++)
             words_print_directive(*option);
         puts("set -e");
-        words_print(stdout, (char *[]){"cd", iccl_launch_folder(), NULL});
+        words_print(stdout, (char *[]){"cd", process_current_folder(), NULL});
         fputs("exec ", stdout);
         words_print(stdout, again);
         return EXIT_SUCCESS;
@@ -210,7 +209,7 @@ int iccl_campaign_run(const struct iccl_bench_options *options)
         words_add_all(&command, iccl_launch_request(&driver.launch, false).items);
         words_add_all(&command, again);
         if (!driver.dry_run)
-            words_exec(command.items);
+            process_exec(command.items);
         fputs("# Inside: ", stdout);
         words_print(stdout, command.items);
     }

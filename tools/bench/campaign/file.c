@@ -8,6 +8,7 @@
 #include "common/config/blocks.h"
 #include "common/settings/settings.h"
 #include "tools/bench/options.h"
+#include "tools/common/exit.h"
 
 #define REFUSE(...) iccl_fail(infinicclInvalidArgument, __VA_ARGS__)
 
@@ -31,9 +32,8 @@ static void add_flag(struct iccl_campaign *campaign, const struct key *key, cons
 
 static infinicclResult_t add_once(struct word_list *list, const char *text)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return REFUSE("%s is listed twice", text);
+    if (words_have(list, text))
+        return REFUSE("%s is listed twice", text);
     words_add(list, "%s", text);
     return infinicclSuccess;
 }

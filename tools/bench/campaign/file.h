@@ -3,7 +3,7 @@
 #define ICCL_CAMPAIGN_FILE_H
 
 #include "common/config/config.h"
-#include "tools/run/words.h"
+#include "tools/common/words.h"
 
 #define ICCL_CAMPAIGN_FORMAT 1
 #define ICCL_CAMPAIGN_PAIRS "pairs" /* among the collectives */

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <jansson.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "tools/bench/campaign/launch.h"
 #include "tools/bench/results.h"
+#include "tools/common/exit.h"
+#include "tools/common/process.h"
 
 struct campaign_site {
     bool slurm;
@@ -42,7 +43,8 @@ static void ask_slurm(struct campaign_site *site)
                        "--states=idle,mixed,allocated,completing",
                        "--format=%P %a %D %c %G",
                        NULL};
-    if (!iccl_launch_can_run("sinfo") || words_run(command, &output) != 0)
+    if (!process_find_in_path((const char *[]){"sinfo", NULL}) ||
+        process_run(command, &output) != 0)
         return;
     int best = 0;
     for (char *rest = output; rest;) {
@@ -70,13 +72,12 @@ static void ask_slurm(struct campaign_site *site)
 
 static void ask_machine(struct campaign_site *site)
 {
-    cpu_set_t cpus;
     if (!site->slurm) {
         site->nodes = 1;
-        site->cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+        site->cpus = process_cpu_count();
     }
     char *output, *command[] = {iccl_launch_program("iccl-info"), "--json", NULL};
-    words_run(command, &output);
+    process_run(command, &output);
     const char *start = strchr(output, '{');
     json_t *document = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL, *item;
     size_t i;
@@ -139,8 +140,8 @@ static void write_file(FILE *out, const struct campaign_site *site)
             "sizes: {from: 64, to: 4M, factor: 16}   # or a list: [8, 64K, 1G]\n"
             "# Codecs take turns in one run, and apply between nodes.\n"
             "%scodecs: [none, \"rel:1e-3\"]\n",
-            iccl_launch_join(&site->backends), has_gpus ? "auto" : "native",
-            nodes > 1 ? ", pairs" : "", nodes > 1 ? "" : "# ");
+            words_join(&site->backends), has_gpus ? "auto" : "native", nodes > 1 ? ", pairs" : "",
+            nodes > 1 ? "" : "# ");
     fprintf(out,
             "type: float\nop: sum\niterations: 10\nwarmups: 2\nbatches: 3\n"
             "memory: auto              # host or device\n"

@@ -4,39 +4,20 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/config/plan.h"
 #include "common/config/slurm.h"
 #include "common/util/text.h"
+#include "tools/common/exit.h"
+#include "tools/common/process.h"
 
 char *iccl_launch_program(const char *name)
 {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        err(EXIT_FAILURE, "cannot find its own program");
-    char *folder = dirname(self), *last = strrchr(folder, '/');
+    char *folder = dirname(process_own_program()), *last = strrchr(folder, '/');
     /* In a build tree, libtool's scripts one folder up are what finds the library. */
     if (strcmp(last, "/.libs") == 0)
         *last = '\0';
     return lasting_text("%s/%s", folder, name);
-}
-
-char *iccl_launch_folder(void)
-{
-    char *here = getcwd(lasting_block(PATH_MAX), PATH_MAX);
-    if (!here)
-        err(EXIT_FAILURE, "cannot find the current folder");
-    return here;
-}
-
-bool iccl_launch_can_run(const char *name)
-{
-    const char *path = getenv("PATH");
-    for (char *rest = lasting_text("%s", path ? path : ""); rest;)
-        if (access(lasting_text("%s/%s", strsep(&rest, ":"), name), X_OK) == 0)
-            return true;
-    return false;
 }
 
 static int number_in(const char *variable, int fallback)
@@ -61,13 +42,8 @@ static void forget_step(void)
 {
     static const char *const starts[] = {
         "SLURM_CPU_BIND",  "SLURM_MEM_BIND", "SLURM_MPI_TYPE=", "SLURM_STEP", "SLURM_DISTRIBUTION=",
-        "PMIX_NAMESPACE=", "PMIX_RANK=",     "PMIX_SERVER_",    "PMI_"};
-    struct word_list all = {0};
-    words_add_all(&all, environ);
-    for (size_t i = 0; i < all.count; i++)
-        for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
-            if (strncmp(all.items[i], starts[j], strlen(starts[j])) == 0)
-                unsetenv(strsep(&(char *){lasting_text("%s", all.items[i])}, "="));
+        "PMIX_NAMESPACE=", "PMIX_RANK=",     "PMIX_SERVER_",    "PMI_",       NULL};
+    process_forget_variables(starts, NULL);
 }
 
 struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, bool force_slurm)
@@ -109,7 +85,7 @@ static void add_options(struct word_list *words, const struct iccl_launch *launc
     for (const struct iccl_pair *pair = block->items; pair < block->items + block->count; pair++) {
         unsigned flags = iccl_slurm_option_find(pair->name)->flags;
         if (pair->value && (flags & wanted) == wanted && !(flags & unwanted))
-            words_add(words, "--%s%s%s", pair->name, *pair->value ? "=" : "", pair->value);
+            words_add_option(words, pair->name, pair->value);
     }
 }
 
@@ -119,15 +95,6 @@ struct word_list iccl_launch_request(const struct iccl_launch *launch, bool batc
     words_add(&options, "--job-name=iccl-bench");
     add_options(&options, launch, 0, batch ? 0 : ICCL_SLURM_BATCH);
     return options;
-}
-
-char *iccl_launch_join(const struct word_list *words)
-{
-    struct draft draft;
-    draft_open(&draft);
-    for (size_t i = 0; i < words->count; i++)
-        fprintf(draft.out, "%s%s", i ? "," : "", words->items[i]);
-    return draft_close(&draft);
 }
 
 static void add_rule(struct word_list *command, const char *start, const char *literal)
@@ -153,7 +120,7 @@ static void add_rules(struct word_list *command, const struct iccl_campaign *cam
         add_rule(command, "LD_PRELOAD+", campaign->preloads.items[i]);
     add_rule(command, "ICCL_PROFILE=", traces ? traces : "none");
     add_rule(command, "ICCL_MONITOR=",
-             traces && campaign->monitors.count ? iccl_launch_join(&campaign->monitors) : "none");
+             traces && campaign->monitors.count ? words_join(&campaign->monitors) : "none");
 }
 
 static bool is_mpi(const char *backend)

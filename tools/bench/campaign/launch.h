@@ -14,12 +14,6 @@ struct iccl_launch {
 /* The absolute path of one of our commands. */
 char *iccl_launch_program(const char *name);
 
-/* The current one. */
-char *iccl_launch_folder(void);
-
-/* Whether the command is in PATH. */
-bool iccl_launch_can_run(const char *name);
-
 /* This process's number among the tasks that srun started with its command line; else 0. */
 int iccl_launch_task(void);
 
@@ -36,8 +30,5 @@ void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry
  */
 struct word_list iccl_launch_command(const struct iccl_launch *launch, const char *backend,
                                      const char *traces, const struct word_list *arguments);
-
-/* With commas between. */
-char *iccl_launch_join(const struct word_list *words);
 
 #endif
