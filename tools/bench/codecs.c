@@ -176,9 +176,8 @@ static void print_table(const json_t *rows, const struct input *input, const cha
     const json_t *row;
     json_array_foreach (rows, index, row) {
         double bound = iccl_json_get_number(row, "bound");
-        printf("  %-16s %8.2f %11.2f %11.2f %10s %10.3g %10.3g %17.1f\n",
-               iccl_json_get_text(row, "codec"), iccl_json_get_number(row, "ratio"),
-               iccl_json_get_number(row, "encode_gb_per_s"),
+        printf("  %-16s %8.2f %11.2f %11.2f %10s %10.3g %10.3g %17.1f\n", text_of(row, "codec"),
+               iccl_json_get_number(row, "ratio"), iccl_json_get_number(row, "encode_gb_per_s"),
                iccl_json_get_number(row, "decode_gb_per_s"),
                isnan(bound) ? "N/A" : lasting_text("%.3g", bound),
                iccl_json_get_number(row, "max_abs"), iccl_json_get_number(row, "rms"),

@@ -13,12 +13,6 @@ json_t *iccl_json_text(const char *text)
     return string ? string : json_string("(not UTF-8)");
 }
 
-const char *iccl_json_get_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 double iccl_json_get_number(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);

@@ -29,8 +29,7 @@ struct pairs {
 
 static const char *host_of(const struct pairs *pairs, int rank)
 {
-    return iccl_json_get_text(json_array_get(json_object_get(pairs->document, "places"), rank),
-                              "host");
+    return text_of(item_of(pairs->document, "places", rank), "host");
 }
 
 /* The first rank of each node; or every rank, if asked for or if there is one node. */

@@ -124,8 +124,8 @@ void iccl_table_row(const json_t *document, const json_t *row, unsigned extras)
 {
     if (!extras)
         printf("%12.0f  %12.0f  %8s  %6s  %6.0f", iccl_json_get_number(row, "size"),
-               iccl_json_get_number(row, "count"), iccl_json_get_text(row, "type"),
-               iccl_json_get_text(row, "redop"), iccl_json_get_number(row, "root"));
+               iccl_json_get_number(row, "count"), text_of(row, "type"), text_of(row, "redop"),
+               iccl_json_get_number(row, "root"));
     for (struct line line = {document, row, 0}; line.placement < 2; line.placement++) {
         if (!extras)
             print_half(result_of(&line));
@@ -140,20 +140,19 @@ void iccl_table_head(const json_t *document, unsigned extras)
 {
     const json_t *places = json_object_get(document, "places");
     printf("# %s with %s: ranks %zu, %s memory, warmup iters %.0f, iters %.0f, validation %.0f\n",
-           iccl_json_get_text(document, "collective"), iccl_json_get_text(document, "library"),
-           json_array_size(places), iccl_json_get_text(document, "memory"),
-           iccl_json_get_number(document, "warmup_iters"), iccl_json_get_number(document, "iters"),
-           iccl_json_get_number(document, "checks"));
+           text_of(document, "collective"), text_of(document, "library"), json_array_size(places),
+           text_of(document, "memory"), iccl_json_get_number(document, "warmup_iters"),
+           iccl_json_get_number(document, "iters"), iccl_json_get_number(document, "checks"));
     if (extras & ICCL_TABLE_ERRORS)
-        printf("# Data: %s\n", iccl_json_get_text(document, "data"));
+        printf("# Data: %s\n", text_of(document, "data"));
     if (extras & ICCL_TABLE_VARIED && iccl_json_get_number(document, "batches") > 1)
         printf("# Values of %s take turns for %.0f batches; speedup is over the first\n",
-               iccl_json_get_text(document, "setting"), iccl_json_get_number(document, "batches"));
+               text_of(document, "setting"), iccl_json_get_number(document, "batches"));
     puts("#");
     for (size_t rank = 0; rank < json_array_size(places); rank++) {
         const json_t *place = json_array_get(places, rank);
-        printf("#  Rank %2zu on %s, CPUs %s\n", rank, iccl_json_get_text(place, "host"),
-               iccl_json_get_text(place, "cpus"));
+        printf("#  Rank %2zu on %s, CPUs %s\n", rank, text_of(place, "host"),
+               text_of(place, "cpus"));
     }
     puts("#");
     if (extras)

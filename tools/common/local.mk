@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += libtools.la
 libtools_la_SOURCES = \
 	common/config/pool.c common/config/pool.h \
 	tools/common/exit.h \
+	tools/common/fields.h \
 	tools/common/heap.c tools/common/heap.h \
 	tools/common/process.c tools/common/process.h \
 	tools/common/words.c tools/common/words.h

@@ -33,9 +33,7 @@ static json_t *list_facts(const struct iccl_site *site, const struct iccl_settin
 /* `groups` maps a text to the nodes of which it is true. */
 static void join_group(json_t *groups, const char *text, json_t *node)
 {
-    if (!json_object_get(groups, text))
-        json_object_set_new(groups, text, json_array());
-    json_array_append(json_object_get(groups, text), json_object_get(node, "name"));
+    json_array_append(array_at(groups, text), json_object_get(node, "name"));
 }
 
 static json_t *name_nodes(const json_t *names)
@@ -89,9 +87,8 @@ static bool compare_fact(json_t *table, json_t *nodes, const char *fact)
     json_t *groups = json_object(), *node, *names;
     size_t index, most = 0;
     json_array_foreach (nodes, index, node) {
-        const char *value =
-            json_string_value(json_object_get(json_object_get(node, "facts"), fact));
-        join_group(groups, value && *value ? value : "unknown", node);
+        const char *value = text_of(json_object_get(node, "facts"), fact);
+        join_group(groups, *value ? value : "unknown", node);
     }
     const char *value, *usual = "";
     json_object_foreach (groups, value, names) {
@@ -113,7 +110,7 @@ static bool compare_fact(json_t *table, json_t *nodes, const char *fact)
 
 static bool judge(json_t *report, json_t *nodes)
 {
-    json_t *table = iccl_info_table(report, "checks"), *item;
+    json_t *table = array_at(report, "checks"), *item;
     merge_checks(table, nodes);
     bool alike = true, ok = true;
     const char *fact;
@@ -128,7 +125,7 @@ static bool judge(json_t *report, json_t *nodes)
         json_decref(names);
     }
     json_array_foreach (table, index, item)
-        ok &= json_is_true(json_object_get(item, "ok"));
+        ok &= flag_of(item, "ok");
     return ok;
 }
 
@@ -175,7 +172,7 @@ bool iccl_info_check(json_t *report, const struct iccl_settings *settings)
     bool ok = rank || judge(report, nodes);
     size_t index;
     json_array_foreach (paths, index, path)
-        ok &= json_is_true(json_object_get(path, "ok"));
+        ok &= flag_of(path, "ok");
     if (json_array_size(paths))
         json_object_set(report, "paths", paths);
     json_decref(paths);

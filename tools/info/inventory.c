@@ -58,14 +58,14 @@ static void list_backends(json_t *table, const struct iccl_settings *settings)
 
 void iccl_info_inventory(json_t *report, const struct iccl_settings *settings)
 {
-    list_parts(iccl_info_table(report, "parts"));
-    list_devices(iccl_info_table(report, "devices"));
-    list_backends(iccl_info_table(report, "backends"), settings);
+    list_parts(array_at(report, "parts"));
+    list_devices(array_at(report, "devices"));
+    list_backends(array_at(report, "backends"), settings);
 }
 
 void iccl_info_settings(json_t *report, const struct iccl_settings *settings)
 {
-    json_t *table = iccl_info_table(report, "settings");
+    json_t *table = array_at(report, "settings");
     struct iccl_settings defaults;
     iccl_settings_default(&defaults);
     for (size_t i = 0; i < iccl_setting_count; i++) {

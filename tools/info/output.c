@@ -20,13 +20,6 @@ json_t *iccl_info_text(const char *format, ...)
     return string ? string : json_string(text);
 }
 
-json_t *iccl_info_table(json_t *report, const char *name)
-{
-    json_t *table = json_array();
-    json_object_set_new(report, name, table);
-    return table;
-}
-
 static const char *spell(const json_t *cell, char number[NUMBER_MAX])
 {
     if (json_is_boolean(cell))

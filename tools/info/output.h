@@ -6,12 +6,10 @@
 #include <stdbool.h>
 
 #include "common/util/macros.h"
+#include "tools/common/fields.h"
 
 /* A JSON string. Text that is not UTF-8, as a path may be, has '?' for each byte beyond ASCII. */
 json_t *iccl_info_text(const char *format, ...) ICCL_PRINTF(1);
-
-/* Adds an empty table, which the report owns. */
-json_t *iccl_info_table(json_t *report, const char *name);
 
 void iccl_info_print(json_t *report, bool as_json);
 

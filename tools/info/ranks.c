@@ -24,15 +24,13 @@ static json_t *describe_rank(const struct iccl_comm *comm, int rank)
 
 static void add_note(json_t *report, json_t *text)
 {
-    json_t *table = json_object_get(report, "notes");
-    json_array_append_new(table ? table : iccl_info_table(report, "notes"),
-                          json_pack("{so}", "note", text));
+    json_array_append_new(array_at(report, "notes"), json_pack("{so}", "note", text));
 }
 
 static void describe_team(json_t *report, const struct iccl_comm *comm)
 {
     const struct iccl_team *team = &comm->team;
-    json_t *table = iccl_info_table(report, "ranks");
+    json_t *table = array_at(report, "ranks");
     for (int rank = 0; rank < team->size; rank++)
         json_array_append_new(table, describe_rank(comm, rank));
     int pair[2];

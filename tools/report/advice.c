@@ -74,7 +74,7 @@ static void advise_on_late_rank(json_t *report)
     if (!rank)
         return;
     const json_t *own = json_object_get(rank, "steady"), *mean = json_object_get(report, "steady");
-    double count = (double)json_array_size(json_object_get(report, "ranks"));
+    double count = (double)length_of(report, "ranks");
     /* Without it, the others would wait for the next latest. */
     struct advice advice = {.at_most = true};
     advice.saving =
@@ -126,9 +126,9 @@ static void advise_on_link(json_t *report)
     double time = mean_of(report, "time_s"), rate = number_of(report, "link_bytes_per_s");
     double unseen = unseen_link_time(report), link = mean_of(report, "link_s") + unseen;
     double codec = 0;
-    for (size_t i = 0; i < json_array_size(json_object_get(report, "operations")); i++)
-        codec += number_of(json_array_get(json_object_get(report, "operations"), i), "codec_s") /
-                 (double)json_array_size(ranks);
+    for (size_t i = 0; i < length_of(report, "operations"); i++)
+        codec +=
+            number_of(item_of(report, "operations", i), "codec_s") / (double)json_array_size(ranks);
     /* The wait for a rank that left no trace would pass for time on the link. */
     if (rate <= 0 || rate >= SLOW_RATE || link < LINK_SHARE * time || codec > link / 2 ||
         (double)json_array_size(ranks) < number_of(report, "size"))

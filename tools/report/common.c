@@ -177,13 +177,6 @@ void say(json_t *array, const char *format, ...)
     json_array_append_new(array, json_string(text));
 }
 
-json_t *array_at(json_t *object, const char *key)
-{
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, json_array());
-    return json_object_get(object, key);
-}
-
 static int by_falling(const void *a, const void *b, void *key)
 {
     double left = number_of(*(json_t *const *)a, key), right = number_of(*(json_t *const *)b, key);

@@ -8,6 +8,7 @@
 
 #include "common/util/clock.h"
 #include "common/util/macros.h"
+#include "tools/common/fields.h"
 #include "tools/common/heap.h"
 
 #define SECONDS(nanoseconds) ((nanoseconds) / ICCL_SECOND)
@@ -59,8 +60,6 @@ json_t *tidy_string(const char *text);
 /* Appends a string to a JSON array, unless it is there already. */
 void say(json_t *array, const char *format, ...) ICCL_PRINTF(2);
 
-/* The array under `key`, which is added if it is absent. */
-json_t *array_at(json_t *object, const char *key);
 /* Sorts objects by one of their numbers, the largest first. */
 void sort_falling(json_t *array, const char *key);
 json_t *whole(double value);
@@ -80,20 +79,9 @@ struct words percent(double part, double all);
 /* Of an array of strings: "a, b and c", or the first few "and 7 more". */
 struct words listed(const json_t *array);
 
-static inline double number_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static inline void set_seconds(json_t *object, const char *key, double nanoseconds)
 {
     json_object_set_new(object, key, json_real(SECONDS(nanoseconds)));
-}
-
-static inline const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
 }
 
 #endif

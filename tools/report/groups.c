@@ -86,7 +86,7 @@ struct group_cells {
 
 static struct group_cells cells_of(const json_t *run, size_t index)
 {
-    const json_t *row = json_array_get(json_object_get(run, "groups"), index);
+    const json_t *row = item_of(run, "groups", index);
     double each =
         number_of(row, "ranks") * fmax(1, number_of(json_object_get(run, "steps"), "count"));
     double calls = number_of(row, "calls");

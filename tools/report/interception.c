@@ -105,7 +105,7 @@ static struct words headline(const json_t *counts)
 static json_t *caveats(const json_t *counts)
 {
     json_t *lines = json_array();
-    size_t rows = json_array_size(json_object_get(counts, "left"));
+    size_t rows = length_of(counts, "left");
     if (rows > ROWS_SHOWN)
         say(lines, "--json has %s.", counted((double)(rows - ROWS_SHOWN), "more row").text);
     if (json_is_false(json_object_get(counts, "complete")))

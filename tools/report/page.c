@@ -12,7 +12,7 @@ static void put_run(FILE *out, const json_t *run, bool alone)
     html_element(out, "p class=aside", "%s%s%s on %s%s%s · %s from %s",
                  alone ? page_run_title(run).text : "", alone ? " · " : "",
                  counted(number_of(run, "size"), "rank").text,
-                 counted((double)json_array_size(json_object_get(run, "nodes")), "node").text,
+                 counted((double)length_of(run, "nodes"), "node").text,
                  json_array_size(backends) ? " · backend " : "", listed(backends).text,
                  quantity(number_of(run, "time_s"), "s").text, text_of(run, "start"));
     html_list(out, "summary", json_object_get(run, "summary"));
@@ -34,11 +34,9 @@ static void put_summary(FILE *out, const json_t *report)
     json_t *summary = json_copy(json_object_get(report, "summary")), *run;
     size_t i, late = 0;
     json_array_foreach (json_object_get(report, "runs"), i, run)
-        if ((json_array_size(json_object_get(run, "late_ranks")) ||
-             json_array_size(json_object_get(run, "late_posting_ranks"))) &&
-            ++late <= 5)
+        if ((length_of(run, "late_ranks") || length_of(run, "late_posting_ranks")) && ++late <= 5)
             say(summary, "%s. %s", page_run_title(run).text,
-                json_string_value(json_array_get(json_object_get(run, "summary"), 0)));
+                json_string_value(item_of(run, "summary", 0)));
     if (i)
         say(summary, "A late rank shows in %zu of the %s below.", late,
             counted((double)i, "profiled run").text);

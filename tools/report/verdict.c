@@ -100,14 +100,14 @@ static void say_time(const json_t *report, json_t *summary)
 
     size_t i;
     json_array_foreach (json_object_get(report, "operations"), i, operation)
-        if (json_is_true(json_object_get(operation, "communicates")) &&
+        if (flag_of(operation, "communicates") &&
             strcmp(text_of(operation, "kind"), "request") != 0 &&
             number_of(operation, "steady_s") > number_of(most, "steady_s"))
             most = operation;
     if (!most)
         return;
     const char *algorithm = text_of(most, "algorithm");
-    double ranks = (double)json_array_size(json_object_get(report, "ranks"));
+    double ranks = (double)length_of(report, "ranks");
     say(summary, "%s%s%s%s took the most, %s of the time in calls, at %s a call.",
         text_of(most, "name"), *algorithm ? " (" : "", algorithm, *algorithm ? ")" : "",
         percent(number_of(most, "steady_s"), ranks * in_calls).text,
@@ -185,7 +185,7 @@ static void say_left_in_flight(const json_t *ranks, json_t *summary)
     json_t *clauses = json_array(), *rank;
     size_t i;
     json_array_foreach (ranks, i, rank) {
-        const json_t *oldest = json_array_get(json_object_get(rank, "oldest_in_flight"), 0);
+        const json_t *oldest = item_of(rank, "oldest_in_flight", 0);
         char more[48] = "";
         if (number_of(rank, "left_in_flight") > 1)
             snprintf(more, sizeof more, " (and %.0f more)", number_of(rank, "left_in_flight") - 1);
@@ -230,7 +230,7 @@ static json_t *find_late(const json_t *ranks)
 /* Requests that are in flight together each count for "posted_late_s", and once for the other. */
 double verdict_posting_cost(const json_t *report, const json_t *steady)
 {
-    double count = (double)json_array_size(json_object_get(report, "ranks"));
+    double count = (double)length_of(report, "ranks");
     double others = count * number_of(json_object_get(report, "steady"), "flight_late_s") -
                     number_of(steady, "flight_late_s");
     return fmin(number_of(steady, "posted_late_s"), others) / fmax(1, count - 1);

@@ -82,11 +82,10 @@ static void ask_machine(struct campaign_site *site)
     json_t *document = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL, *item;
     size_t i;
     json_array_foreach (json_object_get(document, "backends"), i, item)
-        if (json_is_true(json_object_get(item, "usable")))
-            words_add(&site->backends, "%s", iccl_json_get_text(item, "backend"));
+        if (flag_of(item, "usable"))
+            words_add(&site->backends, "%s", text_of(item, "backend"));
     json_array_foreach (json_object_get(document, "devices"), i, item)
-        site->has_device |= json_is_true(json_object_get(item, "usable")) &&
-                            strcmp(iccl_json_get_text(item, "device"), "cpu") != 0;
+        site->has_device |= flag_of(item, "usable") && strcmp(text_of(item, "device"), "cpu") != 0;
     json_decref(document);
 }
 
