@@ -12,6 +12,7 @@
 #include "tools/bench/reference.h"
 #include "tools/bench/results.h"
 #include "tools/common/exit.h"
+#include "tools/common/statistics.h"
 
 #define MOST_BYTES (32 * ICCL_MIB)
 #define PATTERN_BYTES (4 * ICCL_MIB)
@@ -154,8 +155,8 @@ static bool is_sound(const struct codec_entry *entry)
 static json_t *make_row(const struct codec_entry *entry, const struct input *input, int batches)
 {
     double bytes = (double)input->bytes, wire_bytes = (double)entry->wire_bytes;
-    double encoding = iccl_bench_median(entry->encode_times, batches);
-    double decoding = iccl_bench_median(entry->decode_times, batches);
+    double encoding = sort_for_median(entry->encode_times, batches);
+    double decoding = sort_for_median(entry->decode_times, batches);
     return json_pack(
         "{so so so so so so so so sb}", "codec", iccl_json_text(entry->name), "ratio",
         iccl_json_number(bytes / wire_bytes), "encode_gb_per_s", iccl_json_number(bytes / encoding),

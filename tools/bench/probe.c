@@ -5,6 +5,7 @@
 
 #include "common/util/clock.h"
 #include "tools/bench/ours.h"
+#include "tools/common/statistics.h"
 
 #define PINGS 25
 #define BATCH_TIME (10 * ICCL_MILLISECOND)
@@ -65,8 +66,7 @@ struct iccl_reading iccl_probe_send(const struct iccl_probe *probe, int peer)
     double trips[PINGS];
     for (int i = 0; i < PINGS; i++)
         trips[i] = time_messages(probe, peer, PING);
-    struct iccl_reading reading = {.latency =
-                                       iccl_bench_median(trips, PINGS) / 2 / ICCL_MICROSECOND};
+    struct iccl_reading reading = {.latency = sort_for_median(trips, PINGS) / 2 / ICCL_MICROSECOND};
 
     uint64_t deadline = iccl_deadline(PATIENCE);
     int64_t messages = 1;

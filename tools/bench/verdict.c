@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "tools/common/heap.h"
+#include "tools/common/statistics.h"
 
 #define SENTENCES_MAX 20
 
@@ -37,17 +38,10 @@ static double best_of(const struct iccl_bench_links *links, int end, unsigned di
 
 double iccl_verdict_threshold(const struct iccl_bench_links *links)
 {
-    double *bests = zeroed(links->ends, sizeof *bests), usual = INFINITY;
+    double *bests = zeroed(links->ends, sizeof *bests);
     for (int end = 0; end < links->ends; end++)
         bests[end] = best_of(links, end, SENDING);
-    /* The upper median: the least that more than half of the ends do not exceed. */
-    for (int end = 0; end < links->ends; end++) {
-        int within = 0;
-        for (int other = 0; other < links->ends; other++)
-            within += bests[other] <= bests[end];
-        if (2 * within > links->ends)
-            usual = fmin(usual, bests[end]);
-    }
+    double usual = sort_for_upper_median(bests, links->ends);
     free(bests);
     return usual / 2;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "tools/bench/ours.h"
+#include "tools/common/statistics.h"
 
 #define LEAST_BATCHES 3
 /* Long enough that the skew after a barrier does not count. */
@@ -86,7 +87,7 @@ static double median_of(const struct iccl_trial *trial, enum activity activity, 
     double times[LEAST_BATCHES];
     for (int i = 0; i < LEAST_BATCHES; i++)
         times[i] = time_of(trial, activity, calls);
-    return iccl_bench_median(times, LEAST_BATCHES);
+    return sort_for_median(times, LEAST_BATCHES);
 }
 
 /* Makes the computing as long as the call, and returns the calls in a batch. All ranks agree. */
@@ -116,9 +117,9 @@ json_t *iccl_work_overlap(const struct iccl_trial *trial, int calls, int least_b
             times[activity * batches + batch] = time_of(trial, activity, calls);
         }
     }
-    double call = iccl_bench_median(times + CALLING * batches, batches);
-    double work = iccl_bench_median(times + COMPUTING * batches, batches);
-    double both = iccl_bench_median(times + BOTH * batches, batches);
+    double call = sort_for_median(times + CALLING * batches, batches);
+    double work = sort_for_median(times + COMPUTING * batches, batches);
+    double both = sort_for_median(times + BOTH * batches, batches);
     free(times);
     double hidden = (call + work - both) / fmin(call, work);
     return json_pack("{sf sf sf sf}", "call_us", call, "compute_us", work, "both_us", both,

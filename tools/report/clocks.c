@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/statistics.h"
 #include "tools/report/run.h"
 
 #define WINDOWS 256
@@ -90,8 +91,7 @@ static void walk_node(struct run *run, size_t node, struct aligner *aligner, tie
 /* The wall clock stands where nothing speaks against it. Bounds cross if it drifts in a window. */
 static double settle(struct window *window)
 {
-    sort_rising(window->estimates, window->count);
-    double median = window->estimates[window->count / 2];
+    double median = sort_for_upper_median(window->estimates, window->count);
     if (window->low <= 0 && window->high >= 0 && fabs(median) < ESTIMATE_ERROR)
         return 0;
     return window->low > window->high ? median : fmax(window->low, fmin(median, window->high));

@@ -10,17 +10,6 @@
 
 #define BUCKETS_PER_DOUBLING 16
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-void sort_rising(double *values, size_t count)
-{
-    if (count)
-        qsort(values, count, sizeof *values, by_value);
-}
-
 static size_t place_of(const struct map *map, uint64_t key)
 {
     size_t place = key & (map->capacity - 1);

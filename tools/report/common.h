@@ -13,8 +13,6 @@
 
 #define SECONDS(nanoseconds) ((nanoseconds) / ICCL_SECOND)
 
-void sort_rising(double *values, size_t count);
-
 /* From keys that are hashes, and so never 0 in practice, to values of one size. */
 struct map {
     size_t value_size, count, capacity;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/common/statistics.h"
+
 struct first_calls {
     const struct run *run;
     struct steady_state *ranks;
@@ -98,11 +100,10 @@ json_t *steps_describe(const struct steady_state *ranks, int count)
     }
     if (!timed)
         return json_null();
-    sort_rising(times, timed);
+    double median = sort_for_median(times, timed);
     json_t *steps =
-        json_pack("{sI sf sf sf sf}", "count", (json_int_t)most - 1, "median_s",
-                  (times[(timed - 1) / 2] + times[timed / 2]) / 2, "mean_s", sum / (double)timed,
-                  "shortest_s", times[0], "longest_s", times[timed - 1]);
+        json_pack("{sI sf sf sf sf}", "count", (json_int_t)most - 1, "median_s", median, "mean_s",
+                  sum / (double)timed, "shortest_s", times[0], "longest_s", times[timed - 1]);
     free(times);
     return steps;
 }
