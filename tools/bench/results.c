@@ -10,6 +10,7 @@
 #include "tools/bench/modes.h"
 #include "tools/bench/places.h"
 #include "tools/bench/table.h"
+#include "tools/common/replacement.h"
 
 const char *iccl_results_setting(const char *variable, const char *fallback)
 {
@@ -64,17 +65,13 @@ static void print_json(FILE *out, const void *document)
 infinicclResult_t iccl_results_save(const char *path, void (*print)(FILE *, const void *),
                                     const void *data)
 {
-    const char *draft = lasting_text("%s.%d.part", path, (int)getpid());
-    FILE *out = fopen(draft, "wxe");
-    if (!out)
-        return iccl_fail(infinicclSystemError, "cannot write %s: %m", path);
-    print(out, data);
-    bool written = !ferror(out);
-    if (fclose(out) == 0 && written && rename(draft, path) == 0)
-        return infinicclSuccess;
-    iccl_error_record("cannot write %s: %m", path);
-    unlink(draft);
-    return infinicclSystemError;
+    struct replacement file;
+    if (replacement_begin(&file, path)) {
+        print(file.stream, data);
+        if (replacement_end(&file))
+            return infinicclSuccess;
+    }
+    return iccl_fail(infinicclSystemError, "cannot write %s: %m", path);
 }
 
 infinicclResult_t iccl_results_write(const struct iccl_bench_options *options,

@@ -6,5 +6,6 @@ libtools_la_SOURCES = \
 	tools/common/fields.h \
 	tools/common/heap.c tools/common/heap.h \
 	tools/common/process.c tools/common/process.h \
+	tools/common/replacement.c tools/common/replacement.h \
 	tools/common/statistics.c tools/common/statistics.h \
 	tools/common/words.c tools/common/words.h

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fts.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,7 +79,7 @@ static void gather(struct contents *contents)
 
 static bool export_run(const struct run *run, const char *folder, const char *name, json_t *object)
 {
-    struct output output;
+    struct replacement output;
     if (!output_begin(&output, folder, name))
         return false;
     double floor = perfetto_write(run, output.stream);

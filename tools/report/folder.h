@@ -2,9 +2,9 @@
 #ifndef ICCL_REPORT_FOLDER_H
 #define ICCL_REPORT_FOLDER_H
 
-#include <limits.h>
 #include <stdio.h>
 
+#include "tools/common/replacement.h"
 #include "tools/report/common.h"
 
 #define PERFETTO_SUFFIX ".perfetto.json"
@@ -18,12 +18,8 @@ struct report_request {
 json_t *folder_read(const struct report_request *request);
 
 /* output.c. A file that replaces `name` once it is complete. Both print why they fail. */
-struct output {
-    FILE *stream;
-    char path[PATH_MAX], draft[PATH_MAX + 32];
-};
-bool output_begin(struct output *output, const char *folder, const char *name);
-bool output_end(struct output *output);
+bool output_begin(struct replacement *output, const char *folder, const char *name);
+bool output_end(struct replacement *output);
 
 /* page.c */
 void page_write(FILE *out, const json_t *report);

@@ -85,7 +85,7 @@ static int make_report(const struct report_request *request, bool json)
     }
     mkdir(request->output, 0777); /* a failure shows when the first file is made */
     json_t *report = folder_read(request);
-    struct output page;
+    struct replacement page;
     bool done = report && output_begin(&page, request->output, "report.html");
     if (done) {
         page_write(page.stream, report);

@@ -1,30 +1,21 @@
 #include <err.h>
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tools/report/folder.h"
 
-static bool complain(const struct output *output)
+static bool complain(const struct replacement *output)
 {
     warnx("cannot write %s: %s; --output names another folder", output->path, strerror(errno));
     return false;
 }
 
-bool output_begin(struct output *output, const char *folder, const char *name)
+bool output_begin(struct replacement *output, const char *folder, const char *name)
 {
-    snprintf(output->path, sizeof output->path, "%s/%s", folder, name);
-    snprintf(output->draft, sizeof output->draft, "%s.%d~", output->path, getpid());
-    output->stream = fopen(output->draft, "wxe");
-    return output->stream || complain(output);
+    return replacement_begin(output, lasting_text("%s/%s", folder, name)) || complain(output);
 }
 
-bool output_end(struct output *output)
+bool output_end(struct replacement *output)
 {
-    bool failed = ferror(output->stream);
-    if (fclose(output->stream) == 0 && !failed && rename(output->draft, output->path) == 0)
-        return true;
-    complain(output);
-    unlink(output->draft);
-    return false;
+    return replacement_end(output) || complain(output);
 }
