@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "tools/report/figures.h"
 #include "tools/report/parts.h"
 #include "tools/report/run.h"
+#include "tools/report/wording.h"
 
 /* Shares of the time: that a change must save, and that the link or small calls must take. */
 #define LEAST_GAIN 0.05

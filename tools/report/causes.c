@@ -1,5 +1,7 @@
 #include "tools/report/causes.h"
 
+#include "tools/report/figures.h"
+
 /* Below this, a call's time goes to latency and not to its bytes. */
 #define LARGE_BYTES (64 * ICCL_KIB)
 

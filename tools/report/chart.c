@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
 #include "tools/report/html.h"
 
 enum { WIDTH = 500, HEIGHT = 250, LEFT = 66, RIGHT = 484, TOP = 10, BOTTOM = 210 };

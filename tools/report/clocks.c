@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
 #include "tools/common/statistics.h"
 #include "tools/report/run.h"
 

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "tools/common/heap.h"
 #include "tools/report/losses.h"
 #include "tools/report/results.h"
 #include "tools/report/steps.h"

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
+#include "tools/common/fields.h"
 #include "tools/common/replacement.h"
-#include "tools/report/common.h"
 
 #define PERFETTO_SUFFIX ".perfetto.json"
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tools/report/figures.h"
 #include "tools/report/html.h"
 
 #define ROWS_PRINTED 10

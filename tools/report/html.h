@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
-#include "tools/report/common.h"
+#include "tools/common/fields.h"
+#include "tools/report/polyline.h"
+#include "tools/report/wording.h"
 
 /* html.c. All text from outside goes through one of these three. `tag` may carry attributes. */
 void html_text(FILE *out, const char *text);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tools/intercept/mpi_collectives.h"
+#include "tools/report/figures.h"
 #include "tools/report/html.h"
 
 #define ROWS_SHOWN 20

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
+#include "tools/report/figures.h"
+#include "tools/report/wording.h"
+
 #define LOSSES_NAMED 8
 
 struct timed_loss {

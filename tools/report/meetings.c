@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
 #include "tools/report/run.h"
 
 /* Only the meetings of this many spans, the longest, are kept. Nobody waited long in the rest. */

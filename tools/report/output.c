@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
 #include "tools/report/folder.h"
 
 static bool complain(const struct replacement *output)

@@ -4,6 +4,8 @@
  */
 #include <stdlib.h>
 
+#include "tools/common/heap.h"
+#include "tools/report/figures.h"
 #include "tools/report/tally.h"
 
 /* Requests that are closer together than this share of their step follow each other directly. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/util/text.h"
+#include "tools/report/figures.h"
 #include "tools/report/groups.h"
 #include "tools/report/html.h"
 #include "tools/report/interception.h"

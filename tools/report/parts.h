@@ -2,7 +2,7 @@
 #ifndef ICCL_REPORT_PARTS_H
 #define ICCL_REPORT_PARTS_H
 
-#include "tools/report/common.h"
+#include "tools/common/fields.h"
 
 enum part { PART_WAITING, PART_MOVING, PART_REDUCING, PART_CODEC, PART_FOREIGN, PARTS };
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
+
 struct open_request {
     struct span post, end, wait; /* each without a trace until it has come */
     struct member *members;

@@ -5,6 +5,7 @@
 #ifndef ICCL_REPORT_REQUESTS_H
 #define ICCL_REPORT_REQUESTS_H
 
+#include "tools/report/map.h"
 #include "tools/report/trace.h"
 
 struct requests {

@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#include "tools/report/common.h"
+#include "tools/common/fields.h"
+#include "tools/report/wording.h"
 
 /* Appends a file, with its `name` as "file". Returns NULL, or why it cannot be used. */
 const char *results_load(json_t *results, const char *path, const char *name);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
+
 static int compare_launches(const struct trace *a, const struct trace *b)
 {
     size_t left = strrchr(a->path, '/') - a->path, right = strrchr(b->path, '/') - b->path;

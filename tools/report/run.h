@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include "tools/report/histogram.h"
+#include "tools/report/map.h"
 #include "tools/report/trace.h"
 
 struct node {

@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
+#include "tools/report/figures.h"
 #include "tools/report/tally.h"
 
 #define POINTS 160

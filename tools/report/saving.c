@@ -1,6 +1,7 @@
 #include "tools/report/saving.h"
 
 #include "common/settings/compress.h"
+#include "tools/report/figures.h"
 
 /*
  * From the figures of docs/compression.md: the bytes that an element becomes, with its share of a

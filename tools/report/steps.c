@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "tools/common/heap.h"
 #include "tools/common/statistics.h"
+#include "tools/report/figures.h"
 
 struct first_calls {
     const struct run *run;

@@ -7,9 +7,12 @@
 #include <time.h>
 
 #include "common/util/text.h"
+#include "tools/common/heap.h"
+#include "tools/report/figures.h"
 #include "tools/report/groups.h"
 #include "tools/report/interception.h"
 #include "tools/report/saving.h"
+#include "tools/report/wording.h"
 
 #define ROWS_MAX 64 /* of the time line and the matrix; beyond it, neighbours share a row */
 #define COLUMNS 440

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "tools/common/heap.h"
+#include "tools/report/wording.h"
+
 #define RANKS_MAX (1 << 20)
 /* Between closer stamps, their own error would show in the rate. */
 #define LEAST_STAMP_GAP (50.0 * ICCL_MILLISECOND)

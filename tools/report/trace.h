@@ -4,7 +4,8 @@
 
 #include "common/trace/format.h"
 #include "common/trace/meter.h"
-#include "tools/report/common.h"
+#include "tools/common/fields.h"
+#include "tools/report/polyline.h"
 
 struct trace {
     char *path;

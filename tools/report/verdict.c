@@ -4,8 +4,10 @@
 
 #include "common/util/text.h"
 #include "tools/report/causes.h"
+#include "tools/report/figures.h"
 #include "tools/report/losses.h"
 #include "tools/report/parts.h"
+#include "tools/report/wording.h"
 
 /* A rank is late if the others wait for it this much longer than it waits for them, */
 #define LATE_RATIO 3

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/common/heap.h"
 #include "tools/intercept/mpi_collectives.h"
 #include "tools/report/requests.h"
+#include "tools/report/wording.h"
 
 #define DEPTH_MAX 64 /* deeper ranges are left out */
 #define MEMBERS_MAX (1 << 20)

@@ -1,0 +1,26 @@
+/* A hash table, from keys that are hashes, and so never 0 in practice, to values of one size. */
+#ifndef ICCL_REPORT_MAP_H
+#define ICCL_REPORT_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Starts as zeros but for `value_size`. */
+struct map {
+    size_t value_size, count, capacity;
+    uint64_t *keys;
+    char *values;
+};
+
+/* NULL if absent. Pointers last until the next map_add or map_remove. */
+void *map_find(const struct map *map, uint64_t key);
+/* Finds it, or adds it with zeroes. */
+void *map_add(struct map *map, uint64_t key);
+/* The key is present. */
+void map_remove(struct map *map, uint64_t key);
+void map_free(struct map *map);
+uint64_t mix(uint64_t hash, uint64_t value);
+uint64_t mix_text(uint64_t hash, const char *text);
+
+#endif
