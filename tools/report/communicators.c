@@ -20,9 +20,7 @@ void communicators_find(struct run *run)
                 known->name = name;
                 known->namer = comm->rank;
             }
-            bool *seen = map_add(&nodes_seen, place_key(comm->id, (int)trace->node));
-            known->nodes += !*seen;
-            *seen = true;
+            known->nodes += map_insert(&nodes_seen, place_key(comm->id, (int)trace->node));
             *(size_t *)map_add(&run->member_nodes, place_key(comm->id, comm->rank)) = trace->node;
         }
     }

@@ -22,9 +22,7 @@ static struct group_row *find_row(struct groups *groups, const struct run *run,
     groups->rows.value_size = sizeof(struct group_row);
     groups->callers.value_size = sizeof(bool);
     struct group_row *row = map_add(&groups->rows, key);
-    bool *has_called = map_add(&groups->callers, mix(key, (uint64_t)rank));
-    row->callers += !*has_called;
-    *has_called = true;
+    row->callers += map_insert(&groups->callers, mix(key, (uint64_t)rank));
     row->name = known->name;
     row->size = (int)iccl_max(row->size, comm->size);
     row->nodes = (int)iccl_max(row->nodes, known->nodes);
@@ -59,17 +57,14 @@ void groups_add(struct groups *groups, const struct run *run, const struct span 
 void groups_finish(struct groups *groups, json_t *report)
 {
     json_t *rows = array_at(report, "groups");
-    for (size_t i = 0; i < groups->rows.capacity; i++) {
-        const struct group_row *row = (struct group_row *)groups->rows.values + i;
-        if (groups->rows.keys[i])
-            json_array_append_new(
-                rows,
-                json_pack("{ss? si si so so so so sf sf sf}", "name", *row->name ? row->name : NULL,
-                          "size", row->size, "nodes", row->nodes, "ranks", whole(row->callers),
-                          "calls", whole(row->calls), "bytes", whole(row->bytes), "wire_bytes",
-                          whole(row->wire), "time_s", SECONDS(row->time), "late_s",
-                          SECONDS(row->late), "link_s", SECONDS(row->link)));
-    }
+    for (const struct group_row *row = NULL; (row = map_next(&groups->rows, row));)
+        json_array_append_new(rows,
+                              json_pack("{ss? si si so so so so sf sf sf}", "name",
+                                        *row->name ? row->name : NULL, "size", row->size, "nodes",
+                                        row->nodes, "ranks", whole(row->callers), "calls",
+                                        whole(row->calls), "bytes", whole(row->bytes), "wire_bytes",
+                                        whole(row->wire), "time_s", SECONDS(row->time), "late_s",
+                                        SECONDS(row->late), "link_s", SECONDS(row->link)));
     sort_falling(rows, "time_s");
     map_free(&groups->rows);
     map_free(&groups->callers);

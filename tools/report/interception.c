@@ -67,13 +67,9 @@ static bool is_complete(const struct run *run)
 static json_t *describe_left(const struct map *left)
 {
     json_t *rows = json_array();
-    for (size_t i = 0; i < left->capacity; i++) {
-        const struct left_calls *row = (const struct left_calls *)left->values + i;
-        if (left->keys[i])
-            json_array_append_new(rows,
-                                  json_pack("{so ss ss}", "calls", whole(row->calls), "reason",
-                                            row->reason, "function", row->function));
-    }
+    for (const struct left_calls *row = NULL; (row = map_next(left, row));)
+        json_array_append_new(rows, json_pack("{so ss ss}", "calls", whole(row->calls), "reason",
+                                              row->reason, "function", row->function));
     sort_falling(rows, "calls");
     return rows;
 }

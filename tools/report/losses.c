@@ -56,12 +56,9 @@ void losses_add(const struct run *run, json_t *report)
         qsort(all, count, sizeof *all, by_time);
     struct map seen = {.value_size = sizeof(bool)};
     const json_t *lost = array_at(report, "lost");
-    for (size_t i = 0; i < count; i++) {
-        bool *is_known = map_add(&seen, mix(mix_text(0, all[i].loss->node), all[i].loss->rank));
-        if (!*is_known)
+    for (size_t i = 0; i < count; i++)
+        if (map_insert(&seen, mix(mix_text(0, all[i].loss->node), all[i].loss->rank)))
             add_loss(&all[i], report);
-        *is_known = true;
-    }
     if (json_array_size(lost) > LOSSES_NAMED)
         say(array_at(report, "summary"), "In all, %zu ranks were lost; --json lists them.",
             json_array_size(lost));

@@ -49,6 +49,21 @@ void *map_add(struct map *map, uint64_t key)
     return map->values + place * map->value_size;
 }
 
+bool map_insert(struct map *map, uint64_t key)
+{
+    size_t before = map->count;
+    map_add(map, key);
+    return map->count > before;
+}
+
+void *map_next(const struct map *map, const void *value)
+{
+    size_t place = value ? (size_t)((const char *)value - map->values) / map->value_size + 1 : 0;
+    while (place < map->capacity && !map->keys[place])
+        place++;
+    return place < map->capacity ? map->values + place * map->value_size : NULL;
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
     size_t mask = map->capacity - 1, size = map->value_size, hole = place_of(map, key);

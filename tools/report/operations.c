@@ -125,13 +125,10 @@ static json_t *finish_curve(struct curve *curve)
 void operations_finish(struct operations *operations, json_t *report)
 {
     json_t *rows = json_array(), *curves = json_array();
-    for (size_t i = 0; i < operations->rows.capacity; i++)
-        if (operations->rows.keys[i])
-            json_array_append_new(rows, describe_row((struct row *)operations->rows.values + i));
-    for (size_t i = 0; i < operations->curves.capacity; i++)
-        if (operations->curves.keys[i])
-            json_array_append_new(curves,
-                                  finish_curve((struct curve *)operations->curves.values + i));
+    for (const struct row *row = NULL; (row = map_next(&operations->rows, row));)
+        json_array_append_new(rows, describe_row(row));
+    for (struct curve *curve = NULL; (curve = map_next(&operations->curves, curve));)
+        json_array_append_new(curves, finish_curve(curve));
     sort_falling(rows, "time_s");
     sort_falling(curves, "typical_s");
     json_object_set_new(report, "operations", rows);

@@ -90,10 +90,7 @@ bool requests_release(struct requests *requests, const struct span *wait)
 
 void requests_finish(struct requests *requests, double end)
 {
-    for (size_t i = 0; i < requests->open.capacity; i++) {
-        struct open_request *request = (struct open_request *)requests->open.values + i;
-        if (!requests->open.keys[i])
-            continue;
+    for (struct open_request *request = NULL; (request = map_next(&requests->open, request));) {
         if (request->post.trace && !request->end.trace) {
             request->end = (struct span){.end = end, .unfinished = true};
             visit_flight(requests, request);

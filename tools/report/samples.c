@@ -60,11 +60,8 @@ void samples_finish(struct map *all, const struct run *run, json_t *report)
     json_t *list = json_array();
     for (size_t i = 0; i < all->count; i++)
         json_array_append_new(list, json_null());
-    for (size_t i = 0; i < all->capacity; i++) {
-        struct series *series = (struct series *)all->values + i;
-        if (all->keys[i])
-            json_array_set_new(list, series->order, finish_series(series, run));
-    }
+    for (struct series *series = NULL; (series = map_next(all, series));)
+        json_array_set_new(list, series->order, finish_series(series, run));
     json_object_set_new(report, "monitor", list);
     map_free(all);
 }
