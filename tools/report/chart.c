@@ -95,11 +95,9 @@ static struct scale make_scale(const struct chart *chart, bool is_x)
     return scale;
 }
 
-static struct words label(const struct axis *axis, double value)
+static struct phrase label(const struct axis *axis, double value)
 {
-    struct words words;
-    snprintf(words.text, sizeof words.text, "%.3g", value);
-    return axis->unit && value != 0 ? quantity(value, axis->unit) : words;
+    return axis->unit && value != 0 ? quantity(value, axis->unit) : phrase_of("%.3g", value);
 }
 
 static void put_label(FILE *out, double x, double y, const char *anchor, const char *text)
@@ -115,14 +113,14 @@ static void draw_axis(FILE *out, const struct scale *scale, bool is_x)
         scale->axis->logarithmic ? scale->low : ceil(scale->low / scale->step) * scale->step;
     for (int i = 0; i < 16 && first + i * scale->step <= scale->high + scale->step / 1e6; i++) {
         double tick = first + i * scale->step, at = pixel_at(scale, tick);
-        struct words words =
+        struct phrase phrase =
             label(scale->axis, scale->axis->logarithmic ? pow(scale->base, tick) : tick + 0.0);
         if (is_x)
             fprintf(out, "<path class=grid d='M%.1f %dV%d'/>", at, TOP, BOTTOM);
         else
             fprintf(out, "<path class=grid d='M%d %.1fH%d'/>", LEFT, at, RIGHT);
         put_label(out, is_x ? at : LEFT - 6, is_x ? BOTTOM + 16 : at + 4, is_x ? "middle" : "end",
-                  words.text);
+                  phrase.text);
     }
 }
 
@@ -211,15 +209,15 @@ static void draw_cell(FILE *out, const struct matrix *matrix, size_t row, size_t
         return;
     double x = LEFT + (double)column * size.x, y = 36 + (double)row * size.y;
     double heat = matrix->low_is_bad ? 1 - share : share, gap = size.y > 10 ? 1 : 0;
-    struct words words = quantity(value * matrix->scale, matrix->unit);
+    struct phrase phrase = quantity(value * matrix->scale, matrix->unit);
     fprintf(out, "<rect x=%.1f y=%.1f width=%.1f height=%.1f fill=#%02x%02x%02x>", x, y,
             size.x - gap, size.y - gap, (int)(253 - 21 * heat), (int)(240 - 109 * heat),
             (int)(228 - 170 * heat));
     html_element(out, "title", "%s to %s: %s", label_of(matrix, row), label_of(matrix, column),
-                 words.text);
+                 phrase.text);
     fputs("</rect>", out);
     if (size.x >= 52)
-        put_label(out, x + size.x / 2, y + size.y / 2 + 4, "middle fill=#1d2430", words.text);
+        put_label(out, x + size.x / 2, y + size.y / 2 + 4, "middle fill=#1d2430", phrase.text);
 }
 
 void matrix_write(FILE *out, const struct matrix *matrix)

@@ -76,7 +76,7 @@ static const char *const headings[] = {"Ranks", "Nodes",     "Calls",       "Mea
 enum { NAME_COLUMN = ICCL_LENGTH(headings) - 1 };
 
 struct group_cells {
-    struct words columns[NAME_COLUMN];
+    struct phrase columns[NAME_COLUMN];
     const char *name;
 };
 
@@ -102,15 +102,13 @@ static size_t rows_worth_showing(const json_t *run)
     return count > 1 || *text_of(json_array_get(rows, 0), "name") ? count : 0;
 }
 
-static struct words title(const json_t *run, size_t most)
+static struct phrase title(const json_t *run, size_t most)
 {
-    struct words words, part = {"Groups"};
+    struct phrase part = {"Groups"};
     if (rows_worth_showing(run) > most)
-        snprintf(part.text, sizeof part.text, "The %zu busiest of %zu groups", most,
-                 rows_worth_showing(run));
-    snprintf(words.text, sizeof words.text, "%.99s, for each rank%s", part.text,
-             json_is_object(json_object_get(run, "steps")) ? " and step" : "");
-    return words;
+        part = phrase_of("The %zu busiest of %zu groups", most, rows_worth_showing(run));
+    return phrase_of("%.99s, for each rank%s", part.text,
+                     json_is_object(json_object_get(run, "steps")) ? " and step" : "");
 }
 
 /* printf pads by bytes, and the "µ" of a time has two. */

@@ -55,6 +55,6 @@ void matrix_write(FILE *out, const struct matrix *matrix);
 
 /* page_run.c: a run's object of the report. */
 void page_run(FILE *out, const json_t *run);
-struct words page_run_title(const json_t *run);
+struct phrase page_run_title(const json_t *run);
 
 #endif

@@ -86,16 +86,13 @@ void interception_finish(struct interception *interception, const struct run *ru
     map_free(&interception->left);
 }
 
-static struct words headline(const json_t *counts)
+static struct phrase headline(const json_t *counts)
 {
-    struct words words;
     long long calls = json_integer_value(json_object_get(counts, "calls"));
     long long taken = json_integer_value(json_object_get(counts, "taken"));
     long long tenths = 1000 * taken / calls;
-    snprintf(words.text, sizeof words.text,
-             "MPI collectives: libinfiniccl ran %lld of %lld (%lld.%lld%%)", taken, calls,
-             tenths / 10, tenths % 10);
-    return words;
+    return phrase_of("MPI collectives: libinfiniccl ran %lld of %lld (%lld.%lld%%)", taken, calls,
+                     tenths / 10, tenths % 10);
 }
 
 /* What the headline and the table do not show. */

@@ -39,7 +39,7 @@ static struct meeting meeting_of(const struct member *member)
     const struct iccl_signature *signature = &member->signature;
     enum iccl_kind kind = iccl_signature_kind(signature);
     if (iccl_kind_is_collective(kind)) {
-        bool varies = signature->what != (signature->what & ~iccl_signature_what(0, true, 0, 0, 0));
+        bool varies = iccl_signature_varies(signature);
         bool all_hear = strcmp(comm->backend, "native") == 0 || kind == ICCL_BARRIER ||
                         (!iccl_kind_has_root(kind) && signature->count && !varies);
         return (struct meeting){mix(comm->id, signature->sequence), all_hear && !comm->on_device,

@@ -11,23 +11,23 @@
 static const struct axis sizes = {"Size", "B", true, 0, 0};
 
 /* The file's name, less the collective that the heading has, and what else tells rows apart. */
-static struct words curve_name(const json_t *sweep, const json_t *row)
+static struct phrase curve_name(const json_t *sweep, const json_t *row)
 {
-    struct words words = {""}, variant = result_variant(sweep, row);
+    struct phrase phrase = {""}, variant = result_variant(sweep, row);
     const char *file = text_of(sweep, "file"), *collective = text_of(sweep, "collective");
     const char *found = strstr(file, collective);
     size_t length = strlen(file) - strlen(".json");
     if (found && found > file && found + strlen(collective) == file + length)
         length = (size_t)(found - file) - 1;
-    iccl_text_append(words.text, sizeof words.text, "%.*s%s%s", (int)length, file,
+    iccl_text_append(phrase.text, sizeof phrase.text, "%.*s%s%s", (int)length, file,
                      *variant.text ? ", " : "", variant.text);
     const json_t *rows = json_object_get(sweep, "rows");
     const json_t *first = json_array_get(rows, 0);
     const json_t *last = json_array_get(rows, json_array_size(rows) - 1);
     for (const char *const *key = (const char *const[]){"type", "redop", NULL}; *key; key++)
         if (strcmp(text_of(first, *key), text_of(last, *key)) != 0)
-            iccl_text_append(words.text, sizeof words.text, ", %s", text_of(row, *key));
-    return words;
+            iccl_text_append(phrase.text, sizeof phrase.text, ", %s", text_of(row, *key));
+    return phrase;
 }
 
 static double largest_size(const json_t *sweep)
@@ -65,7 +65,7 @@ static void put_trade_off(FILE *out, const json_t *sweeps)
                 least = exact ? least : fmin(least, x);
                 if (!draws)
                     continue;
-                struct words name = curve_name(sweep, row);
+                struct phrase name = curve_name(sweep, row);
                 iccl_text_append(name.text, sizeof name.text, "%s",
                                  exact ? " (exact: drawn at the left)" : "");
                 chart_add(&chart, name.text, exact ? pow(10, floor(log10(least)) - 2) : x,
@@ -88,7 +88,7 @@ static void put_curves(FILE *out, const json_t *sweeps)
     json_array_foreach (sweeps, i, sweep) {
         json_array_foreach (json_object_get(sweep, "rows"), j, row) {
             const json_t *timing = result_timing(row), *both = json_object_get(timing, "overlap");
-            struct words name = curve_name(sweep, row);
+            struct phrase name = curve_name(sweep, row);
             double size = number_of(row, "size");
             chart_add(&latency, name.text, size, number_of(timing, "time_us") / 1e6);
             chart_add(&bandwidth, name.text, size, number_of(timing, "busbw") * 1e9);

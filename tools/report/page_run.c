@@ -2,7 +2,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/util/text.h"
 #include "tools/report/figures.h"
 #include "tools/report/groups.h"
 #include "tools/report/html.h"
@@ -12,13 +11,11 @@
 #define TABLE_ROWS_MAX 64
 enum { LINE_LEFT = 120, COLUMN_WIDTH = 2 };
 
-struct words page_run_title(const json_t *run)
+struct phrase page_run_title(const json_t *run)
 {
-    struct words words = {""};
     const char *folder = text_of(run, "folder"), *job = text_of(run, "job");
-    iccl_text_append(words.text, sizeof words.text, "%.100s%s%s%s%s", folder, *folder ? ": " : "",
-                     text_of(run, "program"), *job ? ", job " : "", job);
-    return words;
+    return phrase_of("%.100s%s%s%s%s", folder, *folder ? ": " : "", text_of(run, "program"),
+                     *job ? ", job " : "", job);
 }
 
 static void put_parts_legend(FILE *out, const json_t *ranks)
@@ -34,13 +31,11 @@ static void put_parts_legend(FILE *out, const json_t *ranks)
     fputs("</div>\n", out);
 }
 
-static struct words row_label(const json_t *run, size_t row)
+static struct phrase row_label(const json_t *run, size_t row)
 {
-    struct words words;
     size_t each = (size_t)number_of(run, "ranks_per_row"), first = row * each;
     size_t last = iccl_min(first + each, (size_t)number_of(run, "size")) - 1;
-    snprintf(words.text, sizeof words.text, first == last ? "%zu" : "%zu–%zu", first, last);
-    return words;
+    return first == last ? phrase_of("%zu", first) : phrase_of("%zu–%zu", first, last);
 }
 
 /* The parts up to `top` together, so that each lower one can be painted over it. */

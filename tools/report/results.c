@@ -55,16 +55,13 @@ const char *results_load(json_t *results, const char *path, const char *name)
     return fault;
 }
 
-struct words result_variant(const json_t *result, const json_t *row)
+struct phrase result_variant(const json_t *result, const json_t *row)
 {
-    struct words words = {""};
     const char *value = text_of(row, "value"), *codec = text_of(row, "codec");
     const char *setting = text_of(result, "setting");
     if (*value && *setting && strcmp(setting, "compress") != 0)
-        snprintf(words.text, sizeof words.text, "%.40s=%.100s", setting, value);
-    else if (*value || strcmp(codec, "none") != 0)
-        snprintf(words.text, sizeof words.text, "%.100s", codec);
-    return words;
+        return phrase_of("%.40s=%.100s", setting, value);
+    return phrase_of("%.100s", *value || strcmp(codec, "none") != 0 ? codec : "");
 }
 
 struct best {
@@ -78,14 +75,14 @@ static void consider(struct best *best, const json_t *result, const json_t *row,
         *best = (struct best){result, row, value};
 }
 
-static struct words describe(struct best best)
+static struct phrase describe(struct best best)
 {
-    struct words words, variant = result_variant(best.result, best.row);
-    snprintf(words.text, sizeof words.text, "%.30s of %.20s on %.20s (backend %.20s%s%.100s)",
-             text_of(best.result, "collective"), quantity(number_of(best.row, "size"), "B").text,
-             counted(number_of(best.result, "ranks"), "rank").text, text_of(best.result, "backend"),
-             *variant.text ? ", " : "", variant.text);
-    return words;
+    struct phrase variant = result_variant(best.result, best.row);
+    return phrase_of("%.30s of %.20s on %.20s (backend %.20s%s%.100s)",
+                     text_of(best.result, "collective"),
+                     quantity(number_of(best.row, "size"), "B").text,
+                     counted(number_of(best.result, "ranks"), "rank").text,
+                     text_of(best.result, "backend"), *variant.text ? ", " : "", variant.text);
 }
 
 static void say_codec(struct best codec, json_t *summary)
@@ -100,6 +97,12 @@ static void say_codec(struct best codec, json_t *summary)
             describe(codec).text, codec.value);
 }
 
+static bool compares_codec(const json_t *result, const json_t *row)
+{
+    return strcmp(text_of(result, "setting"), "compress") == 0 &&
+           strcmp(text_of(row, "codec"), "none") != 0;
+}
+
 static void summarise_sweeps(const json_t *results, json_t *summary)
 {
     struct best bandwidth = {0}, latency = {0}, codec = {0};
@@ -111,7 +114,7 @@ static void summarise_sweeps(const json_t *results, json_t *summary)
             consider(&bandwidth, result, row, number_of(timing, "busbw"));
             if (number_of(timing, "time_us") > 0)
                 consider(&latency, result, row, 1e6 / number_of(timing, "time_us"));
-            if (result_compares_codec(result, row))
+            if (compares_codec(result, row))
                 consider(&codec, result, row, number_of(timing, "speedup"));
         }
     }
@@ -123,12 +126,6 @@ static void summarise_sweeps(const json_t *results, json_t *summary)
             describe(latency).text);
     if (codec.row)
         say_codec(codec, summary);
-}
-
-bool result_compares_codec(const json_t *result, const json_t *row)
-{
-    return strcmp(text_of(result, "setting"), "compress") == 0 &&
-           strcmp(text_of(row, "codec"), "none") != 0;
 }
 
 void results_summarise(const json_t *results, json_t *summary)

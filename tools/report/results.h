@@ -15,8 +15,7 @@ bool result_is(const json_t *result, const char *kind);
 /* A row's figures out of place, or else in place. */
 const json_t *result_timing(const json_t *row);
 /* The codec or other setting that tells a row from those of its size; "" if none does. */
-struct words result_variant(const json_t *result, const json_t *row);
-bool result_compares_codec(const json_t *result, const json_t *row);
+struct phrase result_variant(const json_t *result, const json_t *row);
 
 /* page_results.c */
 void page_results(FILE *out, const json_t *results);

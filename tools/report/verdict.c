@@ -32,7 +32,7 @@ static void say_startup(const json_t *report, json_t *summary)
 {
     const json_t *steady = json_object_get(report, "steady"),
                  *steps = json_object_get(report, "steps");
-    struct words startup = quantity(number_of(steady, "startup_s"), "s");
+    struct phrase startup = quantity(number_of(steady, "startup_s"), "s");
     if (!json_is_object(steps)) {
         if (number_of(steady, "startup_s") > 0)
             say(summary,

@@ -46,31 +46,38 @@ void say(json_t *array, const char *format, ...)
     json_array_append_new(array, json_string(text));
 }
 
-struct words percent(double part, double all)
+struct phrase phrase_of(const char *format, ...)
 {
-    struct words words;
-    double share = all > 0 ? fmin(100 * part / all, 100) : 0;
-    snprintf(words.text, sizeof words.text, share < 0.05 || share >= 9.95 ? "%.0f%%" : "%.1f%%",
-             share);
-    return words;
+    struct phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
 }
 
-struct words listed(const json_t *array)
+struct phrase percent(double part, double all)
 {
-    struct words words = {""};
+    double share = all > 0 ? fmin(100 * part / all, 100) : 0;
+    return phrase_of(share < 0.05 || share >= 9.95 ? "%.0f%%" : "%.1f%%", share);
+}
+
+struct phrase listed(const json_t *array)
+{
+    struct phrase phrase = {""};
     size_t count = json_array_size(array), shown = count > 7 ? 6 : count;
     for (size_t i = 0; i < shown; i++)
-        iccl_text_append(words.text, sizeof words.text, "%s%s",
+        iccl_text_append(phrase.text, sizeof phrase.text, "%s%s",
                          !i              ? ""
                          : i + 1 < count ? ", "
                                          : " and ",
                          json_string_value(json_array_get(array, i)));
     if (shown < count)
-        iccl_text_append(words.text, sizeof words.text, " and %zu more", count - shown);
-    return words;
+        iccl_text_append(phrase.text, sizeof phrase.text, " and %zu more", count - shown);
+    return phrase;
 }
 
-struct words quantity(double value, const char *unit)
+struct phrase quantity(double value, const char *unit)
 {
     static const char *const small[] = {"", "m", "µ", "n", NULL};
     static const char *const binary[] = {"", "Ki", "Mi", "Gi", "Ti", "Pi", NULL};
@@ -83,21 +90,19 @@ struct words quantity(double value, const char *unit)
     else
         for (; fabs(value) >= (bytes ? 1023.5 : 999.5) && prefix[1]; prefix++)
             value /= bytes ? 1024 : 1000;
-    struct words words;
-    snprintf(words.text, sizeof words.text, fabs(value) >= 100 ? "%.0f%s%s%s" : "%.3g%s%s%s", value,
-             tight ? "" : " ", *prefix, unit);
-    return words;
+    return phrase_of(fabs(value) >= 100 ? "%.0f%s%s%s" : "%.3g%s%s%s", value, tight ? "" : " ",
+                     *prefix, unit);
 }
 
-struct words counted(double count, const char *noun)
+struct phrase counted(double count, const char *noun)
 {
     char digits[32];
-    struct words words = {""};
+    struct phrase phrase = {""};
     int length = snprintf(digits, sizeof digits, "%.0f", fmin(count, 1e18));
     for (int i = 0; i < length; i++)
-        iccl_text_append(words.text, sizeof words.text, "%s%c",
+        iccl_text_append(phrase.text, sizeof phrase.text, "%s%c",
                          i && (length - i) % 3 == 0 ? "," : "", digits[i]);
     if (*noun)
-        iccl_text_append(words.text, sizeof words.text, " %s%s", noun, count == 1 ? "" : "s");
-    return words;
+        iccl_text_append(phrase.text, sizeof phrase.text, " %s%s", noun, count == 1 ? "" : "s");
+    return phrase;
 }

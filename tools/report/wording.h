@@ -13,18 +13,21 @@ json_t *tidy_string(const char *text);
 void say(json_t *array, const char *format, ...) ICCL_PRINTF(2);
 
 /* Returned by value, so that `.text` can be an argument of printf. */
-struct words {
+struct phrase {
     char text[256];
 };
 
+/* Cuts what does not fit. */
+struct phrase phrase_of(const char *format, ...) ICCL_PRINTF(1);
+
 /* Three digits and a prefix: "12.3 ms" from seconds, "4 KiB" from "B", "1.5 GB/s" from "B/s". */
-struct words quantity(double value, const char *unit);
+struct phrase quantity(double value, const char *unit);
 /* "1 rank", "1,024 ranks" */
-struct words counted(double count, const char *noun);
+struct phrase counted(double count, const char *noun);
 
 /* At most "100%" */
-struct words percent(double part, double all);
+struct phrase percent(double part, double all);
 /* Of an array of strings: "a, b and c", or the first few "and 7 more". */
-struct words listed(const json_t *array);
+struct phrase listed(const json_t *array);
 
 #endif
