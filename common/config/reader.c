@@ -1,6 +1,5 @@
 #include "common/config/reader.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -187,14 +186,10 @@ static infinicclResult_t read_entry(struct iccl_config *config, const struct icc
     return infinicclSuccess;
 }
 
-infinicclResult_t iccl_config_parse(const char *path, const char *data, size_t bytes,
-                                    FILE *warnings, struct iccl_config *config)
+static infinicclResult_t read_root(struct iccl_config *config, const struct iccl_yaml_tree *root)
 {
-    *config = (struct iccl_config){.source = {.path = path, .warnings = warnings}};
     struct iccl_source *source = &config->source;
-    const struct iccl_yaml_tree *root;
     struct fields fields = {0};
-    ICCL_TRY(iccl_tree_parse(source, data, bytes, &root));
     if (root->kind == ICCL_TREE_MAPPING)
         ICCL_TRY(sort_fields(source, root, TOP, &fields));
     const struct iccl_tree_item *nodes = fields.item[NODES];
@@ -211,19 +206,21 @@ infinicclResult_t iccl_config_parse(const char *path, const char *data, size_t b
     return infinicclSuccess;
 }
 
+infinicclResult_t iccl_config_parse(const char *path, const char *data, size_t bytes,
+                                    FILE *warnings, struct iccl_config *config)
+{
+    const struct iccl_yaml_tree *root;
+    *config = (struct iccl_config){.source = {.path = path, .warnings = warnings}};
+    ICCL_TRY(iccl_tree_parse(&config->source, data, bytes, &root));
+    return read_root(config, root);
+}
+
 infinicclResult_t iccl_config_read(const char *path, FILE *warnings, struct iccl_config *config)
 {
-    *config = (struct iccl_config){0};
-    char *data = malloc(ICCL_TREE_FILE_MAX + 1);
-    FILE *file = data ? fopen(path, "re") : NULL;
-    size_t bytes = file ? fread(data, 1, ICCL_TREE_FILE_MAX + 1, file) : 0;
-    infinicclResult_t result = !file || ferror(file)
-                                   ? iccl_fail(infinicclSystemError, "cannot read %s: %m", path)
-                                   : iccl_config_parse(path, data, bytes, warnings, config);
-    if (file)
-        fclose(file);
-    free(data);
-    return result;
+    const struct iccl_yaml_tree *root;
+    *config = (struct iccl_config){.source = {.path = path, .warnings = warnings}};
+    ICCL_TRY(iccl_tree_read(&config->source, &root));
+    return read_root(config, root);
 }
 
 void iccl_config_free(struct iccl_config *config)

@@ -90,3 +90,11 @@ const struct iccl_slurm_option *iccl_slurm_option_find(const char *name)
             return &iccl_slurm_options[i];
     return NULL;
 }
+
+bool iccl_slurm_option_applies(const struct iccl_slurm_option *option,
+                               enum iccl_slurm_request request)
+{
+    if (request == ICCL_SLURM_FOR_STEP)
+        return option->flags & ICCL_SLURM_STEP;
+    return request == ICCL_SLURM_FOR_BATCH || !(option->flags & ICCL_SLURM_BATCH);
+}

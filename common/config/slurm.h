@@ -5,6 +5,7 @@
 #ifndef ICCL_CONFIG_SLURM_H
 #define ICCL_CONFIG_SLURM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum iccl_slurm_flags {
@@ -23,5 +24,14 @@ extern const size_t iccl_slurm_option_count;
 
 /* NULL if there is none. */
 const struct iccl_slurm_option *iccl_slurm_option_find(const char *name);
+
+enum iccl_slurm_request {
+    ICCL_SLURM_FOR_BATCH, /* sbatch */
+    ICCL_SLURM_FOR_JOB,   /* salloc, or srun outside an allocation */
+    ICCL_SLURM_FOR_STEP,  /* srun inside one */
+};
+
+bool iccl_slurm_option_applies(const struct iccl_slurm_option *option,
+                               enum iccl_slurm_request request);
 
 #endif

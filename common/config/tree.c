@@ -1,6 +1,7 @@
 /* Built from libyaml's events, since its own loader bounds neither depth nor aliases. */
 #include "common/config/tree.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
@@ -284,5 +285,19 @@ infinicclResult_t iccl_tree_parse(struct iccl_source *source, const char *data, 
     infinicclResult_t result = read_stream(&reader, root);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);
+    return result;
+}
+
+infinicclResult_t iccl_tree_read(struct iccl_source *source, const struct iccl_yaml_tree **root)
+{
+    char *data = malloc(ICCL_TREE_FILE_MAX + 1);
+    FILE *file = data ? fopen(source->path, "re") : NULL;
+    size_t bytes = file ? fread(data, 1, ICCL_TREE_FILE_MAX + 1, file) : 0;
+    infinicclResult_t result =
+        !file || ferror(file) ? iccl_fail(infinicclSystemError, "cannot read %s: %m", source->path)
+                              : iccl_tree_parse(source, data, bytes, root);
+    if (file)
+        fclose(file);
+    free(data);
     return result;
 }

@@ -34,5 +34,7 @@ struct iccl_yaml_tree {
 /* The tree lives in the source's pool. An empty file gives a null. */
 infinicclResult_t iccl_tree_parse(struct iccl_source *source, const char *data, size_t bytes,
                                   const struct iccl_yaml_tree **root);
+/* The same for the file at the source's path. SystemError means that it could not be read. */
+infinicclResult_t iccl_tree_read(struct iccl_source *source, const struct iccl_yaml_tree **root);
 
 #endif

@@ -34,14 +34,6 @@ static void format_choice(const struct iccl_setting *setting, const void *field,
     snprintf(text, ICCL_SETTING_VALUE_MAX, "%s", setting->choices[*(const int *)field]);
 }
 
-static char *trim(char *text)
-{
-    text += strspn(text, " ");
-    for (char *end = strchr(text, '\0'); end > text && end[-1] == ' ';)
-        *--end = '\0';
-    return text;
-}
-
 /* The union of choices whose places are sets of bits. The first, which is none, stands alone. */
 static bool parse_set(const struct iccl_setting *setting, const char *text, void *field)
 {
@@ -50,7 +42,8 @@ static bool parse_set(const struct iccl_setting *setting, const char *text, void
     snprintf(copy, sizeof copy, "%s", text);
     for (char *rest = copy; rest;) {
         int bits;
-        if (!parse_choice(setting, trim(strsep(&rest, ",")), &bits) || (!bits && strchr(text, ',')))
+        if (!parse_choice(setting, iccl_text_trim(strsep(&rest, ",")), &bits) ||
+            (!bits && strchr(text, ',')))
             return false;
         set |= bits;
     }

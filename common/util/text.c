@@ -14,6 +14,14 @@ void iccl_text_append(char *buffer, size_t capacity, const char *format, ...)
     va_end(arguments);
 }
 
+char *iccl_text_trim(char *text)
+{
+    text += strspn(text, " ");
+    for (char *end = strchr(text, '\0'); end > text && end[-1] == ' ';)
+        *--end = '\0';
+    return text;
+}
+
 bool iccl_text_to_int(const char *text, int low, int high, int *value)
 {
     if (!text)

@@ -10,6 +10,9 @@
 /* Appends to the string in `buffer`, and cuts what does not fit. */
 void iccl_text_append(char *buffer, size_t capacity, const char *format, ...) ICCL_PRINTF(3);
 
+/* Cuts the spaces off its end, and returns what follows those at its start. */
+char *iccl_text_trim(char *text);
+
 /* False unless all of `text`, which may be NULL, is a decimal number from `low` to `high`. */
 bool iccl_text_to_int(const char *text, int low, int high, int *value);
 

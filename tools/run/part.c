@@ -5,14 +5,6 @@
 #include <string.h>
 
 #include "common/config/rules.h"
-#include "common/config/slurm.h"
-
-static bool applies(const struct iccl_slurm_option *option, enum request request)
-{
-    if (request == REQUEST_STEP)
-        return option->flags & ICCL_SLURM_STEP;
-    return request == REQUEST_BATCH || !(option->flags & ICCL_SLURM_BATCH);
-}
 
 static const char *value_of(const struct job *job, size_t node, const char *name)
 {
@@ -26,25 +18,25 @@ static bool agree(const struct job *job, size_t a, size_t b, const char *name)
     return first && second ? strcmp(first, second) == 0 : first == second;
 }
 
-struct part part_from(const struct job *job, size_t first, enum request request)
+struct part part_from(const struct job *job, size_t first, enum iccl_slurm_request request)
 {
     for (size_t end = first + 1; end < job->config.node_count; end++)
         for (size_t i = 0; i < iccl_slurm_option_count; i++)
-            if (applies(&iccl_slurm_options[i], request) &&
+            if (iccl_slurm_option_applies(&iccl_slurm_options[i], request) &&
                 !agree(job, first, end, iccl_slurm_options[i].name))
                 return (struct part){first, end};
     return (struct part){first, job->config.node_count};
 }
 
 void part_add_options(struct word_list *words, const struct job *job, struct part part,
-                      enum request request)
+                      enum iccl_slurm_request request)
 {
     for (size_t i = 0; i < iccl_slurm_option_count; i++) {
         const char *name = iccl_slurm_options[i].name, *value = value_of(job, part.first, name);
         for (size_t node = part.first + 1; value && node < part.end; node++)
             if (!agree(job, part.first, node, name))
                 value = NULL;
-        if (value && applies(&iccl_slurm_options[i], request))
+        if (value && iccl_slurm_option_applies(&iccl_slurm_options[i], request))
             words_add_option(words, name, value);
     }
 }

@@ -2,13 +2,8 @@
 #ifndef ICCL_RUN_PART_H
 #define ICCL_RUN_PART_H
 
+#include "common/config/slurm.h"
 #include "tools/run/job.h"
-
-enum request {
-    REQUEST_BATCH, /* sbatch */
-    REQUEST_JOB,   /* salloc, or srun outside an allocation */
-    REQUEST_STEP,  /* srun inside one */
-};
 
 struct part {
     size_t first, end;
@@ -16,13 +11,13 @@ struct part {
 
 /* The nodes from `first` on that have its options. Only neighbours, so that ranks keep their order.
  */
-struct part part_from(const struct job *job, size_t first, enum request request);
+struct part part_from(const struct job *job, size_t first, enum iccl_slurm_request request);
 
 /* Each adds words of the form --NAME=VALUE or --NAME. */
 
 /* The options of the slurm: blocks that the nodes share. */
 void part_add_options(struct word_list *words, const struct job *job, struct part part,
-                      enum request request);
+                      enum iccl_slurm_request request);
 /* The nodes and the number of tasks; if `ordered`, also the node of each task. */
 void part_add_layout(struct word_list *words, const struct job *job, struct part part,
                      bool ordered);

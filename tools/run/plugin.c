@@ -54,17 +54,18 @@ static void print_setting(const struct job *job, const char *name)
         printf("%c%s=%s\n", ICCL_CONFIG_SETTING, name, job_setting(job, name));
 }
 
-static void print_layout(struct job *job, enum request request, bool is_srun, bool by_slots,
-                         struct given given)
+static void print_layout(struct job *job, enum iccl_slurm_request request, bool is_srun,
+                         bool by_slots, struct given given)
 {
     struct part all = {0, job->config.node_count};
-    size_t other = part_from(job, 0, request == REQUEST_STEP ? request : REQUEST_JOB).end;
+    size_t other =
+        part_from(job, 0, request == ICCL_SLURM_FOR_STEP ? request : ICCL_SLURM_FOR_JOB).end;
     if (other < all.end)
         must(iccl_source_fail(&job->config.source, job->config.nodes[other].line,
                               "this node has other slurm: options than the one before. That takes "
                               "a heterogeneous job, which a plugin cannot make; use %s",
                               is_srun ? "icclrun" : "icclrun --sbatch"));
-    if (request == REQUEST_STEP)
+    if (request == ICCL_SLURM_FOR_STEP)
         nodes_check_allocation(job);
     struct word_list layout = {0}, cpus = {0};
     bool ordered = by_slots && !given.distributed && (is_srun || part_needs_order(job, all));
@@ -78,7 +79,7 @@ static void print_layout(struct job *job, enum request request, bool is_srun, bo
             !(strncmp(option, "ntasks=", 7) == 0 && (beyond || given.tasks)))
             printf("%c%s\n", ICCL_CONFIG_LAYOUT, option);
     }
-    if (by_slots && request != REQUEST_STEP)
+    if (by_slots && request != ICCL_SLURM_FOR_STEP)
         part_add_cpus(&cpus, job, all, given.cpus_per_task);
     print_options(ICCL_CONFIG_DEFAULT, &cpus);
 }
@@ -89,9 +90,9 @@ int plugin_answer(struct job *job, char **arguments)
         errx(EXIT_USAGE, "--for-plugin is for Slurm's plugin alone");
     struct given given = read_given(arguments + 2);
     bool is_srun = strcmp(arguments[1], "srun") == 0;
-    enum request request = strcmp(arguments[1], "sbatch") == 0 ? REQUEST_BATCH
-                           : is_srun && getenv("SLURM_JOB_ID") ? REQUEST_STEP
-                                                               : REQUEST_JOB;
+    enum iccl_slurm_request request = strcmp(arguments[1], "sbatch") == 0 ? ICCL_SLURM_FOR_BATCH
+                                      : is_srun && getenv("SLURM_JOB_ID") ? ICCL_SLURM_FOR_STEP
+                                                                          : ICCL_SLURM_FOR_JOB;
     const char *why_not;
     char *plan;
     job_read(job, arguments[0], !getenv(ICCL_CONFIG_WARNED));

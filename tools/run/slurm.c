@@ -9,7 +9,7 @@
 
 /* Where the commands will run. */
 struct place {
-    enum request request;
+    enum iccl_slurm_request request;
     bool heterogeneous; /* an allocation with a component for each part */
 };
 
@@ -20,7 +20,7 @@ struct site {
 
 static struct part next_part(const struct job *job, struct place place, size_t first)
 {
-    return part_from(job, first, place.heterogeneous ? REQUEST_JOB : place.request);
+    return part_from(job, first, place.heterogeneous ? ICCL_SLURM_FOR_JOB : place.request);
 }
 
 static struct word_list build_command(const struct job *job, struct place place, size_t node,
@@ -32,7 +32,7 @@ static struct word_list build_command(const struct job *job, struct place place,
     words_add(&command, "srun");
     if (place.heterogeneous)
         words_add(&command, "--het-group=%d", group);
-    if (place.request != REQUEST_STEP)
+    if (place.request != ICCL_SLURM_FOR_STEP)
         part_add_options(&command, job, (struct part){node, node + 1}, place.request);
     words_add_all(&command, (char *[]){"--nodes=1", "--ntasks=1", "--mpi=none", NULL});
     words_add(&command, "--nodelist=%s", at->host);
@@ -120,12 +120,12 @@ static const char *choose_mpi_type(const struct job *job, bool several, bool has
 }
 
 static void add_component(struct word_list *command, const struct job *job, struct part part,
-                          enum request request)
+                          enum iccl_slurm_request request)
 {
     bool several = part.first || part.end < job->config.node_count;
     bool ordered = part.end - part.first > 1;
     part_add_layout(command, job, part, ordered);
-    if (request != REQUEST_STEP)
+    if (request != ICCL_SLURM_FOR_STEP)
         part_add_cpus(command, job, part, 0);
     part_add_options(command, job, part, request);
     /* It could otherwise inherit these from an earlier component. */
@@ -163,10 +163,10 @@ static struct word_list launch_command(const struct job *job, struct place place
 
 int slurm_launch(struct job *job)
 {
-    struct place place = {getenv("SLURM_JOB_ID") ? REQUEST_STEP : REQUEST_JOB,
+    struct place place = {getenv("SLURM_JOB_ID") ? ICCL_SLURM_FOR_STEP : ICCL_SLURM_FOR_JOB,
                           getenv("SLURM_HET_SIZE") != NULL};
     part_warn_of_arguments(job);
-    if (place.request == REQUEST_STEP)
+    if (place.request == ICCL_SLURM_FOR_STEP)
         nodes_check_allocation(job);
     /* The plugin reads the file again, with this very program. */
     setenv(ICCL_CONFIG_READER, job->self, 1);
@@ -179,19 +179,19 @@ int slurm_launch(struct job *job)
 
 int slurm_write_script(struct job *job)
 {
-    struct place place = {REQUEST_STEP,
-                          part_from(job, 0, REQUEST_JOB).end < job->config.node_count};
+    struct place place = {ICCL_SLURM_FOR_STEP,
+                          part_from(job, 0, ICCL_SLURM_FOR_JOB).end < job->config.node_count};
     part_warn_of_arguments(job);
     struct word_list command = launch_command(job, place);
     puts("#!/bin/sh");
     for (struct part part = {0, 0}; part.end < job->config.node_count;) {
         struct word_list options = {0};
-        part = part_from(job, part.end, REQUEST_JOB);
+        part = part_from(job, part.end, ICCL_SLURM_FOR_JOB);
         if (part.first)
             words_print_directive("hetjob");
         part_add_layout(&options, job, part, part_needs_order(job, part));
         part_add_cpus(&options, job, part, 0);
-        part_add_options(&options, job, part, REQUEST_BATCH);
+        part_add_options(&options, job, part, ICCL_SLURM_FOR_BATCH);
         for (size_t i = 0; i < options.count; i++)
             words_print_directive(options.items[i]);
     }

@@ -1,12 +1,12 @@
 #include "tools/bench/campaign/file.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/config/blocks.h"
 #include "common/settings/settings.h"
+#include "common/util/text.h"
 #include "tools/bench/options.h"
 #include "tools/common/exit.h"
 
@@ -212,13 +212,6 @@ static const struct key range_keys[] = {
     {NULL, NULL, 0, NULL, 0},
 };
 
-static char *trimmed(char *text)
-{
-    for (char *end = strchr(text, '\0'); end > text && end[-1] == ' ';)
-        *--end = '\0';
-    return text + strspn(text, " ");
-}
-
 /* A list may also be one value, or values with commas between. */
 static infinicclResult_t read_text(struct iccl_campaign *campaign, const struct key *key,
                                    const struct iccl_tree_item *item, int *count)
@@ -236,7 +229,7 @@ static infinicclResult_t read_text(struct iccl_campaign *campaign, const struct 
                                     "out, or put a space after it",
                                     key->name, text);
     for (char *rest = *text ? lasting_text("%s", text) : NULL; rest;) {
-        const char *value = trimmed(strsep(&rest, splits ? "," : ""));
+        const char *value = iccl_text_trim(strsep(&rest, splits ? "," : ""));
         if (++*count > key->most)
             return iccl_source_fail(source, item->line, "%s takes at most %d values", key->name,
                                     key->most);
@@ -334,10 +327,10 @@ static infinicclResult_t check_settings(const struct iccl_campaign *campaign)
     return infinicclSuccess;
 }
 
-static infinicclResult_t parse(struct iccl_campaign *campaign, const char *data, size_t bytes)
+static infinicclResult_t read_file(struct iccl_campaign *campaign)
 {
     const struct iccl_yaml_tree *root;
-    ICCL_TRY(iccl_tree_parse(&campaign->blocks.source, data, bytes, &root));
+    ICCL_TRY(iccl_tree_read(&campaign->blocks.source, &root));
     if (root->kind != ICCL_TREE_MAPPING)
         return iccl_source_fail(
             &campaign->blocks.source, root->line,
@@ -352,15 +345,10 @@ void iccl_campaign_read(const char *path, struct iccl_campaign *campaign)
                                        .output = "bench-results",
                                        .ranks_per_node = 2,
                                        .profile = true};
-    char *data = lasting_block(ICCL_TREE_FILE_MAX + 1);
-    FILE *file = fopen(path, "re");
-    size_t bytes = file ? fread(data, 1, ICCL_TREE_FILE_MAX + 1, file) : 0;
-    if (!file || ferror(file))
-        errx(EXIT_USAGE, "cannot read %s: %s; iccl-bench --init writes such a file", path,
-             strerror(errno));
-    fclose(file);
-    if (parse(campaign, data, bytes) != infinicclSuccess)
-        errx(EXIT_USAGE, "%s", iccl_error_message());
+    infinicclResult_t result = read_file(campaign);
+    if (result != infinicclSuccess)
+        errx(EXIT_USAGE, "%s%s", iccl_error_message(),
+             result == infinicclSystemError ? "; iccl-bench --init writes such a file" : "");
     if (!campaign->backends.count)
         words_add(&campaign->backends, "auto");
     if (!campaign->collectives.count)

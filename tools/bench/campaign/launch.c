@@ -76,24 +76,22 @@ struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, boo
     return launch;
 }
 
-/* The options of the slurm: block that have all of `wanted` and none of `unwanted`. */
-static void add_options(struct word_list *words, const struct iccl_launch *launch, unsigned wanted,
-                        unsigned unwanted)
+/* The layout, and the options of the slurm: block that go with the request. */
+static void add_options(struct word_list *words, const struct iccl_launch *launch,
+                        enum iccl_slurm_request request)
 {
     const struct iccl_pairs *block = &launch->campaign->blocks.common.slurm;
     words_add_all(words, launch->layout.items);
-    for (const struct iccl_pair *pair = block->items; pair < block->items + block->count; pair++) {
-        unsigned flags = iccl_slurm_option_find(pair->name)->flags;
-        if (pair->value && (flags & wanted) == wanted && !(flags & unwanted))
+    for (const struct iccl_pair *pair = block->items; pair < block->items + block->count; pair++)
+        if (pair->value && iccl_slurm_option_applies(iccl_slurm_option_find(pair->name), request))
             words_add_option(words, pair->name, pair->value);
-    }
 }
 
 struct word_list iccl_launch_request(const struct iccl_launch *launch, bool batch)
 {
     struct word_list options = {0};
     words_add(&options, "--job-name=iccl-bench");
-    add_options(&options, launch, 0, batch ? 0 : ICCL_SLURM_BATCH);
+    add_options(&options, launch, batch ? ICCL_SLURM_FOR_BATCH : ICCL_SLURM_FOR_JOB);
     return options;
 }
 
@@ -166,7 +164,7 @@ struct word_list iccl_launch_command(const struct iccl_launch *launch, const cha
         /* srun does not inherit this from the allocation. */
         if (getenv("SLURM_CPUS_PER_TASK"))
             words_add(&command, "--cpus-per-task=%s", getenv("SLURM_CPUS_PER_TASK"));
-        add_options(&command, launch, ICCL_SLURM_STEP, 0);
+        add_options(&command, launch, ICCL_SLURM_FOR_STEP);
     } else {
         add_local_launcher(&command, launch, backend);
     }
