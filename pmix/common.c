@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
+#include "common/settings/task.h"
 #include "common/util/text.h"
 
 static size_t aligned(size_t bytes)
@@ -82,10 +82,7 @@ bool iccl_boot_is_outer(int size)
 
 void iccl_boot_node_name(char node[ICCL_NODE_MAX])
 {
-    const char *slurm = iccl_boot_variable("SLURMD_NODENAME");
-    struct utsname host;
-    uname(&host);
-    snprintf(node, ICCL_NODE_MAX, "%s", slurm ? slurm : host.nodename);
+    iccl_task_node_name(node, ICCL_NODE_MAX);
 }
 
 int iccl_ranks_list(int size, bool (*test)(const void *context, int rank), const void *context,

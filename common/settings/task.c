@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #define MARK ((rlim_t)0x4943434c << 32)
 
@@ -20,6 +21,14 @@ int iccl_task_count(void)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_LOCKS, &limit);
     return limit.rlim_cur >> 31 == MARK >> 31 ? (int)(limit.rlim_cur - MARK) : 0;
+}
+
+void iccl_task_node_name(char *name, size_t capacity)
+{
+    const char *slurm = getenv("SLURMD_NODENAME");
+    struct utsname host;
+    uname(&host);
+    snprintf(name, capacity, "%s", slurm && *slurm ? slurm : host.nodename);
 }
 
 /* NAME=HEX, with commas between. */

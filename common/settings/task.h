@@ -29,6 +29,9 @@ void iccl_task_mark(int tasks);
 /* The tasks of the step with an --iccl option from which this process descends, or 0. */
 int iccl_task_count(void);
 
+/* Slurm's name for this node, as several may share a host; or else the host's. It is cut to fit. */
+void iccl_task_node_name(char *name, size_t capacity);
+
 /* The task's variables in one, which no shell expands, for a container that drops the others. */
 #define ICCL_TASK_VARIABLES "ICCL_TASK_VARIABLES"
 void iccl_task_pack(FILE *packed, const char *name, const char *value);

@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "common/settings/task.h"
 #include "tools/common/heap.h"
 
 struct rank_place {
@@ -15,12 +15,7 @@ struct rank_place {
 static struct rank_place find_place(void)
 {
     struct rank_place place = {"", "unknown"};
-    /* Several of Slurm's nodes may share a host, and its names are those that users know. */
-    const char *node = getenv("SLURMD_NODENAME");
-    if (node)
-        snprintf(place.host, sizeof place.host, "%s", node);
-    else
-        gethostname(place.host, sizeof place.host - 1);
+    iccl_task_node_name(place.host, sizeof place.host);
     FILE *status = fopen("/proc/self/status", "re");
     if (!status)
         return place;

@@ -1,11 +1,11 @@
 #include "tools/intercept/nccl/errors.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
 
+#include "common/settings/task.h"
 #include "common/util/log.h"
 #include "tools/intercept/nccl/libraries.h"
 
@@ -20,14 +20,6 @@ static const char *ask_nccl(void *comm)
     return text ? text : "";
 }
 
-const char *iccl_nccl_node_name(void)
-{
-    static _Thread_local struct utsname host;
-    const char *slurms = getenv("SLURMD_NODENAME");
-    uname(&host);
-    return slurms && *slurms ? slurms : host.nodename;
-}
-
 int iccl_nccl_error_keep(infinicclResult_t failure)
 {
     pthread_mutex_lock(&lock);
@@ -40,7 +32,9 @@ int iccl_nccl_error_keep(infinicclResult_t failure)
 
 int iccl_nccl_error_report(infinicclResult_t failure, const char *function)
 {
-    iccl_error_record("%s on %s: %s", function, iccl_nccl_node_name(), iccl_error_message());
+    char node[NAME_MAX];
+    iccl_task_node_name(node, sizeof node);
+    iccl_error_record("%s on %s: %s", function, node, iccl_error_message());
     iccl_log(ICCL_LOG_ERROR, "%s", iccl_error_message());
     return iccl_nccl_error_keep(failure);
 }

@@ -4,9 +4,6 @@
 
 #include "common/util/error.h"
 
-/* As libinfiniccl names it. */
-const char *iccl_nccl_node_name(void);
-
 /* Keeps this thread's message for ncclGetLastError, and returns NCCL's code for a failure. */
 int iccl_nccl_error_keep(infinicclResult_t failure);
 /* The same, and prints it. */

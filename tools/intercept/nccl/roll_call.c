@@ -1,11 +1,13 @@
 #include "tools/intercept/nccl/roll_call.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "backends/vendor/vendors.h"
+#include "common/settings/task.h"
 #include "common/util/log.h"
 #include "common/util/text.h"
 #include "tools/intercept/nccl/errors.h"
@@ -36,7 +38,8 @@ static uint64_t identify_node(void)
 {
     struct stat network = {0};
     stat("/proc/self/ns/net", &network);
-    const char *name = iccl_nccl_node_name();
+    char name[NAME_MAX];
+    iccl_task_node_name(name, sizeof name);
     return iccl_hash(ICCL_HASH_SEED ^ network.st_ino, name, strlen(name)) | 1;
 }
 
