@@ -117,15 +117,6 @@ static bool process_waits(const struct court *court, const struct view *view)
     return false;
 }
 
-static bool has_answered(const struct court *court, const char *node)
-{
-    const struct views *views = &court->survey->views;
-    for (size_t i = 0; i < views->count && views->list[i].kind == VIEW_NODE; i++)
-        if (strcmp(views->list[i].node, node) == 0)
-            return true;
-    return !court->survey->silent_nodes;
-}
-
 /* A stopped process of the task if it has one, else any. */
 static const struct view *find_task(const struct court *court, int rank)
 {
@@ -152,7 +143,7 @@ static void judge_missing(struct court *court, int rank, const char *evidence)
 {
     const struct view *before = member(court, (rank ? rank : court->ranks->size) - 1);
     const char *node = before ? before->next_node : "";
-    if (has_answered(court, node))
+    if (!court->survey->silent_nodes || views_have_node(&court->survey->views, node))
         rule(court, DEAD, rank, node, "has died, or has destroyed its communicator; %s", evidence);
     else
         rule(court, UNREACHABLE, rank, node, "is on a node that does not answer; %s", evidence);

@@ -50,19 +50,11 @@ bool losses_cover(const struct views *views, const struct view *ranks, size_t co
     return !count;
 }
 
-static bool has_answered(const struct views *views, const char *node)
-{
-    FOR_EACH_UP_TO (VIEW_NODE, it, views)
-        if (strcmp(it->node, node) == 0)
-            return true;
-    return false;
-}
-
 int losses_count_silent_nodes(const struct views *views)
 {
     int count = 0;
     FOR_EACH_UP_TO (VIEW_LOSS, it, views)
-        count += it->kind == VIEW_LOSS && !has_answered(views, it->loss.node) &&
+        count += it->kind == VIEW_LOSS && !views_have_node(views, it->loss.node) &&
                  !has_come_before(views, it, false);
     return count;
 }

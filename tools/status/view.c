@@ -21,6 +21,14 @@ void view_copy_text(char *to, size_t capacity, const char *from)
     to[length] = '\0';
 }
 
+bool views_have_node(const struct views *views, const char *node)
+{
+    for (size_t i = 0; i < views->count && views->list[i].kind == VIEW_NODE; i++)
+        if (strcmp(views->list[i].node, node) == 0)
+            return true;
+    return false;
+}
+
 static bool is_sound(const struct view *view)
 {
     if (view->kind == VIEW_LOSS)

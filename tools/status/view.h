@@ -34,6 +34,9 @@ struct views {
     size_t count;
 };
 
+/* Whether that node has answered. The views are sorted by kind. */
+bool views_have_node(const struct views *views, const char *node);
+
 /* A call that a rank has not made, or that outran the probe. */
 static inline bool view_call_is_blank(const struct iccl_signature *call)
 {
