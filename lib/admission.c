@@ -295,7 +295,7 @@ static infinicclResult_t set_ordering(void *argument)
 infinicclResult_t iccl_batch_admit(struct iccl_batch *batch, bool request)
 {
     struct admission admission = {.batch = batch};
-    ICCL_TRY(iccl_batch_lend(batch, locate_all, &admission));
+    ICCL_TRY(iccl_batch_run_outside(batch, locate_all, &admission));
     if (ICCL_UNLIKELY(admission.captured))
         ICCL_TRY(check_capture(&admission));
     batch->on_device = !admission.on_host;

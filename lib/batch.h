@@ -34,8 +34,8 @@ void iccl_batch_enqueue(const struct iccl_batch *batch);
 /* The calls will end with this error, and the communicators keep it. */
 void iccl_batch_fail(const struct iccl_batch *batch, infinicclResult_t error);
 /* Runs `work`, which may block in a runtime, while other threads advance the communicators. */
-infinicclResult_t iccl_batch_lend(const struct iccl_batch *batch, infinicclResult_t (*work)(void *),
-                                  void *argument);
+infinicclResult_t iccl_batch_run_outside(const struct iccl_batch *batch,
+                                         infinicclResult_t (*work)(void *), void *argument);
 /* The same, and its failure is the batch's. */
 infinicclResult_t iccl_batch_step_outside(const struct iccl_batch *batch,
                                           infinicclResult_t (*work)(void *), void *argument);

@@ -15,21 +15,21 @@ void iccl_batch_fail(const struct iccl_batch *batch, infinicclResult_t error)
         iccl_backend_fail(batch->comms[i]->backend, error);
 }
 
-infinicclResult_t iccl_batch_lend(const struct iccl_batch *batch, infinicclResult_t (*work)(void *),
-                                  void *argument)
+infinicclResult_t iccl_batch_run_outside(const struct iccl_batch *batch,
+                                         infinicclResult_t (*work)(void *), void *argument)
 {
     for (int i = 0; i < batch->count; i++)
-        iccl_handle_lend(batch->comms[i]->handle);
+        iccl_handle_step_out(batch->comms[i]->handle);
     const infinicclResult_t result = work(argument);
     for (int i = 0; i < batch->count; i++)
-        iccl_handle_reclaim(batch->comms[i]->handle);
+        iccl_handle_step_in(batch->comms[i]->handle);
     return result;
 }
 
 infinicclResult_t iccl_batch_step_outside(const struct iccl_batch *batch,
                                           infinicclResult_t (*work)(void *), void *argument)
 {
-    const infinicclResult_t result = iccl_batch_lend(batch, work, argument);
+    const infinicclResult_t result = iccl_batch_run_outside(batch, work, argument);
     if (ICCL_UNLIKELY(result != infinicclSuccess))
         iccl_batch_fail(batch, result);
     return result;

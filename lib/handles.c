@@ -19,7 +19,7 @@
 struct slot {
     _Alignas(64) _Atomic uintptr_t state; /* the handle, with BUSY while a thread is inside; or 0 */
     struct iccl_comm *comm;
-    bool lent; /* only for the thread inside */
+    bool stepped_out; /* only for the thread inside */
 };
 
 /* Chunks are added as they are needed, and stay. */
@@ -112,24 +112,24 @@ struct iccl_comm *iccl_handle_enter(infinicclComm_t handle)
 {
     for (int tries = 0;; back_off(tries++)) {
         struct iccl_comm *comm = iccl_handle_try_enter(handle);
-        if (comm ? !ICCL_UNLIKELY(slot_of(handle)->lent) : !is_live(handle))
+        if (comm ? !ICCL_UNLIKELY(slot_of(handle)->stepped_out) : !is_live(handle))
             return comm;
         if (comm)
             iccl_handle_leave(handle);
     }
 }
 
-void iccl_handle_lend(infinicclComm_t handle)
+void iccl_handle_step_out(infinicclComm_t handle)
 {
-    slot_of(handle)->lent = true;
+    slot_of(handle)->stepped_out = true;
     iccl_handle_leave(handle);
 }
 
-void iccl_handle_reclaim(infinicclComm_t handle)
+void iccl_handle_step_in(infinicclComm_t handle)
 {
     for (int tries = 0; !iccl_handle_try_enter(handle);)
         back_off(tries++);
-    slot_of(handle)->lent = false;
+    slot_of(handle)->stepped_out = false;
 }
 
 void iccl_handle_leave(infinicclComm_t handle)

@@ -19,8 +19,8 @@ struct iccl_comm *iccl_handle_enter(infinicclComm_t handle);
 struct iccl_comm *iccl_handle_try_enter(infinicclComm_t handle);
 void iccl_handle_leave(infinicclComm_t handle);
 /* From inside: until the second, lets threads in that only try, and keeps the others waiting. */
-void iccl_handle_lend(infinicclComm_t handle);
-void iccl_handle_reclaim(infinicclComm_t handle);
+void iccl_handle_step_out(infinicclComm_t handle);
+void iccl_handle_step_in(infinicclComm_t handle);
 /* From inside, in place of leaving: the handle ends, and the caller frees the communicator. */
 void iccl_handle_retire(infinicclComm_t handle);
 

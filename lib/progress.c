@@ -161,7 +161,7 @@ static void inspect_watched(void)
             report_blocked_library(it);
             continue;
         }
-        /* The thread that aborts waits for one that has lent the communicator, and is blocked. */
+        /* The thread that aborts waits for one that has stepped out, and is blocked. */
         if (comm->backend && comm->team.aborted)
             iccl_comm_abort(comm);
         if (!comm->backend || iccl_backend_inspect(comm->backend, NULL) != infinicclSuccess ||

@@ -8,7 +8,7 @@
 /* An exchange adds one byte to the caller's blob. */
 #define ICCL_BLOB_LIMIT (ICCL_BLOB_MAX + 1)
 
-/* After a time-out, how long a rank goes on asking who is to blame. */
+/* After a time-out, how long a rank goes on asking which ranks are late. */
 #define ICCL_BOOT_INQUIRY (2 * ICCL_SECOND)
 
 #define ICCL_RANK_LIST_MAX 160

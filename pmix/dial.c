@@ -12,7 +12,7 @@
 #define FIRST_PAUSE ICCL_MILLISECOND
 #define LONGEST_PAUSE (200 * ICCL_MILLISECOND)
 
-/* A crowded server drops slow clients. One that does so this often is not ours. */
+/* A busy server drops slow clients. One that does so this often is not ours. */
 enum { DROPS_MAX = 32 };
 
 struct dial_attempt {

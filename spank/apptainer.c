@@ -69,9 +69,9 @@ static infinicclResult_t export_packed(spank_t spank)
         pack(spank, packed, iccl_setting_table[i].variable);
     infinicclResult_t result = fclose(packed) ? iccl_fail_memory() : infinicclSuccess;
     if (result == infinicclSuccess)
-        result = iccl_variable_lend(spank, "APPTAINERENV_" ICCL_TASK_VARIABLES, text);
+        result = iccl_variable_set_default(spank, "APPTAINERENV_" ICCL_TASK_VARIABLES, text);
     if (result == infinicclSuccess)
-        result = iccl_variable_lend(spank, "SINGULARITYENV_" ICCL_TASK_VARIABLES, text);
+        result = iccl_variable_set_default(spank, "SINGULARITYENV_" ICCL_TASK_VARIABLES, text);
     free(text);
     return result;
 }
@@ -118,7 +118,7 @@ static infinicclResult_t export_preload(spank_t spank)
             free(rest);
             return iccl_fail_memory();
         }
-        result = (own ? iccl_variable_set : iccl_variable_lend)(spank, name, inside);
+        result = (own ? iccl_variable_set : iccl_variable_set_default)(spank, name, inside);
         free(inside);
     }
     free(rest);
@@ -137,7 +137,7 @@ static infinicclResult_t export_intercept(spank_t spank)
         ICCL_TRY(iccl_settings_parse_intercept(value, &intercept));
     if (!(intercept & ICCL_INTERCEPT_TORCH))
         return infinicclSuccess;
-    return iccl_variable_lend(spank, NAME(spank, "ENV_ICCL_INTERCEPT"), value);
+    return iccl_variable_set_default(spank, NAME(spank, "ENV_ICCL_INTERCEPT"), value);
 }
 
 infinicclResult_t iccl_apptainer_export(spank_t spank, const char *const *folders, bool has_ranks)
@@ -151,7 +151,7 @@ infinicclResult_t iccl_apptainer_export(spank_t spank, const char *const *folder
         snprintf(path, sizeof path, "%s/apptainer.env", *folders);
         /* The user's own stays alone, since only Apptainer 1.4 takes several. */
         if (is_plain(path) && access(path, R_OK) == 0)
-            return iccl_variable_lend(spank, NAME(spank, "_ENV_FILE"), path);
+            return iccl_variable_set_default(spank, NAME(spank, "_ENV_FILE"), path);
     }
     return infinicclSuccess;
 }

@@ -10,7 +10,7 @@
 
 void iccl_client_forget_outer_step(void)
 {
-    iccl_variables_take_back();
+    iccl_variables_unset_defaults();
     /* These reach a task only on a node without the plugin. */
     unsetenv(ICCL_STEP_SECRET);
     unsetenv(ICCL_PLUGIN_EXPECTED);

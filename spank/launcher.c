@@ -27,7 +27,7 @@ static infinicclResult_t export_number(spank_t spank, const char *name, long lon
 {
     char text[24];
     snprintf(text, sizeof text, "%lld", number);
-    return iccl_variable_lend(spank, name, text);
+    return iccl_variable_set_default(spank, name, text);
 }
 
 static infinicclResult_t export_address(spank_t spank, const struct iccl_spank_task *task)
@@ -41,7 +41,7 @@ static infinicclResult_t export_address(spank_t spank, const struct iccl_spank_t
         return infinicclSuccess;
     iccl_cluster_node_address(node, address);
     free(node);
-    return iccl_variable_lend(spank, "MASTER_ADDR", address);
+    return iccl_variable_set_default(spank, "MASTER_ADDR", address);
 }
 
 static infinicclResult_t export_own_address(spank_t spank)
@@ -51,7 +51,7 @@ static infinicclResult_t export_own_address(spank_t spank)
     if (!node)
         return infinicclSuccess;
     iccl_cluster_node_address(node, address);
-    return iccl_variable_lend(spank, ICCL_NODE_ADDRESS, address);
+    return iccl_variable_set_default(spank, ICCL_NODE_ADDRESS, address);
 }
 
 infinicclResult_t iccl_launcher_export(spank_t spank)

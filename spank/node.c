@@ -30,7 +30,8 @@ static bool step_has_ranks(spank_t spank)
            step <= SLURM_MAX_NORMAL_STEP_ID;
 }
 
-/* The site's default is only lent, or it would outrank the file of an srun in this task. */
+/* The site's default holds only for this step, or it would outrank the file of an srun in this
+ * task. */
 static infinicclResult_t export_setting(spank_t spank, size_t index, int argc, char **argv)
 {
     const char *variable = iccl_setting_table[index].variable;
@@ -39,7 +40,7 @@ static infinicclResult_t export_setting(spank_t spank, size_t index, int argc, c
     if (value)
         return iccl_variable_set(spank, variable, value);
     value = iccl_options_site_value(index, argc, argv);
-    return value ? iccl_variable_lend(spank, variable, value) : infinicclSuccess;
+    return value ? iccl_variable_set_default(spank, variable, value) : infinicclSuccess;
 }
 
 static const char *get(void *spank, const char *name)
@@ -52,9 +53,9 @@ static infinicclResult_t set(void *spank, const char *name, const char *value)
     return iccl_variable_set(spank, name, value);
 }
 
-static infinicclResult_t lend(void *spank, const char *name, const char *value)
+static infinicclResult_t set_default(void *spank, const char *name, const char *value)
 {
-    return iccl_variable_lend(spank, name, value);
+    return iccl_variable_set_default(spank, name, value);
 }
 
 /* srun tells all components of a job one's number, and files use it for OMP_NUM_THREADS. */
@@ -78,13 +79,13 @@ static infinicclResult_t export_plan(spank_t spank)
     char node[ICCL_HOST_MAX];
     snprintf(node, sizeof node, "%s", name ? name : "");
     return iccl_plan_apply(get(spank, ICCL_CONFIG_PLAN), node,
-                           &(struct iccl_variables){spank, get, set, lend, home});
+                           &(struct iccl_variables){spank, get, set, set_default, home});
 }
 
 static infinicclResult_t export_secret(spank_t spank)
 {
     const char *secret = iccl_variable_get(spank, ICCL_STEP_SECRET);
-    return secret ? iccl_variable_lend(spank, "ICCL_SECRET", secret) : infinicclSuccess;
+    return secret ? iccl_variable_set_default(spank, "ICCL_SECRET", secret) : infinicclSuccess;
 }
 
 /* For all the task's programs, MPI's too. */

@@ -8,9 +8,10 @@
 
 #include "common/util/text.h"
 
-/* NAME:HASH of each lent variable, with commas between. A hash keeps the secret out of it. */
-#define LENT "SLURM_ICCL_LENT"
-#define LENT_MAX 2048
+/* NAME:HASH of each default that was set, with commas between. A hash keeps the secret out of it.
+ */
+#define DEFAULTS "SLURM_ICCL_LENT"
+#define DEFAULTS_MAX 2048
 
 static uint64_t hash_value(const char *value)
 {
@@ -48,30 +49,31 @@ infinicclResult_t iccl_variable_set(spank_t spank, const char *name, const char 
     return infinicclSuccess;
 }
 
-infinicclResult_t iccl_variable_lend(spank_t spank, const char *name, const char *value)
+infinicclResult_t iccl_variable_set_default(spank_t spank, const char *name, const char *value)
 {
-    static char lent[LENT_MAX]; /* each task is a process of its own by now */
+    static char defaults[DEFAULTS_MAX]; /* each task is a process of its own by now */
     const char *own = iccl_variable_get(spank, name);
     if (own && *own)
         return infinicclSuccess;
-    iccl_text_append(lent, sizeof lent, "%s%s:%" PRIx64, *lent ? "," : "", name, hash_value(value));
+    iccl_text_append(defaults, sizeof defaults, "%s%s:%" PRIx64, *defaults ? "," : "", name,
+                     hash_value(value));
     ICCL_TRY(iccl_variable_set(spank, name, value));
-    return iccl_variable_set(spank, LENT, lent);
+    return iccl_variable_set(spank, DEFAULTS, defaults);
 }
 
-void iccl_variables_take_back(void)
+void iccl_variables_unset_defaults(void)
 {
-    const char *note = getenv(LENT);
+    const char *note = getenv(DEFAULTS);
     if (!note)
         return;
-    char lent[LENT_MAX];
-    snprintf(lent, sizeof lent, "%s", note);
-    for (char *rest = lent; rest;) {
+    char defaults[DEFAULTS_MAX];
+    snprintf(defaults, sizeof defaults, "%s", note);
+    for (char *rest = defaults; rest;) {
         char *hash = strsep(&rest, ",");
         const char *name = strsep(&hash, ":");
         const char *value = getenv(name);
         if (hash && value && strtoull(hash, NULL, 16) == hash_value(value))
             unsetenv(name);
     }
-    unsetenv(LENT);
+    unsetenv(DEFAULTS);
 }

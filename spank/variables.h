@@ -19,11 +19,11 @@ infinicclResult_t iccl_variable_set(spank_t spank, const char *name, const char 
 
 /*
  * On a node: sets a variable that holds for this step only, unless the user gave it a value.
- * A note of it stays in the environment, for iccl_variables_take_back.
+ * A note of it stays in the environment, for iccl_variables_unset_defaults.
  */
-infinicclResult_t iccl_variable_lend(spank_t spank, const char *name, const char *value);
+infinicclResult_t iccl_variable_set_default(spank_t spank, const char *name, const char *value);
 
-/* In a client that a task started: unsets what was lent, but not what the user changed since. */
-void iccl_variables_take_back(void);
+/* In a client that a task started: unsets those, but not what the user changed since. */
+void iccl_variables_unset_defaults(void);
 
 #endif

@@ -58,11 +58,11 @@ static void choose_ends(struct pairs *pairs)
     json_object_set_new(pairs->document, "ends", ends);
 }
 
-/* In a round-robin tournament among `seats`, an even number, of which the last stays put. */
-static int opponent(int seat, int round, int seats)
+/* In a round-robin tournament among `players`, an even number, of which the last stays put. */
+static int opponent(int player, int round, int players)
 {
-    int last = seats - 1;
-    return seat == last ? round : seat == round ? last : (2 * round - seat + last) % last;
+    int last = players - 1;
+    return player == last ? round : player == round ? last : (2 * round - player + last) % last;
 }
 
 static void meet(const struct pairs *pairs)
@@ -95,11 +95,11 @@ static struct iccl_bench_links gather(struct pairs *pairs)
 /* Each end has one partner at a time, so all pairs take as many rounds as there are ends. */
 static void measure_all(struct pairs *pairs)
 {
-    int seats = pairs->count + pairs->count % 2, me = pairs->me;
-    for (int round = 0; round < seats - 1; round++) {
+    int players = pairs->count + pairs->count % 2, me = pairs->me;
+    for (int round = 0; round < players - 1; round++) {
         if (me == 0)
-            iccl_progress_show(round, seats - 1, "rounds of pairs");
-        int other = opponent(me, round, seats);
+            iccl_progress_show(round, players - 1, "rounds of pairs");
+        int other = opponent(me, round, players);
         meet(pairs);
         if (other == pairs->count ||
             (!pairs->one_node && strcmp(pairs->hosts[me], pairs->hosts[other]) == 0))

@@ -14,7 +14,7 @@ enum direction { SENDING = 1, RECEIVING = 2 };
 struct link_verdict {
     const struct iccl_bench_links *links;
     double threshold;
-    unsigned char *blamed; /* for each end, the directions */
+    unsigned char *slow_ways; /* for each end, the directions */
     json_t *ends, *slow_links, *findings;
     size_t unsaid;
 };
@@ -56,29 +56,29 @@ static void say(struct link_verdict *verdict, json_t *sentence)
 }
 
 /* All its links that way are slow, they are several, and other ends do not explain them all. */
-static bool is_to_blame(const struct link_verdict *verdict, int end, enum direction direction)
+static bool is_slow_end(const struct link_verdict *verdict, int end, enum direction direction)
 {
     int links = 0, unexplained = 0;
     for (int other = 0; other < verdict->links->ends; other++) {
         if (isnan(between(verdict->links, end, other, direction)))
             continue;
         links++;
-        unexplained += !(verdict->blamed[other] & ~direction);
+        unexplained += !(verdict->slow_ways[other] & ~direction);
     }
     return links > 1 && unexplained && best_of(verdict->links, end, direction) < verdict->threshold;
 }
 
-static void blame_ends(struct link_verdict *verdict)
+static void find_slow_ends(struct link_verdict *verdict)
 {
     static const char *const words[] = {"", "sending", "receiving", "both"};
     static const char *const verbs[] = {"", "sends", "receives", "sends and receives"};
     const struct iccl_bench_links *links = verdict->links;
     for (unsigned direction = SENDING; direction <= RECEIVING; direction++)
         for (int end = 0; end < links->ends; end++)
-            if (is_to_blame(verdict, end, direction))
-                verdict->blamed[end] |= direction;
+            if (is_slow_end(verdict, end, direction))
+                verdict->slow_ways[end] |= direction;
     for (int end = 0; end < links->ends; end++) {
-        unsigned how = verdict->blamed[end];
+        unsigned how = verdict->slow_ways[end];
         if (!how)
             continue;
         double best = best_of(links, end, how);
@@ -89,14 +89,14 @@ static void blame_ends(struct link_verdict *verdict)
     }
 }
 
-static void blame_links(struct link_verdict *verdict, bool aloud)
+static void find_slow_links(struct link_verdict *verdict, bool aloud)
 {
     const struct iccl_bench_links *links = verdict->links;
     for (int from = 0; from < links->ends; from++) {
         for (int to = 0; to < links->ends; to++) {
             double bandwidth = between(links, from, to, SENDING);
-            if (!(bandwidth < verdict->threshold) || verdict->blamed[from] & SENDING ||
-                verdict->blamed[to] & RECEIVING)
+            if (!(bandwidth < verdict->threshold) || verdict->slow_ways[from] & SENDING ||
+                verdict->slow_ways[to] & RECEIVING)
                 continue;
             json_array_append_new(verdict->slow_links,
                                   json_pack("{ss ss sf}", "from", links->names[from], "to",
@@ -119,13 +119,13 @@ json_t *iccl_verdict_make(const struct iccl_bench_links *links, double threshold
     if (all_slow)
         say(&verdict, json_sprintf("Every link is slow: the best has %.3g GB/s", best));
     else
-        blame_ends(&verdict);
-    blame_links(&verdict, !all_slow);
+        find_slow_ends(&verdict);
+    find_slow_links(&verdict, !all_slow);
     if (verdict.unsaid)
         json_array_append_new(
             verdict.findings,
             json_sprintf("%zu more are slow; the JSON has them all", verdict.unsaid));
-    free(verdict.blamed);
+    free(verdict.slow_ways);
     return json_pack("{so so so}", "slow_ends", verdict.ends, "slow_links", verdict.slow_links,
                      "findings", verdict.findings);
 }

@@ -1,5 +1,4 @@
-/* From the bandwidths between all ends (nodes, or ranks) to the ends and links that are to blame.
- */
+/* From the bandwidths between all ends (nodes, or ranks) to the ends and links that are slow. */
 #ifndef ICCL_BENCH_VERDICT_H
 #define ICCL_BENCH_VERDICT_H
 

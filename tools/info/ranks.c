@@ -1,4 +1,4 @@
-/* The table of a job's ranks, from the infos of a real communicator. */
+/* The table of a job's ranks, from the peer info of a real communicator. */
 #include "lib/comm.h"
 #include "lib/handles.h"
 #include "tools/info/info.h"

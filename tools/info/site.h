@@ -1,4 +1,4 @@
-/* What is right and wrong with Slurm on this node. Slurm's own commands are the witnesses. */
+/* What is right and wrong with Slurm on this node. It asks Slurm's own commands. */
 #ifndef ICCL_INFO_SITE_H
 #define ICCL_INFO_SITE_H
 

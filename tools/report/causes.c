@@ -30,15 +30,15 @@ static enum cause cause_of(const struct run *run, const struct span *span)
     return all >= LARGE_BYTES || !span->member_count ? CAUSE_LOCAL : CAUSE_SMALL;
 }
 
-struct blame causes_blame(const struct run *run, const struct span *span, struct delay delay)
+struct diagnosis causes_diagnose(const struct run *run, const struct span *span, struct delay delay)
 {
     const struct steady_state *steady = &run->steady[span->rank];
     double arrival = span->begin + delay.time;
-    return (struct blame){.arrival = arrival,
-                          .last_rank = delay.rank,
-                          .after = cause_of(run, span),
-                          .late = steady_overlap(steady, span->begin, arrival),
-                          .rest = steady_overlap(steady, arrival, span->end)};
+    return (struct diagnosis){.arrival = arrival,
+                              .last_rank = delay.rank,
+                              .after = cause_of(run, span),
+                              .late = steady_overlap(steady, span->begin, arrival),
+                              .rest = steady_overlap(steady, arrival, span->end)};
 }
 
 /* A Recv is often posted long before its Send on purpose. */
@@ -48,22 +48,22 @@ static bool is_collective(const struct span *span)
 }
 
 void causes_add(struct causes *ranks, const struct run *run, const struct span *span,
-                const struct blame *blame)
+                const struct diagnosis *diagnosis)
 {
     struct causes *own = &ranks[span->rank];
     if (span->kind != SPAN_REQUEST) {
-        own->in_calls[CAUSE_LATE] += blame->late;
-        own->in_calls[blame->after] += span_is_in_library(span) ? blame->rest : 0;
+        own->in_calls[CAUSE_LATE] += diagnosis->late;
+        own->in_calls[diagnosis->after] += span_is_in_library(span) ? diagnosis->rest : 0;
     } else if (is_collective(span)) {
-        own->posted_early += blame->late;
-        ranks[blame->last_rank].posted_late += blame->late;
+        own->posted_early += diagnosis->late;
+        ranks[diagnosis->last_rank].posted_late += diagnosis->late;
     }
-    if (span->kind == SPAN_CALL && blame->after == CAUSE_LINK)
-        own->link_in_calls += blame->rest;
+    if (span->kind == SPAN_CALL && diagnosis->after == CAUSE_LINK)
+        own->link_in_calls += diagnosis->rest;
     if (span->kind == SPAN_WAIT || !steady_counts(&run->steady[span->rank], span))
         return;
-    own->small_calls += blame->after == CAUSE_SMALL;
-    own->link_bytes += blame->after == CAUSE_LINK ? (double)span->wire : 0;
+    own->small_calls += diagnosis->after == CAUSE_SMALL;
+    own->link_bytes += diagnosis->after == CAUSE_LINK ? (double)span->wire : 0;
 }
 
 void causes_store(const struct causes *causes, json_t *object)

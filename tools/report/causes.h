@@ -16,14 +16,15 @@ static const struct {
                          {"broken_s", "flight_broken_s", "in calls that failed or never ended"}};
 
 /* A span, cut where the last rank came. */
-struct blame {
+struct diagnosis {
     double arrival;
     int last_rank;
     enum cause after;
     double late, rest; /* of the two parts, what lies in the steady state */
 };
 
-struct blame causes_blame(const struct run *run, const struct span *span, struct delay delay);
+struct diagnosis causes_diagnose(const struct run *run, const struct span *span,
+                                 struct delay delay);
 
 /* A rank's sums. Starts as zeros. */
 struct causes {
@@ -36,7 +37,7 @@ struct causes {
 
 /* Takes any span. `ranks` has all the run's. */
 void causes_add(struct causes *ranks, const struct run *run, const struct span *span,
-                const struct blame *blame);
+                const struct diagnosis *diagnosis);
 void causes_store(const struct causes *causes, json_t *object);
 
 /* The rate at which the busiest node sent in large calls, from the report's "ranks"; or null. */

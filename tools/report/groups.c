@@ -30,10 +30,10 @@ static struct group_row *find_row(struct groups *groups, const struct run *run,
 }
 
 void groups_add(struct groups *groups, const struct run *run, const struct span *span,
-                const struct blame *blame)
+                const struct diagnosis *diagnosis)
 {
     bool counts = steady_counts(&run->steady[span->rank], span);
-    if (span->kind == SPAN_WAIT || (!counts && blame->late + blame->rest <= 0))
+    if (span->kind == SPAN_WAIT || (!counts && diagnosis->late + diagnosis->rest <= 0))
         return;
     for (size_t i = 0; i < span->member_count; i++) {
         const struct member *member = &span->members[i];
@@ -43,9 +43,9 @@ void groups_add(struct groups *groups, const struct run *run, const struct span 
         double bytes = (double)member->signature.count;
         double share = span->bytes ? bytes / (double)span->bytes : 1 / (double)span->member_count;
         struct group_row *row = find_row(groups, run, member->comm, span->rank);
-        row->time += share * (blame->late + blame->rest);
-        row->late += share * blame->late;
-        row->link += blame->after == CAUSE_LINK ? share * blame->rest : 0;
+        row->time += share * (diagnosis->late + diagnosis->rest);
+        row->late += share * diagnosis->late;
+        row->link += diagnosis->after == CAUSE_LINK ? share * diagnosis->rest : 0;
         if (counts) {
             row->calls++;
             row->bytes += bytes;

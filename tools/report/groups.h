@@ -11,7 +11,7 @@ struct groups {
 
 /* Takes any span. */
 void groups_add(struct groups *groups, const struct run *run, const struct span *span,
-                const struct blame *blame);
+                const struct diagnosis *diagnosis);
 /* Adds "groups", and frees. */
 void groups_finish(struct groups *groups, json_t *report);
 

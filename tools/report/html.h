@@ -29,7 +29,7 @@ struct axis {
 struct chart {
     const char *title;
     struct axis x, y;
-    bool dots, apart; /* signature each point; draw no lines between them */
+    bool dots, apart; /* draw a dot at each point; draw no lines between them */
     struct chart_curve {
         char name[160];
         struct polyline line;

@@ -30,7 +30,7 @@ static void add_state(struct overlap *overlap, int rank, int state, double begin
 }
 
 void overlap_add(struct overlap *overlap, const struct run *run, const struct span *span,
-                 const struct blame *blame)
+                 const struct diagnosis *diagnosis)
 {
     if (!span->trace->has_requests)
         return;
@@ -38,8 +38,8 @@ void overlap_add(struct overlap *overlap, const struct run *run, const struct sp
         add_state(overlap, span->rank, IN_CALL, span->begin, span->end);
         return;
     }
-    add_state(overlap, span->rank, CAUSE_LATE, span->begin, blame->arrival);
-    add_state(overlap, span->rank, blame->after, blame->arrival, span->end);
+    add_state(overlap, span->rank, CAUSE_LATE, span->begin, diagnosis->arrival);
+    add_state(overlap, span->rank, diagnosis->after, diagnosis->arrival, span->end);
     /* The step in which a request began cannot have waited for it if it ended in another. */
     const struct steady_state *steady = &run->steady[span->rank];
     size_t step = steps_before(steady, span->begin);

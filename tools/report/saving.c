@@ -26,9 +26,9 @@ static double element_bytes(const struct member *member)
 }
 
 void saving_add(struct saving *saving, const struct run *run, const struct span *span,
-                const struct blame *blame)
+                const struct diagnosis *diagnosis)
 {
-    if (blame->after != CAUSE_LINK || blame->rest <= 0)
+    if (diagnosis->after != CAUSE_LINK || diagnosis->rest <= 0)
         return;
     double bytes = 0, elements = 0, spared_bytes = 0;
     for (const struct member *member = span->members; member < span->members + span->member_count;
@@ -43,17 +43,17 @@ void saving_add(struct saving *saving, const struct run *run, const struct span 
         }
     }
     if (span->kind == SPAN_WAIT) {
-        saving->awaited += elements > 0 ? blame->rest : 0;
+        saving->awaited += elements > 0 ? diagnosis->rest : 0;
         return;
     }
     struct saving_sums *sums = span->kind == SPAN_REQUEST ? &saving->requests : &saving->calls;
-    sums->link += blame->rest;
+    sums->link += diagnosis->rest;
     if (elements <= 0)
         return;
     /* A request's is to be an upper bound, and at best it reduces while the link works. */
     double reducing = span->kind == SPAN_REQUEST ? 0 : span->phases[ICCL_PHASE_REDUCE];
-    double moving = fmax(0, blame->rest - reducing - LATENCY);
-    double steady_share = blame->rest / (span->end - blame->arrival);
+    double moving = fmax(0, diagnosis->rest - reducing - LATENCY);
+    double steady_share = diagnosis->rest / (span->end - diagnosis->arrival);
     sums->spared += moving * spared_bytes / bytes;
     sums->cost += steady_share * (double)span->wire * elements / bytes * ELEMENT_COST;
 }

@@ -15,7 +15,7 @@ struct saving {
 
 /* Takes any span. */
 void saving_add(struct saving *saving, const struct run *run, const struct span *span,
-                const struct blame *blame);
+                const struct diagnosis *diagnosis);
 /* `flight_link` is the time in which any request of the rank was on the link. */
 void saving_store(const struct saving *saving, double flight_link, json_t *object);
 

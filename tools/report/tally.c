@@ -178,7 +178,7 @@ static void add_span(const struct span *span, const struct meeting *meetings, si
     const struct run *run = tally->run;
     struct rank *rank = &tally->ranks[span->rank];
     struct delay delay = meetings_delay(run, span, meetings, count);
-    struct blame blame = causes_blame(run, span, delay);
+    struct diagnosis diagnosis = causes_diagnose(run, span, delay);
     if (span->kind == SPAN_REQUEST)
         delay.time = 0; /* only the wait for it holds the rank up */
     double parts[PARTS] = {0};
@@ -187,10 +187,10 @@ static void add_span(const struct span *span, const struct meeting *meetings, si
     interception_add(&tally->interception, span);
     if (span->kind == SPAN_RANGE && !span->outermost)
         return;
-    overlap_add(&tally->overlap, run, span, &blame);
-    causes_add(tally->causes, run, span, &blame);
-    saving_add(&rank->saving, run, span, &blame);
-    groups_add(&tally->groups, run, span, &blame);
+    overlap_add(&tally->overlap, run, span, &diagnosis);
+    causes_add(tally->causes, run, span, &diagnosis);
+    saving_add(&rank->saving, run, span, &diagnosis);
+    groups_add(&tally->groups, run, span, &diagnosis);
     if (span->kind != SPAN_REQUEST)
         add_to_rank(tally, span, parts);
     else if (span->unfinished)

@@ -32,7 +32,7 @@ struct rank_flights {
 };
 /* Takes a trace's requests, and the spans in which its threads could not compute. */
 void overlap_add(struct overlap *overlap, const struct run *run, const struct span *span,
-                 const struct blame *blame);
+                 const struct diagnosis *diagnosis);
 /* After each trace: adds to the times of its ranks, and frees. */
 void overlap_finish(struct overlap *overlap, const struct run *run, struct rank_flights *ranks);
 /* Sets what only the steady state has. */

@@ -39,7 +39,7 @@ static int diagnose(struct survey *survey, const char *job, int step, bool json)
     if (!survey_job(job, survey))
         return NO_VERDICT;
     struct verdict verdict = judge(survey, step);
-    if (!verdict.witness) {
+    if (!verdict.communicator) {
         warnx("no process of %sjob %s has a communicator: it has not made one "
               "yet, has ended, or uses another release of libinfiniccl",
               step < 0 ? "" : "that step of ", job);

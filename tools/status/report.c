@@ -89,7 +89,8 @@ void report_text(const struct survey *survey, const struct verdict *verdict, int
             continue;
         printf("\nstep %d, communicator %08" PRIx32 ", %zu of %d ranks%s\n", first->step,
                (uint32_t)first->communicator, length, first->size,
-               verdict->kind != HEALTHY && first == verdict->witness ? " (the verdict's)" : "");
+               verdict->kind != HEALTHY && first == verdict->communicator ? " (the verdict's)"
+                                                                          : "");
         print_ranks(first, first + length);
     }
 }
@@ -151,7 +152,7 @@ void report_json(const struct survey *survey, const struct verdict *verdict, int
         "{ss ss so so so si so so}", "verdict", verdict_names[verdict->kind], "summary",
         verdict->text, "rank", verdict->rank < 0 ? json_null() : json_integer(verdict->rank),
         "node", *verdict->node ? json_string(verdict->node) : json_null(), "communicator",
-        verdict->kind == HEALTHY ? json_null() : id_json(verdict->witness), "silent_nodes",
+        verdict->kind == HEALTHY ? json_null() : id_json(verdict->communicator), "silent_nodes",
         survey->silent_nodes, "lost", losses_json(views, step), "communicators", all);
     json_dumpf(json, stdout, JSON_INDENT(2) | JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(10));
     putchar('\n');

@@ -33,8 +33,8 @@ enum verdict_kind {
 
 struct verdict {
     enum verdict_kind kind;
-    int rank;                   /* at fault, or -1 */
-    const struct view *witness; /* of the communicator in question, or NULL */
+    int rank;                        /* at fault, or -1 */
+    const struct view *communicator; /* the first view of the one in question, or NULL */
     char node[ICCL_RECORD_NODE_MAX], text[640];
 };
 
