@@ -38,7 +38,8 @@ static int generation;
 static struct round buffers;
 static struct flight flights[FLIGHTS_MAX];
 static struct {
-    int signal, place, percent;
+    int signal, place;
+    int percent, message; /* the first for a place in time, the second for MESSAGE */
     uint64_t given;
     bool ends;
 } order = {.place = PLACES};
@@ -78,7 +79,7 @@ static void read_order(void)
     require(rest, "an order");
     for (order.place = 0; order.place < PLACES && strcmp(place, names[order.place]) != 0;)
         order.place++;
-    order.percent = (int)strtol(rest, NULL, 10);
+    *(order.place == MESSAGE ? &order.message : &order.percent) = (int)strtol(rest, NULL, 10);
     order.given = iccl_now();
 }
 
@@ -86,7 +87,7 @@ static uint64_t enter(enum place place)
 {
     read_order();
     if (order.place == MESSAGE && place == SHRINK) {
-        sends_left = order.percent;
+        sends_left = order.message;
         order.place = PLACES;
     }
     const bool is_overdue =
