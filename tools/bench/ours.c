@@ -188,7 +188,7 @@ void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host)
              version / 100 % 100, version % 100);
 }
 
-bool iccl_ours_has_device(void)
+static bool has_device(void)
 {
     int device;
     ICCL_MUST(infinicclCommDevice(comm, &device));
@@ -197,7 +197,7 @@ bool iccl_ours_has_device(void)
 
 bool iccl_ours_uses_device(int memory)
 {
-    return memory == ICCL_MEMORY_AUTO ? iccl_ours_has_device() : memory == ICCL_MEMORY_DEVICE;
+    return memory == ICCL_MEMORY_AUTO ? has_device() : memory == ICCL_MEMORY_DEVICE;
 }
 
 infinicclComm_t iccl_ours_comm(void)

@@ -16,7 +16,6 @@ void iccl_ours_open(struct iccl_side *side, const struct iccl_side *host);
 infinicclRequest_t iccl_ours_post(const struct iccl_bench_call *call);
 void iccl_ours_wait(infinicclRequest_t request);
 
-bool iccl_ours_has_device(void);
 /* `memory` is an enum iccl_bench_memory. */
 bool iccl_ours_uses_device(int memory);
 infinicclComm_t iccl_ours_comm(void);
