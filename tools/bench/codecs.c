@@ -40,7 +40,7 @@ static struct input read_input(const struct iccl_bench_options *options)
     if (!options->shape_given)
         request.shape = ICCL_SHAPE_SMOOTH;
     if (iccl_data_open(&data, &request, 1, &type, options->type_given) != infinicclSuccess)
-        errx(ICCL_EXIT_USAGE, "%s", iccl_error_message());
+        errx(EXIT_USAGE, "%s", iccl_error_message());
     size_t size = iccl_type_size(type);
     size_t count =
         data.files ? iccl_min(data.files->count, MOST_BYTES / size) : PATTERN_BYTES / size;
@@ -88,7 +88,7 @@ static int open_entries(const struct iccl_bench_list *names, const struct input 
 {
     for (int i = 0; i < names->count; i++)
         if (open_entry(&entries[i], names->items[i], input) != infinicclSuccess)
-            errx(ICCL_EXIT_USAGE, "--compress: %s", iccl_error_message());
+            errx(EXIT_USAGE, "--compress: %s", iccl_error_message());
     if (names->count)
         return names->count;
     int count = open_entry(entries, "rel:1e-3", input) == infinicclSuccess;

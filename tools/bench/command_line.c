@@ -25,7 +25,7 @@ static struct {
 
 static _Noreturn void refuse(void)
 {
-    errx(ICCL_EXIT_USAGE, "%s%s", origin, iccl_error_message());
+    errx(EXIT_USAGE, "%s%s", origin, iccl_error_message());
 }
 
 /* Ends the program if the value of `flag`, which may be NULL, was refused. */
@@ -103,15 +103,12 @@ static void add_value(const char *text)
 static void add_offset(const char *text)
 {
     struct iccl_data_request *data = &options.data;
-    data->offsets = reallocarray(data->offsets, data->offset_count + 1, sizeof *data->offsets);
-    if (!data->offsets)
-        errx(EXIT_FAILURE, "out of memory");
-    data->offsets[data->offset_count++] = parse_size("data-offsets", text);
+    *APPEND(data->offsets, data->offset_count) = parse_size("data-offsets", text);
 }
 
 static void parse_list(const char *text, void (*add)(const char *))
 {
-    for (char *rest = iccl_bench_text("%s", text); rest;)
+    for (char *rest = lasting_text("%s", text); rest;)
         add(strsep(&rest, ","));
 }
 
@@ -226,7 +223,7 @@ static void apply_value(const struct iccl_flag *flag, const char *text)
         vary("compress", text);
         break;
     case FLAG_VARY:
-        vary(iccl_bench_text("%.*s", (int)strcspn(text, "="), text),
+        vary(lasting_text("%.*s", (int)strcspn(text, "="), text),
              strchr(text, '=') ? strchr(text, '=') + 1 : NULL);
         break;
     case FLAG_PATTERN:
@@ -262,7 +259,7 @@ static void apply(const struct iccl_flag *flag, const char *text)
         apply_value(flag, text);
     flags_seen += flag->key != FLAG_JSON;
     if (flag->key != FLAG_MPI && flag->key != FLAG_JSON && flag->key != 'n')
-        *kept = iccl_bench_text("--%s%s%s", flag->name, text ? "=" : "", text ? text : "");
+        *kept = lasting_text("--%s%s%s", flag->name, text ? "=" : "", text ? text : "");
 }
 
 static void expand_range(void)
@@ -324,7 +321,7 @@ const struct iccl_bench_options *iccl_bench_options_parse(int argc, char **argv)
     options = (struct iccl_bench_options){
         .type = infinicclFloat32, .iterations = 20, .warmups = 5, .checks = 1, .ranks = 2};
     parse_mode(argc > 1 ? argv[1] : "");
-    options.grid_flags = iccl_bench_calloc(argc + 1, sizeof *options.grid_flags);
+    options.grid_flags = zeroed(argc + 1, sizeof *options.grid_flags);
     int skipped = options.mode != ICCL_BENCH_CONFIG;
     options.files =
         argv + skipped + iccl_flags_scan(argc - skipped, argv + skipped, options.mode, apply);
@@ -361,7 +358,7 @@ void iccl_bench_options_check(const char *path, int argc, char **argv)
     static struct iccl_bench_options kept;
     kept = options;
     options.grid_flags = NULL;
-    origin = iccl_bench_text("%s, whose keys become flags: ", path);
+    origin = lasting_text("%s, whose keys become flags: ", path);
     iccl_bench_options_parse(argc, argv);
     free(options.grid_flags);
     free(options.data.offsets);

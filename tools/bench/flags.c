@@ -158,10 +158,10 @@ int iccl_flags_scan(int argc, char **argv, enum iccl_bench_mode mode,
     optind = 0;
     for (int key; (key = getopt_long(argc, argv, shorts, longs, NULL)) != -1;) {
         if (!by_key[key] && mode == CONFIG)
-            errx(ICCL_EXIT_USAGE, "name a collective first, as in: iccl-bench all_reduce -b 8 -e "
-                                  "64M -f 2; see --help");
+            errx(EXIT_USAGE, "name a collective first, as in: iccl-bench all_reduce -b 8 -e "
+                             "64M -f 2; see --help");
         if (!by_key[key])
-            errx(ICCL_EXIT_USAGE, "see iccl-bench --help for the flags of each mode");
+            errx(EXIT_USAGE, "see iccl-bench --help for the flags of each mode");
         if (key == 'h')
             print_help();
         if (key == FLAG_VERSION)

@@ -255,10 +255,10 @@ static infinicclResult_t prepare(const struct pairs *pairs)
 int iccl_pairs_run(const struct iccl_bench_options *options)
 {
     if (options->size_count != 1 || !options->largest_size)
-        errx(ICCL_EXIT_USAGE, "pairs takes one size, above 0");
+        errx(EXIT_USAGE, "pairs takes one size, above 0");
     struct pairs pairs = {.options = options, .me = -1};
     iccl_ours_open(&pairs.side, NULL);
-    iccl_ours_agree(&pairs.side, prepare(&pairs), ICCL_EXIT_USAGE);
+    iccl_ours_agree(&pairs.side, prepare(&pairs), EXIT_USAGE);
     pairs.document = iccl_results_begin(&pairs.side, "pairs");
     choose_ends(&pairs);
 

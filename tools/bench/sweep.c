@@ -273,7 +273,7 @@ static void open_variants(struct sweep *sweep)
         ICCL_MUST(infinicclCommSplit(iccl_ours_comm(), 0, sweep->side.rank, &each->comm));
         infinicclResult_t result = infinicclCommSetOption(each->comm, setting, each->value);
         iccl_error_record("the library refused %s=%s", setting, each->value);
-        iccl_ours_agree(&sweep->side, result, ICCL_EXIT_USAGE);
+        iccl_ours_agree(&sweep->side, result, EXIT_USAGE);
     }
 }
 
@@ -316,7 +316,7 @@ int iccl_sweep_run(const struct iccl_bench_options *options)
     static struct sweep sweep;
     sweep = (struct sweep){.options = options, .type = options->type};
     iccl_ours_open(&sweep.side, NULL);
-    iccl_ours_agree(&sweep.side, prepare(&sweep), ICCL_EXIT_USAGE);
+    iccl_ours_agree(&sweep.side, prepare(&sweep), EXIT_USAGE);
     open_variants(&sweep);
     bool device = iccl_ours_uses_device(options->memory);
     sweep.buffers = iccl_buffers_make(
