@@ -28,7 +28,7 @@ static _Noreturn void exec_grid(const struct iccl_bench_options *options,
     size_t head_count = sizeof head / sizeof *head, flag_count = 0;
     while (options->grid_flags[flag_count])
         flag_count++;
-    char **command = iccl_bench_calloc(head_count + flag_count + 1, sizeof *command);
+    char **command = zeroed(head_count + flag_count + 1, sizeof *command);
     memcpy(command, head, sizeof head);
     memcpy(command + head_count, options->grid_flags, flag_count * sizeof *command);
     iccl_peer_exec(peer, options->ranks, command);

@@ -85,7 +85,7 @@ static void report(const struct bench_grid *grid, json_t *places, json_t *cells)
 int iccl_grid_run(const struct iccl_bench_options *options)
 {
     if (options->largest_size / iccl_type_size(options->type) > INT_MAX)
-        errx(ICCL_EXIT_USAGE, "MPI counts at most %d elements; ask for a smaller size", INT_MAX);
+        errx(EXIT_USAGE, "MPI counts at most %d elements; ask for a smaller size", INT_MAX);
     struct bench_grid grid = {.options = options};
     struct iccl_side *mpi = &grid.sides[PEER];
     struct iccl_bench_peer peer = iccl_peer_find(options->peers[0]);
@@ -95,7 +95,7 @@ int iccl_grid_run(const struct iccl_bench_options *options)
     else if (grid.sides[OURS].run)
         strcpy(grid.sides[OURS].name, "InfiniCCL through MPI");
     else
-        errx(ICCL_EXIT_USAGE,
+        errx(EXIT_USAGE,
              "--intercepted needs srun's --iccl-intercept=mpi, or intercept_mpi.so in LD_PRELOAD");
     /* Even the smallest cell has an element for each rank. */
     size_t least = mpi->ranks * iccl_type_size(options->type);

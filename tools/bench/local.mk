@@ -9,7 +9,6 @@ bin_iccl_bench_SOURCES = \
 	tools/bench/data.c tools/bench/data.h \
 	tools/bench/flags.c tools/bench/flags.h \
 	tools/bench/grid.c \
-	tools/bench/heap.h \
 	tools/bench/json.c tools/bench/json.h \
 	tools/bench/main.c tools/bench/modes.h tools/bench/side.h \
 	tools/bench/metrics.c tools/bench/metrics.h \

@@ -7,7 +7,6 @@
 #include "tools/bench/values.h"
 #include "tools/common/exit.h"
 
-#define ICCL_EXIT_USAGE EXIT_USAGE
 #define ICCL_BENCH_SIZES_MAX 16384
 #define ICCL_BENCH_LIST_MAX 16
 #define ICCL_BENCH_PEERS_MAX ICCL_BENCH_LIST_MAX

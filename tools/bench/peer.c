@@ -106,7 +106,7 @@ struct iccl_bench_peer iccl_peer_find(const char *spec)
         iccl_text_append(known, sizeof known, "%s%s", *known ? ", " : "", peer.kind->name);
     }
     if (!peer.kind->name)
-        errx(ICCL_EXIT_USAGE,
+        errx(EXIT_USAGE,
              "--mpi: this build has no '%.*s' (it has: %s); configure adds ompi and mpich when it "
              "finds their headers",
              (int)length, spec, *known ? known : "none");
@@ -156,7 +156,7 @@ void iccl_peer_exec(const struct iccl_bench_peer *peer, int ranks, char *const *
     size_t length = 0;
     while (command[length])
         length++;
-    const char **words = iccl_bench_calloc(LAUNCHER_WORDS_MAX + length, sizeof *words);
+    const char **words = zeroed(LAUNCHER_WORDS_MAX + length, sizeof *words);
     words[0] = launcher;
     const char **word = peer->kind->flags(words + 1, host, oversubscribed);
     *word++ = "-n";

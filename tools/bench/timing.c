@@ -6,6 +6,7 @@
 
 #include "common/util/clock.h"
 #include "common/util/types.h"
+#include "tools/common/statistics.h"
 
 /* Long enough that the skew after a barrier does not count. */
 #define BATCH_MICROSECONDS 15000.0
@@ -31,10 +32,10 @@ static struct iccl_timing summarise(const struct iccl_trial *trial, double *mean
                                     double *samples, size_t count)
 {
     double legs = trial->call.id == ICCL_BENCH_PING_PONG ? 2 : 1;
-    struct iccl_timing timing = {iccl_bench_median(means, batches) / legs, NAN, NAN, NAN};
+    struct iccl_timing timing = {sort_for_median(means, batches) / legs, NAN, NAN, NAN};
     if (!count)
         return timing;
-    iccl_bench_median(samples, count);
+    sort_rising(samples, count);
     timing.least = iccl_bench_largest(trial->side, samples[0]) / legs;
     timing.most = iccl_bench_largest(trial->side, samples[count - 1]) / legs;
     timing.p99 =
@@ -46,8 +47,8 @@ void iccl_timing_take(const struct iccl_bench_options *options, const struct icc
                       int count, struct iccl_timing *timings)
 {
     size_t batches = options->batches, kept = options->stats ? options->iterations : 0;
-    double *means = iccl_bench_calloc(count * batches, sizeof *means);
-    double *samples = iccl_bench_calloc(count * batches * kept, sizeof *samples);
+    double *means = zeroed(count * batches, sizeof *means);
+    double *samples = zeroed(count * batches * kept, sizeof *samples);
     for (size_t batch = 0; batch < batches; batch++) {
         for (int turn = 0; turn < count; turn++) {
             /* Each goes first in its turn, and wins the caches back with one call. */
@@ -104,7 +105,7 @@ static int calibrate(const struct iccl_trial *trial, bool rewrite)
 
 struct iccl_duel iccl_timing_duel(const struct iccl_trial trials[2], size_t turns, bool rewrite)
 {
-    double *first = iccl_bench_calloc(3 * turns, sizeof *first);
+    double *first = zeroed(3 * turns, sizeof *first);
     double *second = first + turns, *ratios = second + turns;
     iccl_trial_load(&trials[0]);
     const int first_calls = calibrate(&trials[0], rewrite);
@@ -114,9 +115,8 @@ struct iccl_duel iccl_timing_duel(const struct iccl_trial trials[2], size_t turn
         second[turn] = time_batch(&trials[1], second_calls, rewrite);
         ratios[turn] = second[turn] / first[turn];
     }
-    const struct iccl_duel duel = {
-        {iccl_bench_median(first, turns), iccl_bench_median(second, turns)},
-        iccl_bench_median(ratios, turns)};
+    const struct iccl_duel duel = {{sort_for_median(first, turns), sort_for_median(second, turns)},
+                                   sort_for_median(ratios, turns)};
     free(first);
     return duel;
 }

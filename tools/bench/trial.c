@@ -115,7 +115,7 @@ static struct region region_make(const struct iccl_pattern *pattern, int rank, s
                                  char *start, size_t count)
 {
     size_t size = iccl_type_size(pattern->type), period = iccl_min(count, ICCL_PATTERN_PERIOD);
-    struct region region = {start, count, size, iccl_bench_calloc(period, size)};
+    struct region region = {start, count, size, zeroed(period, size)};
     iccl_pattern_write(pattern, rank, first, period, region.piece);
     return region;
 }
@@ -187,7 +187,7 @@ void iccl_trial_load(const struct iccl_trial *trial)
 /* Folds the others' values into this rank's own, which so survives a faulty library. */
 static uint64_t combine(const struct iccl_side *side, uint64_t mine, bool add)
 {
-    uint64_t *all = iccl_bench_calloc(side->ranks, sizeof *all), result = mine;
+    uint64_t *all = zeroed(side->ranks, sizeof *all), result = mine;
     side->share(&mine, all, sizeof mine);
     for (int rank = 0; rank < side->ranks; rank++)
         if (rank != side->rank)
@@ -249,21 +249,9 @@ double iccl_trial_time(const struct iccl_trial *trial, int warmups, int calls, b
     return (double)combine(trial->side, elapsed, false) / ICCL_MICROSECOND / calls;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    double left = *(const double *)a, right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
-double iccl_bench_median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 double iccl_bench_largest(const struct iccl_side *side, double mine)
 {
-    double *all = iccl_bench_calloc(side->ranks, sizeof *all);
+    double *all = zeroed(side->ranks, sizeof *all);
     side->share(&mine, all, sizeof mine);
     for (int rank = 0; rank < side->ranks; rank++)
         mine = all[rank] > mine ? all[rank] : mine;

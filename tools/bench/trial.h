@@ -7,8 +7,8 @@
 
 #include <stdint.h>
 
-#include "tools/bench/heap.h"
 #include "tools/bench/side.h"
+#include "tools/common/heap.h"
 
 struct iccl_buffers {
     char *input, *output; /* calls in place use only `output` */
@@ -17,9 +17,6 @@ struct iccl_buffers {
 
 struct iccl_buffers iccl_buffers_make(size_t bytes, bool device);
 void iccl_buffers_free(struct iccl_buffers *buffers);
-
-/* Sorts the values, of which there is at least one. */
-double iccl_bench_median(double *values, size_t count);
 
 /* Collective. */
 double iccl_bench_largest(const struct iccl_side *side, double mine);

@@ -140,7 +140,7 @@ int iccl_tune_run(const struct iccl_bench_options *options)
 {
     struct tuner tuner = {.batches = options->batches, .best = iccl_default_tuning};
     int draft = memfd_create("iccl.tuning", MFD_CLOEXEC);
-    tuner.draft = iccl_bench_text("/proc/self/fd/%d", draft);
+    tuner.draft = lasting_text("/proc/self/fd/%d", draft);
     if (draft < 0 || setenv("ICCL_TUNING", tuner.draft, 1) || setenv("ICCL_BACKEND", "native", 1) ||
         setenv("ICCL_COMPRESS", "none", 1))
         err(EXIT_FAILURE, "cannot prepare a file for the library to read");
@@ -153,7 +153,7 @@ int iccl_tune_run(const struct iccl_bench_options *options)
                                     "srun --iccl -N 4 --ntasks-per-node 8 iccl-bench --tune")
                     : side->rank ? infinicclSuccess
                                  : iccl_results_check_folders(options),
-                    ICCL_EXIT_USAGE);
+                    EXIT_USAGE);
 
     tuner.buffers = iccl_buffers_make(iccl_max(LONG_CALL, side->ranks * sizeof(float)), false);
     if (side->rank == 0)
