@@ -1,7 +1,6 @@
 /* iccl-bench codecs: each codec's ratio, speed and error on one core, with no link involved. */
 #include "config.h"
 
-#include <err.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,8 @@
 #include "tools/bench/modes.h"
 #include "tools/bench/reference.h"
 #include "tools/bench/results.h"
+#include "tools/common/exit.h"
+#include "tools/common/statistics.h"
 
 #define MOST_BYTES (32 * ICCL_MIB)
 #define PATTERN_BYTES (4 * ICCL_MIB)
@@ -39,16 +40,12 @@ static struct input read_input(const struct iccl_bench_options *options)
     if (!options->shape_given)
         request.shape = ICCL_SHAPE_SMOOTH;
     if (iccl_data_open(&data, &request, 1, &type, options->type_given) != infinicclSuccess)
-        errx(ICCL_EXIT_USAGE, "%s", iccl_error_message());
+        errx(EXIT_USAGE, "%s", iccl_error_message());
     size_t size = iccl_type_size(type);
     size_t count =
         data.files ? iccl_min(data.files->count, MOST_BYTES / size) : PATTERN_BYTES / size;
-    struct input input = {type,
-                          count,
-                          count * size,
-                          iccl_bench_calloc(count, size),
-                          iccl_bench_calloc(count, size),
-                          iccl_bench_calloc(count, size)};
+    struct input input = {
+        type, count, count * size, zeroed(count, size), zeroed(count, size), zeroed(count, size)};
     struct iccl_trial trial = {&(struct iccl_side){.ranks = 1},
                                {.id = ICCL_BENCH_BROADCAST, .type = type, .count = count}};
     iccl_data_read(&data, &trial, 0, 0, count, input.elements);
@@ -78,10 +75,9 @@ static int add_strong_forms(struct codec_entry *entries, int count, const struct
             continue;
         struct codec_entry *strong = &entries[++i];
         memmove(strong + 1, strong, (count++ - i) * sizeof *strong);
-        if (open_entry(strong, entries[i - 1].name, input) != infinicclSuccess)
-            errx(EXIT_FAILURE, "%s", iccl_error_message());
+        must(open_entry(strong, entries[i - 1].name, input));
         iccl_codec_set_form(strong->codec, ICCL_FORM_STRONG);
-        strong->name = iccl_bench_text("%s/strong", strong->name);
+        strong->name = lasting_text("%s/strong", strong->name);
     }
     return count;
 }
@@ -92,12 +88,12 @@ static int open_entries(const struct iccl_bench_list *names, const struct input 
 {
     for (int i = 0; i < names->count; i++)
         if (open_entry(&entries[i], names->items[i], input) != infinicclSuccess)
-            errx(ICCL_EXIT_USAGE, "--compress: %s", iccl_error_message());
+            errx(EXIT_USAGE, "--compress: %s", iccl_error_message());
     if (names->count)
         return names->count;
     int count = open_entry(entries, "rel:1e-3", input) == infinicclSuccess;
     double bound = count && entries->bound ? entries->bound : 1e-3;
-    const char *others[] = {iccl_bench_text("zfp:%.3g", bound), iccl_bench_text("sz3:%.3g", bound),
+    const char *others[] = {lasting_text("zfp:%.3g", bound), lasting_text("sz3:%.3g", bound),
                             "int8", "int4", "lossless"};
     for (size_t i = count ? 0 : ICCL_LENGTH(others) - 1; i < ICCL_LENGTH(others); i++) {
         if (open_entry(&entries[count], others[i], input) == infinicclSuccess)
@@ -125,9 +121,9 @@ static void time_batch(struct codec_entry *entry, const struct input *input, int
         size_t bytes = iccl_min(input->bytes - at, BLOCK_BYTES), length = lengths[at / BLOCK_BYTES];
         if (!length)
             memcpy(input->decoded + at, input->elements + at, bytes);
-        else if (iccl_codec_decode(entry->codec, input->type, input->frames + at, length,
-                                   input->decoded + at, bytes / size) != infinicclSuccess)
-            errx(EXIT_FAILURE, "%s", iccl_error_message());
+        else
+            must(iccl_codec_decode(entry->codec, input->type, input->frames + at, length,
+                                   input->decoded + at, bytes / size));
     }
     entry->encode_times[batch] = (double)(middle - start);
     entry->decode_times[batch] = (double)(iccl_now() - middle);
@@ -159,8 +155,8 @@ static bool is_sound(const struct codec_entry *entry)
 static json_t *make_row(const struct codec_entry *entry, const struct input *input, int batches)
 {
     double bytes = (double)input->bytes, wire_bytes = (double)entry->wire_bytes;
-    double encoding = iccl_bench_median(entry->encode_times, batches);
-    double decoding = iccl_bench_median(entry->decode_times, batches);
+    double encoding = sort_for_median(entry->encode_times, batches);
+    double decoding = sort_for_median(entry->decode_times, batches);
     return json_pack(
         "{so so so so so so so so sb}", "codec", iccl_json_text(entry->name), "ratio",
         iccl_json_number(bytes / wire_bytes), "encode_gb_per_s", iccl_json_number(bytes / encoding),
@@ -181,11 +177,10 @@ static void print_table(const json_t *rows, const struct input *input, const cha
     const json_t *row;
     json_array_foreach (rows, index, row) {
         double bound = iccl_json_get_number(row, "bound");
-        printf("  %-16s %8.2f %11.2f %11.2f %10s %10.3g %10.3g %17.1f\n",
-               iccl_json_get_text(row, "codec"), iccl_json_get_number(row, "ratio"),
-               iccl_json_get_number(row, "encode_gb_per_s"),
+        printf("  %-16s %8.2f %11.2f %11.2f %10s %10.3g %10.3g %17.1f\n", text_of(row, "codec"),
+               iccl_json_get_number(row, "ratio"), iccl_json_get_number(row, "encode_gb_per_s"),
                iccl_json_get_number(row, "decode_gb_per_s"),
-               isnan(bound) ? "N/A" : iccl_bench_text("%.3g", bound),
+               isnan(bound) ? "N/A" : lasting_text("%.3g", bound),
                iccl_json_get_number(row, "max_abs"), iccl_json_get_number(row, "rms"),
                iccl_json_get_number(row, "pays_below_gbit_per_s"));
     }
@@ -204,8 +199,7 @@ static void report(const struct iccl_bench_options *options, const struct input 
                                  "count", (json_int_t)input->count, "results", rows);
     if (!options->json)
         print_table(rows, input, source);
-    if (iccl_results_write(options, document) != infinicclSuccess)
-        errx(EXIT_FAILURE, "%s", iccl_error_message());
+    must(iccl_results_write(options, document));
     json_decref(document);
 }
 
@@ -216,7 +210,7 @@ int iccl_codecs_run(const struct iccl_bench_options *options)
     int count = open_entries(&options->values, &input, entries);
     struct codec_entry *end = entries + add_strong_forms(entries, count, &input);
     for (struct codec_entry *entry = entries; entry < end; entry++) {
-        entry->encode_times = iccl_bench_calloc(options->batches, 2 * sizeof(double));
+        entry->encode_times = zeroed(options->batches, 2 * sizeof(double));
         entry->decode_times = entry->encode_times + options->batches;
         time_batch(entry, &input, 0);
         measure_error(entry, &input);

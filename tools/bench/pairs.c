@@ -29,8 +29,7 @@ struct pairs {
 
 static const char *host_of(const struct pairs *pairs, int rank)
 {
-    return iccl_json_get_text(json_array_get(json_object_get(pairs->document, "places"), rank),
-                              "host");
+    return text_of(item_of(pairs->document, "places", rank), "host");
 }
 
 /* The first rank of each node; or every rank, if asked for or if there is one node. */
@@ -41,15 +40,15 @@ static void choose_ends(struct pairs *pairs)
     for (int rank = 1; rank < ranks; rank++)
         pairs->one_node &= strcmp(host_of(pairs, rank), host_of(pairs, 0)) == 0;
     bool every = pairs->one_node || pairs->options->every_rank;
-    pairs->names = iccl_bench_calloc(ranks, sizeof *pairs->names);
-    pairs->hosts = iccl_bench_calloc(ranks, sizeof *pairs->hosts);
+    pairs->names = zeroed(ranks, sizeof *pairs->names);
+    pairs->hosts = zeroed(ranks, sizeof *pairs->hosts);
     json_t *ends = json_array(), *seen = json_object();
     for (int rank = 0; rank < ranks; rank++) {
         const char *host = host_of(pairs, rank);
         if (!every && json_object_get(seen, host))
             continue;
         json_object_set_new(seen, host, json_true());
-        const char *name = every ? iccl_bench_text("%s:%d", host, rank) : host;
+        const char *name = every ? lasting_text("%s:%d", host, rank) : host;
         json_array_append_new(ends, json_pack("{ss si}", "name", name, "rank", rank));
         pairs->me = rank == pairs->side.rank ? pairs->count : pairs->me;
         pairs->hosts[pairs->count] = host;
@@ -59,11 +58,11 @@ static void choose_ends(struct pairs *pairs)
     json_object_set_new(pairs->document, "ends", ends);
 }
 
-/* In a round-robin tournament among `seats`, an even number, of which the last stays put. */
-static int opponent(int seat, int round, int seats)
+/* In a round-robin tournament among `players`, an even number, of which the last stays put. */
+static int opponent(int player, int round, int players)
 {
-    int last = seats - 1;
-    return seat == last ? round : seat == round ? last : (2 * round - seat + last) % last;
+    int last = players - 1;
+    return player == last ? round : player == round ? last : (2 * round - player + last) % last;
 }
 
 static void meet(const struct pairs *pairs)
@@ -96,11 +95,11 @@ static struct iccl_bench_links gather(struct pairs *pairs)
 /* Each end has one partner at a time, so all pairs take as many rounds as there are ends. */
 static void measure_all(struct pairs *pairs)
 {
-    int seats = pairs->count + pairs->count % 2, me = pairs->me;
-    for (int round = 0; round < seats - 1; round++) {
+    int players = pairs->count + pairs->count % 2, me = pairs->me;
+    for (int round = 0; round < players - 1; round++) {
         if (me == 0)
-            iccl_progress_show(round, seats - 1, "rounds of pairs");
-        int other = opponent(me, round, seats);
+            iccl_progress_show(round, players - 1, "rounds of pairs");
+        int other = opponent(me, round, players);
         meet(pairs);
         if (other == pairs->count ||
             (!pairs->one_node && strcmp(pairs->hosts[me], pairs->hosts[other]) == 0))
@@ -221,9 +220,9 @@ static int take_part(struct pairs *pairs, infinicclComm_t comm)
 {
     size_t count = pairs->count;
     pairs->probe = iccl_probe_open(comm, pairs->options);
-    pairs->mine = iccl_bench_calloc(count, sizeof *pairs->mine);
-    pairs->all = iccl_bench_calloc(count * count, sizeof *pairs->all);
-    pairs->bandwidth = iccl_bench_calloc(count * count, sizeof *pairs->bandwidth);
+    pairs->mine = zeroed(count, sizeof *pairs->mine);
+    pairs->all = zeroed(count * count, sizeof *pairs->all);
+    pairs->bandwidth = zeroed(count * count, sizeof *pairs->bandwidth);
     for (size_t to = 0; to < count; to++)
         pairs->mine[to] = (struct iccl_reading){NAN, NAN, 0};
     measure_all(pairs);
@@ -256,10 +255,10 @@ static infinicclResult_t prepare(const struct pairs *pairs)
 int iccl_pairs_run(const struct iccl_bench_options *options)
 {
     if (options->size_count != 1 || !options->largest_size)
-        errx(ICCL_EXIT_USAGE, "pairs takes one size, above 0");
+        errx(EXIT_USAGE, "pairs takes one size, above 0");
     struct pairs pairs = {.options = options, .me = -1};
     iccl_ours_open(&pairs.side, NULL);
-    iccl_ours_agree(&pairs.side, prepare(&pairs), ICCL_EXIT_USAGE);
+    iccl_ours_agree(&pairs.side, prepare(&pairs), EXIT_USAGE);
     pairs.document = iccl_results_begin(&pairs.side, "pairs");
     choose_ends(&pairs);
 

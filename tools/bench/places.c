@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "tools/bench/heap.h"
+#include "common/settings/task.h"
+#include "tools/common/heap.h"
 
 struct rank_place {
     char host[HOST_NAME_MAX + 1];
@@ -15,12 +15,7 @@ struct rank_place {
 static struct rank_place find_place(void)
 {
     struct rank_place place = {"", "unknown"};
-    /* Several of Slurm's nodes may share a host, and its names are those that users know. */
-    const char *node = getenv("SLURMD_NODENAME");
-    if (node)
-        snprintf(place.host, sizeof place.host, "%s", node);
-    else
-        gethostname(place.host, sizeof place.host - 1);
+    iccl_task_node_name(place.host, sizeof place.host);
     FILE *status = fopen("/proc/self/status", "re");
     if (!status)
         return place;
@@ -32,7 +27,7 @@ static struct rank_place find_place(void)
 
 json_t *iccl_places_gather(const struct iccl_side *side)
 {
-    struct rank_place mine = find_place(), *all = iccl_bench_calloc(side->ranks, sizeof *all);
+    struct rank_place mine = find_place(), *all = zeroed(side->ranks, sizeof *all);
     side->share(&mine, all, sizeof mine);
     json_t *places = json_array();
     for (struct rank_place *place = all; place < all + side->ranks; place++)

@@ -1,12 +1,15 @@
 #include "tools/report/folder.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fts.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "tools/common/heap.h"
 #include "tools/report/losses.h"
 #include "tools/report/results.h"
 #include "tools/report/steps.h"
@@ -77,7 +80,7 @@ static void gather(struct contents *contents)
 
 static bool export_run(const struct run *run, const char *folder, const char *name, json_t *object)
 {
-    struct output output;
+    struct replacement output;
     if (!output_begin(&output, folder, name))
         return false;
     double floor = perfetto_write(run, output.stream);
@@ -146,15 +149,14 @@ json_t *folder_read(const struct report_request *request)
     gather(&contents);
     const json_t *results = array_at(report, "benchmarks"), *faults = array_at(report, "left_out");
     for (size_t i = 0; i < json_array_size(faults); i++)
-        fprintf(stderr, "iccl-report: %s\n", json_string_value(json_array_get(faults, i)));
+        warnx("%s", json_string_value(json_array_get(faults, i)));
     results_summarise(results, array_at(report, "summary"));
 
     bool found = contents.trace_count || json_array_size(results);
     if (!found)
-        fprintf(stderr,
-                "iccl-report: %s has no trace and no result of iccl-bench; run a job with "
-                "--iccl-profile=DIR, where DIR is a folder that all nodes share\n",
-                request->folder);
+        warnx("%s has no trace and no result of iccl-bench; run a job with "
+              "--iccl-profile=DIR, where DIR is a folder that all nodes share",
+              request->folder);
     bool done = found && add_runs(&contents);
     free(contents.traces);
     if (!done)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tools/report/figures.h"
 #include "tools/report/html.h"
 
 #define ROWS_PRINTED 10
@@ -21,9 +22,7 @@ static struct group_row *find_row(struct groups *groups, const struct run *run,
     groups->rows.value_size = sizeof(struct group_row);
     groups->callers.value_size = sizeof(bool);
     struct group_row *row = map_add(&groups->rows, key);
-    bool *has_called = map_add(&groups->callers, mix(key, (uint64_t)rank));
-    row->callers += !*has_called;
-    *has_called = true;
+    row->callers += map_insert(&groups->callers, mix(key, (uint64_t)rank));
     row->name = known->name;
     row->size = (int)iccl_max(row->size, comm->size);
     row->nodes = (int)iccl_max(row->nodes, known->nodes);
@@ -31,10 +30,10 @@ static struct group_row *find_row(struct groups *groups, const struct run *run,
 }
 
 void groups_add(struct groups *groups, const struct run *run, const struct span *span,
-                const struct blame *blame)
+                const struct diagnosis *diagnosis)
 {
     bool counts = steady_counts(&run->steady[span->rank], span);
-    if (span->kind == SPAN_WAIT || (!counts && blame->late + blame->rest <= 0))
+    if (span->kind == SPAN_WAIT || (!counts && diagnosis->late + diagnosis->rest <= 0))
         return;
     for (size_t i = 0; i < span->member_count; i++) {
         const struct member *member = &span->members[i];
@@ -44,9 +43,9 @@ void groups_add(struct groups *groups, const struct run *run, const struct span 
         double bytes = (double)member->signature.count;
         double share = span->bytes ? bytes / (double)span->bytes : 1 / (double)span->member_count;
         struct group_row *row = find_row(groups, run, member->comm, span->rank);
-        row->time += share * (blame->late + blame->rest);
-        row->late += share * blame->late;
-        row->link += blame->after == CAUSE_LINK ? share * blame->rest : 0;
+        row->time += share * (diagnosis->late + diagnosis->rest);
+        row->late += share * diagnosis->late;
+        row->link += diagnosis->after == CAUSE_LINK ? share * diagnosis->rest : 0;
         if (counts) {
             row->calls++;
             row->bytes += bytes;
@@ -58,17 +57,14 @@ void groups_add(struct groups *groups, const struct run *run, const struct span 
 void groups_finish(struct groups *groups, json_t *report)
 {
     json_t *rows = array_at(report, "groups");
-    for (size_t i = 0; i < groups->rows.capacity; i++) {
-        const struct group_row *row = (struct group_row *)groups->rows.values + i;
-        if (groups->rows.keys[i])
-            json_array_append_new(
-                rows,
-                json_pack("{ss? si si so so so so sf sf sf}", "name", *row->name ? row->name : NULL,
-                          "size", row->size, "nodes", row->nodes, "ranks", whole(row->callers),
-                          "calls", whole(row->calls), "bytes", whole(row->bytes), "wire_bytes",
-                          whole(row->wire), "time_s", SECONDS(row->time), "late_s",
-                          SECONDS(row->late), "link_s", SECONDS(row->link)));
-    }
+    for (const struct group_row *row = NULL; (row = map_next(&groups->rows, row));)
+        json_array_append_new(rows,
+                              json_pack("{ss? si si so so so so sf sf sf}", "name",
+                                        *row->name ? row->name : NULL, "size", row->size, "nodes",
+                                        row->nodes, "ranks", whole(row->callers), "calls",
+                                        whole(row->calls), "bytes", whole(row->bytes), "wire_bytes",
+                                        whole(row->wire), "time_s", SECONDS(row->time), "late_s",
+                                        SECONDS(row->late), "link_s", SECONDS(row->link)));
     sort_falling(rows, "time_s");
     map_free(&groups->rows);
     map_free(&groups->callers);
@@ -80,13 +76,13 @@ static const char *const headings[] = {"Ranks", "Nodes",     "Calls",       "Mea
 enum { NAME_COLUMN = ICCL_LENGTH(headings) - 1 };
 
 struct group_cells {
-    struct words columns[NAME_COLUMN];
+    struct phrase columns[NAME_COLUMN];
     const char *name;
 };
 
 static struct group_cells cells_of(const json_t *run, size_t index)
 {
-    const json_t *row = json_array_get(json_object_get(run, "groups"), index);
+    const json_t *row = item_of(run, "groups", index);
     double each =
         number_of(row, "ranks") * fmax(1, number_of(json_object_get(run, "steps"), "count"));
     double calls = number_of(row, "calls");
@@ -106,15 +102,13 @@ static size_t rows_worth_showing(const json_t *run)
     return count > 1 || *text_of(json_array_get(rows, 0), "name") ? count : 0;
 }
 
-static struct words title(const json_t *run, size_t most)
+static struct phrase title(const json_t *run, size_t most)
 {
-    struct words words, part = {"Groups"};
+    struct phrase part = {"Groups"};
     if (rows_worth_showing(run) > most)
-        snprintf(part.text, sizeof part.text, "The %zu busiest of %zu groups", most,
-                 rows_worth_showing(run));
-    snprintf(words.text, sizeof words.text, "%.99s, for each rank%s", part.text,
-             json_is_object(json_object_get(run, "steps")) ? " and step" : "");
-    return words;
+        part = phrase_of("The %zu busiest of %zu groups", most, rows_worth_showing(run));
+    return phrase_of("%.99s, for each rank%s", part.text,
+                     json_is_object(json_object_get(run, "steps")) ? " and step" : "");
 }
 
 /* printf pads by bytes, and the "µ" of a time has two. */

@@ -4,7 +4,9 @@
 
 #include <stdio.h>
 
-#include "tools/report/common.h"
+#include "tools/common/fields.h"
+#include "tools/report/polyline.h"
+#include "tools/report/wording.h"
 
 /* html.c. All text from outside goes through one of these three. `tag` may carry attributes. */
 void html_text(FILE *out, const char *text);
@@ -27,7 +29,7 @@ struct axis {
 struct chart {
     const char *title;
     struct axis x, y;
-    bool dots, apart; /* signature each point; draw no lines between them */
+    bool dots, apart; /* draw a dot at each point; draw no lines between them */
     struct chart_curve {
         char name[160];
         struct polyline line;
@@ -53,6 +55,6 @@ void matrix_write(FILE *out, const struct matrix *matrix);
 
 /* page_run.c: a run's object of the report. */
 void page_run(FILE *out, const json_t *run);
-struct words page_run_title(const json_t *run);
+struct phrase page_run_title(const json_t *run);
 
 #endif

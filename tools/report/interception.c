@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tools/intercept/mpi_collectives.h"
+#include "tools/report/figures.h"
 #include "tools/report/html.h"
 
 #define ROWS_SHOWN 20
@@ -66,13 +67,9 @@ static bool is_complete(const struct run *run)
 static json_t *describe_left(const struct map *left)
 {
     json_t *rows = json_array();
-    for (size_t i = 0; i < left->capacity; i++) {
-        const struct left_calls *row = (const struct left_calls *)left->values + i;
-        if (left->keys[i])
-            json_array_append_new(rows,
-                                  json_pack("{so ss ss}", "calls", whole(row->calls), "reason",
-                                            row->reason, "function", row->function));
-    }
+    for (const struct left_calls *row = NULL; (row = map_next(left, row));)
+        json_array_append_new(rows, json_pack("{so ss ss}", "calls", whole(row->calls), "reason",
+                                              row->reason, "function", row->function));
     sort_falling(rows, "calls");
     return rows;
 }
@@ -89,23 +86,20 @@ void interception_finish(struct interception *interception, const struct run *ru
     map_free(&interception->left);
 }
 
-static struct words headline(const json_t *counts)
+static struct phrase headline(const json_t *counts)
 {
-    struct words words;
     long long calls = json_integer_value(json_object_get(counts, "calls"));
     long long taken = json_integer_value(json_object_get(counts, "taken"));
     long long tenths = 1000 * taken / calls;
-    snprintf(words.text, sizeof words.text,
-             "MPI collectives: libinfiniccl ran %lld of %lld (%lld.%lld%%)", taken, calls,
-             tenths / 10, tenths % 10);
-    return words;
+    return phrase_of("MPI collectives: libinfiniccl ran %lld of %lld (%lld.%lld%%)", taken, calls,
+                     tenths / 10, tenths % 10);
 }
 
 /* What the headline and the table do not show. */
 static json_t *caveats(const json_t *counts)
 {
     json_t *lines = json_array();
-    size_t rows = json_array_size(json_object_get(counts, "left"));
+    size_t rows = length_of(counts, "left");
     if (rows > ROWS_SHOWN)
         say(lines, "--json has %s.", counted((double)(rows - ROWS_SHOWN), "more row").text);
     if (json_is_false(json_object_get(counts, "complete")))

@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#include "tools/report/common.h"
+#include "tools/common/fields.h"
+#include "tools/report/wording.h"
 
 /* Appends a file, with its `name` as "file". Returns NULL, or why it cannot be used. */
 const char *results_load(json_t *results, const char *path, const char *name);
@@ -14,8 +15,7 @@ bool result_is(const json_t *result, const char *kind);
 /* A row's figures out of place, or else in place. */
 const json_t *result_timing(const json_t *row);
 /* The codec or other setting that tells a row from those of its size; "" if none does. */
-struct words result_variant(const json_t *result, const json_t *row);
-bool result_compares_codec(const json_t *result, const json_t *row);
+struct phrase result_variant(const json_t *result, const json_t *row);
 
 /* page_results.c */
 void page_results(FILE *out, const json_t *results);

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "tools/common/heap.h"
+#include "tools/report/wording.h"
+
 #define RANKS_MAX (1 << 20)
 /* Between closer stamps, their own error would show in the rate. */
 #define LEAST_STAMP_GAP (50.0 * ICCL_MILLISECOND)
@@ -125,8 +128,7 @@ static void read_chunks(struct trace *trace, FILE *file, size_t size)
 
 const char *trace_open(struct trace *trace, const char *path)
 {
-    *trace = (struct trace){.path = zeroed(strlen(path) + 1, 1), .notes = json_array()};
-    memcpy(trace->path, path, strlen(path));
+    *trace = (struct trace){.path = copy_of(path), .notes = json_array()};
     memset(trace->lane_ranks, -1, sizeof trace->lane_ranks);
     FILE *file = fopen(path, "re");
     if (!file)

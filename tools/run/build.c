@@ -1,7 +1,6 @@
 /* --build: a CMake or autotools project goes from <dir> to <dir>/build/<type>. */
 #include <ctype.h>
 #include <libgen.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,6 +9,7 @@
 #include <wordexp.h>
 
 #include "common/config/plan.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 /* These carry two paths through the expansion on the node. */
@@ -71,15 +71,15 @@ struct project {
 
 static bool has(const char *folder, const char *file)
 {
-    return access(text_of("%s/%s", folder, file), F_OK) == 0;
+    return access(lasting_text("%s/%s", folder, file), F_OK) == 0;
 }
 
 static void run(char *const *command)
 {
     words_print(stdout, command);
-    int status = words_run(command, NULL);
+    int status = process_run(command, NULL);
     if (status)
-        quit(status, "%s failed", command[0]);
+        errx(status, "%s failed", command[0]);
 }
 
 static struct word_list split_flags(const char *text)
@@ -87,7 +87,7 @@ static struct word_list split_flags(const char *text)
     wordexp_t split;
     struct word_list flags = {0};
     if (wordexp(text, &split, WRDE_NOCMD) != 0)
-        quit(EXIT_FAILURE,
+        errx(EXIT_FAILURE,
              "cmake_flags has a command, an open quote, or one of |&;<>(){} outside quotes:%s",
              text);
     words_add_all(&flags, split.we_wordv);
@@ -113,13 +113,13 @@ static void add_configure_flag(struct word_list *command, const char *flag)
     if (strncmp(flag, "-D", 2) != 0) {
         words_add(command, "%s", flag);
     } else if (strncmp(flag, "-DWITH_", strlen("-DWITH_")) != 0 || !value) {
-        notice("%s of cmake_flags is ignored, since the project uses configure", flag);
+        warnx("%s of cmake_flags is ignored, since the project uses configure", flag);
     } else {
         bool with = false;
         for (size_t i = 0; i < ICCL_LENGTH(on); i++)
             with |= strcasecmp(value + 1, on[i]) == 0;
         flag += strlen("-DWITH_");
-        char *name = text_of("%.*s", (int)strcspn(flag, ":="), flag);
+        char *name = lasting_text("%.*s", (int)strcspn(flag, ":="), flag);
         for (char *at = name; *at; at++)
             *at = *at == '_' ? '-' : (char)tolower((unsigned char)*at);
         words_add(command, "--%s-%s", with ? "with" : "without", name);
@@ -148,11 +148,9 @@ static void build_with_autotools(const struct project *project)
 /* The project finds the library that was built for this type, or else the one beside icclrun. */
 static void offer_library(const char *prefix)
 {
-    struct job job = {0};
-    job_start(&job);
     const char *library = has(prefix, "lib/pkgconfig/infiniccl.pc")
                               ? prefix
-                              : dirname(dirname(text_of("%s", job.self)));
+                              : dirname(dirname(process_own_program()));
     setenv("INFINICCL_INSTALL", library, 0);
     task_apply_rules((char *[]){"CMAKE_PREFIX_PATH+$INFINICCL_INSTALL",
                                 "PKG_CONFIG_PATH+$INFINICCL_INSTALL/lib/pkgconfig", "--", "",
@@ -165,16 +163,15 @@ int build_here(char **arguments)
     struct project project = {getenv(SOURCE), getenv(ICCL_BUILD_DIR), getenv(PREFIX),
                               split_flags(flags), NULL};
     if (!project.source || !project.build || !project.prefix)
-        quit(EXIT_USAGE, "--build-task is for icclrun alone");
+        errx(EXIT_USAGE, "--build-task is for icclrun alone");
     bool cmake = has(project.source, "CMakeLists.txt");
     if (!cmake && !has(project.source, "configure") && !has(project.source, "configure.ac"))
-        quit(EXIT_FAILURE, "%s has no CMakeLists.txt, configure or configure.ac", project.source);
-    cpu_set_t cpus;
-    project.jobs = text_of("-j%d", sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus));
+        errx(EXIT_FAILURE, "%s has no CMakeLists.txt, configure or configure.ac", project.source);
+    project.jobs = lasting_text("-j%d", process_cpu_count());
     offer_library(project.prefix);
     run((char *[]){"mkdir", "-p", "--", (char *)project.build, NULL});
     if (chdir(project.build) != 0)
-        quit(EXIT_FAILURE, "cannot enter %s: %m", project.build);
+        err(EXIT_FAILURE, "cannot enter %s", project.build);
     (cmake ? build_with_cmake : build_with_autotools)(&project);
     return EXIT_SUCCESS;
 }

@@ -1,16 +1,17 @@
 #include "tools/run/cores.h"
 
+#include <err.h>
 #include <sched.h>
 #include <stdlib.h>
 
-#include "tools/run/words.h"
+#include "tools/common/heap.h"
 
 /* A core goes by the number of its first hardware thread. */
 static int core_of(int cpu)
 {
     char line[32];
-    FILE *file =
-        fopen(text_of("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu), "re");
+    FILE *file = fopen(
+        lasting_text("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu), "re");
     if (!file)
         return cpu;
     int core = fgets(line, sizeof line, file) ? (int)strtol(line, NULL, 10) : cpu;
@@ -36,5 +37,5 @@ void cores_bind(int rank, int ranks)
         if (core[cpu] >= 0 && (place[core[cpu]] - 1) * ranks / cores == rank)
             CPU_SET(cpu, &share);
     if (sched_setaffinity(0, sizeof share, &share) != 0)
-        notice("rank %d is not bound to its cores: %m", rank);
+        warn("rank %d is not bound to its cores", rank);
 }

@@ -1,6 +1,5 @@
 #include "tools/run/job.h"
 
-#include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,22 +7,9 @@
 
 #include "common/config/reader.h"
 #include "common/settings/settings.h"
+#include "tools/common/process.h"
 
-static const char *resolve(const char *path, const char *what)
-{
-    char *found = take(PATH_MAX);
-    if (!realpath(path, found))
-        quit(EXIT_FAILURE, "cannot find %s: %m", what);
-    return found;
-}
-
-void job_start(struct job *job)
-{
-    job->here = resolve(".", "the current folder");
-    job->self = resolve("/proc/self/exe", "its own program");
-}
-
-static void notice_other_user(const struct iccl_config *config)
+static void warn_of_other_user(const struct iccl_config *config)
 {
     const struct passwd *self = getpwuid(getuid());
     for (size_t i = 0; self && i < config->node_count; i++) {
@@ -36,16 +22,16 @@ static void notice_other_user(const struct iccl_config *config)
     }
 }
 
-void job_read(struct job *job, const char *path, bool warn)
+void job_read(struct job *job, const char *path, bool warns)
 {
-    must(iccl_config_read(path, warn ? stderr : NULL, &job->config));
-    job->path = *path == '/' ? path : text_of("%s/%s", job->here, path);
-    notice_other_user(&job->config);
+    must(iccl_config_read(path, warns ? stderr : NULL, &job->config));
+    job->path = *path == '/' ? path : lasting_text("%s/%s", job->here, path);
+    warn_of_other_user(&job->config);
 }
 
 void job_use_this_machine(struct job *job, int ranks)
 {
-    const char *text = text_of("nodes: [{ip: localhost, slots: %d}]", ranks);
+    const char *text = lasting_text("nodes: [{ip: localhost, slots: %d}]", ranks);
     must(iccl_config_parse("-n", text, strlen(text), NULL, &job->config));
 }
 
@@ -82,15 +68,15 @@ void job_step(const struct job *job, const struct word_list *command)
         words_print(stdout, command->items);
         return;
     }
-    int status = words_run(command->items, NULL);
+    int status = process_run(command->items, NULL);
     if (status)
-        quit(status, "the build failed, so nothing was launched");
+        errx(status, "the build failed, so nothing was launched");
 }
 
 int job_launch(const struct job *job, const struct word_list *command)
 {
     if (!job->dry_run)
-        words_exec(command->items);
+        process_exec(command->items);
     words_print(stdout, command->items);
     return EXIT_SUCCESS;
 }

@@ -1,6 +1,5 @@
 /* Ranks on this machine, which meet through the launcher variables. It treats them as srun does. */
 #include <errno.h>
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "common/config/plan.h"
 #include "common/settings/settings.h"
 #include "common/util/clock.h"
+#include "tools/common/process.h"
 #include "tools/run/cores.h"
 #include "tools/run/job.h"
 
@@ -37,28 +37,24 @@ int local_prepare_meeting(void)
 {
     unsigned random[5];
     if (getentropy(random, sizeof random))
-        quit(EXIT_FAILURE, "cannot make the job's secret: %m");
-    setenv("ICCL_SECRET", text_of("%08x%08x%08x%08x", random[0], random[1], random[2], random[3]),
-           1);
+        err(EXIT_FAILURE, "cannot make the job's secret");
+    setenv("ICCL_SECRET",
+           lasting_text("%08x%08x%08x%08x", random[0], random[1], random[2], random[3]), 1);
     for (unsigned i = 0; i < PORT_COUNT; i++) {
         int port = FIRST_PORT + (int)((random[4] % PORT_COUNT + i) % PORT_COUNT);
         if (port_is_free(port))
             return port;
     }
-    quit(EXIT_FAILURE, "no port from %d to %d is free", FIRST_PORT, FIRST_PORT + PORT_COUNT - 1);
+    errx(EXIT_FAILURE, "no port from %d to %d is free", FIRST_PORT, FIRST_PORT + PORT_COUNT - 1);
 }
 
 /* The ranks are not those of a launcher that started icclrun. */
 static void forget_outer_launcher(void)
 {
-    static const char *const starts[] = {"PMIX_NAMESPACE=",  "PMIX_RANK=",   "PMIX_SERVER_", "PMI_",
-                                         "OMPI_COMM_WORLD_", "TORCHELASTIC_"};
-    struct word_list all = {0};
-    words_add_all(&all, environ);
-    for (size_t i = 0; i < all.count; i++)
-        for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
-            if (strncmp(all.items[i], starts[j], strlen(starts[j])) == 0)
-                unsetenv(text_of("%.*s", (int)strcspn(all.items[i], "="), all.items[i]));
+    static const char *const starts[] = {
+        "PMIX_NAMESPACE=", "PMIX_RANK=", "PMIX_SERVER_", "PMI_", "OMPI_COMM_WORLD_",
+        "TORCHELASTIC_",   NULL};
+    process_forget_variables(starts, NULL);
     unsetenv(ICCL_BUILD_DIR);
 }
 
@@ -87,7 +83,7 @@ static _Noreturn void become_rank(char **arguments, int rank, int ranks, pid_t p
     signal(SIGQUIT, SIG_DFL);
     sigprocmask(SIG_SETMASK, mask, NULL);
     if (rank)
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        process_drop_input();
     char **program = task_apply_rules(arguments);
     const char *bind = getenv("ICCL_BIND");
     if (!bind || strcasecmp(bind, "none") != 0)
@@ -120,16 +116,16 @@ static void stop(struct ranks *ranks, int number)
 
 static void note_end(struct ranks *ranks, int rank, int wait_status)
 {
-    int status = exit_status(wait_status);
+    int status = process_exit_status(wait_status);
     kill(-ranks->pids[rank], SIGKILL); /* as Slurm ends what a task leaves behind */
     ranks->pids[rank] = 0;
     ranks->running--;
     if (!status || ranks->stopped_by_us)
         return;
     if (WIFSIGNALED(wait_status))
-        notice("rank %d: %s", rank, strsignal(WTERMSIG(wait_status)));
+        warnx("rank %d: %s", rank, strsignal(WTERMSIG(wait_status)));
     else
-        notice("rank %d: exited with status %d", rank, status);
+        warnx("rank %d: exited with status %d", rank, status);
     ranks->status = status > ranks->status ? status : ranks->status;
     if (!ranks->next_signal && !ranks->survive) {
         ranks->next_signal = SIGTERM;
@@ -152,8 +148,8 @@ static void interrupt(struct ranks *ranks)
     if (ranks->interrupted && now - ranks->interrupted <= ICCL_SECOND)
         stop(ranks, ranks->next_signal == SIGKILL ? SIGKILL : SIGINT);
     else
-        notice("interrupt (one more within 1 sec to abort); %d of %d ranks are running",
-               ranks->running, ranks->count);
+        warnx("interrupt (one more within 1 sec to abort); %d of %d ranks are running",
+              ranks->running, ranks->count);
     ranks->interrupted = now;
 }
 
@@ -168,7 +164,7 @@ static void handle(struct ranks *ranks, int number)
         break;
     case SIGALRM:
         if (ranks->next_signal == SIGTERM) {
-            notice("ending the other ranks");
+            warnx("ending the other ranks");
             ranks->stopped_by_us = true;
         }
         if (ranks->next_signal)
@@ -224,7 +220,7 @@ int local_launch(const struct job *job, const struct iccl_profile *profile, int 
         }
         return EXIT_SUCCESS;
     }
-    struct ranks ranks = {.pids = take((size_t)count * sizeof(pid_t)), .count = count};
+    struct ranks ranks = {.pids = lasting_block((size_t)count * sizeof(pid_t)), .count = count};
     ranks.survive = asks_to_survive(profile);
     sigset_t handled, before;
     block_signals(&handled, &before);
@@ -233,7 +229,7 @@ int local_launch(const struct job *job, const struct iccl_profile *profile, int 
         int rank = ranks.running;
         pid_t pid = fork();
         if (pid < 0)
-            quit(EXIT_FAILURE, "cannot start rank %d: %m", rank);
+            err(EXIT_FAILURE, "cannot start rank %d", rank);
         if (pid == 0)
             become_rank(rank_arguments(job, profile, rank, count, port).items, rank, count, parent,
                         &before);

@@ -10,6 +10,7 @@
 
 #include "common/config/hosts.h"
 #include "common/util/text.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 enum { NAME, HOST_NAME, ADDRESS, SPELLINGS };
@@ -30,7 +31,7 @@ static const char *field(const char *line, const char *key)
 {
     const char *at = strstr(line, key);
     at = at ? at + strlen(key) : "";
-    return text_of("%.*s", (int)strcspn(at, " "), at);
+    return lasting_text("%.*s", (int)strcspn(at, " "), at);
 }
 
 static struct machines parse_machines(char *listing)
@@ -38,7 +39,7 @@ static struct machines parse_machines(char *listing)
     size_t lines = 1;
     for (const char *at = listing; (at = strchr(at, '\n')); at++)
         lines++;
-    struct machines machines = {take(lines * sizeof *machines.items), 0};
+    struct machines machines = {lasting_block(lines * sizeof *machines.items), 0};
     while (listing) {
         const char *line = strsep(&listing, "\n");
         if (strncmp(line, "NodeName=", strlen("NodeName=")) != 0)
@@ -60,9 +61,9 @@ static bool names_loopback(const char *host)
            strcmp(host, "::1") == 0;
 }
 
-static const char *own_name(void)
+const char *nodes_own_name(void)
 {
-    char *name = take(HOST_NAME_MAX + 1);
+    char *name = lasting_block(HOST_NAME_MAX + 1);
     gethostname(name, HOST_NAME_MAX);
     return name;
 }
@@ -89,21 +90,20 @@ static void add_resolved(struct word_list *words, const char *host, int flags)
 
 bool nodes_is_local(const char *host)
 {
-    if (names_loopback(host) || strcasecmp(host, own_name()) == 0)
+    if (names_loopback(host) || strcasecmp(host, nodes_own_name()) == 0)
         return true;
     struct word_list theirs = {0}, ours = {0};
     struct ifaddrs *list;
     if (getifaddrs(&list) != 0)
-        quit(EXIT_FAILURE, "cannot list this machine's addresses: %m");
+        err(EXIT_FAILURE, "cannot list this machine's addresses");
     for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
         if (entry->ifa_addr)
             add_spelling(&ours, entry->ifa_addr, NI_NUMERICHOST);
     freeifaddrs(list);
     add_resolved(&theirs, host, NI_NUMERICHOST);
     for (size_t i = 0; i < theirs.count; i++)
-        for (size_t j = 0; j < ours.count; j++)
-            if (strcmp(theirs.items[i], ours.items[j]) == 0)
-                return true;
+        if (words_have(&ours, theirs.items[i]))
+            return true;
     return false;
 }
 
@@ -132,7 +132,7 @@ static struct machine *identify(const struct job *job, const struct iccl_config_
 {
     const char *host = node->host, *submitter = getenv("SLURM_SUBMIT_HOST");
     if (names_loopback(host))
-        host = submitter ? submitter : own_name();
+        host = submitter ? submitter : nodes_own_name();
     struct machine *found = find(job, node, machines, host);
     if (found)
         return found;
@@ -155,7 +155,7 @@ static struct machine *identify(const struct job *job, const struct iccl_config_
             if (*machines.items[i].spelling[kind])
                 iccl_nearest_offer(&nearest, machines.items[i].spelling[kind]);
     bool named = host == node->host;
-    quit(EXIT_FAILURE, "%s:%d: Slurm has no node '%s'%s; the nearest is '%s'%s",
+    errx(EXIT_FAILURE, "%s:%d: Slurm has no node '%s'%s; the nearest is '%s'%s",
          job->config.source.path, node->line, host, named ? "" : ", the submitting host",
          nearest.best, named ? "" : ". icclrun --launcher none runs here, outside Slurm");
 }
@@ -191,8 +191,8 @@ bool nodes_match(struct job *job, const char **why_not)
 {
     char *listing;
     int status =
-        words_run((char *[]){"scontrol", "--all", "--oneliner", "show", "nodes", NULL}, &listing);
-    struct machines machines = parse_machines(text_of("%s", listing));
+        process_run((char *[]){"scontrol", "--all", "--oneliner", "show", "nodes", NULL}, &listing);
+    struct machines machines = parse_machines(lasting_text("%s", listing));
     if (status || !machines.count) {
         *why_not = status == EXIT_NOT_FOUND ? "scontrol is not installed" : strsep(&listing, "\n");
         return false;
@@ -200,7 +200,7 @@ bool nodes_match(struct job *job, const char **why_not)
     for (size_t i = 0; i < machines.count; i++) /* the controller is as new as any node */
         job->allocates_in_order |= strverscmp(machines.items[i].version, "23.11") >= 0 &&
                                    isdigit((unsigned char)*machines.items[i].version);
-    job->cpus = take(job->config.node_count * sizeof *job->cpus);
+    job->cpus = lasting_block(job->config.node_count * sizeof *job->cpus);
     for (size_t i = 0; i < job->config.node_count; i++) {
         struct iccl_config_node *node = &job->config.nodes[i];
         struct machine *machine = identify(job, node, machines);
@@ -230,10 +230,7 @@ void nodes_check_allocation(const struct job *job)
         return;
     for (size_t i = 0; i < job->config.node_count; i++) {
         const struct iccl_config_node *node = &job->config.nodes[i];
-        size_t j = 0;
-        while (j < granted.count && strcmp(node->host, granted.items[j]) != 0)
-            j++;
-        if (j == granted.count)
+        if (!words_have(&granted, node->host))
             must(iccl_source_fail(&job->config.source, node->line,
                                   "%s is not in this allocation, which has %.200s; give "
                                   "--iccl-config to salloc or sbatch too",

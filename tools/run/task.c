@@ -9,6 +9,7 @@
 #include "common/settings/settings.h"
 #include "common/settings/torch.h"
 #include "common/util/log.h"
+#include "tools/common/process.h"
 #include "tools/run/job.h"
 
 /* Carries launcher_script's path through the expansion on the node. */
@@ -19,7 +20,7 @@ void task_add_rules(struct word_list *words, const struct job *job,
 {
     struct draft draft;
     if (strchr(job->here, '\n'))
-        quit(EXIT_FAILURE, "the current folder's name has a line break");
+        errx(EXIT_FAILURE, "the current folder's name has a line break");
     iccl_plan_write_rules(draft_open(&draft), profile, job->here);
     for (char *rest = draft_close(&draft); *rest;)
         words_add(words, "%s", strsep(&rest, "\n"));
@@ -62,7 +63,7 @@ static infinicclResult_t set_default(void *context, const char *name, const char
 static bool lists_this_node(const char *nodes)
 {
     const char *node = getenv("SLURMD_NODENAME");
-    return !*nodes || (node && strstr(text_of(",%s,", nodes), text_of(",%s,", node)));
+    return !*nodes || (node && strstr(lasting_text(",%s,", nodes), lasting_text(",%s,", node)));
 }
 
 char **task_apply_rules(char **rules)
@@ -77,7 +78,7 @@ char **task_apply_rules(char **rules)
     }
     free(home);
     if (!*rules || !rules[1])
-        quit(EXIT_USAGE, "a task needs -- and a program");
+        errx(EXIT_USAGE, "a task needs -- and a program");
     return rules + 1;
 }
 
@@ -115,11 +116,10 @@ static void export_interception(void)
     if (!value || !*value)
         return;
     must(iccl_settings_parse_intercept(value, &intercept));
-    char *program = realpath("/proc/self/exe", NULL), *list;
-    const char *folder = dirname(program);
-    const char *folders[] = {text_of("%s/../.libs", folder), text_of("%s/" TO_PKGLIBDIR, folder),
-                             NULL};
-    free(program);
+    char *list;
+    const char *folder = dirname(process_own_program());
+    const char *folders[] = {lasting_text("%s/../.libs", folder),
+                             lasting_text("%s/" TO_PKGLIBDIR, folder), NULL};
     must(iccl_preload_compose(intercept, getenv(ICCL_PRELOAD), folders, &list));
     replace(ICCL_PRELOAD, list);
     bool torch = intercept & ICCL_INTERCEPT_TORCH;
@@ -141,12 +141,12 @@ void task_exec(char **program)
     export_interception();
     for (size_t i = 0; build && !command.count && **program != '/' && i < ICCL_LENGTH(places);
          i++) {
-        const char *path = text_of("%s/%s%s", build, places[i], *program);
+        const char *path = lasting_text("%s/%s%s", build, places[i], *program);
         if (is_file(path)) {
             words_add(&command, "%s", path);
             program++;
         }
     }
     words_add_all(&command, program);
-    words_exec(command.items);
+    process_exec(command.items);
 }

@@ -1,4 +1,5 @@
 /* Asks Slurm about the job, and starts a probe on each of its nodes. */
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/util/clock.h"
+#include "tools/common/process.h"
 #include "tools/status/status.h"
 
 #define PATIENCE (15 * ICCL_SECOND)
@@ -24,18 +26,8 @@ struct component {
 /* Inside a job, these would shape our step after that job, and load its options. */
 static void forget_job_variables(void)
 {
-    static const char *const prefixes[] = {"SLURM_", "_SLURM_", "SRUN_", "SQUEUE_", "ICCL_"};
-    for (char **entry = environ; *entry;) {
-        bool drop = false;
-        for (size_t i = 0; i < ICCL_LENGTH(prefixes); i++)
-            drop |= strncmp(*entry, prefixes[i], strlen(prefixes[i])) == 0;
-        char *name =
-            drop && strncmp(*entry, "SLURM_CONF", strlen("SLURM_CONF")) != 0 && strchr(*entry, '=')
-                ? strndup(*entry, strcspn(*entry, "="))
-                : NULL;
-        entry = name && unsetenv(name) == 0 ? environ : entry + 1;
-        free(name);
-    }
+    static const char *const starts[] = {"SLURM_", "_SLURM_", "SRUN_", "SQUEUE_", "ICCL_", NULL};
+    process_forget_variables(starts, "SLURM_CONF");
 }
 
 /* What the command printed before its end or our deadline, or NULL. The caller frees it. */
@@ -51,7 +43,7 @@ static char *capture(char *const *command)
     errno = posix_spawnp(&child, *command, &actions, NULL, command, environ);
     bool started = !errno;
     if (!started)
-        fprintf(stderr, "iccl-status: cannot run %s: %m; use a login node\n", *command);
+        warnx("cannot run %s: %s; use a login node", *command, strerror(errno));
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
 
@@ -104,7 +96,7 @@ static int find_job(const char *job, struct component *components)
     if (!count)
         problem = "is not in the queue; see squeue, or sacct if it has ended";
     if (problem)
-        fprintf(stderr, "iccl-status: job %s %s\n", job, problem);
+        warnx("job %s %s", job, problem);
     return problem ? 0 : count;
 }
 
@@ -166,7 +158,6 @@ bool survey_job(const char *job, struct survey *survey)
         good = probe_component(survey, program, components, count, &components[i]);
     if (good && survey->silent_nodes < survey->nodes)
         return true;
-    fprintf(stderr, "iccl-status: no node of job %s answered; they must be up, and have %s\n", job,
-            program);
+    warnx("no node of job %s answered; they must be up, and have %s", job, program);
     return false;
 }

@@ -2,7 +2,6 @@
  */
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,8 @@
 #include "tools/bench/campaign/launch.h"
 #include "tools/bench/command_line.h"
 #include "tools/bench/modes.h"
+#include "tools/common/exit.h"
+#include "tools/common/process.h"
 
 struct driver {
     struct iccl_launch launch;
@@ -26,7 +27,7 @@ struct driver {
 
 static const char *absolute(const char *path)
 {
-    return *path == '/' ? path : text_of("%s/%s", iccl_launch_folder(), path);
+    return *path == '/' ? path : lasting_text("%s/%s", process_current_folder(), path);
 }
 
 static bool is_empty_folder(const char *path)
@@ -43,23 +44,23 @@ static bool is_empty_folder(const char *path)
 static void make_folder(const char *path)
 {
     if (mkdir(path, 0777) != 0 && errno != EEXIST)
-        quit(EXIT_FAILURE, "cannot make the folder %s: %m", path);
+        err(EXIT_FAILURE, "cannot make the folder %s", path);
 }
 
 /* Earlier results are neither replaced nor mixed with these. */
 static const char *claim_folder(const char *wanted)
 {
-    char *path = text_of("%s", absolute(wanted));
+    char *path = lasting_text("%s", absolute(wanted));
     for (char *end = strchr(path, '\0'); end > path + 1 && end[-1] == '/';)
         *--end = '\0';
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
-        make_folder(text_of("%.*s", (int)(slash - path), path));
+        make_folder(lasting_text("%.*s", (int)(slash - path), path));
     for (int number = 1;; number++) {
-        const char *folder = number == 1 ? path : text_of("%s.%d", path, number);
+        const char *folder = number == 1 ? path : lasting_text("%s.%d", path, number);
         if ((number == 1 && is_empty_folder(folder)) || mkdir(folder, 0777) == 0)
             return folder;
         if (errno != EEXIST)
-            quit(EXIT_FAILURE, "cannot make the folder %s: %m", folder);
+            err(EXIT_FAILURE, "cannot make the folder %s", folder);
     }
 }
 
@@ -71,14 +72,13 @@ static int run_command(char *const *command)
         /* If this program is killed, the launcher ends its ranks. */
         if (prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != parent)
             _exit(EXIT_FAILURE);
-        /* Launchers read standard input, which may be the rest of the user's script. */
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        words_exec(command);
+        process_drop_input();
+        process_exec(command);
     }
     int status;
     if (child < 0 || waitpid(child, &status, 0) < 0)
-        quit(EXIT_FAILURE, "cannot run %s: %m", command[0]);
-    return exit_status(status);
+        err(EXIT_FAILURE, "cannot run %s", command[0]);
+    return process_exit_status(status);
 }
 
 static bool is_pairs(const char *collective)
@@ -102,15 +102,14 @@ static struct word_list arguments_of(const struct iccl_campaign *campaign, const
      */
     bool compresses = strcmp(backend, "native") == 0 || strcmp(backend, "hybrid") == 0 ||
                       strcmp(backend, "auto") == 0;
-    words_add(&arguments, "--compress=%s",
-              compresses ? iccl_launch_join(&campaign->codecs) : "none");
+    words_add(&arguments, "--compress=%s", compresses ? words_join(&campaign->codecs) : "none");
     return arguments;
 }
 
 static void run_one(struct driver *driver, const char *backend, const char *collective, bool traced)
 {
-    const char *name = text_of("%s-%s", backend, collective),
-               *stem = text_of("%s/%s", driver->folder, name);
+    const char *name = lasting_text("%s-%s", backend, collective),
+               *stem = lasting_text("%s/%s", driver->folder, name);
     struct word_list arguments = arguments_of(driver->launch.campaign, backend, collective);
     if (!traced)
         words_add(&arguments, "--output=%s.json", stem);
@@ -122,7 +121,7 @@ static void run_one(struct driver *driver, const char *backend, const char *coll
         words_print(stdout, command.items);
         return;
     }
-    const char *title = text_of("%s%s", name, traced ? ", traced" : "");
+    const char *title = lasting_text("%s%s", name, traced ? ", traced" : "");
     printf("# [%zu/%zu] %s\n", ++driver->begun, driver->runs, title);
     if (traced)
         make_folder(stem);
@@ -159,7 +158,7 @@ static int run_all(struct driver *driver)
     if (driver->dry_run)
         return EXIT_SUCCESS;
     for (size_t i = 0; i < driver->failed.count; i++)
-        notice("failed: %s", driver->failed.items[i]);
+        warnx("failed: %s", driver->failed.items[i]);
     printf("# %zu of %zu runs passed. For a page of the results: ",
            driver->runs - driver->failed.count, driver->runs);
     words_print(stdout, (char *[]){"iccl-report", (char *)driver->folder, NULL});
@@ -198,7 +197,7 @@ int iccl_campaign_run(const struct iccl_bench_options *options)
         for (char **option = iccl_launch_request(&driver.launch, true).items; *option; option++)
             words_print_directive(*option);
         puts("set -e");
-        words_print(stdout, (char *[]){"cd", iccl_launch_folder(), NULL});
+        words_print(stdout, (char *[]){"cd", process_current_folder(), NULL});
         fputs("exec ", stdout);
         words_print(stdout, again);
         return EXIT_SUCCESS;
@@ -210,7 +209,7 @@ int iccl_campaign_run(const struct iccl_bench_options *options)
         words_add_all(&command, iccl_launch_request(&driver.launch, false).items);
         words_add_all(&command, again);
         if (!driver.dry_run)
-            words_exec(command.items);
+            process_exec(command.items);
         fputs("# Inside: ", stdout);
         words_print(stdout, command.items);
     }

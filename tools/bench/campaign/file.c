@@ -6,7 +6,9 @@
 
 #include "common/config/blocks.h"
 #include "common/settings/settings.h"
+#include "common/util/text.h"
 #include "tools/bench/options.h"
+#include "tools/common/exit.h"
 
 #define REFUSE(...) iccl_fail(infinicclInvalidArgument, __VA_ARGS__)
 
@@ -30,9 +32,8 @@ static void add_flag(struct iccl_campaign *campaign, const struct key *key, cons
 
 static infinicclResult_t add_once(struct word_list *list, const char *text)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i], text) == 0)
-            return REFUSE("%s is listed twice", text);
+    if (words_have(list, text))
+        return REFUSE("%s is listed twice", text);
     words_add(list, "%s", text);
     return infinicclSuccess;
 }
@@ -101,7 +102,7 @@ static infinicclResult_t read_switch(struct iccl_campaign *campaign, const struc
 static const char *at_home(const char *path)
 {
     const char *home = getenv("HOME");
-    return home && strncmp(path, "~/", 2) == 0 ? text_of("%s%s", home, path + 1) : path;
+    return home && strncmp(path, "~/", 2) == 0 ? lasting_text("%s%s", home, path + 1) : path;
 }
 
 /* A path that the ranks open. They may see files that this machine does not. */
@@ -211,13 +212,6 @@ static const struct key range_keys[] = {
     {NULL, NULL, 0, NULL, 0},
 };
 
-static char *trimmed(char *text)
-{
-    for (char *end = strchr(text, '\0'); end > text && end[-1] == ' ';)
-        *--end = '\0';
-    return text + strspn(text, " ");
-}
-
 /* A list may also be one value, or values with commas between. */
 static infinicclResult_t read_text(struct iccl_campaign *campaign, const struct key *key,
                                    const struct iccl_tree_item *item, int *count)
@@ -234,8 +228,8 @@ static infinicclResult_t read_text(struct iccl_campaign *campaign, const struct 
                                     "%s: '%.60s' may be one number or several; leave the comma "
                                     "out, or put a space after it",
                                     key->name, text);
-    for (char *rest = *text ? text_of("%s", text) : NULL; rest;) {
-        const char *value = trimmed(strsep(&rest, splits ? "," : ""));
+    for (char *rest = *text ? lasting_text("%s", text) : NULL; rest;) {
+        const char *value = iccl_text_trim(strsep(&rest, splits ? "," : ""));
         if (++*count > key->most)
             return iccl_source_fail(source, item->line, "%s takes at most %d values", key->name,
                                     key->most);
@@ -264,7 +258,7 @@ static infinicclResult_t read_values(struct iccl_campaign *campaign, const struc
 
 static const struct key *find_key(const struct key *table, const char *word)
 {
-    char *name = text_of("%s", word);
+    char *name = lasting_text("%s", word);
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
     while (table->name && strcasecmp(name, table->name) != 0)
@@ -333,10 +327,10 @@ static infinicclResult_t check_settings(const struct iccl_campaign *campaign)
     return infinicclSuccess;
 }
 
-static infinicclResult_t parse(struct iccl_campaign *campaign, const char *data, size_t bytes)
+static infinicclResult_t read_file(struct iccl_campaign *campaign)
 {
     const struct iccl_yaml_tree *root;
-    ICCL_TRY(iccl_tree_parse(&campaign->blocks.source, data, bytes, &root));
+    ICCL_TRY(iccl_tree_read(&campaign->blocks.source, &root));
     if (root->kind != ICCL_TREE_MAPPING)
         return iccl_source_fail(
             &campaign->blocks.source, root->line,
@@ -351,14 +345,10 @@ void iccl_campaign_read(const char *path, struct iccl_campaign *campaign)
                                        .output = "bench-results",
                                        .ranks_per_node = 2,
                                        .profile = true};
-    char *data = take(ICCL_TREE_FILE_MAX + 1);
-    FILE *file = fopen(path, "re");
-    size_t bytes = file ? fread(data, 1, ICCL_TREE_FILE_MAX + 1, file) : 0;
-    if (!file || ferror(file))
-        quit(EXIT_USAGE, "cannot read %s: %m; iccl-bench --init writes such a file", path);
-    fclose(file);
-    if (parse(campaign, data, bytes) != infinicclSuccess)
-        quit(EXIT_USAGE, "%s", iccl_error_message());
+    infinicclResult_t result = read_file(campaign);
+    if (result != infinicclSuccess)
+        errx(EXIT_USAGE, "%s%s", iccl_error_message(),
+             result == infinicclSystemError ? "; iccl-bench --init writes such a file" : "");
     if (!campaign->backends.count)
         words_add(&campaign->backends, "auto");
     if (!campaign->collectives.count)

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <jansson.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "tools/bench/campaign/launch.h"
 #include "tools/bench/results.h"
+#include "tools/common/exit.h"
+#include "tools/common/process.h"
 
 struct campaign_site {
     bool slurm;
@@ -42,7 +43,8 @@ static void ask_slurm(struct campaign_site *site)
                        "--states=idle,mixed,allocated,completing",
                        "--format=%P %a %D %c %G",
                        NULL};
-    if (!iccl_launch_can_run("sinfo") || words_run(command, &output) != 0)
+    if (!process_find_in_path((const char *[]){"sinfo", NULL}) ||
+        process_run(command, &output) != 0)
         return;
     int best = 0;
     for (char *rest = output; rest;) {
@@ -70,22 +72,20 @@ static void ask_slurm(struct campaign_site *site)
 
 static void ask_machine(struct campaign_site *site)
 {
-    cpu_set_t cpus;
     if (!site->slurm) {
         site->nodes = 1;
-        site->cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+        site->cpus = process_cpu_count();
     }
     char *output, *command[] = {iccl_launch_program("iccl-info"), "--json", NULL};
-    words_run(command, &output);
+    process_run(command, &output);
     const char *start = strchr(output, '{');
     json_t *document = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL, *item;
     size_t i;
     json_array_foreach (json_object_get(document, "backends"), i, item)
-        if (json_is_true(json_object_get(item, "usable")))
-            words_add(&site->backends, "%s", iccl_json_get_text(item, "backend"));
+        if (flag_of(item, "usable"))
+            words_add(&site->backends, "%s", text_of(item, "backend"));
     json_array_foreach (json_object_get(document, "devices"), i, item)
-        site->has_device |= json_is_true(json_object_get(item, "usable")) &&
-                            strcmp(iccl_json_get_text(item, "device"), "cpu") != 0;
+        site->has_device |= flag_of(item, "usable") && strcmp(text_of(item, "device"), "cpu") != 0;
     json_decref(document);
 }
 
@@ -139,8 +139,8 @@ static void write_file(FILE *out, const struct campaign_site *site)
             "sizes: {from: 64, to: 4M, factor: 16}   # or a list: [8, 64K, 1G]\n"
             "# Codecs take turns in one run, and apply between nodes.\n"
             "%scodecs: [none, \"rel:1e-3\"]\n",
-            iccl_launch_join(&site->backends), has_gpus ? "auto" : "native",
-            nodes > 1 ? ", pairs" : "", nodes > 1 ? "" : "# ");
+            words_join(&site->backends), has_gpus ? "auto" : "native", nodes > 1 ? ", pairs" : "",
+            nodes > 1 ? "" : "# ");
     fprintf(out,
             "type: float\nop: sum\niterations: 10\nwarmups: 2\nbatches: 3\n"
             "memory: auto              # host or device\n"
@@ -170,16 +170,16 @@ void iccl_campaign_init(const char *path)
     ask_machine(&site);
     FILE *out = fopen(path, "wxe");
     if (!out && errno == EEXIST)
-        quit(EXIT_FAILURE, "%s exists, and is left as it is; name another with --config", path);
+        errx(EXIT_FAILURE, "%s exists, and is left as it is; name another with --config", path);
     if (!out)
-        quit(EXIT_FAILURE, "cannot write %s: %m", path);
+        err(EXIT_FAILURE, "cannot write %s", path);
     write_file(out, &site);
     if (ferror(out) | fclose(out)) {
-        notice("cannot write %s: %m", path);
+        warn("cannot write %s", path);
         unlink(path);
         exit(EXIT_FAILURE);
     }
     printf("Wrote %s, for %s. Run it with:\n  ", path,
-           site.slurm ? text_of("Slurm's partition %s", site.partition) : "this machine");
+           site.slurm ? lasting_text("Slurm's partition %s", site.partition) : "this machine");
     words_print(stdout, (char *[]){"iccl-bench", "--config", (char *)path, NULL});
 }

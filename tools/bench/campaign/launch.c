@@ -4,39 +4,20 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/config/plan.h"
 #include "common/config/slurm.h"
 #include "common/util/text.h"
+#include "tools/common/exit.h"
+#include "tools/common/process.h"
 
 char *iccl_launch_program(const char *name)
 {
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self))
-        quit(EXIT_FAILURE, "cannot find its own program: %m");
-    char *folder = dirname(self), *last = strrchr(folder, '/');
+    char *folder = dirname(process_own_program()), *last = strrchr(folder, '/');
     /* In a build tree, libtool's scripts one folder up are what finds the library. */
     if (strcmp(last, "/.libs") == 0)
         *last = '\0';
-    return text_of("%s/%s", folder, name);
-}
-
-char *iccl_launch_folder(void)
-{
-    char *here = getcwd(take(PATH_MAX), PATH_MAX);
-    if (!here)
-        quit(EXIT_FAILURE, "cannot find the current folder: %m");
-    return here;
-}
-
-bool iccl_launch_can_run(const char *name)
-{
-    const char *path = getenv("PATH");
-    for (char *rest = text_of("%s", path ? path : ""); rest;)
-        if (access(text_of("%s/%s", strsep(&rest, ":"), name), X_OK) == 0)
-            return true;
-    return false;
+    return lasting_text("%s/%s", folder, name);
 }
 
 static int number_in(const char *variable, int fallback)
@@ -61,13 +42,8 @@ static void forget_step(void)
 {
     static const char *const starts[] = {
         "SLURM_CPU_BIND",  "SLURM_MEM_BIND", "SLURM_MPI_TYPE=", "SLURM_STEP", "SLURM_DISTRIBUTION=",
-        "PMIX_NAMESPACE=", "PMIX_RANK=",     "PMIX_SERVER_",    "PMI_"};
-    struct word_list all = {0};
-    words_add_all(&all, environ);
-    for (size_t i = 0; i < all.count; i++)
-        for (size_t j = 0; j < ICCL_LENGTH(starts); j++)
-            if (strncmp(all.items[i], starts[j], strlen(starts[j])) == 0)
-                unsetenv(strsep(&(char *){text_of("%s", all.items[i])}, "="));
+        "PMIX_NAMESPACE=", "PMIX_RANK=",     "PMIX_SERVER_",    "PMI_",       NULL};
+    process_forget_variables(starts, NULL);
 }
 
 struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, bool force_slurm)
@@ -75,7 +51,7 @@ struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, boo
     bool in_job = getenv("SLURM_JOB_ID"), wants_slurm = force_slurm || campaign->nodes > 1;
     const char *path = campaign->blocks.source.path;
     if (campaign->launcher == ICCL_LAUNCH_LOCAL && wants_slurm)
-        quit(EXIT_USAGE,
+        errx(EXIT_USAGE,
              "%s has 'launcher: local', which is one node without Slurm; use 'launcher: slurm'",
              path);
     struct iccl_launch launch = {.campaign = campaign};
@@ -100,34 +76,23 @@ struct iccl_launch iccl_launch_prepare(const struct iccl_campaign *campaign, boo
     return launch;
 }
 
-/* The options of the slurm: block that have all of `wanted` and none of `unwanted`. */
-static void add_options(struct word_list *words, const struct iccl_launch *launch, unsigned wanted,
-                        unsigned unwanted)
+/* The layout, and the options of the slurm: block that go with the request. */
+static void add_options(struct word_list *words, const struct iccl_launch *launch,
+                        enum iccl_slurm_request request)
 {
     const struct iccl_pairs *block = &launch->campaign->blocks.common.slurm;
     words_add_all(words, launch->layout.items);
-    for (const struct iccl_pair *pair = block->items; pair < block->items + block->count; pair++) {
-        unsigned flags = iccl_slurm_option_find(pair->name)->flags;
-        if (pair->value && (flags & wanted) == wanted && !(flags & unwanted))
-            words_add(words, "--%s%s%s", pair->name, *pair->value ? "=" : "", pair->value);
-    }
+    for (const struct iccl_pair *pair = block->items; pair < block->items + block->count; pair++)
+        if (pair->value && iccl_slurm_option_applies(iccl_slurm_option_find(pair->name), request))
+            words_add_option(words, pair->name, pair->value);
 }
 
 struct word_list iccl_launch_request(const struct iccl_launch *launch, bool batch)
 {
     struct word_list options = {0};
     words_add(&options, "--job-name=iccl-bench");
-    add_options(&options, launch, 0, batch ? 0 : ICCL_SLURM_BATCH);
+    add_options(&options, launch, batch ? ICCL_SLURM_FOR_BATCH : ICCL_SLURM_FOR_JOB);
     return options;
-}
-
-char *iccl_launch_join(const struct word_list *words)
-{
-    struct draft draft;
-    draft_open(&draft);
-    for (size_t i = 0; i < words->count; i++)
-        fprintf(draft.out, "%s%s", i ? "," : "", words->items[i]);
-    return draft_close(&draft);
 }
 
 static void add_rule(struct word_list *command, const char *start, const char *literal)
@@ -153,7 +118,7 @@ static void add_rules(struct word_list *command, const struct iccl_campaign *cam
         add_rule(command, "LD_PRELOAD+", campaign->preloads.items[i]);
     add_rule(command, "ICCL_PROFILE=", traces ? traces : "none");
     add_rule(command, "ICCL_MONITOR=",
-             traces && campaign->monitors.count ? iccl_launch_join(&campaign->monitors) : "none");
+             traces && campaign->monitors.count ? words_join(&campaign->monitors) : "none");
 }
 
 static bool is_mpi(const char *backend)
@@ -163,7 +128,7 @@ static bool is_mpi(const char *backend)
 
 void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry_run)
 {
-    launch->machine = text_of("%s/cluster.yaml", folder);
+    launch->machine = lasting_text("%s/cluster.yaml", folder);
     char **backend = launch->campaign->backends.items;
     while (*backend && !is_mpi(*backend))
         backend++;
@@ -174,7 +139,7 @@ void iccl_launch_settle(struct iccl_launch *launch, const char *folder, bool dry
         fprintf(out, "nodes:\n- {ip: localhost, slots: %d}\n", launch->campaign->ranks_per_node) <
             0 ||
         fclose(out) != 0)
-        quit(EXIT_FAILURE, "cannot write %s: %m", launch->machine);
+        err(EXIT_FAILURE, "cannot write %s", launch->machine);
 }
 
 static void add_local_launcher(struct word_list *command, const struct iccl_launch *launch,
@@ -194,17 +159,17 @@ struct word_list iccl_launch_command(const struct iccl_launch *launch, const cha
     struct word_list command = {0};
     char *icclrun = iccl_launch_program("icclrun");
     if (launch->slurm) {
-        words_add_all(&command, (char *[]){"srun", text_of("--iccl-backend=%s", backend),
+        words_add_all(&command, (char *[]){"srun", lasting_text("--iccl-backend=%s", backend),
                                            "--kill-on-bad-exit", NULL});
         /* srun does not inherit this from the allocation. */
         if (getenv("SLURM_CPUS_PER_TASK"))
             words_add(&command, "--cpus-per-task=%s", getenv("SLURM_CPUS_PER_TASK"));
-        add_options(&command, launch, ICCL_SLURM_STEP, 0);
+        add_options(&command, launch, ICCL_SLURM_FOR_STEP);
     } else {
         add_local_launcher(&command, launch, backend);
     }
     words_add_all(&command,
-                  (char *[]){icclrun, "--task", text_of("ICCL_BACKEND=%s", backend), NULL});
+                  (char *[]){icclrun, "--task", lasting_text("ICCL_BACKEND=%s", backend), NULL});
     add_rules(&command, launch->campaign, traces);
     words_add_all(&command, (char *[]){"--", iccl_launch_program("iccl-bench"), NULL});
     words_add_all(&command, arguments->items);
