@@ -17,6 +17,7 @@ enum iccl_lane {
     ICCL_LANE_PAIR,       /* collectives, to one rank */
     ICCL_LANE_P2P,        /* Send and Recv */
     ICCL_LANE_NODE_BCAST, /* collectives: written once, and read by every other rank of the node */
+    ICCL_LANE_DOMAIN_BCAST, /* likewise, of its innermost domain; see native/algorithms/domains.h */
     ICCL_LANES
 };
 

@@ -149,7 +149,8 @@ static bool is_watched(const struct iccl_native *native, int rank)
     const struct iccl_layout *layout = &native->layout;
     return iccl_native_local_index(native, rank) >= 0 || layout->size <= ICCL_WATCHED_RANKS_MAX ||
            (layout->nodes <= WATCHED_NODES_MAX &&
-            rank == iccl_layout_agent(layout, layout->node_of[rank], layout->rank));
+            rank == iccl_layout_agent(layout, iccl_layout_node(layout, layout->node_of[rank]),
+                                      layout->rank));
 }
 
 /*

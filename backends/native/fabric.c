@@ -6,10 +6,11 @@
 #include "common/util/log.h"
 #include "devices/cpu/kernels/kernels.h"
 
-/* The rank's TCP address follows, if there are several nodes. */
+/* The rank's TCP address follows if there are several nodes, and then the localities. */
 struct first_info {
     _Alignas(16) struct iccl_tuning tuning;
     struct iccl_neighbour_info neighbour;
+    size_t locality_count; /* from a node's first rank, one for each of its ranks; or none */
 };
 
 /* The rank's UCX address follows, if it has one, and then the text of its warning. */
@@ -55,16 +56,21 @@ infinicclResult_t iccl_fabric_make(const struct iccl_team *team, struct iccl_fab
 infinicclResult_t iccl_fabric_lay_out(const struct iccl_fabric *fabric,
                                       const struct iccl_team *team, struct iccl_layout *layout)
 {
-    int *node_of = calloc(team->size + fabric->size, sizeof *node_of);
+    int *node_of = calloc(1, (team->size + fabric->size) * sizeof *node_of +
+                                 team->size * sizeof(struct iccl_locality));
     if (!node_of)
         return iccl_fail_memory();
     int *numbers = node_of + team->size; /* by leader, from 1 */
+    struct iccl_locality *localities = fabric->localities ? (void *)(numbers + fabric->size) : NULL;
     for (int rank = 0, nodes = 0; rank < team->size; rank++) {
         int *number = &numbers[fabric->leader_of[team->members[rank]->world_rank]];
         *number = *number ? *number : ++nodes;
         node_of[rank] = *number - 1;
+        if (localities)
+            localities[rank] = fabric->localities[team->members[rank]->world_rank];
     }
-    infinicclResult_t result = iccl_layout_init(layout, team->rank, team->size, node_of);
+    infinicclResult_t result =
+        iccl_layout_init(layout, team->rank, team->size, node_of, localities);
     free(node_of);
     return result;
 }
@@ -98,6 +104,58 @@ static infinicclResult_t join_node(struct iccl_fabric *fabric, const struct iccl
     return result;
 }
 
+static size_t locality_bytes(struct iccl_blob blob)
+{
+    const size_t count = ((const struct first_info *)blob.data)->locality_count;
+    return iccl_min(count * sizeof(struct iccl_locality), blob.bytes - sizeof(struct first_info));
+}
+
+static infinicclResult_t learn_localities(struct iccl_fabric *fabric, const struct iccl_team *team,
+                                          struct iccl_layout *layout, const struct iccl_blob *infos)
+{
+    for (int node = 0; node < layout->nodes; node++) {
+        const struct iccl_blob blob = infos[iccl_layout_rank(layout, node, 0)];
+        const size_t bytes = locality_bytes(blob), size = sizeof *fabric->localities;
+        if (bytes != iccl_layout_count(layout, node) * size)
+            continue;
+        if (!fabric->localities && !(fabric->localities = calloc(team->size, size)))
+            return iccl_fail_memory();
+        for (size_t i = 0; i < bytes / size; i++)
+            memcpy(&fabric->localities[iccl_layout_rank(layout, node, (int)i)],
+                   (const char *)blob.data + blob.bytes - bytes + i * size, size);
+    }
+    if (!fabric->localities)
+        return infinicclSuccess;
+    iccl_layout_release(layout);
+    return iccl_fabric_lay_out(fabric, team, layout);
+}
+
+/* Fewer than two domains of two ranks, or ranks that may all run anywhere, have no hierarchy. */
+static bool needs_localities(const struct iccl_team *team, const struct iccl_layout *layout)
+{
+    for (int i = 1; !layout->local && layout->local_count >= 4 && i < layout->local_count; i++)
+        if (!CPU_EQUAL(&team->members[team->rank]->cpus,
+                       &team->members[iccl_layout_rank(layout, layout->node, i)]->cpus))
+            return true;
+    return false;
+}
+
+static infinicclResult_t find_localities(const struct iccl_team *team,
+                                         const struct iccl_layout *layout, char *to)
+{
+    const int count = layout->local_count;
+    const cpu_set_t **cpus = calloc(count, sizeof *cpus + sizeof(struct iccl_locality));
+    if (!cpus)
+        return iccl_fail_memory();
+    struct iccl_locality *localities = (void *)(cpus + count);
+    for (int i = 0; i < count; i++)
+        cpus[i] = &team->members[iccl_layout_rank(layout, layout->node, i)]->cpus;
+    iccl_localities_find(cpus, count, localities);
+    memcpy(to, localities, count * sizeof *localities);
+    free(cpus);
+    return infinicclSuccess;
+}
+
 static infinicclResult_t join_network(struct iccl_fabric *fabric, const struct iccl_team *team,
                                       const struct iccl_layout *layout,
                                       const struct iccl_blob *infos)
@@ -105,9 +163,11 @@ static infinicclResult_t join_network(struct iccl_fabric *fabric, const struct i
     for (int rank = 0; rank < team->size; rank++) {
         const struct first_info *info = infos[rank].data;
         if (layout->node_of[rank] != layout->node)
-            ICCL_TRY(iccl_network_learn(
-                fabric->network, (struct iccl_blob){info + 1, infos[rank].bytes - sizeof *info},
-                &fabric->connections[rank]));
+            ICCL_TRY(
+                iccl_network_learn(fabric->network,
+                                   (struct iccl_blob){info + 1, infos[rank].bytes - sizeof *info -
+                                                                    locality_bytes(infos[rank])},
+                                   &fabric->connections[rank]));
     }
     const int next = iccl_layout_rank(layout, (layout->node + 1) % layout->nodes, 0);
     return iccl_network_choose(fabric->network, team, fabric->connections[next], &fabric->choice);
@@ -122,11 +182,16 @@ static infinicclResult_t introduce(struct iccl_fabric *fabric, const struct iccl
         ICCL_TRY(iccl_network_find(team, &fabric->network));
         address = iccl_network_address(fabric->network);
     }
-    struct first_info *info = calloc(1, sizeof *info + address.bytes);
+    const size_t located = needs_localities(team, layout) ? layout->local_count : 0;
+    const size_t bytes =
+        sizeof(struct first_info) + address.bytes + located * sizeof(struct iccl_locality);
+    struct first_info *info = calloc(1, bytes);
     if (!info)
         return iccl_fail_memory();
-    *blob = (struct iccl_blob){info, sizeof *info + address.bytes};
+    *blob = (struct iccl_blob){info, bytes};
     memcpy(info + 1, address.data, address.bytes);
+    if ((info->locality_count = located))
+        ICCL_TRY(find_localities(team, layout, (char *)(info + 1) + address.bytes));
     info->tuning = iccl_default_tuning;
     if (!team->rank && strcmp(team->settings.tuning, "none") != 0)
         ICCL_TRY(iccl_tuning_read(team->settings.tuning, &info->tuning));
@@ -134,7 +199,7 @@ static infinicclResult_t introduce(struct iccl_fabric *fabric, const struct iccl
 }
 
 infinicclResult_t iccl_fabric_meet(struct iccl_fabric *fabric, const struct iccl_team *team,
-                                   const struct iccl_layout *layout, struct iccl_boot *boot,
+                                   struct iccl_layout *layout, struct iccl_boot *boot,
                                    infinicclResult_t *own)
 {
     struct iccl_blob mine = {0}, *infos;
@@ -156,6 +221,8 @@ infinicclResult_t iccl_fabric_meet(struct iccl_fabric *fabric, const struct iccl
                                 &(struct iccl_store_setup){&fabric->neighbours, layout->local_count,
                                                            fabric->network, fabric->connections},
                                 &fabric->store, &fabric->journal);
+        if (*own == infinicclSuccess)
+            *own = learn_localities(fabric, team, layout, infos);
     }
     free(infos);
     return status;
@@ -243,6 +310,10 @@ infinicclResult_t iccl_fabric_connect(struct iccl_fabric *fabric, const struct i
              layout->nodes == 1 ? "" : "s", iccl_kernel_set(0)->name,
              fabric->neighbours.access & ICCL_MAY_READ ? "allowed" : "denied",
              team->members[team->rank]->node);
+    for (int depth = 1; depth <= layout->domains.depth; depth++)
+        iccl_log(team->rank ? ICCL_LOG_DEBUG : ICCL_LOG_INFO,
+                 "collectives on %s have a level for a socket, NUMA node or cache with %d ranks",
+                 team->members[team->rank]->node, layout->domains.own[depth].count);
     return infinicclSuccess;
 }
 
@@ -254,6 +325,7 @@ void iccl_fabric_release(struct iccl_fabric *fabric)
     if (fabric->network)
         iccl_network_leave(fabric->network, fabric->connections, fabric->size);
     iccl_neighbours_release(&fabric->neighbours);
+    free(fabric->localities);
     free(fabric->connections);
     free(fabric->leader_of);
     free(fabric);

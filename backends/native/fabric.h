@@ -11,8 +11,9 @@
 #include "common/settings/tuning.h"
 
 struct iccl_fabric {
-    struct iccl_tuning tuning; /* rank 0's holds for all, as copies of a file might differ */
-    int size, *leader_of;      /* by world rank: the lowest rank of its node */
+    struct iccl_tuning tuning;        /* rank 0's holds for all, as copies of a file might differ */
+    int size, *leader_of;             /* by world rank: the lowest rank of its node */
+    struct iccl_locality *localities; /* by world rank; NULL if none is known */
     struct iccl_neighbours neighbours;
     struct iccl_network *network; /* NULL on one node */
     struct iccl_network_choice choice;
@@ -29,10 +30,11 @@ infinicclResult_t iccl_fabric_lay_out(const struct iccl_fabric *fabric,
 
 /*
  * The first of two steps, which is collective. `*status` is this rank's failure, before and after;
- * the result is one that all ranks know of. `fabric` and `layout` need exist only without one.
+ * the result is one that all ranks know of. `fabric` and `layout` need exist only without one. The
+ * layout is made anew if the ranks' localities have become known.
  */
 infinicclResult_t iccl_fabric_meet(struct iccl_fabric *fabric, const struct iccl_team *team,
-                                   const struct iccl_layout *layout, struct iccl_boot *boot,
+                                   struct iccl_layout *layout, struct iccl_boot *boot,
                                    infinicclResult_t *status);
 /* Then each rank publishes this, which the caller frees, after `skip` bytes that are the caller's.
  */

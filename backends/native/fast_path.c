@@ -18,6 +18,12 @@ static inline struct iccl_ring_writer *writer_of(struct iccl_link *link)
     return (struct iccl_ring_writer *)link;
 }
 
+static inline struct iccl_ring_reader *reader_of(const struct iccl_native *native, int rank,
+                                                 enum iccl_lane lane)
+{
+    return (struct iccl_ring_reader *)native->links[rank].in[lane];
+}
+
 /* Returns whether all have gone; native->sent_early says how many. */
 static inline bool send_all(struct iccl_native *native, const struct iccl_call *call, bool to_all,
                             size_t bytes)
@@ -75,7 +81,7 @@ static inline bool broadcast(struct iccl_native *native, const struct iccl_call 
                              unsigned polls, unsigned yields)
 {
     const bool is_root = native->layout.rank == call->root;
-    struct iccl_ring_reader *reader = &native->node.readers[call->root][ICCL_LANE_NODE_BCAST];
+    struct iccl_ring_reader *reader = reader_of(native, call->root, ICCL_LANE_NODE_BCAST);
     const char *data = is_root ? call->send : receive(reader, call, bytes, polls, &yields);
     if (!data || (is_root && !send_all(native, call, true, bytes)))
         return false;
@@ -113,13 +119,13 @@ bool iccl_native_fast_path(struct iccl_native *native, const struct iccl_call *c
     sources[self] = call->send + (to_all ? 0 : self * bytes);
     for (int rank = 0; rank < ranks; rank++) {
         size_t expected = call->kind == ICCL_BROADCAST && rank != call->root ? 0 : bytes;
-        if (rank != self && !(sources[rank] = receive(&native->node.readers[rank][lane], call,
-                                                      expected, polls, &yields)))
+        if (rank != self && !(sources[rank] = receive(reader_of(native, rank, lane), call, expected,
+                                                      polls, &yields)))
             return false;
     }
     deliver(native, call, bytes);
     for (int rank = 0; rank < ranks; rank++)
         if (rank != self)
-            iccl_ring_drop(&native->node.readers[rank][lane]);
+            iccl_ring_drop(reader_of(native, rank, lane));
     return true;
 }

@@ -18,8 +18,10 @@ libcore_la_SOURCES += \
 	backends/native/algorithms/bruck.c \
 	backends/native/algorithms/choose.c \
 	backends/native/algorithms/direct.c \
+	backends/native/algorithms/domains.c backends/native/algorithms/domains.h \
 	backends/native/algorithms/layout.c backends/native/algorithms/layout.h \
 	backends/native/algorithms/messages.h \
+	backends/native/algorithms/radix.h \
 	backends/native/algorithms/reduce.c \
 	backends/native/algorithms/reduce_scatter.c \
 	backends/native/algorithms/algorithms.h \

@@ -1,6 +1,12 @@
 /* A build without hwloc, to which everything is equally near. */
 #include "common/util/text.h"
+#include "devices/topology/locality.h"
 #include "devices/topology/machine.h"
+
+void iccl_localities_find(const cpu_set_t *const *cpus, int count, struct iccl_locality *localities)
+{
+    (void)cpus, (void)count, (void)localities;
+}
 
 struct iccl_machine *iccl_machine_get(void)
 {

@@ -1,7 +1,7 @@
 libcore_la_SOURCES += \
 	devices/topology/access.c devices/topology/access.h \
 	devices/topology/adapters.c devices/topology/adapters.h \
-	devices/topology/machine.h \
+	devices/topology/locality.h devices/topology/machine.h \
 	devices/topology/numa.c devices/topology/numa.h \
 	devices/topology/gpu_assignment.c devices/topology/gpu_assignment.h
 

@@ -7,20 +7,26 @@
 #include "common/util/log.h"
 #include "common/util/text.h"
 #include "common/util/thread.h"
+#include "devices/topology/locality.h"
 
 static hwloc_topology_t topology_of(struct iccl_machine *machine)
 {
     return (hwloc_topology_t)machine;
 }
 
-/* Caches, cores and the kernel's devices are most of hwloc's time, and tell us nothing. */
-static void ask_for_little(hwloc_topology_t topology)
+/* Caches, cores and devices are most of hwloc's time. A caller needs the last cache or the buses.
+ */
+static void ask_for_little(hwloc_topology_t topology, bool wants_cache)
 {
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PACKAGE, HWLOC_TYPE_FILTER_KEEP_ALL);
     hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
-    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_BRIDGE, HWLOC_TYPE_FILTER_KEEP_ALL);
-    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    if (wants_cache) {
+        hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    } else {
+        hwloc_topology_set_type_filter(topology, HWLOC_OBJ_BRIDGE, HWLOC_TYPE_FILTER_KEEP_ALL);
+        hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
+    }
     /* A device stays where it is even if the job has none of the CPUs there. */
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     /* The first moves the thread to every CPU in turn. The second only adds the devices' names. */
@@ -28,12 +34,12 @@ static void ask_for_little(hwloc_topology_t topology)
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "pci");
 }
 
-static struct iccl_machine *load(const char *xml)
+static struct iccl_machine *load(const char *xml, bool wants_cache)
 {
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) != 0)
         return NULL;
-    ask_for_little(topology);
+    ask_for_little(topology, wants_cache);
     if ((!xml || hwloc_topology_set_xml(topology, xml) == 0) && hwloc_topology_load(topology) == 0)
         return (struct iccl_machine *)topology;
     iccl_log(ICCL_LOG_WARN, "hwloc cannot read the machine, so placement ignores distances: %m");
@@ -42,13 +48,18 @@ static struct iccl_machine *load(const char *xml)
 }
 
 /* hwloc's plugins may start a GPU runtime. */
-struct iccl_machine *iccl_machine_load(const char *xml)
+static struct iccl_machine *load_guarded(const char *xml, bool wants_cache)
 {
     struct iccl_signal_guard guard;
     iccl_signals_block(&guard);
-    struct iccl_machine *machine = load(xml);
+    struct iccl_machine *machine = load(xml, wants_cache);
     iccl_signals_restore(&guard);
     return machine;
+}
+
+struct iccl_machine *iccl_machine_load(const char *xml)
+{
+    return load_guarded(xml, false);
 }
 
 void iccl_machine_free(struct iccl_machine *machine)
@@ -96,6 +107,26 @@ static hwloc_obj_t find_cpus(hwloc_topology_t topology, const cpu_set_t *cpus)
     }
     hwloc_bitmap_free(set);
     return found ? found : root;
+}
+
+/* hwloc hangs a NUMA node beside the part of the machine whose CPUs it has. */
+static int note_domains(hwloc_obj_t part, struct iccl_locality *locality)
+{
+    if (!part->parent)
+        return 0;
+    int depth = note_domains(part->parent, locality);
+    if (depth < ICCL_LOCALITY_DEPTH &&
+        (part->type == HWLOC_OBJ_PACKAGE || part->type == HWLOC_OBJ_L3CACHE || part->memory_arity))
+        locality->domains[depth++] = part->logical_index + 1;
+    return depth;
+}
+
+void iccl_localities_find(const cpu_set_t *const *cpus, int count, struct iccl_locality *localities)
+{
+    struct iccl_machine *machine = load_guarded(NULL, true);
+    for (int i = 0; machine && i < count; i++)
+        note_domains(find_cpus(topology_of(machine), cpus[i]), &localities[i]);
+    iccl_machine_free(machine);
 }
 
 static bool lies_in(hwloc_obj_t object, hwloc_obj_t part)

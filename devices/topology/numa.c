@@ -2,10 +2,12 @@
 
 #include <glob.h>
 #include <limits.h>
+#include <linux/mempolicy.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static bool holds_all(const char *node, const cpu_set_t *cpus)
@@ -33,4 +35,17 @@ int iccl_numa_find(const char *folder, const cpu_set_t *cpus)
             found = (int)strtol(nodes.gl_pathv[i] + strlen(folder) + strlen("/node"), NULL, 10);
     globfree(&nodes);
     return found;
+}
+
+void iccl_numa_keep_local(void *memory, size_t bytes)
+{
+    enum { WORD = CHAR_BIT * sizeof(unsigned long), MOST_NODES = 1024 };
+    unsigned long nodes[MOST_NODES / WORD] = {0};
+    unsigned cpu, node;
+    int policy;
+    if (syscall(SYS_get_mempolicy, &policy, NULL, 0, NULL, 0) != 0 || policy != MPOL_DEFAULT ||
+        syscall(SYS_getcpu, &cpu, &node, NULL) != 0 || node >= MOST_NODES)
+        return;
+    nodes[node / WORD] = 1UL << node % WORD;
+    syscall(SYS_mbind, memory, bytes, MPOL_PREFERRED, nodes, MOST_NODES + 1, 0);
 }

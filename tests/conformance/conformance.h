@@ -18,6 +18,7 @@ struct options {
     int threads, processes;  /* both 0 under a launcher */
     int node_of[MOST_RANKS]; /* if node_count is not 0 */
     int node_count;
+    int cpus; /* that the ranks pretend to be bound to, or 0 */
     enum memory memory;
     bool quick, vendor_arithmetic, verbose;
     uint64_t seed;
@@ -231,6 +232,7 @@ input_function inexact_input;
 /* The cases. */
 void test_grid(struct rank *self, int collective);
 void test_roots(struct rank *self, int variant);
+void test_repeats(struct rank *self, int variant);
 void test_sizes(struct rank *self, int variant);
 void test_back_to_back(struct rank *self, int variant);
 void test_barrier(struct rank *self, int variant);

@@ -1,11 +1,13 @@
 /* The three ways to get ranks: a launcher's job, threads and processes. */
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +21,19 @@ static struct {
     pthread_barrier_t id_ready;
     infinicclUniqueId id;
 } * meeting;
+
+static _Thread_local int pretended_cpu = -1;
+
+/* The library's calls come here too. This stands in for a machine with more CPUs. */
+__attribute__((visibility("default"))) int sched_getaffinity(pid_t pid, size_t size,
+                                                             cpu_set_t *cpus)
+{
+    CPU_ZERO_S(size, cpus);
+    if (pretended_cpu < 0)
+        return syscall(SYS_sched_getaffinity, pid, size, cpus) < 0 ? -1 : 0;
+    CPU_SET_S(pretended_cpu, size, cpus);
+    return 0;
+}
 
 static void run_cases(struct rank *self)
 {
@@ -64,6 +79,7 @@ static void *run_own_rank(void *argument)
     int rank = *(int *)argument;
     struct rank self = {
         .rank = rank, .job_rank = rank, .size = options.threads + options.processes, .test = -1};
+    pretended_cpu = options.cpus ? rank % options.cpus : -1;
     if (rank == 0)
         MUST(&self, infinicclGetUniqueId(&meeting->id));
     pthread_barrier_wait(&meeting->id_ready);

@@ -20,12 +20,15 @@ tests_conformance_conformance_SOURCES = \
 	tests/conformance/values.c
 
 EXTRA_DIST += tests/conformance/compressed.sh tests/conformance/one-node.sh tests/conformance/many-nodes.sh
-EXTRA_DIST += tests/conformance/huge.sh tests/conformance/ucx.sh
+EXTRA_DIST += tests/conformance/domains.sh tests/conformance/huge.sh tests/conformance/ucx.sh
 TESTS += tests/conformance/one-node.sh
 if !SANITIZER
 TESTS += tests/conformance/huge.sh
 endif
 TESTS += tests/conformance/many-nodes.sh
+if HAVE_HWLOC
+TESTS += tests/conformance/domains.sh
+endif
 if HAVE_ZSTD
 TESTS += tests/conformance/compressed.sh
 endif

@@ -47,6 +47,7 @@ const struct test tests[] = {
     {"bounded", test_lossy, LOSSY_BOUNDED, true},
     {"quantised", test_lossy, LOSSY_QUANTISED, true},
     {"launched_codec", test_lossy, LOSSY_LAUNCHED, true},
+    {"repeats", test_repeats, 0, true},
     {"huge", test_huge, 0, true},
 };
 const int test_count = LENGTH(tests);
@@ -57,7 +58,7 @@ struct options options = {.seed = 1};
 static const char usage[] =
     "Usage: conformance [OPTION]... [CASE]...\n"
     "Checks libinfiniccl through its public API, by default as one rank of a launcher's job.\n"
-    "With no CASE it runs all but `huge`, which needs over 4 GiB for each rank,\n"
+    "With no CASE it runs all but `huge`, which needs over 4 GiB for each rank, `repeats`,\n"
     "`bounded` and `quantised`, which need ICCL_COMPRESS_WHEN, and `launched_codec`,\n"
     "which also needs ICCL_COMPRESS=abs:E.\n"
     "\n"
@@ -65,6 +66,7 @@ static const char usage[] =
     "  --processes N        run N ranks as processes\n"
     "  --nodes N,N,...      run processes that count as nodes with so many ranks, over loopback\n"
     "  --cyclic             deal the ranks to those nodes in turn, not in blocks\n"
+    "  --cpus N             pretend that rank r is bound to CPU r mod N of $HWLOC_SYNTHETIC\n"
     "  --memory KIND        host (default), device, or mixed: device on even ranks only\n"
     "  --vendor-arithmetic  leave out what a vendor's collective library is not bound to\n"
     "  --quick              fewer and smaller calls\n"
@@ -134,12 +136,19 @@ static void select_cases(char **names, int count)
 int main(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"threads", required_argument, NULL, 't'}, {"processes", required_argument, NULL, 'p'},
-        {"nodes", required_argument, NULL, 'n'},   {"cyclic", no_argument, NULL, 'c'},
-        {"memory", required_argument, NULL, 'm'},  {"vendor-arithmetic", no_argument, NULL, 'a'},
-        {"quick", no_argument, NULL, 'q'},         {"seed", required_argument, NULL, 's'},
-        {"verbose", no_argument, NULL, 'v'},       {"list", no_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"threads", required_argument, NULL, 't'},
+        {"processes", required_argument, NULL, 'p'},
+        {"nodes", required_argument, NULL, 'n'},
+        {"cyclic", no_argument, NULL, 'c'},
+        {"memory", required_argument, NULL, 'm'},
+        {"vendor-arithmetic", no_argument, NULL, 'a'},
+        {"quick", no_argument, NULL, 'q'},
+        {"seed", required_argument, NULL, 's'},
+        {"verbose", no_argument, NULL, 'v'},
+        {"list", no_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},
+        {"cpus", required_argument, NULL, 'b'},
+        {0},
     };
     char *nodes = NULL;
     bool cyclic = false;
@@ -156,6 +165,9 @@ int main(int argc, char **argv)
             break;
         case 'c':
             cyclic = true;
+            break;
+        case 'b':
+            options.cpus = parse_number(optarg, MOST_RANKS);
             break;
         case 'm':
             options.memory = parse_memory(optarg);

@@ -6,6 +6,7 @@ suite=tests/conformance/conformance
 $suite --quick
 $suite --threads 3 --quick --seed 2
 $suite --processes 2 --quick --seed 3 --memory device
+$suite --processes 2 --quick repeats
 [[ -z ${SANITIZED:-} ]] || exit 0
 
 $suite --processes 2

@@ -151,7 +151,7 @@ static struct sim *make_layout(int size, int shape)
         else
             node_of[rank] = shape == ONE_NODE ? 0 : shape == EVEN_NODES ? rank / per_node : rank;
     }
-    return sim_create(size, node_of);
+    return sim_create(size, node_of, NULL);
 }
 
 TEST(every_algorithm_at_1_to_65_ranks)
@@ -188,6 +188,50 @@ TEST(every_algorithm_at_1_to_65_ranks)
         assert_null(unused[i]);
 }
 
+/* Sockets, NUMA nodes and caches of drawn sizes. Some have ranks missing, and ranks are in any
+ * order. */
+static struct sim *make_nodes_with_domains(int *size)
+{
+    int node_of[SIM_RANKS_MAX] = {0};
+    struct iccl_locality localities[SIM_RANKS_MAX] = {0};
+    const size_t cores = below(6) ? 2 + below(3) : 17, caches = 1 + below(3), numas = 1 + below(2);
+    const size_t per_node = cores * caches * numas * (1 + below(2)), gaps = below(3);
+    const size_t all = per_node * (1 + below(3));
+    *size = 0;
+    for (size_t core = 0; core < all && *size < SIM_RANKS_MAX; core++) {
+        if (core % per_node && below(8) < gaps)
+            continue;
+        const size_t cache = core / cores, other = below(*size + 1);
+        localities[*size] = localities[other];
+        node_of[*size] = node_of[other];
+        localities[other] =
+            (struct iccl_locality){{1 + cache / caches / numas, 1 + cache / caches, 1 + cache}};
+        node_of[other] = (int)(core / per_node);
+        ++*size;
+    }
+    return sim_create(*size, node_of, localities);
+}
+
+TEST(every_algorithm_on_nodes_with_domains)
+{
+    /* Under this one, the blocks of a large node share messages. */
+    struct iccl_tuning combining = tiny;
+    combining.shallow = 16 * ICCL_KIB;
+    unsigned depths = 0;
+    for (int layout = 0; layout < (getenv("SANITIZED") ? 12 : 50); layout++) {
+        int size;
+        struct sim *sim = make_nodes_with_domains(&size);
+        for (int round = 0; round < 3; round++) {
+            for (enum iccl_kind kind = 0; iccl_kind_is_collective(kind); kind++) {
+                struct trial t = random_trial(size, kind, round == 1);
+                depths |= 1u << run(sim, &t, round == 2 ? &combining : &tiny).domain_depth;
+            }
+        }
+        sim_destroy(sim);
+    }
+    assert_int_equal(depths, (2u << ICCL_LOCALITY_DEPTH) - 1);
+}
+
 TEST(large_calls_send_no_more_between_nodes_than_they_must)
 {
     enum { NODES = 4, PER_NODE = 3, SIZE = NODES * PER_NODE, BYTES = SIZE * 256 * 128 };
@@ -200,7 +244,7 @@ TEST(large_calls_send_no_more_between_nodes_than_they_must)
     int node_of[SIZE];
     for (int rank = 0; rank < SIZE; rank++)
         node_of[rank] = rank % NODES;
-    struct sim *sim = sim_create(SIZE, node_of);
+    struct sim *sim = sim_create(SIZE, node_of, NULL);
     for (size_t i = 0; i < ICCL_LENGTH(bounds); i++) {
         struct trial t = {.call = {.kind = bounds[i].kind, .type = infinicclFloat32}, .size = SIZE};
         t.call.count = BYTES / sizeof(float) / (has_blocks(t.call.kind) ? SIZE : 1);
@@ -227,6 +271,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_algorithm_at_1_to_65_ranks),
+        cmocka_unit_test(every_algorithm_on_nodes_with_domains),
         cmocka_unit_test(large_calls_send_no_more_between_nodes_than_they_must),
         cmocka_unit_test(the_last_part_of_a_reduce_scatter_may_need_more_waves),
     };

@@ -115,18 +115,28 @@ static struct iccl_tuning tuning_number(size_t number)
     return tuning;
 }
 
-/* Node 0 has `extra` more ranks than the others. Every `stride`th tuning is tried. */
+/*
+ * Node 0 has `extra` more ranks than the others. Every `stride`th tuning is tried, and for half of
+ * them the ranks lie in sockets, NUMA nodes and caches of 12, 6 and 2 or 3 ranks.
+ */
 static void check_layout(int nodes, int per_node, int extra, size_t stride)
 {
     int size = nodes * per_node + extra, *node_of = calloc(size, sizeof *node_of);
-    for (int rank = extra; rank < size; rank++)
+    struct iccl_locality *localities = calloc(size, sizeof *localities);
+    for (int rank = extra; rank < size; rank++) {
+        const int local = (rank - extra) % per_node;
         node_of[rank] = (rank - extra) / per_node;
+        localities[rank] = (struct iccl_locality){
+            {1 + local / 12, 1 + local / 6, 1 + local / (2 + local / 6 % 2)}};
+    }
     if (getenv("SANITIZED"))
         stride *= 5;
     for (size_t number = (CORNERS - 1) % stride; number < CORNERS + 64; number += stride) {
         struct iccl_layout layout;
         int rank = number % 2 ? 0 : (int)below(size);
-        assert_int_equal(iccl_layout_init(&layout, rank, size, node_of), infinicclSuccess);
+        assert_int_equal(iccl_layout_init(&layout, rank, size, node_of,
+                                          below(2) && per_node > 2 ? localities : NULL),
+                         infinicclSuccess);
         struct iccl_plan plan = {.layout = &layout, .scratch = SCRATCH};
         assert_int_equal(iccl_plan_reserve(&plan, iccl_plan_bound(&layout)), infinicclSuccess);
         struct iccl_tuning tuning = tuning_number(number);
@@ -134,6 +144,7 @@ static void check_layout(int nodes, int per_node, int extra, size_t stride)
         iccl_plan_release(&plan);
         iccl_layout_release(&layout);
     }
+    free(localities);
     free(node_of);
 }
 
@@ -144,6 +155,7 @@ TEST(on_a_few_nodes)
     check_layout(2, 2, 0, 1);
     check_layout(3, 1, 40, 1);
     check_layout(17, 20, 0, 1);
+    check_layout(9, 24, 0, 3);
 }
 
 TEST(on_hundreds_of_nodes)

@@ -1,4 +1,5 @@
-MODEL_SOURCE_FILES = tests/simulator/model.c tests/simulator/model.h
+MODEL_SOURCE_FILES = tests/simulator/model.c tests/simulator/model.h \
+	tests/simulator/servers.c tests/simulator/servers.h
 
 check_PROGRAMS += tests/simulator/scale
 tests_simulator_scale_SOURCES = tests/simulator/scale.c $(MODEL_SOURCE_FILES)
@@ -19,4 +20,10 @@ tests_simulator_bounds_test_SOURCES = tests/simulator/bounds.c
 tests_simulator_bounds_test_LDADD = $(UNIT_LDADD)
 tests_simulator_choice_test_SOURCES = tests/simulator/choice.c $(MODEL_SOURCE_FILES)
 tests_simulator_choice_test_LDADD = $(UNIT_LDADD)
+if HAVE_HWLOC
+check_PROGRAMS += tests/simulator/crossings.test
+TESTS += tests/simulator/crossings.test
+tests_simulator_crossings_test_SOURCES = tests/simulator/crossings.c $(MODEL_SOURCE_FILES)
+tests_simulator_crossings_test_LDADD = $(UNIT_LDADD)
+endif
 endif

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/shm/ring.h"
+
 const struct model_machine model_cluster = {.memory = {0.2, 0.05, 1 / 10e3},
                                             .network = {1.2, 0.2, 1 / 25e3},
                                             .link = {0, 0.01, 1 / 25e3},
@@ -31,6 +33,11 @@ struct model {
     struct iccl_plan plan;
     struct traffic *links; /* by followed node */
     struct rank *ranks;
+    const struct iccl_locality *localities;
+    /* For the first node: by depth, and by the first rank of each domain. */
+    struct crossing {
+        size_t bytes, lines;
+    } (*crossings)[ICCL_LOCALITY_DEPTH];
 };
 
 struct wave {
@@ -46,6 +53,45 @@ static void count(struct traffic *traffic, int way, size_t bytes)
 {
     traffic->messages[way]++;
     traffic->bytes[way] += bytes;
+}
+
+static bool share_domain(const struct iccl_locality *localities, int a, int b, int depth)
+{
+    return memcmp(&localities[a], &localities[b], (depth + 1) * sizeof *localities->domains) == 0;
+}
+
+static int first_in_domain(const struct iccl_locality *localities, int rank, int depth)
+{
+    int first = 0;
+    while (!share_domain(localities, first, rank, depth))
+        first++;
+    return first;
+}
+
+/* As a ring lays a message out: in its cell, or in slots with a line for each one's header. */
+static size_t lines_of(size_t bytes)
+{
+    const size_t header = ICCL_CELL_BYTES - ICCL_INLINE_BYTES;
+    return bytes <= ICCL_INLINE_BYTES
+               ? iccl_divide_up(header + bytes, 64)
+               : iccl_divide_up(bytes, 64) + iccl_divide_up(bytes, ICCL_PIECE_BYTES);
+}
+
+/* For a message that a rank of the first node receives from another. */
+static void count_crossings(struct model *model, int rank, const struct iccl_port *port,
+                            size_t bytes)
+{
+    if (port->lane >= ICCL_LANE_NODE_BCAST &&
+        rank != first_in_domain(model->localities, rank, ICCL_LOCALITY_DEPTH - 1))
+        return;
+    for (int depth = 0; depth < ICCL_LOCALITY_DEPTH; depth++) {
+        struct crossing *crossing =
+            &model->crossings[first_in_domain(model->localities, rank, depth)][depth];
+        if (!share_domain(model->localities, rank, port->peer, depth)) {
+            crossing->bytes += bytes;
+            crossing->lines += lines_of(bytes);
+        }
+    }
 }
 
 /* Plans a rank's next wave, and returns the time that its CPU spends on it. */
@@ -74,6 +120,8 @@ static double work(struct model *model, const struct model_machine *machine, str
             rank->connected[port->peer] = remote;
             if (remote)
                 count(link, way, bytes);
+            else if (model->localities && !rank->layout.node && way == IN)
+                count_crossings(model, rank->layout.rank, port, bytes);
         }
     }
     return time;
@@ -123,6 +171,7 @@ struct model_cost model_run(struct model *model, const struct model_machine *mac
     call.count = bytes / sizeof(float) / (kind >= ICCL_REDUCE_SCATTER ? model->size : 1);
     model->plan.call = &call;
     memset(model->links, 0, model->followed * sizeof *model->links);
+    memset(model->crossings, 0, model->per_node * sizeof *model->crossings);
     struct rank *end = model->ranks + (size_t)model->followed * model->per_node;
     for (struct rank *rank = model->ranks; rank < end; rank++) {
         model->plan.layout = &rank->layout;
@@ -140,6 +189,14 @@ struct model_cost model_run(struct model *model, const struct model_machine *mac
 
     for (int node = 0; node < model->followed; node++)
         cost.node_bytes = larger(cost.node_bytes, model->links[node].bytes);
+    for (int rank = 0; rank < model->per_node; rank++) {
+        for (int depth = 0; depth < ICCL_LOCALITY_DEPTH; depth++) {
+            cost.bytes_in[depth] =
+                iccl_max(cost.bytes_in[depth], model->crossings[rank][depth].bytes);
+            cost.lines_in[depth] =
+                iccl_max(cost.lines_in[depth], model->crossings[rank][depth].lines);
+        }
+    }
     for (const struct rank *rank = model->ranks; rank < end; rank++) {
         size_t connections = 0;
         for (int peer = 0; peer < model->size; peer++)
@@ -183,6 +240,14 @@ double model_least_bytes(enum iccl_kind kind, size_t bytes, int parts, int ranks
     }
 }
 
+int model_count_domains(const struct iccl_locality *localities, int ranks, int depth)
+{
+    int count = 0;
+    for (int rank = 0; rank < ranks; rank++)
+        count += first_in_domain(localities, rank, depth) == rank;
+    return count;
+}
+
 static void *checked(void *memory)
 {
     if (!memory)
@@ -190,13 +255,19 @@ static void *checked(void *memory)
     return memory;
 }
 
-struct model *model_create(int nodes, int per_node)
+struct model *model_create(int nodes, int per_node, const struct iccl_locality *localities)
 {
     struct model *model = checked(calloc(1, sizeof *model));
-    *model = (struct model){.size = nodes * per_node, .nodes = nodes, .per_node = per_node};
+    *model = (struct model){
+        .size = nodes * per_node, .nodes = nodes, .per_node = per_node, .localities = localities};
+    model->crossings = checked(calloc(per_node, sizeof *model->crossings));
     int *node_of = checked(calloc(model->size, sizeof *node_of));
-    for (int rank = 0; rank < model->size; rank++)
+    struct iccl_locality *all = localities ? checked(calloc(model->size, sizeof *all)) : NULL;
+    for (int rank = 0; rank < model->size; rank++) {
         node_of[rank] = rank / per_node;
+        if (all)
+            all[rank] = localities[rank % per_node];
+    }
     model->links = checked(calloc(nodes, sizeof *model->links));
     model->ranks = checked(calloc(model->size, sizeof *model->ranks));
     for (int node = 0; node < nodes; node++) {
@@ -205,13 +276,14 @@ struct model *model_create(int nodes, int per_node)
         for (int i = 0; i < per_node; i++) {
             struct rank *rank = &model->ranks[model->followed * per_node + i];
             rank->connected = checked(malloc(model->size));
-            if (iccl_layout_init(&rank->layout, node * per_node + i, model->size, node_of))
+            if (iccl_layout_init(&rank->layout, node * per_node + i, model->size, node_of, all))
                 abort();
         }
         model->followed++;
     }
     if (iccl_plan_reserve(&model->plan, iccl_plan_bound(&model->ranks->layout)))
         abort();
+    free(all);
     free(node_of);
     return model;
 }
@@ -225,5 +297,6 @@ void model_destroy(struct model *model)
     iccl_plan_release(&model->plan);
     free(model->ranks);
     free(model->links);
+    free(model->crossings);
     free(model);
 }

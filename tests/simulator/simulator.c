@@ -75,14 +75,20 @@ static void check_hazards(struct sim *sim, const struct iccl_plan *plan,
     }
 }
 
+/* Those that a broadcast on this lane reaches, with its sender. */
+static struct iccl_places audience(const struct iccl_layout *layout, enum iccl_lane lane)
+{
+    return layout->domains.own[lane == ICCL_LANE_NODE_BCAST ? 0 : layout->domains.depth];
+}
+
 static void post_send(struct sim *sim, struct rank *rank, int index)
 {
     const struct iccl_layout *layout = &rank->layout;
     struct iccl_step *step = &rank->plan.steps[index];
     struct iccl_port *port = step->ports;
     port->turn = rank->sent[port->lane][port->peer]++;
-    step->posted =
-        port->lane == ICCL_LANE_NODE_BCAST ? layout->local_count - 1 : 1; /* readers left */
+    step->posted = port->lane >= ICCL_LANE_NODE_BCAST ? audience(layout, port->lane).count - 1
+                                                      : 1; /* readers left */
     rank->copies[index] = memcpy(malloc(step->count + 1), step->from, step->count);
     if (layout->node_of[port->peer] != layout->node)
         sim->outcome.bytes_leaving[layout->node] += step->count;
@@ -121,9 +127,12 @@ static void begin_wave(struct sim *sim, struct rank *rank)
 static int find_send(struct sim *sim, const struct rank *rank, const struct iccl_port *port)
 {
     const struct rank *peer = &sim->ranks[port->peer];
-    int target = port->lane == ICCL_LANE_NODE_BCAST ? port->peer : rank->layout.rank;
-    require(sim, port->lane != ICCL_LANE_NODE_BCAST || peer->layout.node == rank->layout.node,
-            "a node broadcast leaves its node");
+    int target = port->lane >= ICCL_LANE_NODE_BCAST ? port->peer : rank->layout.rank;
+    require(
+        sim,
+        port->lane < ICCL_LANE_NODE_BCAST ||
+            iccl_places_hold(audience(&rank->layout, port->lane), rank->layout.place[port->peer]),
+        "a broadcast leaves its node or domain");
     if (rank->received[port->lane][port->peer] != port->turn ||
         peer->sent[port->lane][target] <= port->turn)
         return -1;
@@ -216,6 +225,7 @@ struct sim_outcome sim_run(struct sim *sim, const struct iccl_call *calls,
         require(sim, rank->schedule.algorithm == sim->ranks[0].schedule.algorithm,
                 "ranks choose different algorithms");
     }
+    sim->outcome.domain_depth = sim->ranks[0].layout.domains.depth;
     sim->outcome.algorithm = sim->ranks[0].schedule.algorithm;
     for (bool moved = true; moved && !sim->outcome.fault;) {
         moved = false;
@@ -237,13 +247,13 @@ struct sim_outcome sim_run(struct sim *sim, const struct iccl_call *calls,
     return sim->outcome;
 }
 
-struct sim *sim_create(int size, const int *node_of)
+struct sim *sim_create(int size, const int *node_of, const struct iccl_locality *localities)
 {
     struct sim *sim = calloc(1, sizeof *sim + size * sizeof(struct rank));
     sim->size = size;
     for (int i = 0; i < size; i++) {
         struct rank *rank = &sim->ranks[i];
-        if (iccl_layout_init(&rank->layout, i, size, node_of) != infinicclSuccess ||
+        if (iccl_layout_init(&rank->layout, i, size, node_of, localities) != infinicclSuccess ||
             iccl_plan_reserve(&rank->plan, iccl_plan_bound(&rank->layout)) != infinicclSuccess)
             abort();
         rank->plan.layout = &rank->layout;

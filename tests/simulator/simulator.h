@@ -20,10 +20,11 @@ struct sim_mode {
 struct sim_outcome {
     const char *fault; /* NULL if the algorithm kept every rule of plan.h and algorithms.h */
     iccl_algorithm *algorithm;
+    int domain_depth;
     size_t bytes_leaving[SIM_RANKS_MAX]; /* each node */
 };
 
-struct sim *sim_create(int size, const int *node_of);
+struct sim *sim_create(int size, const int *node_of, const struct iccl_locality *localities);
 void sim_destroy(struct sim *sim);
 
 /* `calls` has one for each rank. */

@@ -42,11 +42,13 @@ endif
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/arena.test tests/unit/ring.test tests/unit/slow_link.test \
-	tests/unit/tcp.test tests/unit/tuning.test
+	tests/unit/tcp.test tests/unit/tuning.test tests/unit/copy_tuner.test
 TESTS += tests/unit/arena.test tests/unit/ring.test tests/unit/slow_link.test \
-	tests/unit/tcp.test tests/unit/tuning.test
+	tests/unit/tcp.test tests/unit/tuning.test tests/unit/copy_tuner.test
 tests_unit_arena_test_SOURCES = tests/unit/arena.c
 tests_unit_arena_test_LDADD = $(UNIT_LDADD)
+tests_unit_copy_tuner_test_SOURCES = tests/unit/copy_tuner.c
+tests_unit_copy_tuner_test_LDADD = $(UNIT_LDADD)
 tests_unit_ring_test_SOURCES = tests/unit/ring.c
 tests_unit_ring_test_LDADD = $(UNIT_LDADD)
 tests_unit_slow_link_test_SOURCES = tests/unit/slow_link.c

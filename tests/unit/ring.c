@@ -3,9 +3,13 @@
  * which hides them from ThreadSanitizer. Here it sees both ends, and holds every byte to C11's
  * order of acquire and release, which is all that a CPU with a weak memory model promises.
  */
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "backends/native/shm/shm.h"
 #include "tests/unit/unit.h"
@@ -159,10 +163,9 @@ TEST(a_ring_that_nobody_reads_keeps_its_slots_and_holds_up_no_other)
 TEST(cma_bytes_are_not_trusted_once_the_alarm_is_claimed)
 {
     static char data[ICCL_CMA_FROM];
-    static const bool uses_cma = true;
     struct rig rig;
     set_up(&rig, ICCL_LANE_PAIR, 1);
-    rig.writer.uses_cma = &uses_cma;
+    rig.writer.prefers_cma = true;
     struct iccl_link *out = &rig.writer.ring.link, *in = &rig.ends->reader.ring.link;
     for (int claimed = 0; claimed < 2; claimed++) {
         struct iccl_step step = {.from = data, .count = sizeof data, .may_cma = true};
@@ -174,12 +177,50 @@ TEST(cma_bytes_are_not_trusted_once_the_alarm_is_claimed)
     tear_down(&rig);
 }
 
+/* Sends one message, takes each fragment at once, and returns how far into its slots it has
+ * reached. */
+static size_t pass_through(struct rig *rig, const char *data, size_t bytes)
+{
+    struct iccl_link *out = &rig->writer.ring.link, *in = &rig->ends->reader.ring.link;
+    struct iccl_step step = {.from = data, .count = bytes};
+    for (size_t at = 0; at < bytes; at += in->head.bytes) {
+        assert_true(out->ops->send(out, &step, &(struct iccl_signature){0}));
+        assert_true(in->ops->peek(in));
+        assert_memory_equal(in->head.data, data + at, in->head.bytes);
+        assert_int_equal(in->ops->release(in), infinicclSuccess);
+    }
+    return rig->shm->slots.classes[ICCL_SLOT_CLASSES - 1].populated;
+}
+
+TEST(a_reader_that_keeps_up_needs_one_round_of_slots_on_the_writers_numa_node)
+{
+    static char data[3 * ICCL_MIB + 5];
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = byte_of(i >> 14, i);
+    struct rig rig;
+    set_up(&rig, ICCL_LANE_PAIR, 1);
+    const size_t used = pass_through(&rig, data, sizeof data);
+    const struct iccl_slot_class *slots = &rig.shm->slots.classes[ICCL_SLOT_CLASSES - 1];
+    assert_int_equal(used, slots->round);
+
+    /* The policy belongs to the memory, so it also holds for a reader's mapping. */
+    int own, policy;
+    void *view = mmap(NULL, 1, PROT_READ, MAP_SHARED, rig.shm->segment.file, ICCL_EXTENT_BYTES);
+    if (syscall(SYS_get_mempolicy, &own, NULL, 0, NULL, 0) == 0 && own == MPOL_DEFAULT) {
+        assert_int_equal(syscall(SYS_get_mempolicy, &policy, NULL, 0, view, MPOL_F_ADDR), 0);
+        assert_int_equal(policy, MPOL_PREFERRED);
+    }
+    munmap(view, 1);
+    tear_down(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_reader_gets_every_byte_in_order),
         cmocka_unit_test(small_sends_never_wait_for_their_reader),
         cmocka_unit_test(a_ring_that_nobody_reads_keeps_its_slots_and_holds_up_no_other),
+        cmocka_unit_test(a_reader_that_keeps_up_needs_one_round_of_slots_on_the_writers_numa_node),
         cmocka_unit_test(cma_bytes_are_not_trusted_once_the_alarm_is_claimed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

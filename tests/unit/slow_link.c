@@ -19,7 +19,8 @@ struct sender {
 static bool begin_wave(struct sender *sender, uint64_t time, int peer, size_t bytes)
 {
     struct iccl_layout layout;
-    assert_int_equal(iccl_layout_init(&layout, 0, 3, (const int[]){0, 0, 1}), infinicclSuccess);
+    assert_int_equal(iccl_layout_init(&layout, 0, 3, (const int[]){0, 0, 1}, NULL),
+                     infinicclSuccess);
     struct iccl_port port = {.peer = peer};
     struct iccl_step step = {.action = ICCL_STEP_SEND, .ports = &port, .count = bytes};
     struct iccl_call call = {.type = infinicclUInt8,

@@ -1,10 +1,11 @@
 /*
- * Small blocks in a large job. A message for each block would cost far more than its bytes, and a
+ * Small blocks among many ranks. A message for each block would cost far more than its bytes, and a
  * connection to every rank. So blocks share messages and travel through other ranks, and a rank
  * meets a few peers in each of a logarithmic number of rounds: Bruck's algorithms, and a k-nomial
  * tree. Blocks lie in scratch memory, rotated so that a rank's own is the first.
  */
 #include "backends/native/algorithms/algorithms.h"
+#include "backends/native/algorithms/radix.h"
 #include "common/util/types.h"
 
 #define RADIX 8
@@ -12,16 +13,6 @@
 static size_t block_bytes(const struct iccl_plan *plan)
 {
     return plan->call->count * iccl_type_size(plan->call->type);
-}
-
-static size_t power(size_t radix, size_t exponent)
-{
-    return exponent ? radix * power(radix, exponent - 1) : 1;
-}
-
-static size_t rounds_among(size_t members, size_t radix)
-{
-    return members > 1 ? 1 + rounds_among(iccl_divide_up(members, radix), radix) : 0;
 }
 
 /* Extends the latest copy where it can. */
@@ -57,196 +48,205 @@ static void swap_gathered(struct iccl_plan *plan, size_t held)
     }
 }
 
+/* At one level of the shallow tree, a leader collects the blocks of those that its members lead. */
+static void collect(struct iccl_plan *plan, size_t depth)
+{
+    const struct iccl_layout *layout = plan->layout;
+    const struct iccl_level *level = &layout->shallow.levels[depth];
+    const size_t bytes = block_bytes(plan);
+    for (int i = 1; i < level->count; i++) {
+        const int first = layout->place[level->members[i]];
+        const int end = i + 1 < level->count ? layout->place[level->members[i + 1]] : level->end;
+        if (!level->index)
+            iccl_plan_recv(plan, level->members[i], ICCL_LANE_PAIR,
+                           plan->scratch + (first - layout->place[layout->rank]) * bytes,
+                           (end - first) * bytes);
+        else if (i == level->index)
+            iccl_plan_send(plan, level->members[0], ICCL_LANE_PAIR,
+                           depth ? plan->scratch : plan->call->send, (end - first) * bytes);
+    }
+}
+
 /* Each node's first rank collects its node's blocks, then all others, and broadcasts the result. */
 bool iccl_all_gather_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan,
                            size_t wave)
 {
-    (void)schedule;
     const struct iccl_layout *layout = plan->layout;
     const struct iccl_call *call = plan->call;
-    const size_t bytes = block_bytes(plan), rounds = rounds_among(layout->nodes, RADIX);
+    const size_t bytes = block_bytes(plan), whole = layout->size * bytes;
+    const size_t levels = layout->shallow.on_node, collected = iccl_max(levels, 1);
+    const size_t swapped = collected + iccl_rounds_among(layout->nodes, RADIX);
     const int leader = iccl_layout_rank(layout, layout->node, 0);
-    if (layout->local) {
-        if (!wave)
-            iccl_plan_send(plan, leader, ICCL_LANE_PAIR, call->send, bytes);
-        if (wave == rounds + 2)
-            iccl_plan_recv(plan, leader, ICCL_LANE_NODE_BCAST, call->recv, layout->size * bytes);
-    } else if (!wave) {
+    /* To write much for each domain would take the leader longer than all take to read it once. */
+    if (wave > swapped)
+        return iccl_plan_relay(
+            plan,
+            &(struct iccl_relay){leader, call->recv, whole, whole,
+                                 whole <= schedule->tuning->shallow ? ICCL_PARTS_MAX : 0},
+            wave - swapped - 1);
+    if (!wave && (!levels || !layout->shallow.levels[0].index))
         iccl_plan_copy(plan, call->send, plan->scratch, bytes);
-        for (int i = 1; i < layout->local_count; i++)
-            iccl_plan_recv(plan, iccl_layout_rank(layout, layout->node, i), ICCL_LANE_PAIR,
-                           plan->scratch + i * bytes, bytes);
-    } else if (wave <= rounds) {
-        swap_gathered(plan, power(RADIX, wave - 1));
-    } else if (wave == rounds + 1) {
-        for (int i = 0; i < layout->size; i++)
-            copy_on(plan, plan->scratch + i * bytes,
-                    call->recv + layout->order[(layout->place[leader] + i) % layout->size] * bytes,
-                    bytes);
-    } else if (layout->local_count > 1) {
-        iccl_plan_node_bcast(plan, call->recv, layout->size * bytes);
-    }
-    return wave < rounds + 2;
+    if (wave < iccl_min(levels, layout->shallow.reached))
+        collect(plan, wave);
+    if (!layout->local && wave >= collected && wave < swapped)
+        swap_gathered(plan, iccl_power(RADIX, wave - collected));
+    for (int i = 0; !layout->local && wave == swapped && i < layout->size; i++)
+        copy_on(plan, plan->scratch + i * bytes,
+                call->recv + layout->order[(layout->place[leader] + i) % layout->size] * bytes,
+                bytes);
+    return true;
 }
 
-/* Moves `count` blocks, from scratch block `at` on, from or to a rank. */
-static void pass(struct iccl_plan *plan, bool inwards, int peer, size_t at, size_t count)
+/* Moves `count` blocks, from scratch block `at` on, from or to the rank at a place, around the end.
+ */
+static void pass(struct iccl_plan *plan, bool inwards, size_t place, size_t at, size_t count)
 {
     const size_t bytes = block_bytes(plan);
+    const int peer = plan->layout->order[place % plan->layout->size];
     if (inwards)
         iccl_plan_recv(plan, peer, ICCL_LANE_PAIR, plan->scratch + at * bytes, count * bytes);
     else
         iccl_plan_send(plan, peer, ICCL_LANE_PAIR, plan->scratch + at * bytes, count * bytes);
 }
 
-/* Gather up a tree of ranks, or Scatter, which is the same backwards. */
+/* Gather up a tree of ranks, which joins neighbours first, or Scatter, which is the same backwards.
+ */
 bool iccl_rooted_knomial(const struct iccl_schedule *schedule, struct iccl_plan *plan, size_t wave)
 {
     (void)schedule;
     const struct iccl_call *call = plan->call;
-    const size_t ranks = plan->layout->size, self = plan->layout->rank, root = call->root;
-    const size_t bytes = block_bytes(plan), rounds = rounds_among(ranks, RADIX);
-    const size_t place = (self + ranks - root) % ranks;
+    const struct iccl_layout *layout = plan->layout;
+    const size_t ranks = layout->size, self = layout->place[layout->rank];
+    const size_t bytes = block_bytes(plan), rounds = iccl_rounds_among(ranks, RADIX);
+    const size_t behind = (self + ranks - layout->place[call->root]) % ranks;
     const bool gathers = call->kind == ICCL_GATHER;
     const size_t stage = gathers ? wave : rounds + 1 - wave;
     if (!stage) {
         iccl_plan_copy(plan, gathers ? call->send : plan->scratch,
                        gathers ? plan->scratch : call->recv, bytes);
     } else if (stage <= rounds) {
-        size_t held = power(RADIX, stage - 1), back = place % (RADIX * held);
+        size_t held = iccl_power(RADIX, stage - 1), back = behind % (RADIX * held);
         if (back && back % held == 0)
-            pass(plan, !gathers, (int)((self + ranks - back) % ranks), 0,
-                 iccl_min(held, ranks - place));
-        for (size_t at = held; !back && at < iccl_min(RADIX * held, ranks - place); at += held)
-            pass(plan, gathers, (int)((self + at) % ranks), at, iccl_min(held, ranks - place - at));
-    } else if (!place) {
-        size_t head = root * bytes, tail = (ranks - root) * bytes;
-        iccl_plan_copy(plan, gathers ? plan->scratch : call->send + head,
-                       gathers ? call->recv + head : plan->scratch, tail);
-        iccl_plan_copy(plan, gathers ? plan->scratch + tail : call->send,
-                       gathers ? call->recv : plan->scratch + tail, head);
+            pass(plan, !gathers, self + ranks - back, 0, iccl_min(held, ranks - behind));
+        for (size_t at = held; !back && at < iccl_min(RADIX * held, ranks - behind); at += held)
+            pass(plan, gathers, self + at, at, iccl_min(held, ranks - behind - at));
+    } else {
+        for (size_t i = 0; !behind && i < ranks; i++) {
+            const size_t ours = i * bytes, users = layout->order[(self + i) % ranks] * bytes;
+            copy_on(plan, gathers ? plan->scratch + ours : call->send + users,
+                    gathers ? call->recv + users : plan->scratch + ours, bytes);
+        }
     }
     return wave <= rounds;
 }
 
 /*
  * For AllToAll the ranks form a grid: a row for each node if nodes are alike, else a row for each
- * rank. A block moves along its row in one round, and then across rows digit by digit.
+ * rank. A block moves along its row digit by digit, and then likewise across rows.
  */
-struct grid {
-    size_t width, height, row, column;
-    size_t radix, rounds; /* across rows */
-    size_t bytes;
-    char *blocks, *outgoing, *incoming;
+struct axis {
+    size_t length, position; /* this rank's */
+    size_t stride;           /* from one position to the next, in places */
+    size_t radix;
+    size_t bytes; /* of the blocks that go equally far along it */
+    char *blocks; /* by how far that is; afterwards, by how far they have come */
+    char *outgoing, *incoming;
 };
 
 /* More rounds need fewer messages, but each round carries nearly every block. */
-static void choose_radix(struct grid *grid, size_t message)
+static size_t cheapest_radix(size_t nodes, size_t whole, size_t message)
 {
-    size_t least = SIZE_MAX, whole = grid->width * grid->height * grid->bytes;
-    for (size_t rounds = rounds_among(grid->height, 2), radix = 2; rounds; rounds--) {
-        while (power(radix, rounds) < grid->height)
-            radix++;
-        size_t cost = rounds * ((radix - 1 + ICCL_ROUND_MESSAGES) * message + whole);
+    size_t least = SIZE_MAX, best = 2;
+    for (size_t rounds = iccl_rounds_among(nodes, 2); rounds; rounds--) {
+        const size_t radix = iccl_least_radix(nodes, rounds);
+        const size_t cost = rounds * ((radix - 1 + ICCL_ROUND_MESSAGES) * message + whole);
         if (cost < least) {
             least = cost;
-            grid->radix = radix;
+            best = radix;
         }
     }
-    grid->rounds = rounds_among(grid->height, grid->radix);
+    return best;
 }
 
-static struct grid make_grid(const struct iccl_plan *plan, size_t message)
+/* The place so many positions further on, around the end. */
+static size_t shifted(const struct axis *axis, size_t place, size_t by)
 {
-    const struct iccl_layout *layout = plan->layout;
-    size_t width = layout->fewest == layout->most ? layout->most : 1;
-    size_t place = layout->place[layout->rank], whole = layout->size * block_bytes(plan);
-    struct grid grid = {.width = width,
-                        .height = layout->size / width,
-                        .row = place / width,
-                        .column = place % width,
-                        .bytes = block_bytes(plan),
-                        .blocks = plan->scratch,
-                        .outgoing = plan->scratch + whole,
-                        .incoming = plan->scratch + 2 * whole,
-                        .radix = 2};
-    choose_radix(&grid, message);
-    return grid;
+    /* NOLINTNEXTLINE(*DivideZero): an axis has a rank */
+    return place + ((axis->position + by) % axis->length - axis->position) * axis->stride;
 }
 
-/* The rank so many rows and columns further on, around the ends. */
-static int rank_at(const struct iccl_plan *plan, const struct grid *grid, size_t down, size_t right)
+/* What has digit d at a place of its distance goes d x that far. A round packs, swaps and unpacks.
+ */
+static void move_along(struct iccl_plan *plan, const struct axis *axis, size_t wave)
 {
-    /* NOLINTNEXTLINE(*DivideZero): a grid has a rank */
-    return plan->layout->order[(grid->row + down) % grid->height * grid->width +
-                               (grid->column + right) % grid->width];
-}
-
-/* Afterwards row i of `blocks` has what this row's ranks send to the rank i rows below this one. */
-static void along_row(struct iccl_plan *plan, const struct grid *grid, size_t stage)
-{
-    const size_t bytes = grid->bytes, column = grid->height * bytes;
-    for (size_t right = 0; right < grid->width; right++) {
-        char *outgoing = grid->outgoing + right * column;
-        char *incoming = right ? grid->incoming + right * column : outgoing;
-        if (stage == 1 && right) {
-            iccl_plan_send(plan, rank_at(plan, grid, 0, right), ICCL_LANE_PAIR, outgoing, column);
-            iccl_plan_recv(plan, rank_at(plan, grid, 0, grid->width - right), ICCL_LANE_PAIR,
-                           incoming, column);
-        }
-        for (size_t down = 0; stage != 1 && down < grid->height; down++) {
-            if (!stage)
-                copy_on(plan, plan->call->send + rank_at(plan, grid, down, right) * bytes,
-                        outgoing + down * bytes, bytes);
-            else
-                copy_on(plan, incoming + down * bytes,
-                        grid->blocks + (down * grid->width + right) * bytes, bytes);
-        }
-    }
-}
-
-/* The rows whose number has digit d at this place go d x `stride` rows down: pack, swap, unpack. */
-static void across_rows(struct iccl_plan *plan, const struct grid *grid, size_t stride,
-                        size_t stage)
-{
-    const size_t row = grid->width * grid->bytes;
+    const int *order = plan->layout->order;
+    const size_t self = plan->layout->place[plan->layout->rank];
+    const size_t unit = iccl_power(axis->radix, wave / 3), stage = wave % 3;
     size_t end = 0;
-    for (size_t down = stride; down < iccl_min(grid->radix * stride, grid->height);
-         down += stride) {
+    for (size_t by = unit; by < iccl_min(axis->radix * unit, axis->length); by += unit) {
         size_t start = end;
-        for (size_t first = down; first < grid->height; first += grid->radix * stride) {
-            size_t bytes = iccl_min(stride, grid->height - first) * row;
+        for (size_t first = by; first < axis->length; first += axis->radix * unit) {
+            size_t bytes = iccl_min(unit, axis->length - first) * axis->bytes;
             if (!stage)
-                copy_on(plan, grid->blocks + first * row, grid->outgoing + end, bytes);
+                copy_on(plan, axis->blocks + first * axis->bytes, axis->outgoing + end, bytes);
             if (stage == 2)
-                copy_on(plan, grid->incoming + end, grid->blocks + first * row, bytes);
+                copy_on(plan, axis->incoming + end, axis->blocks + first * axis->bytes, bytes);
             end += bytes;
         }
         if (stage != 1)
             continue;
-        iccl_plan_send(plan, rank_at(plan, grid, down, 0), ICCL_LANE_PAIR, grid->outgoing + start,
+        iccl_plan_send(plan, order[shifted(axis, self, by)], ICCL_LANE_PAIR, axis->outgoing + start,
                        end - start);
-        iccl_plan_recv(plan, rank_at(plan, grid, grid->height - down, 0), ICCL_LANE_PAIR,
-                       grid->incoming + start, end - start);
+        iccl_plan_recv(plan, order[shifted(axis, self, axis->length - by)], ICCL_LANE_PAIR,
+                       axis->incoming + start, end - start);
     }
 }
 
 bool iccl_all_to_all_bruck(const struct iccl_schedule *schedule, struct iccl_plan *plan,
                            size_t wave)
 {
-    const struct grid grid = make_grid(plan, schedule->tuning->message);
-    const size_t round = wave / 3;
-    if (!round) {
-        along_row(plan, &grid, wave);
-    } else if (round <= grid.rounds) {
-        across_rows(plan, &grid, power(grid.radix, round - 1), wave % 3);
-    } else {
-        for (size_t i = 0; i < grid.height * grid.width; i++) {
-            int source =
-                rank_at(plan, &grid, grid.height - i / grid.width, grid.width - i % grid.width);
-            copy_on(plan, grid.blocks + i * grid.bytes, plan->call->recv + source * grid.bytes,
-                    grid.bytes);
+    const struct iccl_layout *layout = plan->layout;
+    const size_t bytes = block_bytes(plan), whole = layout->size * bytes;
+    const size_t width = layout->fewest == layout->most ? layout->most : 1;
+    const size_t height = layout->size / width, self = layout->place[layout->rank];
+    char *first = plan->scratch, *second = first + whole, *third = second + whole;
+    const bool is_short = width <= ICCL_LARGE_NODE || bytes > iccl_node_block(schedule->tuning);
+    struct axis row = {width,
+                       self % width,
+                       1,
+                       iccl_least_radix(width, is_short ? 1 : iccl_rounds_among(width, RADIX)),
+                       .bytes = height * bytes,
+                       first,
+                       second,
+                       third};
+    struct axis column = {height,
+                          self / width,
+                          width,
+                          cheapest_radix(height, whole, schedule->tuning->message),
+                          .bytes = width * bytes,
+                          second,
+                          first,
+                          third};
+    const size_t turn = 1 + 3 * iccl_rounds_among(width, row.radix);
+    const size_t last = turn + 1 + 3 * iccl_rounds_among(height, column.radix);
+    if (wave && wave != turn && wave != last) {
+        move_along(plan, wave < turn ? &row : &column, wave < turn ? wave - 1 : wave - turn - 1);
+        return true;
+    }
+    for (size_t i = 0; i < (size_t)layout->size; i++) {
+        if (!wave) {
+            const size_t place = shifted(&column, shifted(&row, self, i / height), i % height);
+            copy_on(plan, plan->call->send + layout->order[place] * bytes, first + i * bytes,
+                    bytes);
+        } else if (wave == turn) {
+            copy_on(plan, first + (i % width * height + i / width) * bytes, second + i * bytes,
+                    bytes);
+        } else {
+            const size_t place =
+                shifted(&column, shifted(&row, self, width - i % width), height - i / width);
+            copy_on(plan, second + i * bytes, plan->call->recv + layout->order[place] * bytes,
+                    bytes);
         }
     }
-    return round <= grid.rounds;
+    return wave < last;
 }

@@ -14,22 +14,23 @@ static iccl_algorithm *choose_combining(const struct iccl_tuning *tuning,
     const struct iccl_layout *layout = plan->layout;
     if (plan->parcels || iccl_call_varies(plan->call))
         return NULL;
+    const bool has_many_peers = layout->size - layout->fewest > FEW_PEERS;
+    const size_t on_node = layout->most > ICCL_LARGE_NODE ? iccl_node_block(tuning) : 0;
+    const size_t fitting = iccl_bruck_bytes(tuning) / layout->size;
     /* Forwarding repeats the bytes of an AllToAll or a ReduceScatter, so those gain for less long.
      */
-    bool small = bytes <= iccl_min(tuning->message / 4, iccl_bruck_bytes(tuning) / layout->size);
-    bool tiny = small && bytes <= tuning->message / 8;
-    /* The direct AllGather and ReduceScatter send one message to each node, not to each rank. */
-    bool many_nodes = layout->nodes > FEW_PEERS;
+    const bool small = bytes <= iccl_min(has_many_peers ? tuning->message / 4 : on_node, fitting);
+    const bool tiny = small && bytes <= (has_many_peers ? tuning->message / 8 : on_node / 2);
     /* An owner holds a piece from each of them, so among very many all pieces are small. */
     bool splintered =
+        layout->nodes > FEW_PEERS &&
         tuning->wave / iccl_divide_up(layout->size, layout->fewest) < tuning->message / 2;
     switch (plan->call->kind) {
     case ICCL_ALL_GATHER:
-        return small && many_nodes ? iccl_all_gather_bruck : NULL;
+        return small ? iccl_all_gather_bruck : NULL;
     case ICCL_REDUCE_SCATTER:
-        return (tiny || splintered) && many_nodes && !plan->deterministic
-                   ? iccl_reduce_scatter_by_all_reduce
-                   : NULL;
+        return (tiny || splintered) && !plan->deterministic ? iccl_reduce_scatter_by_all_reduce
+                                                            : NULL;
     case ICCL_ALL_TO_ALL:
         return tiny ? iccl_all_to_all_bruck : NULL;
     case ICCL_GATHER:
@@ -48,11 +49,12 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     bool one_node = layout->nodes == 1, small_node = one_node && layout->size <= ICCL_LARGE_NODE;
     if (!bytes && !iccl_call_varies(call))
         return small_node ? iccl_reduce_everywhere : iccl_barrier_tree;
-    iccl_algorithm *combining =
-        layout->size - layout->fewest > FEW_PEERS ? choose_combining(tuning, plan, bytes) : NULL;
+    iccl_algorithm *combining = small_node ? NULL : choose_combining(tuning, plan, bytes);
     if (combining)
         return combining;
-    bool flat = one_node || layout->nodes == layout->size || plan->deterministic;
+    /* A few ranks exchange little sooner in one round, however far apart they are. */
+    const bool by_domain = layout->domains.depth && (!small_node || bytes > tuning->shallow);
+    bool flat = (one_node && !by_domain) || layout->nodes == layout->size || plan->deterministic;
     /* Between two ranks, one exchange moves the same bytes as two of half the size. Over a network,
      * a long AllReduce still gains from a pipeline in which each reduces only half. */
     bool halves = !one_node && call->kind == ICCL_ALL_REDUCE && bytes > tuning->shard;
@@ -66,11 +68,11 @@ static iccl_algorithm *choose(const struct iccl_tuning *tuning, const struct icc
     case ICCL_REDUCE_SCATTER:
         return flat ? iccl_reduce_scatter_flat : iccl_reduce_scatter_by_node;
     case ICCL_ALL_GATHER:
-        return iccl_all_gather_by_node;
+        return by_domain ? iccl_all_gather_by_domain : iccl_all_gather_by_node;
     case ICCL_BROADCAST:
-        if (small_node)
+        if (small_node && !by_domain)
             return iccl_broadcast_on_node;
-        if (!plan->parcels &&
+        if (!plan->parcels && !one_node &&
             (peers == 1 || (layout->size <= FEW_RANKS && bytes <= tuning->direct_bcast)))
             return iccl_direct;
         return iccl_broadcast_tree;
@@ -102,6 +104,7 @@ const char *iccl_schedule_name(const struct iccl_schedule *schedule)
         {iccl_reduce_everywhere, "one-shot"},
         {iccl_barrier_tree, "recursive doubling"},
         {iccl_all_gather_by_node, "hierarchical allgather"},
+        {iccl_all_gather_by_domain, "hierarchical allgather"},
         {iccl_direct, "direct"},
         {iccl_direct_sealed, "direct, encoded once"},
         {iccl_broadcast_on_node, "node broadcast"},

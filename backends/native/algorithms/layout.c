@@ -3,7 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/algorithms/radix.h"
+
 #define SHALLOW_RADIX 4
+#define GROUP_RADIX 8 /* inside a large domain */
+
+_Static_assert(2 * ICCL_RADIX_MAX <= ICCL_PARTS_MAX, "a level has room for its guests");
 
 /* Splits `nodes` into factors of at most `radix`, largest first. Returns how many, or -1. */
 static int factor(int nodes, int radix, int *factors)
@@ -39,81 +44,121 @@ static bool goes_on(const struct iccl_tree *tree)
     return !last || last->index < last->owners;
 }
 
-static void add_member(const struct iccl_layout *layout, struct iccl_level *level, int *members,
-                       int node)
+/* The rank in another domain of that depth which has owned the same shards as this one so far. */
+static int counterpart(const struct iccl_layout *layout, const struct iccl_tree *tree,
+                       struct iccl_places domain, int depth)
+{
+    const struct iccl_domains *domains = &layout->domains;
+    struct iccl_places parts[ICCL_PARTS_MAX];
+    if (!tree->on_node)
+        return layout->order[domain.first];
+    for (; depth < domains->depth; depth++) {
+        iccl_domain_parts(domains, domain, depth + 1, parts);
+        domain = parts[tree->levels[tree->on_node - 1 - depth].index];
+    }
+    return layout->order[domain.first + tree->levels[0].index];
+}
+
+static void add_node(const struct iccl_layout *layout, const struct iccl_tree *tree,
+                     struct iccl_level *level, int *members, int node)
 {
     if (node == layout->node)
         level->index = level->count;
-    members[level->count++] = iccl_layout_rank(layout, node, layout->local);
+    members[level->count++] = counterpart(layout, tree, iccl_layout_node(layout, node), 0);
 }
 
-struct iccl_level iccl_layout_node_level(const struct iccl_layout *layout, int owners)
+struct iccl_level iccl_layout_domain_level(const struct iccl_layout *layout, int owners)
 {
-    return (struct iccl_level){layout->order + layout->start[layout->node], layout->local_count,
-                               owners, layout->local, true};
+    const struct iccl_places own = layout->domains.own[layout->domains.depth];
+    return (struct iccl_level){
+        layout->order + own.first, own.count, owners, layout->place[layout->rank] - own.first,
+        own.first + own.count,     true};
 }
 
-/* Neighbours in rank are near each other in the machine too. */
+/* A k-nomial tree inside a large domain, in as few levels as GROUP_RADIX allows, and all alike. */
 static void add_group_levels(const struct iccl_layout *layout, struct iccl_tree *tree)
 {
-    int *leaders = tree->members[ICCL_LEVELS_MAX - 1], group = 1, groups = 0;
-    while (group * group < layout->most || group * 2 * ICCL_RADIX_MAX < layout->most)
-        group++;
-    int first = layout->local / group * group;
-    *add_level(tree) = (struct iccl_level){layout->order + layout->start[layout->node] + first,
-                                           (int)iccl_min(group, layout->local_count - first), 1,
-                                           layout->local - first, false};
-    for (int local = 0; local < layout->local_count; local += group)
-        leaders[groups++] = iccl_layout_rank(layout, layout->node, local);
-    if (goes_on(tree))
-        *add_level(tree) = (struct iccl_level){leaders, groups, 1, first / group, false};
+    const struct iccl_level all = iccl_layout_domain_level(layout, 1);
+    const size_t most = layout->domains.most_ranks;
+    tree->inner = (int)iccl_rounds_among(most, GROUP_RADIX);
+    const int radix = (int)iccl_least_radix(most, tree->inner);
+    for (int i = 0, stride = 1; i < tree->inner && goes_on(tree); i++, stride *= radix) {
+        const int first = all.index - all.index % (stride * radix);
+        const int end = (int)iccl_min(first + stride * radix, all.count);
+        struct iccl_level *level = add_level(tree);
+        *level = (struct iccl_level){
+            tree->members[i], 0, 1, (all.index - first) / stride, all.end - all.count + end, true};
+        for (int member = first; member < end; member += stride)
+            tree->members[i][level->count++] = all.members[member];
+    }
 }
 
-/* Every node has this level unless none has two ranks, so that all enter the next alike. */
-static void add_node_level(const struct iccl_layout *layout, struct iccl_tree *tree, int lanes)
-{
-    if (layout->size > layout->nodes)
-        *add_level(tree) = iccl_layout_node_level(layout, lanes);
-}
-
-/* First the ranks of the node, of which `lanes` go on; then the nodes, as digits of their number.
+/*
+ * From the innermost domains outwards. Every node has these levels unless none has two ranks, so
+ * that all enter the next alike. In a broad tree, as many go on as every domain of that depth has.
  */
-static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree, int lanes,
-                       int radix)
+static void add_node_levels(const struct iccl_layout *layout, struct iccl_tree *tree, bool is_broad)
 {
-    int factors[ICCL_LEVELS_MAX], digits;
-    int hosts = factor_most(layout->nodes, radix, factors, &digits);
-    if (tree->grouped)
+    const struct iccl_domains *domains = &layout->domains;
+    if (layout->size == layout->nodes)
+        return;
+    tree->inner = 1;
+    if (!is_broad && domains->most_ranks > ICCL_LARGE_NODE)
         add_group_levels(layout, tree);
     else
-        add_node_level(layout, tree, lanes);
-    tree->depth = (tree->grouped ? 2 : tree->reached) + digits;
+        *add_level(tree) =
+            iccl_layout_domain_level(layout, is_broad ? domains->fewest_ranks[domains->depth] : 1);
+    tree->on_node = tree->inner + domains->depth;
+    for (int depth = domains->depth; depth && goes_on(tree); depth--) {
+        const struct iccl_places whole = domains->own[depth - 1];
+        struct iccl_places parts[ICCL_PARTS_MAX];
+        int *members = tree->members[tree->reached];
+        struct iccl_level *level = add_level(tree);
+        *level = (struct iccl_level){members, iccl_domain_parts(domains, whole, depth, parts),
+                                     is_broad ? domains->fewest_parts[depth - 1] : 1,
+                                     .end = whole.first + whole.count, .on_node = true};
+        for (int i = 0; i < level->count; i++) {
+            members[i] = counterpart(layout, tree, parts[i], depth);
+            level->index = members[i] == layout->rank ? i : level->index;
+        }
+    }
+}
+
+/* First the ranks of the node; then the nodes, as digits of their number. */
+static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree, bool is_broad)
+{
+    int factors[ICCL_LEVELS_MAX], digits;
+    int hosts =
+        factor_most(layout->nodes, is_broad ? ICCL_RADIX_MAX : SHALLOW_RADIX, factors, &digits);
+    add_node_levels(layout, tree, is_broad);
+    tree->depth = tree->on_node + digits;
 
     for (int digit = 0, stride = 1; digit < digits && goes_on(tree); stride *= factors[digit++]) {
-        int *members = tree->members[digit], owners = factors[digit], groups = hosts / owners;
+        int *members = tree->members[tree->reached], owners = factors[digit],
+            groups = hosts / owners;
         /* NOLINTNEXTLINE(*DivideZero): `owners` is a factor of `hosts` */
         int node = layout->node < hosts ? layout->node : (layout->node - hosts) % groups * owners;
         int first = node - node / stride % owners * stride;
         struct iccl_level *level = add_level(tree);
         *level = (struct iccl_level){.members = members, .owners = owners};
         for (int i = 0; i < owners; i++)
-            add_member(layout, level, members, first + i * stride);
+            add_node(layout, tree, level, members, first + i * stride);
         for (int guest = hosts + first / owners; !digit && guest < layout->nodes; guest += groups)
-            add_member(layout, level, members, guest);
+            add_node(layout, tree, level, members, guest);
     }
 }
 
 static void build_wide_tree(struct iccl_layout *layout, int *members)
 {
     struct iccl_tree *tree = &layout->wide;
-    add_node_level(layout, tree, layout->fewest);
-    tree->depth = tree->reached + 1;
+    add_node_levels(layout, tree, true);
+    tree->depth = tree->on_node + 1;
     if (!goes_on(tree))
         return;
     struct iccl_level *level = add_level(tree);
     *level = (struct iccl_level){.members = members, .owners = layout->nodes};
     for (int node = 0; node < layout->nodes; node++)
-        add_member(layout, level, members, node);
+        add_node(layout, tree, level, members, node);
 }
 
 static void sort_by_node(struct iccl_layout *layout)
@@ -130,14 +175,12 @@ static void sort_by_node(struct iccl_layout *layout)
         layout->most = (int)iccl_max(layout->most, layout->start[node + 1]);
         layout->start[node + 1] += layout->start[node];
     }
-    for (int rank = 0; rank < layout->size; rank++) {
-        layout->place[rank] += layout->start[layout->node_of[rank]];
-        layout->order[layout->place[rank]] = rank;
-    }
+    for (int rank = 0; rank < layout->size; rank++)
+        layout->order[layout->start[layout->node_of[rank]] + layout->place[rank]] = rank;
 }
 
 infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int size,
-                                   const int *node_of)
+                                   const int *node_of, const struct iccl_locality *localities)
 {
     *layout = (struct iccl_layout){.rank = rank, .size = size, .node = node_of[rank]};
     layout->order = calloc(5 * (size_t)size + 1, sizeof(int));
@@ -148,20 +191,25 @@ infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int siz
     layout->start = layout->place + size;
     memcpy(layout->node_of, node_of, size * sizeof(int));
     sort_by_node(layout);
+    ICCL_TRY(iccl_domains_init(&layout->domains, layout->order, layout->start, layout->nodes,
+                               localities, rank));
+    for (int place = 0; place < size; place++)
+        layout->place[layout->order[place]] = place;
     layout->local_count = iccl_layout_count(layout, layout->node);
     layout->local = layout->place[rank] - layout->start[layout->node];
 
     layout->flat.depth = 1;
-    *add_level(&layout->flat) = (struct iccl_level){NULL, size, size, rank, layout->nodes == 1};
-    layout->shallow.grouped = layout->most > ICCL_LARGE_NODE;
-    build_tree(layout, &layout->shallow, 1, SHALLOW_RADIX);
-    build_tree(layout, &layout->broad, layout->fewest, ICCL_RADIX_MAX);
+    *add_level(&layout->flat) =
+        (struct iccl_level){NULL, size, size, rank, .on_node = layout->nodes == 1};
+    build_tree(layout, &layout->shallow, false);
+    build_tree(layout, &layout->broad, true);
     build_wide_tree(layout, layout->start + size + 1);
     return infinicclSuccess;
 }
 
 void iccl_layout_release(struct iccl_layout *layout)
 {
+    iccl_domains_release(&layout->domains);
     free(layout->order);
     layout->order = NULL;
 }

@@ -4,10 +4,10 @@
 
 #include <stdbool.h>
 
-#include "common/util/error.h"
+#include "backends/native/algorithms/domains.h"
 
 #define ICCL_RADIX_MAX 16
-#define ICCL_LEVELS_MAX 16
+#define ICCL_LEVELS_MAX 20
 /* On a node with more ranks than this, no rank waits for a small message from each of them. */
 #define ICCL_LARGE_NODE 16
 
@@ -19,15 +19,16 @@ struct iccl_level {
     const int *members; /* NULL: all ranks, in order */
     int count, owners;
     int index;    /* this rank's place among the members */
-    bool on_node; /* the members are exactly the ranks of this node */
+    int end;      /* in the shallow tree on a node: the place after those that the members lead */
+    bool on_node; /* the members share a node */
 };
 
 struct iccl_tree {
     struct iccl_level levels[ICCL_LEVELS_MAX];
-    int depth;    /* of the whole tree */
-    int reached;  /* the levels that this rank is a member of */
-    bool grouped; /* the first two levels are groups of a node's ranks, and then their leaders */
-    int members[ICCL_LEVELS_MAX][2 * ICCL_RADIX_MAX];
+    int depth;          /* of the whole tree */
+    int reached;        /* the levels that this rank is a member of */
+    int inner, on_node; /* how many levels lie in the innermost domain, and on the node */
+    int members[ICCL_LEVELS_MAX][ICCL_PARTS_MAX];
 };
 
 struct iccl_layout {
@@ -35,9 +36,10 @@ struct iccl_layout {
     int nodes, node;
     int local_count, local; /* this node's ranks, and this rank's place among them */
     int fewest, most;       /* ranks on the smallest node, and on the largest */
-    int *order;             /* all ranks, by node and then by rank */
+    int *order;             /* all ranks, by node, then by locality, then by rank */
     int *start;             /* where each node begins in `order`; one more entry ends the last */
     int *node_of, *place;   /* of each rank: its node, and its index in `order` */
+    struct iccl_domains domains;
 
     struct iccl_tree flat;    /* one level of all ranks */
     struct iccl_tree shallow; /* one rank a node goes on, for the fewest messages */
@@ -46,13 +48,16 @@ struct iccl_layout {
         wide; /* the same with all nodes in one level, so a value is encoded only once */
 };
 
-/* `node_of` numbers the nodes from 0 without gaps. A layout must not be moved afterwards. */
+/*
+ * `node_of` numbers the nodes from 0 without gaps. `localities` is by rank too, and may be NULL. A
+ * layout must not be moved afterwards.
+ */
 infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int size,
-                                   const int *node_of);
+                                   const int *node_of, const struct iccl_locality *localities);
 void iccl_layout_release(struct iccl_layout *layout);
 
-/* The ranks of this node as one level. */
-struct iccl_level iccl_layout_node_level(const struct iccl_layout *layout, int owners);
+/* The ranks of this rank's innermost domain, as one level. */
+struct iccl_level iccl_layout_domain_level(const struct iccl_layout *layout, int owners);
 
 static inline int iccl_layout_count(const struct iccl_layout *layout, int node)
 {
@@ -64,15 +69,16 @@ static inline int iccl_layout_rank(const struct iccl_layout *layout, int node, i
     return layout->order[layout->start[node] + local];
 }
 
-/*
- * The rank of `node` that handles the data of `rank` there. It is `rank` itself on its own node,
- * and the work is spread evenly on the others.
- */
-static inline int iccl_layout_agent(const struct iccl_layout *layout, int node, int rank)
+static inline struct iccl_places iccl_layout_node(const struct iccl_layout *layout, int node)
 {
-    int count = iccl_layout_count(layout, node);
-    int local = (layout->place[rank] - layout->start[node]) % count;
-    return iccl_layout_rank(layout, node, local < 0 ? local + count : local);
+    return (struct iccl_places){layout->start[node], iccl_layout_count(layout, node)};
+}
+
+/* As iccl_places_agent, for ranks. */
+static inline int iccl_layout_agent(const struct iccl_layout *layout, struct iccl_places domain,
+                                    int rank)
+{
+    return layout->order[iccl_places_agent(domain, layout->place[rank])];
 }
 
 static inline int iccl_level_member(const struct iccl_level *level, int index)

@@ -8,7 +8,7 @@
 /* No wave of a collective has more steps, or more ports, than this. */
 static inline int iccl_plan_bound(const struct iccl_layout *layout)
 {
-    return 4 * layout->size + 12 * ICCL_RADIX_MAX * ICCL_LEVELS_MAX;
+    return (4 + 2 * layout->domains.depth) * layout->size + 12 * ICCL_RADIX_MAX * ICCL_LEVELS_MAX;
 }
 
 /* Adds a port to the latest step: `data` if the peer is this rank, else a message from the peer. */
@@ -28,10 +28,16 @@ static inline struct iccl_step *iccl_plan_send(struct iccl_plan *plan, int peer,
     return step;
 }
 
-static inline struct iccl_step *iccl_plan_node_bcast(struct iccl_plan *plan, const char *from,
-                                                     size_t bytes)
+/* The lane to all other ranks of this rank's node, at depth 0, or of its innermost domain. */
+static inline enum iccl_lane iccl_bcast_lane(int depth)
 {
-    return iccl_plan_send(plan, plan->layout->rank, ICCL_LANE_NODE_BCAST, from, bytes);
+    return depth ? ICCL_LANE_DOMAIN_BCAST : ICCL_LANE_NODE_BCAST;
+}
+
+static inline void iccl_plan_bcast(struct iccl_plan *plan, enum iccl_lane lane, const char *from,
+                                   size_t bytes)
+{
+    iccl_plan_send(plan, plan->layout->rank, lane, from, bytes)->may_cma = true;
 }
 
 static inline struct iccl_step *iccl_plan_recv(struct iccl_plan *plan, int peer,

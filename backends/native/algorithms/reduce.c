@@ -144,15 +144,19 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
 {
     struct iccl_plan *plan = walk->plan;
     const struct iccl_level *level = level_at(walk, depth);
-    /* What came down through a node's groups goes back to all its ranks at once. */
-    const struct iccl_level node = iccl_layout_node_level(plan->layout, 1);
-    if (walk->tree->grouped && depth == 1)
+    /* What came down through a domain's groups goes back to all its ranks at once. */
+    const struct iccl_level domain = iccl_layout_domain_level(plan->layout, 1);
+    const bool has_groups = walk->tree->inner > 1;
+    if (depth && depth < walk->tree->inner)
         return;
-    if (walk->tree->grouped && !depth)
-        level = &node;
+    if (has_groups && !depth)
+        level = &domain;
     struct iccl_range range = held(walk, depth, slice);
-    bool node_bcast =
-        level->on_node && (!walk->to_root || walk->tree->grouped) && !replicates(walk, depth);
+    const bool bcasts =
+        !depth && level->on_node && (!walk->to_root || has_groups) && !replicates(walk, depth);
+    const enum iccl_lane lane =
+        bcasts ? iccl_bcast_lane(walk->tree->inner ? plan->layout->domains.depth : 0)
+               : ICCL_LANE_PAIR;
 
     if (level->index < level->owners) {
         struct iccl_range mine = shard(walk, depth, range, level->index);
@@ -161,9 +165,9 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
         const size_t sealed = iccl_min(mine.count * walk->size, ICCL_PARCEL_BYTES);
         if (parcel)
             iccl_plan_seal(plan, from, from, sealed, 0.5, parcel);
-        if (node_bcast && level->count > 1)
-            iccl_plan_node_bcast(plan, from, mine.count * walk->size)->may_cma = true;
-        for (int i = 1; !node_bcast && i < level->count; i++) {
+        if (bcasts && level->count > 1)
+            iccl_plan_bcast(plan, lane, from, mine.count * walk->size);
+        for (int i = 1; !bcasts && i < level->count; i++) {
             int member = (level->index + i) % level->count, peer = iccl_level_member(level, member);
             size_t bytes = wants_result(walk, depth, peer) ? mine.count * walk->size : 0;
             if (serves(walk, depth, level->index, member))
@@ -177,10 +181,9 @@ static void go_up(const struct walk *walk, int depth, size_t slice)
     for (int owner = 0; owner < level->owners; owner++) {
         struct iccl_range part = shard(walk, depth, range, owner);
         if (serves(walk, depth, owner, level->index))
-            iccl_plan_recv(plan, iccl_level_member(level, owner),
-                           node_bcast ? ICCL_LANE_NODE_BCAST : ICCL_LANE_PAIR,
+            iccl_plan_recv(plan, iccl_level_member(level, owner), lane,
                            wanted ? result(walk, slice, part.offset) : plan->scratch,
-                           wanted || node_bcast ? part.count * walk->size : 0);
+                           wanted || bcasts ? part.count * walk->size : 0);
     }
 }
 
@@ -191,7 +194,8 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
     walk->replicate_from = ICCL_LEVELS_MAX;
     /* In the shallow tree one rank reads the whole buffers of its node, or of its group. */
     bool shallow = bytes <= tuning->shallow / (layout->most > FEW_NEIGHBOURS ? 4 : 1);
-    if ((layout->nodes == 1 && !(shallow && layout->shallow.grouped)) || in_rank_order) {
+    const bool has_levels = shallow ? layout->size > ICCL_LARGE_NODE : layout->domains.depth;
+    if ((layout->nodes == 1 && !has_levels) || in_rank_order) {
         walk->tree = &layout->flat;
     } else if (bytes && walk->plan->parcels) {
         walk->tree = &layout->wide;
@@ -214,7 +218,7 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
         else if (bytes <= 2 * tuning->wave)
             per_owner = iccl_max(per_owner, tuning->wave / 2 / layout->nodes);
         if (layout->nodes == 2 && walk->size == walk->partial_size)
-            walk->replicate_from = 1;
+            walk->replicate_from = (int)iccl_max(walk->tree->on_node, 1);
     }
     walk->top = walk->tree->levels[0];
     /* The more sources a shard has, the smaller it may be and still be worth an owner. */

@@ -10,8 +10,7 @@
 static size_t cells_in(int ranks, enum iccl_lane lane)
 {
     size_t cells = ICCL_RING_CELLS_MAX;
-    while (lane != ICCL_LANE_NODE_BCAST && cells > FEWEST_CELLS &&
-           cells * (ranks - 1) > LANE_BUDGET)
+    while (lane < ICCL_LANE_NODE_BCAST && cells > FEWEST_CELLS && cells * (ranks - 1) > LANE_BUDGET)
         cells /= 2;
     return cells;
 }
@@ -27,12 +26,30 @@ static size_t ring_offset(int ranks, enum iccl_lane lane, int reader)
     size_t offset = sizeof(struct iccl_outbox_head) + ranks * sizeof(struct iccl_cursor);
     for (enum iccl_lane before = 0; before < ICCL_LANES; before++) {
         size_t bytes = cells_in(ranks, before) * ICCL_CELL_BYTES;
-        size_t rings = before == ICCL_LANE_NODE_BCAST ? 1 : ranks;
+        size_t rings = before >= ICCL_LANE_NODE_BCAST ? 1 : ranks;
         if (before == lane)
             return offset + reader % rings * bytes;
         offset += rings * bytes;
     }
     return offset;
+}
+
+/* A lane between pairs has a writer for each reader. Lane ICCL_LANES is the end. */
+static int writer_index(int ranks, enum iccl_lane lane, int reader)
+{
+    return lane < ICCL_LANE_NODE_BCAST ? (int)lane * ranks + reader
+                                       : ICCL_LANE_NODE_BCAST * (ranks - 1) + (int)lane;
+}
+
+/* The local ranks on a lane to `peer`. On a broadcast's lane, this rank is among them. */
+static struct iccl_places readers_of(const struct iccl_layout *layout, enum iccl_lane lane,
+                                     int peer)
+{
+    const struct iccl_places *own = layout->domains.own;
+    if (lane < ICCL_LANE_NODE_BCAST)
+        return (struct iccl_places){peer, 1};
+    const struct iccl_places domain = own[lane == ICCL_LANE_NODE_BCAST ? 0 : layout->domains.depth];
+    return (struct iccl_places){domain.first - own[0].first, domain.count};
 }
 
 /* Between nodes a call's time says little about its copies. The largest outboxes have no room. */
@@ -57,7 +74,7 @@ infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_te
     node->readers = calloc(ranks, sizeof *node->readers);
     if (!node->heads || !node->readers)
         return iccl_fail_memory();
-    ICCL_TRY(iccl_shm_make_outbox(neighbours->shm, bytes, ICCL_LANE_NODE_BCAST * ranks + 1,
+    ICCL_TRY(iccl_shm_make_outbox(neighbours->shm, bytes, writer_index(ranks, ICCL_LANES, 0),
                                   &node->outbox));
     node->own = node->heads[layout->local] =
         (struct iccl_outbox_head *)iccl_segment_at(&neighbours->shm->segment, node->outbox->offset);
@@ -92,18 +109,20 @@ static struct iccl_link *attach_writer(struct iccl_node *node, enum iccl_lane la
 {
     const struct iccl_layout *layout = node->layout;
     const int ranks = layout->local_count;
-    const bool to_all = lane == ICCL_LANE_NODE_BCAST;
-    const int first = to_all ? 0 : peer;
+    const bool to_all = lane >= ICCL_LANE_NODE_BCAST;
+    const struct iccl_places readers = readers_of(layout, lane, peer);
+    const int first = readers.first;
     const unsigned access = node->neighbours->access;
-    struct iccl_ring_writer *writer = &node->outbox->writers[lane * ranks + first];
-    *writer = (struct iccl_ring_writer){
-        .ring = ring_between(node, lane, layout->local, peer),
-        .readers = {cursors_of(node->own) + first, lane, to_all ? ranks : 1, to_all ? peer : -1, 0},
-        .reader_ranks = layout->order + layout->start[layout->node] + first,
-        .may_map = access & ICCL_MAY_MAP};
+    struct iccl_ring_writer *writer = &node->outbox->writers[writer_index(ranks, lane, peer)];
+    *writer = (struct iccl_ring_writer){.ring = ring_between(node, lane, layout->local, peer),
+                                        .readers = {cursors_of(node->own) + first, lane,
+                                                    readers.count, to_all ? peer - first : -1, 0},
+                                        .reader_ranks =
+                                            layout->order + layout->start[layout->node] + first,
+                                        .may_map = access & ICCL_MAY_MAP};
     /* One copy wins where CPUs are short. Many readers would queue for the writer's page tables. */
     const bool has_long_rings = cells_in(ranks, ICCL_LANE_PAIR) == ICCL_RING_CELLS_MAX;
-    writer->prefers_cma = access & ICCL_MAY_READ && (!to_all || ranks == 2) &&
+    writer->prefers_cma = access & ICCL_MAY_READ && (!to_all || readers.count == 2) &&
                           (node->team->oversubscribed || !has_long_rings);
     writer->cma_reduces = has_long_rings;
     writer->mode = lane == ICCL_LANE_P2P ? NULL : &node->mode;
@@ -141,9 +160,9 @@ infinicclResult_t iccl_node_connect(struct iccl_node *node, const uint64_t *offs
     for (int peer = 0; peer < layout->local_count; peer++) {
         struct iccl_links *entry = &links[rank_of(node, peer)];
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++) {
-            if (lane != ICCL_LANE_NODE_BCAST || peer == layout->local)
+            if (lane < ICCL_LANE_NODE_BCAST || peer == layout->local)
                 entry->out[lane] = attach_writer(node, lane, peer);
-            if (lane != ICCL_LANE_NODE_BCAST || peer != layout->local)
+            if (lane < ICCL_LANE_NODE_BCAST || peer != layout->local)
                 entry->in[lane] = attach_reader(node, lane, peer);
         }
     }

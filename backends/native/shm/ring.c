@@ -9,7 +9,6 @@
 #include "devices/cpu/kernels/stream.h"
 
 #define LINE ((size_t)64)
-#define INLINE_BYTES 104
 #define CMA_FRAGMENT_BYTES (4 * ICCL_MIB)
 #define STAGING_BYTES (128 * ICCL_KIB)
 #define MAP_FROM (32 * ICCL_KIB)
@@ -22,7 +21,7 @@ struct iccl_ring_cell {
     uint32_t length;                                  /* with those flags */
     struct iccl_signature signature;
     union {
-        char bytes[INLINE_BYTES];
+        char bytes[ICCL_INLINE_BYTES];
         uint64_t offset; /* in the segment */
         const char *address;
         struct iccl_arena_place mapped;
@@ -180,7 +179,7 @@ static inline bool put(struct iccl_ring_writer *writer, const struct iccl_signat
     struct iccl_ring *ring = &writer->ring;
     struct iccl_slot_lease *lease = &writer->lease;
     size_t bytes = *left;
-    if (bytes <= INLINE_BYTES) {
+    if (bytes <= ICCL_INLINE_BYTES) {
         memcpy(current_cell(ring)->bytes, from, bytes);
     } else {
         if (!lease->count && ICCL_UNLIKELY(iccl_slots_take(ring->slots, bytes, &writer->readers,
@@ -197,7 +196,7 @@ static inline bool put(struct iccl_ring_writer *writer, const struct iccl_signat
     *left -= bytes;
     publish(ring, signature, (uint32_t)bytes | (*left ? 0 : LAST));
     claim(current_cell(ring), ICCL_CELL_BYTES);
-    if (bytes > INLINE_BYTES && bytes < ICCL_NONTEMPORAL_FROM)
+    if (bytes > ICCL_INLINE_BYTES && bytes < ICCL_NONTEMPORAL_FROM)
         claim(lease->next, bytes);
     if (!*left)
         lease->count = 0;
@@ -270,7 +269,7 @@ static inline bool read_cell(const struct iccl_ring *ring, const struct iccl_rin
     *fragment = (struct iccl_fragment){cell->bytes, bytes, cell->length & LAST, cell->signature};
     if (cell->length & (CMA | MAPPED))
         fragment->data = NULL;
-    else if (bytes > INLINE_BYTES &&
+    else if (bytes > ICCL_INLINE_BYTES &&
              !(fragment->data = iccl_segment_at(ring->slots->segment, cell->offset)))
         return give_up(ring);
     return true;

@@ -19,6 +19,7 @@
 
 #define ICCL_CMA_FROM (64 * ICCL_KIB)
 #define ICCL_CELL_BYTES ((size_t)128)
+#define ICCL_INLINE_BYTES 104  /* that fit in a cell */
 #define ICCL_RING_CELLS_MAX 64 /* unless small Sends have extended it */
 
 /* How a writer sends what does not fit a cell. See copy_tuner.h. */

@@ -7,6 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "devices/topology/numa.h"
+
 struct iccl_free_block {
     struct iccl_free_block *next;
     uint64_t offset;
@@ -78,7 +80,12 @@ static infinicclResult_t add_extent(struct iccl_segment *segment, uint64_t *offs
     size_t index = ++iccl_segment_head(segment)->last_extent;
     ICCL_TRY(extend(segment, index + 1));
     *offset = index * ICCL_EXTENT_BYTES;
-    return iccl_segment_at(segment, *offset) ? infinicclSuccess : infinicclSystemError;
+    char *extent = iccl_segment_at(segment, *offset);
+    if (!extent)
+        return infinicclSystemError;
+    /* A reader that polls a fresh ring would otherwise draw its page to the other side. */
+    iccl_numa_keep_local(extent, ICCL_EXTENT_BYTES);
+    return infinicclSuccess;
 }
 
 /* Whole pages, in few sizes, so that a freed block finds a taker. */

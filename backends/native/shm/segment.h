@@ -1,7 +1,8 @@
 /*
  * Memory that the processes of a node share. It is a memfd: it has no name, takes no room in
  * /dev/shm, and ends with its last process however that ends. Each process extends it for its own
- * use, and maps what the others have added when it first needs that. Thread-safe.
+ * use, on its own NUMA node, and maps what the others have added when it first needs that.
+ * Thread-safe.
  */
 #ifndef ICCL_NATIVE_SEGMENT_H
 #define ICCL_NATIVE_SEGMENT_H
