@@ -77,8 +77,9 @@ void test_sizes(struct rank *self, int variant)
 }
 
 /*
- * A node tries each way of copying within a size's first 32 calls. The sizes are where it first may
- * use non-temporal stores, process_vm_readv, longer fragments, and such stores for the output.
+ * A node tries each way of copying within a size's first 200 calls, and mostly far fewer. The sizes
+ * are where it first may use non-temporal stores, process_vm_readv, longer fragments, and such
+ * stores for the output.
  */
 void test_repeats(struct rank *self, int variant)
 {
@@ -89,7 +90,7 @@ void test_repeats(struct rank *self, int variant)
     struct call call;
     for (size_t i = 0; i < LENGTH(collectives); i++) {
         for (size_t size = 0; size < (options.quick ? 2 : LENGTH(sizes)); size++) {
-            for (int repeat = 0; repeat < 32; repeat++) {
+            for (int repeat = 0; repeat < (sizes[size] < MIB ? 100 : 48); repeat++) {
                 call_describe(&call, self, collectives[i], infinicclInt64, infinicclSum,
                               (sizes[size] + draw(self, sizes[size] / 2)) / sizeof(int64_t));
                 call_run(&call);

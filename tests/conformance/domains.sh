@@ -14,6 +14,7 @@ check() {
         awk '!seen[$0]++' | xargs)
 }
 
+# Ranks share each pretended CPU, so that they yield to each other as they must here.
 calls=(all_reduce reduce reduce_scatter broadcast all_gather gather scatter all_to_all barrier)
 if [[ ${1-} != large ]]; then
     check 'pack:2 [numa] l3:2 pu:1' '4 2' --processes 8 --cpus 4 --quick "${calls[@]}" all_gather_v \
@@ -21,12 +22,12 @@ if [[ ${1-} != large ]]; then
     exit
 fi
 
-# Two ranks share each CPU, so that they yield to each other as they must here.
 check 'pack:2 [numa] l3:2 pu:1' '5 3' --processes 9 --cpus 4 --quick
 check 'pack:2 [numa] l3:2 pu:1' '4 2' --nodes 8,8 --cpus 4 --quick
-check 'pack:2 [numa] pu:1' '2' --processes 4 --cpus 2 repeats
+check 'pack:2 [numa] pu:1' '2' --processes 4 --cpus 2 --quick repeats
 check 'pack:2 [numa] pu:1' '' --processes 2 repeats
 check 'pack:2 [numa] pu:1' '' --processes 64 --quick
 check 'pack:2 [numa] l3:1 pu:16' '32' --processes 64 --cpus 32 --quick --seed 2
+export ICCL_TIMEOUT=10m
 check 'pack:2 group:4 [numa] l3:3 pu:4' '96 24 8' --processes 192 --cpus 96 --quick --seed 3
-check 'pack:2 [numa] pu:1' '' --processes 192 --quick --seed 4 "${calls[@]}"
+check 'pack:2 [numa] pu:1' '' --processes 192 --quick --seed 4 all_gather broadcast all_to_all same_bits

@@ -15,7 +15,9 @@
 #include "tests/conformance/conformance.h"
 
 /* A case that hangs ends by SIGALRM, even if the library's own time-out is what broke. */
-enum { CASE_SECONDS = 120, OPT_IN_CASE_SECONDS = 1200 };
+enum { CASE_SECONDS = 120, LONG_CASE_SECONDS = 1200 };
+/* Every rank works out the reference from all inputs, so a case of more than these is long. */
+enum { MANY_RANKS = 64 };
 
 static struct {
     pthread_barrier_t id_ready;
@@ -44,7 +46,7 @@ static void run_cases(struct rank *self)
     for (int test = 0; test < test_count; test++) {
         if (!options.selected[test])
             continue;
-        alarm(tests[test].opt_in ? OPT_IN_CASE_SECONDS : CASE_SECONDS);
+        alarm(tests[test].opt_in || self->size > MANY_RANKS ? LONG_CASE_SECONDS : CASE_SECONDS);
         uint64_t start = iccl_now();
         self->test = test;
         self->random = mix(options.seed, test);

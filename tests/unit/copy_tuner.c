@@ -2,13 +2,14 @@
 #include "backends/native/shm/copy_tuner.h"
 #include "tests/unit/unit.h"
 
-enum { RANKS = 3, MODES = ICCL_RING_CMA + 1, EARLY = 40 };
+enum { RANKS = 3, MODES = ICCL_RING_CMA + 1, EARLY = 60 };
 
 struct node {
     struct iccl_copy_class classes[ICCL_COPY_CLASSES];
     struct iccl_copy_tuner tuners[RANKS];
     struct iccl_copy_call call;
     uint64_t now, times[MODES][2]; /* of a call, by its mode and whether it streams */
+    uint64_t leads[MODES];         /* by which the others begin before the last rank */
     size_t uses[MODES][2];
 };
 
@@ -19,11 +20,11 @@ static struct node *make_node(size_t bytes, bool may_cma)
                          .times = {{1000, 1000}, {1000, 1000}, {1000, 1000}, {1000, 1000}}};
     for (int rank = 0; rank < RANKS; rank++)
         node.tuners[rank] =
-            (struct iccl_copy_tuner){node.classes, RANKS, !rank, may_cma, NULL, {0}};
+            (struct iccl_copy_tuner){node.classes, RANKS, .decides = !rank, .may_cma = may_cma};
     return &node;
 }
 
-/* Ranks arrive in any order, and one arrives late. Returns the mean time of a call. */
+/* Ranks arrive in any order. Returns the mean time of a call. */
 static double run(struct node *node, int calls)
 {
     double total = 0;
@@ -36,7 +37,7 @@ static double run(struct node *node, int calls)
         for (int i = 1; i < RANKS && node->tuners->timed; i++)
             assert_true(methods[i].mode == methods->mode && methods[i].streams == methods->streams);
         const uint64_t time = node->times[methods->mode][methods->streams];
-        const uint64_t last = node->now + (uint64_t)call * 7919 % 50000;
+        const uint64_t last = node->now + node->leads[methods->mode];
         for (int rank = 0; rank < RANKS; rank++)
             if (node->tuners[rank].timed)
                 iccl_copy_tuner_report(&node->tuners[rank], rank == 1 ? last : node->now,
@@ -55,10 +56,17 @@ TEST(each_method_can_win_and_trials_then_cost_little)
             struct node *node = make_node(4 * ICCL_MIB, true);
             node->times[mode][streams] = 500;
             run(node, EARLY);
-            assert_true(run(node, 4) < 800);
+            assert_true(run(node, 100) < 700);
             assert_true(run(node, 10000) < 500 * 1.04);
         }
     }
+}
+
+TEST(a_short_program_loses_little_where_no_method_beats_the_first)
+{
+    struct node *node = make_node(64 * ICCL_MIB, true);
+    node->times[ICCL_RING_UNTUNED][0] = 500;
+    assert_true(run(node, 20) < 500 * 1.16);
 }
 
 TEST(it_follows_the_machine_both_ways)
@@ -72,6 +80,18 @@ TEST(it_follows_the_machine_both_ways)
     node->times[ICCL_RING_CACHED][0] = 500;
     run(node, 1300);
     assert_true(run(node, 1000) < 500 * 1.02);
+}
+
+TEST(work_before_the_last_rank_arrives_counts_only_where_ranks_share_cpus)
+{
+    for (int oversubscribed = 0; oversubscribed < 2; oversubscribed++) {
+        struct node *node = make_node(64 * ICCL_KIB, true);
+        node->tuners->oversubscribed = oversubscribed;
+        node->times[ICCL_RING_CACHED][0] = 500;
+        node->leads[ICCL_RING_CACHED] = 1000;
+        run(node, 1000);
+        assert_int_equal(node->uses[ICCL_RING_CACHED][0] < 500, oversubscribed);
+    }
 }
 
 TEST(what_is_denied_or_would_empty_the_cache_is_never_tried)
@@ -97,7 +117,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_method_can_win_and_trials_then_cost_little),
+        cmocka_unit_test(a_short_program_loses_little_where_no_method_beats_the_first),
         cmocka_unit_test(it_follows_the_machine_both_ways),
+        cmocka_unit_test(work_before_the_last_rank_arrives_counts_only_where_ranks_share_cpus),
         cmocka_unit_test(what_is_denied_or_would_empty_the_cache_is_never_tried),
         cmocka_unit_test(a_trial_that_a_rank_misses_is_given_up),
     };

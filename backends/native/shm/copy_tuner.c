@@ -7,20 +7,23 @@
 #define STREAM_FROM (8 * ICCL_MIB)
 /* Nothing of a larger call is still cached at the next, so its trials need no warm-up. */
 #define COLD_FROM (32 * ICCL_MIB)
-#define TRIAL_SHARE 200 /* a method's trials are to cost one part in so many */
+/* In calls, for each call's time that a trial has lost: before the next trial, and its own next. */
+#define PAUSE_FOR_LOSS 8
+#define REST_FOR_LOSS 200
 #define SHORTEST_REST 32
 #define LONGEST_REST 4096
 #define MARGIN 0.97f /* by which a method must win, or noise would decide */
 
+/* In the order of their first trials. The first holds until it is beaten, and is then dropped. */
 static const struct iccl_copy_method methods[ICCL_COPY_METHODS] = {
-    {ICCL_RING_NONTEMPORAL, true}, {ICCL_RING_CMA, true},          {ICCL_RING_CACHED, true},
-    {ICCL_RING_CACHED, false},     {ICCL_RING_NONTEMPORAL, false}, {ICCL_RING_CMA, false}};
+    {ICCL_RING_UNTUNED, false},    {ICCL_RING_CMA, true},  {ICCL_RING_NONTEMPORAL, true},
+    {ICCL_RING_CACHED, true},      {ICCL_RING_CMA, false}, {ICCL_RING_CACHED, false},
+    {ICCL_RING_NONTEMPORAL, false}};
 
-/* The `length` calls that end with number `last` use method `tried`. Others use `best` - 1. */
+/* The `length` calls that end with number `last` use method `tried`, and others the `best`. */
 struct announcement {
     uint32_t last;
-    uint8_t length, tried;
-    uint8_t best; /* 0 until a method has been timed */
+    uint8_t length, tried, best;
     bool is_open; /* the first rank has yet to read the trial's reports */
 };
 
@@ -48,55 +51,66 @@ static uint8_t trial_length(const struct iccl_copy_call *call, int method)
         return 1;
     if (methods[method].mode == ICCL_RING_CACHED) /* its slots have to come round */
         return 2 + iccl_min(512 * ICCL_KIB / call->bytes, 4);
-    return methods[method].mode == ICCL_RING_CMA ? 3 : 2;
+    return methods[method].mode == ICCL_RING_NONTEMPORAL ? 2 : 3;
 }
 
-/* How many calls a method sits out after number `last`. */
-static uint32_t rest(const struct iccl_copy_class *class, const struct iccl_copy_call *call,
-                     const struct announcement *news, int method)
+/* The time that a trial of the method loses, in calls of the best. */
+static float loss_of(const struct iccl_copy_class *class, const struct iccl_copy_call *call,
+                     int best, int method)
 {
-    const float loss = class->costs[method] / class->costs[news->best - 1] - 1;
-    const float calls = loss * (float)(trial_length(call, method) * TRIAL_SHARE);
+    const float share = class->costs[method] / class->costs[best] - 1;
+    return fmaxf(share, 0) * (float)trial_length(call, method);
+}
+
+static void rest(struct iccl_copy_class *class, const struct iccl_copy_call *call,
+                 const struct announcement *news, int method)
+{
+    const float calls = loss_of(class, call, news->best, method) * REST_FOR_LOSS;
     /* Early calls find their buffers cold, so early results do not last. */
     const float most = (float)iccl_min(2 * (size_t)news->last, LONGEST_REST);
-    return (uint32_t)fmaxf(fminf(calls, most), SHORTEST_REST);
+    class->due[method] = news->last + (uint32_t)fmaxf(fminf(calls, most), SHORTEST_REST);
 }
 
-static void conclude(struct iccl_copy_class *class, const struct iccl_copy_call *call,
-                     struct announcement *news)
+static void conclude(const struct iccl_copy_tuner *tuner, struct iccl_copy_class *class,
+                     const struct iccl_copy_call *call, struct announcement *news)
 {
     const int tried = news->tried, before = news->best;
-    const float cost = (float)(class->ended - class->began + 1) / (float)class->timed_bytes;
+    /* What ranks do while another is late is free, unless it is their CPU that it waits for. */
+    const uint64_t began = tuner->oversubscribed ? ~class->first_began : class->began;
+    const float cost = (float)(class->ended - began + 1) / (float)class->timed_bytes;
     /* One call may have been interrupted, so the best keeps the better of its latest two. */
-    class->costs[tried] = tried == before - 1 ? fminf(class->latest, cost) : cost;
-    float least = before ? MARGIN * class->costs[before - 1] : INFINITY;
-    for (int i = 0; i < ICCL_COPY_METHODS; i++) {
+    class->costs[tried] = tried == before && class->latest > 0 ? fminf(class->latest, cost) : cost;
+    float least = class->costs[before] > 0 ? MARGIN * class->costs[before] : INFINITY;
+    for (int i = !!before; i < ICCL_COPY_METHODS; i++) {
         if (class->costs[i] > 0 && class->costs[i] < least) {
             least = class->costs[i];
-            news->best = i + 1;
+            news->best = i;
         }
     }
-    if (news->best - 1 == tried)
+    if (news->best == tried)
         class->latest = cost;
-    class->due[tried] = news->last + rest(class, call, news, tried);
-    if (news->best == before || !before)
+    rest(class, call, news, tried);
+    class->quiet_until =
+        news->last +
+        (uint32_t)fminf(loss_of(class, call, news->best, tried) * PAUSE_FOR_LOSS, SHORTEST_REST);
+    if (news->best == before)
         return;
-    class->due[before - 1] = news->last + rest(class, call, news, before - 1);
+    rest(class, call, news, before);
     /* It has won by an old result, because the one before has become slower. */
-    if (news->best - 1 != tried) {
-        class->latest = INFINITY;
-        class->due[news->best - 1] = news->last;
+    if (news->best != tried) {
+        class->latest = 0;
+        class->due[news->best] = news->last;
     }
 }
 
-/* The method that has been due for longest, or -1. One that was never timed comes first. */
+/* The method that has been due for longest, or -1. */
 static int find_due(const struct iccl_copy_tuner *tuner, const struct iccl_copy_class *class,
-                    const struct iccl_copy_call *call, uint32_t number)
+                    const struct iccl_copy_call *call, uint32_t number, int best)
 {
     int found = -1;
-    for (int i = 0; i < ICCL_COPY_METHODS; i++)
-        if ((int32_t)(number - class->due[i]) >= 0 && is_candidate(tuner, call, i) &&
-            (found < 0 || (int32_t)(class->due[i] - class->due[found]) < 0))
+    for (int i = !!best; i < ICCL_COPY_METHODS; i++)
+        if (!iccl_sequence_before(number, class->due[i]) && is_candidate(tuner, call, i) &&
+            (found < 0 || iccl_sequence_before(class->due[i], class->due[found])))
             found = i;
     return found;
 }
@@ -111,17 +125,20 @@ static void decide(const struct iccl_copy_tuner *tuner, struct iccl_copy_class *
         if (since <= 0)
             return;
         if (class->reports == tuner->ranks)
-            conclude(class, call, news);
+            conclude(tuner, class, call, news);
         else if (since > (int32_t)lead(call) + 1)
             class->due[news->tried] = number + LONGEST_REST / 16;
         else
             return;
     }
-    const int due = find_due(tuner, class, call, number);
+    const int due = iccl_sequence_before(number, class->quiet_until)
+                        ? -1
+                        : find_due(tuner, class, call, number, news->best);
     if (due < 0 && !news->is_open)
         return;
     if ((news->is_open = due >= 0)) {
         class->reports = 0;
+        class->first_began = 0;
         news->tried = due;
         news->length = trial_length(call, due);
         news->last = number + lead(call) + news->length - 1;
@@ -148,9 +165,7 @@ struct iccl_copy_method iccl_copy_tuner_begin(struct iccl_copy_tuner *tuner,
         decide(tuner, class, call, number, &news);
     const bool is_trial = news.last - number < news.length;
     tuner->timed = is_trial && number == news.last ? class : NULL;
-    return is_trial    ? methods[news.tried]
-           : news.best ? methods[news.best - 1]
-                       : (struct iccl_copy_method){ICCL_RING_UNTUNED, false};
+    return methods[is_trial ? news.tried : news.best];
 }
 
 static void raise_to(_Atomic uint64_t *latest, uint64_t time)
@@ -164,6 +179,7 @@ void iccl_copy_tuner_report(struct iccl_copy_tuner *tuner, uint64_t began, uint6
 {
     raise_to(&tuner->timed->ended, ended);
     raise_to(&tuner->timed->began, began);
+    raise_to(&tuner->timed->first_began, ~began);
     tuner->timed->reports++;
     tuner->timed = NULL;
 }

@@ -23,28 +23,30 @@ struct iccl_copy_method {
     bool streams;
 };
 
-#define ICCL_COPY_METHODS 6
+#define ICCL_COPY_METHODS 7
 #define ICCL_COPY_SIZES 17 /* powers of two from ICCL_NONTEMPORAL_FROM; the last has no end */
 #define ICCL_COPY_CLASSES (ICCL_ALL_TO_ALL * ICCL_COPY_SIZES)
 
 /* In the first rank's shared memory, for each class. It starts as zeros. */
 struct iccl_copy_class {
     _Alignas(128) _Atomic uint64_t announcement;
-    /* Of a trial's last call: when the last rank began and ended it, and how many have. */
+    /* Of a trial's last call: how many ranks have ended it, and when the last began and ended. */
     _Alignas(128) _Atomic uint64_t began;
-    _Atomic uint64_t ended;
+    _Atomic uint64_t ended,
+        first_began; /* that with its bits inverted, so that it too only rises */
     atomic_int reports;
     /* The first rank's. */
     float costs[ICCL_COPY_METHODS], latest; /* nanoseconds a byte, or 0; `latest` is the best's */
     uint32_t due[ICCL_COPY_METHODS];        /* the call from which each is to be timed again */
+    uint32_t quiet_until;
     size_t timed_bytes;
 };
 
-/* One rank's. It starts as zeros, but for the first four. */
+/* One rank's. It starts as zeros, but for the first five. */
 struct iccl_copy_tuner {
     struct iccl_copy_class *classes; /* ICCL_COPY_CLASSES of them */
     int ranks;
-    bool decides, may_cma;
+    bool decides, may_cma, oversubscribed;
     struct iccl_copy_class *timed; /* if the running call is to be timed */
     uint32_t calls[ICCL_COPY_CLASSES];
 };
@@ -58,7 +60,7 @@ struct iccl_copy_call {
     bool cma_helps; /* some of its messages can be read with process_vm_readv */
 };
 
-/* The call's method. The mode is ICCL_RING_UNTUNED until a method has been chosen. */
+/* The call's method. The mode is ICCL_RING_UNTUNED until another has proved faster. */
 struct iccl_copy_method iccl_copy_tuner_begin(struct iccl_copy_tuner *tuner,
                                               const struct iccl_copy_call *call);
 /* If `timed` is set: when this rank began the call and ended it, on the node's clock. */

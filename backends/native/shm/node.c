@@ -156,7 +156,8 @@ infinicclResult_t iccl_node_connect(struct iccl_node *node, const uint64_t *offs
         node->tuner = (struct iccl_copy_tuner){
             (void *)((char *)node->heads[0] + ring_offset(layout->local_count, ICCL_LANES, 0)),
             layout->local_count, .decides = !layout->local,
-            .may_cma = node->neighbours->access & ICCL_MAY_READ};
+            .may_cma = node->neighbours->access & ICCL_MAY_READ,
+            .oversubscribed = node->team->oversubscribed};
     for (int peer = 0; peer < layout->local_count; peer++) {
         struct iccl_links *entry = &links[rank_of(node, peer)];
         for (enum iccl_lane lane = 0; lane < ICCL_LANES; lane++) {
