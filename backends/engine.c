@@ -183,8 +183,8 @@ static inline infinicclResult_t advance_reduce(const struct iccl_engine *engine,
     if (step->form & ICCL_KERNEL_TO_PARTIAL)
         to_size = iccl_kernel_partial_size(call->type, call->op);
 
-    size_t bytes =
-        iccl_min((step->count - step->done) * from_size, iccl_turn_bytes(step->count * from_size));
+    size_t bytes = iccl_min((step->count - step->done) * from_size,
+                            iccl_turn_bytes(call, step->count * from_size));
     ICCL_TRY(gather_sources(engine, step, from_size, &bytes));
     /* Only a reduction in place has guards, and there both sizes are the same. */
     bytes = iccl_min(bytes, writable(plan, step, step->done * to_size));
@@ -214,8 +214,9 @@ static inline void advance_copy(const struct iccl_engine *engine, struct iccl_st
 {
     /* Short turns pay only where a send reads the same bytes, and each turn may poll a socket. */
     const bool shares_source = !engine->polls_network && step->call->kind != ICCL_ALL_TO_ALL;
-    size_t bytes = iccl_min(step->count - step->done,
-                            shares_source ? iccl_turn_bytes(step->count) : 16 * ICCL_PIECE_BYTES);
+    size_t bytes =
+        iccl_min(step->count - step->done,
+                 shares_source ? iccl_turn_bytes(step->call, step->count) : 16 * ICCL_PIECE_BYTES);
     store(engine, step, step->from + step->done, bytes);
     step->done += bytes;
     step->ended = step->done == step->count;

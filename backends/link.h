@@ -8,13 +8,19 @@
  */
 #define ICCL_PIECE_BYTES (16 * ICCL_KIB)
 
-#define ICCL_TURN_BYTES_MAX (4 * ICCL_PIECE_BYTES)
+#define ICCL_TURN_BYTES_MAX (8 * ICCL_PIECE_BYTES)
 
-/* The steps of a long message take longer turns, since each ends with a wait for its stores. */
-static inline size_t iccl_turn_bytes(size_t message)
+/*
+ * The steps of a long message take longer turns, since each costs a few cache misses in a row. But
+ * where the bytes flow one way, the receiver is idle for the first turn and the sender for the
+ * last.
+ */
+static inline size_t iccl_turn_bytes(const struct iccl_call *call, size_t message)
 {
-    return ICCL_PIECE_BYTES << ((message >= 8 * ICCL_PIECE_BYTES) +
-                                (message >= 64 * ICCL_PIECE_BYTES));
+    if (iccl_kind_is_collective(call->kind) && !iccl_kind_has_root(call->kind))
+        return ICCL_TURN_BYTES_MAX;
+    return iccl_min(iccl_max(message / 8 / ICCL_PIECE_BYTES, 1) * ICCL_PIECE_BYTES,
+                    ICCL_TURN_BYTES_MAX);
 }
 
 /* Every fragment but a message's last holds a multiple of 16 bytes, so no element is ever cut. */

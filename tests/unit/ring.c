@@ -14,7 +14,7 @@
 #include "backends/native/shm/shm.h"
 #include "tests/unit/unit.h"
 
-enum { MESSAGES = 3000, MOST_READERS = 3, LONGEST = 40000 };
+enum { CELLS = 4, MESSAGES = 3000, MOST_READERS = 3, LONGEST = 40000 };
 
 struct end {
     struct iccl_ring_reader reader;
@@ -32,14 +32,14 @@ struct rig {
     struct end ends[MOST_READERS];
 };
 
-static void add_ring(struct rig *rig, struct iccl_shm *shm, enum iccl_lane lane, int readers)
+static void add_ring(struct rig *rig, struct iccl_shm *shm, enum iccl_lane lane, int readers,
+                     size_t cell_count)
 {
-    enum { CELLS = 4 };
     uint64_t cells;
     *rig = (struct rig){.shm = shm};
-    assert_int_equal(iccl_segment_allocate(&shm->segment, CELLS * ICCL_CELL_BYTES, &cells), 0);
+    assert_int_equal(iccl_segment_allocate(&shm->segment, cell_count * ICCL_CELL_BYTES, &cells), 0);
     const struct iccl_ring ring = {.cells = (void *)iccl_segment_at(&shm->segment, cells),
-                                   .cell_count = CELLS,
+                                   .cell_count = cell_count,
                                    .slots = &shm->slots,
                                    .alarm = &rig->alarm};
     rig->writer = (struct iccl_ring_writer){ring, .readers = {rig->cursors, lane, readers, -1, 0}};
@@ -55,7 +55,7 @@ static void set_up(struct rig *rig, enum iccl_lane lane, int readers)
 {
     struct iccl_shm *shm;
     assert_int_equal(iccl_shm_open(1, -1, &shm), infinicclSuccess);
-    add_ring(rig, shm, lane, readers);
+    add_ring(rig, shm, lane, readers, CELLS);
 }
 
 static void tear_down(struct rig *rig)
@@ -148,7 +148,7 @@ TEST(a_ring_that_nobody_reads_keeps_its_slots_and_holds_up_no_other)
 {
     struct rig stuck, busy;
     set_up(&stuck, ICCL_LANE_P2P, 1);
-    add_ring(&busy, stuck.shm, ICCL_LANE_PAIR, 1);
+    add_ring(&busy, stuck.shm, ICCL_LANE_PAIR, 1, CELLS);
     write_all(&stuck, stuck.ends->stride = 2);
     busy.ends->stride = 1;
     assert_int_equal(pthread_create(&busy.ends->thread, NULL, read_all, busy.ends), 0);
@@ -182,7 +182,8 @@ TEST(cma_bytes_are_not_trusted_once_the_alarm_is_claimed)
 static size_t pass_through(struct rig *rig, const char *data, size_t bytes)
 {
     struct iccl_link *out = &rig->writer.ring.link, *in = &rig->ends->reader.ring.link;
-    struct iccl_step step = {.from = data, .count = bytes};
+    struct iccl_step step = {
+        .from = data, .count = bytes, .call = &(struct iccl_call){.kind = ICCL_ALL_GATHER}};
     for (size_t at = 0; at < bytes; at += in->head.bytes) {
         assert_true(out->ops->send(out, &step, &(struct iccl_signature){0}));
         assert_true(in->ops->peek(in));
@@ -199,6 +200,7 @@ TEST(a_reader_that_keeps_up_needs_one_round_of_slots_on_the_writers_numa_node)
         data[i] = byte_of(i >> 14, i);
     struct rig rig;
     set_up(&rig, ICCL_LANE_PAIR, 1);
+    add_ring(&rig, rig.shm, ICCL_LANE_PAIR, 1, ICCL_RING_CELLS_MAX);
     const size_t used = pass_through(&rig, data, sizeof data);
     const struct iccl_slot_class *slots = &rig.shm->slots.classes[ICCL_SLOT_CLASSES - 1];
     assert_int_equal(used, slots->round);

@@ -66,8 +66,9 @@ static void rest(struct iccl_copy_class *class, const struct iccl_copy_call *cal
                  const struct announcement *news, int method)
 {
     const float calls = loss_of(class, call, news->best, method) * REST_FOR_LOSS;
-    /* Early calls find their buffers cold, so early results do not last. */
-    const float most = (float)iccl_min(2 * (size_t)news->last, LONGEST_REST);
+    /* A recent loss may be due to cold buffers or a busy moment, so the rests grow step by step. */
+    const size_t beaten_for = news->last - class->beaten_at[method];
+    const float most = (float)iccl_min(3 * beaten_for, LONGEST_REST);
     class->due[method] = news->last + (uint32_t)fmaxf(fminf(calls, most), SHORTEST_REST);
 }
 
@@ -95,6 +96,7 @@ static void conclude(const struct iccl_copy_tuner *tuner, struct iccl_copy_class
         (uint32_t)fminf(loss_of(class, call, news->best, tried) * PAUSE_FOR_LOSS, SHORTEST_REST);
     if (news->best == before)
         return;
+    class->beaten_at[before] = news->last;
     rest(class, call, news, before);
     /* It has won by an old result, because the one before has become slower. */
     if (news->best != tried) {

@@ -38,6 +38,7 @@ struct iccl_copy_class {
     /* The first rank's. */
     float costs[ICCL_COPY_METHODS], latest; /* nanoseconds a byte, or 0; `latest` is the best's */
     uint32_t due[ICCL_COPY_METHODS];        /* the call from which each is to be timed again */
+    uint32_t beaten_at[ICCL_COPY_METHODS];  /* the call until which each was the best, or 0 */
     uint32_t quiet_until;
     size_t timed_bytes;
 };

@@ -233,13 +233,12 @@ static bool ring_send(struct iccl_link *link, struct iccl_step *step,
         return send_address(writer, step, signature);
     const bool eager = writer->readers.lane == ICCL_LANE_P2P && step->count <= ICCL_EAGER_BYTES;
     /* Longer fragments take the place of several, so that no more bytes are on their way. */
-    const size_t span = writer->window >= ICCL_RING_CELLS_MAX / 2 && !eager
-                            ? iccl_turn_bytes(step->count) / ICCL_PIECE_BYTES
+    const size_t span = step->count > ICCL_PIECE_BYTES && writer->window >= ICCL_RING_CELLS_MAX / 2
+                            ? iccl_turn_bytes(step->call, step->count) / ICCL_PIECE_BYTES
                             : 1;
+    const uint64_t window = span > 1 ? writer->window / span : writer->window;
     size_t left = step->count - step->posted;
-    if (!(eager ? make_room(writer)
-                : is_within(writer, span > 1 ? iccl_min(writer->window, ICCL_RING_CELLS_MAX) / span
-                                             : writer->window)) ||
+    if (!(eager ? make_room(writer) : is_within(writer, window)) ||
         !put(writer, signature, step->from + step->posted, &left, span))
         return false;
     step->done = step->posted = step->count - left;
