@@ -103,6 +103,8 @@ static inline void store(const struct iccl_engine *engine, const struct iccl_ste
 {
     if (step->count >= engine->stream_from)
         iccl_stream_copy(step->to + step->done, from, bytes);
+    else if (engine->by_vectors)
+        iccl_copy_by_vectors(step->to + step->done, from, bytes);
     else
         iccl_copy(step->to + step->done, from, bytes);
 }

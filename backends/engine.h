@@ -11,7 +11,8 @@ struct iccl_engine {
     const struct iccl_kernel_set *kernels;
     const void **sources; /* room for one from each rank */
     size_t stream_from;   /* a destination of this size is written past the cache */
-    char *piece;          /* ICCL_TURN_BYTES_MAX, for a result on its way there */
+    bool by_vectors;      /* a smaller one with a loop of our own, and not with memcpy */
+    char *piece;          /* ICCL_TURN_BYTES_MAX, for a result on its way past the cache */
     bool polls_network;   /* its owner does, between two passes over the steps */
     struct iccl_coder *coder;
     infinicclResult_t (*seal)(struct iccl_coder *coder, const struct iccl_step *step);

@@ -127,6 +127,8 @@ static inline void choose_copy_method(struct iccl_native *native, const struct i
         &(struct iccl_copy_call){call->kind, bytes, gathers ? ranks * bytes : bytes,
                                  native->schedule.defers, bytes >= ICCL_CMA_FROM / 2});
     native->node.mode = method.mode;
+    native->engine.by_vectors =
+        method.mode == ICCL_RING_CACHED || method.mode == ICCL_RING_NONTEMPORAL;
     if (method.mode != ICCL_RING_UNTUNED)
         native->engine.stream_from = method.streams ? ICCL_PIECE_BYTES : SIZE_MAX;
     if (native->node.tuner.timed)
@@ -138,6 +140,7 @@ static inline void end_copy_method(struct iccl_native *native)
     if (ICCL_UNLIKELY(native->node.tuner.timed))
         iccl_copy_tuner_report(&native->node.tuner, native->began, iccl_now());
     native->node.mode = ICCL_RING_UNTUNED;
+    native->engine.by_vectors = false;
     native->engine.stream_from = native->stream_from;
 }
 

@@ -14,7 +14,7 @@
 #define LONGEST_REST 4096
 #define MARGIN 0.97f /* by which a method must win, or noise would decide */
 
-/* In the order of their first trials. The first holds until it is beaten, and is then dropped. */
+/* In the order of their first trials. The first holds until it is beaten. */
 static const struct iccl_copy_method methods[ICCL_COPY_METHODS] = {
     {ICCL_RING_UNTUNED, false},    {ICCL_RING_CMA, true},  {ICCL_RING_NONTEMPORAL, true},
     {ICCL_RING_CACHED, true},      {ICCL_RING_CMA, false}, {ICCL_RING_CACHED, false},
@@ -82,7 +82,7 @@ static void conclude(const struct iccl_copy_tuner *tuner, struct iccl_copy_class
     /* One call may have been interrupted, so the best keeps the better of its latest two. */
     class->costs[tried] = tried == before && class->latest > 0 ? fminf(class->latest, cost) : cost;
     float least = class->costs[before] > 0 ? MARGIN * class->costs[before] : INFINITY;
-    for (int i = !!before; i < ICCL_COPY_METHODS; i++) {
+    for (int i = 0; i < ICCL_COPY_METHODS; i++) {
         if (class->costs[i] > 0 && class->costs[i] < least) {
             least = class->costs[i];
             news->best = i;
@@ -107,10 +107,10 @@ static void conclude(const struct iccl_copy_tuner *tuner, struct iccl_copy_class
 
 /* The method that has been due for longest, or -1. */
 static int find_due(const struct iccl_copy_tuner *tuner, const struct iccl_copy_class *class,
-                    const struct iccl_copy_call *call, uint32_t number, int best)
+                    const struct iccl_copy_call *call, uint32_t number)
 {
     int found = -1;
-    for (int i = !!best; i < ICCL_COPY_METHODS; i++)
+    for (int i = 0; i < ICCL_COPY_METHODS; i++)
         if (!iccl_sequence_before(number, class->due[i]) && is_candidate(tuner, call, i) &&
             (found < 0 || iccl_sequence_before(class->due[i], class->due[found])))
             found = i;
@@ -135,7 +135,7 @@ static void decide(const struct iccl_copy_tuner *tuner, struct iccl_copy_class *
     }
     const int due = iccl_sequence_before(number, class->quiet_until)
                         ? -1
-                        : find_due(tuner, class, call, number, news->best);
+                        : find_due(tuner, class, call, number);
     if (due < 0 && !news->is_open)
         return;
     if ((news->is_open = due >= 0)) {

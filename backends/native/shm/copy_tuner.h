@@ -61,7 +61,7 @@ struct iccl_copy_call {
     bool cma_helps; /* some of its messages can be read with process_vm_readv */
 };
 
-/* The call's method. The mode is ICCL_RING_UNTUNED until another has proved faster. */
+/* The call's method. The mode is ICCL_RING_UNTUNED unless another has proved faster. */
 struct iccl_copy_method iccl_copy_tuner_begin(struct iccl_copy_tuner *tuner,
                                               const struct iccl_copy_call *call);
 /* If `timed` is set: when this rank began the call and ended it, on the node's clock. */

@@ -162,7 +162,7 @@ static inline void fill_slots(struct iccl_ring_writer *writer, const char *from,
     if (bytes < ICCL_NONTEMPORAL_FROM)
         memcpy(writer->lease.bytes, from, bytes);
     else if (mode_of(writer) == ICCL_RING_CACHED)
-        iccl_copy(writer->lease.bytes, from, bytes);
+        iccl_copy_by_vectors(writer->lease.bytes, from, bytes);
     else if (mode_of(writer) == ICCL_RING_NONTEMPORAL)
         iccl_stream_copy(writer->lease.bytes, from, bytes);
     else

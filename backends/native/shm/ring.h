@@ -25,7 +25,7 @@
 /* How a writer sends what does not fit a cell. See copy_tuner.h. */
 enum iccl_ring_mode {
     ICCL_RING_UNTUNED, /* CMA if it `prefers_cma`; else as nontemporal.h finds best */
-    ICCL_RING_CACHED,
+    ICCL_RING_CACHED,  /* by vectors, where the untuned way takes memcpy */
     ICCL_RING_NONTEMPORAL,
     ICCL_RING_CMA /* what cannot go that way is untuned */
 };

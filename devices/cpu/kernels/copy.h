@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Like memcpy, with a loop of loads and stores. */
 void iccl_copy_by_vectors(void *to, const void *from, size_t bytes);
 
 /*
