@@ -7,42 +7,23 @@
 #include <string.h>
 
 #include "tools/bench/modes.h"
+#include "tools/common/fields.h"
 
-static const char *text_of(const json_t *object, const char *key)
+static bool has_text(const json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key));
-}
-
-static double number_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
-static size_t length_of(const json_t *object, const char *key)
-{
-    return json_array_size(json_object_get(object, key));
-}
-
-static json_t *item_of(const json_t *object, const char *key, size_t index)
-{
-    return json_array_get(json_object_get(object, key), index);
-}
-
-static bool is_set(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
+    return json_is_string(json_object_get(object, key));
 }
 
 static bool is_well_formed(const json_t *run)
 {
-    bool good = text_of(run, "library") && text_of(run, "peer") && text_of(run, "type") &&
+    bool good = has_text(run, "library") && has_text(run, "peer") && has_text(run, "type") &&
                 json_is_boolean(json_object_get(run, "in_place")) && length_of(run, "places") &&
                 length_of(run, "cells");
     for (size_t i = 0; i < length_of(run, "places"); i++)
-        good = good && text_of(item_of(run, "places", i), "cpus");
+        good = good && has_text(item_of(run, "places", i), "cpus");
     for (size_t i = 0; i < length_of(run, "cells"); i++) {
         const json_t *cell = item_of(run, "cells", i);
-        good = good && text_of(cell, "collective") &&
+        good = good && has_text(cell, "collective") &&
                json_integer_value(json_object_get(cell, "size")) > 0 &&
                number_of(cell, "iccl_us") > 0 && number_of(cell, "peer_us") > 0 &&
                (!json_object_get(cell, "speedup") || number_of(cell, "speedup") > 0);
@@ -74,7 +55,7 @@ static const char *difference(const json_t *a, const json_t *b)
         return "the CPUs that the ranks were bound to";
     if (!same(a, b, "type") || !same(a, b, "in_place"))
         return "--datatype or --in-place";
-    if (is_set(a, "rewrite") != is_set(b, "rewrite"))
+    if (flag_of(a, "rewrite") != flag_of(b, "rewrite"))
         return "--rewrite";
     if (!same_in_all(a, b, "cells", "collective") || !same_in_all(a, b, "cells", "size"))
         return "the collectives or sizes";
@@ -170,8 +151,8 @@ static void print_heading(const json_t *runs)
     printf("Microseconds a call on %zu ranks, ", length_of(first, "places"));
     print_text(text_of(first, "type"));
     printf(", %s%s.\n\n| Collective | Size",
-           is_set(first, "in_place") ? "in place" : "out of place",
-           is_set(first, "rewrite") ? ", rewritten before each call" : "");
+           flag_of(first, "in_place") ? "in place" : "out of place",
+           flag_of(first, "rewrite") ? ", rewritten before each call" : "");
     for (size_t i = 0; i < json_array_size(runs); i++) {
         printf(" | ");
         print_text(text_of(json_array_get(runs, i), "peer"));
