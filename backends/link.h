@@ -45,7 +45,7 @@ struct iccl_link_ops {
     bool (*peek)(struct iccl_link *link);
     /*
      * Works on bringing the head's bytes to `to`, or if that is NULL to a place of the link's own,
-     * and sets head.data when they are here. A link that uses_cma may instead wait for a `to`.
+     * and sets head.data when they are here. A link that uses CMA may instead wait for a `to`.
      */
     infinicclResult_t (*fetch)(struct iccl_link *link, char *to);
     /* Drops the head. Fails if its bytes cannot be trusted after all. */

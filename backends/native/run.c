@@ -125,7 +125,7 @@ static inline void choose_copy_method(struct iccl_native *native, const struct i
     const struct iccl_copy_method method = iccl_copy_tuner_begin(
         &native->node.tuner,
         &(struct iccl_copy_call){call->kind, bytes, gathers ? ranks * bytes : bytes,
-                                 native->schedule.defers, bytes >= ICCL_CMA_FROM / 2});
+                                 native->schedule.defers});
     native->node.mode = method.mode;
     native->engine.by_vectors =
         method.mode == ICCL_RING_CACHED || method.mode == ICCL_RING_NONTEMPORAL;

@@ -5,14 +5,16 @@
 #include "common/util/text.h"
 #include "common/util/types.h"
 
+const char *const iccl_kind_names[ICCL_KINDS] = {
+    "Barrier", "AllReduce", "Reduce",   "Broadcast", "ReduceScatter", "AllGather",
+    "Gather",  "Scatter",   "AllToAll", "Send",      "Recv"};
+
 struct iccl_signature_text iccl_signature_name(const struct iccl_signature *signature)
 {
-    static const char *const names[ICCL_KINDS] = {
-        "Barrier", "AllReduce", "Reduce",   "Broadcast", "ReduceScatter", "AllGather",
-        "Gather",  "Scatter",   "AllToAll", "Send",      "Recv"};
     enum iccl_kind kind = iccl_signature_kind(signature);
     struct iccl_signature_text out = {""};
-    iccl_text_append(out.text, sizeof out.text, "%s%s", kind < ICCL_KINDS ? names[kind] : "?",
+    iccl_text_append(out.text, sizeof out.text, "%s%s",
+                     kind < ICCL_KINDS ? iccl_kind_names[kind] : "?",
                      iccl_signature_varies(signature) ? "V" : "");
     if (iccl_kind_is_collective(kind))
         iccl_text_append(out.text, sizeof out.text, " #%" PRIu32, signature->sequence);

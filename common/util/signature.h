@@ -29,6 +29,8 @@ enum iccl_kind {
     ICCL_KINDS
 };
 
+extern const char *const iccl_kind_names[ICCL_KINDS];
+
 static inline bool iccl_kind_is_collective(enum iccl_kind kind)
 {
     return kind < ICCL_SEND;

@@ -77,20 +77,20 @@ void test_sizes(struct rank *self, int variant)
 }
 
 /*
- * A node tries each way of copying within a size's first 200 calls, and mostly far fewer. The sizes
- * are where it first may use non-temporal stores, process_vm_readv, longer fragments, and such
- * stores for the output.
+ * A node tries its ways of copying in turn as a size comes again. The sizes are where it first may
+ * use non-temporal stores, process_vm_readv, several long fragments, and such stores for the
+ * output.
  */
 void test_repeats(struct rank *self, int variant)
 {
     (void)variant;
     static const size_t sizes[] = {2 * KIB, 32 * KIB, 128 * KIB, 8 * MIB};
-    static const enum collective collectives[] = {ALL_REDUCE, REDUCE, REDUCE_SCATTER, BROADCAST,
-                                                  ALL_GATHER, GATHER, SCATTER,        ALL_TO_ALL};
+    static const enum collective collectives[] = {
+        ALL_REDUCE, BROADCAST, ALL_GATHER, REDUCE, REDUCE_SCATTER, GATHER, SCATTER, ALL_TO_ALL};
     struct call call;
-    for (size_t i = 0; i < LENGTH(collectives); i++) {
-        for (size_t size = 0; size < (options.quick ? 2 : LENGTH(sizes)); size++) {
-            for (int repeat = 0; repeat < (sizes[size] < MIB ? 100 : 48); repeat++) {
+    for (size_t i = 0; i < (options.quick ? 3 : LENGTH(collectives)); i++) {
+        for (size_t size = 0; size < LENGTH(sizes) - options.quick; size++) {
+            for (int repeat = 0; repeat < (options.quick ? 30 : 100); repeat++) {
                 call_describe(&call, self, collectives[i], infinicclInt64, infinicclSum,
                               (sizes[size] + draw(self, sizes[size] / 2)) / sizeof(int64_t));
                 call_run(&call);

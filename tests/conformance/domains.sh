@@ -5,10 +5,9 @@ set -euo pipefail
 
 # check TOPOLOGY 'RANKS IN EACH DOMAIN AROUND RANK 0' ARGUMENT...
 check() {
-    local log
     echo "$1: ${*:3}"
-    log=$(HWLOC_SYNTHETIC=$1 ICCL_LOG=info tests/conformance/conformance "${@:3}" 2>&1) ||
-        { grep -v '^iccl: info' <<<"$log" && exit 1; }
+    log=$(HWLOC_SYNTHETIC=$1 ICCL_LOG=${ICCL_LOG:-info} tests/conformance/conformance "${@:3}" 2>&1) ||
+        { grep -v '^iccl: \(info\|debug\)' <<<"$log"; exit 1; }
     tail -n 1 <<<"$log"
     diff <(echo "$2") <(sed -n 's/.* have a level for .* with \([0-9]*\) ranks$/\1/p' <<<"$log" |
         awk '!seen[$0]++' | xargs)
@@ -24,8 +23,10 @@ fi
 
 check 'pack:2 [numa] l3:2 pu:1' '5 3' --processes 9 --cpus 4 --quick
 check 'pack:2 [numa] l3:2 pu:1' '4 2' --nodes 8,8 --cpus 4 --quick
-check 'pack:2 [numa] pu:1' '2' --processes 4 --cpus 2 --quick repeats
-check 'pack:2 [numa] pu:1' '' --processes 2 repeats
+check 'pack:2 [numa] pu:1' '2' --processes 4 --cpus 2 repeats
+ICCL_LOG=debug check 'pack:2 [numa] pu:1' '' --processes 2 repeats
+# Each of the eight collectives has tried all seven ways of copying.
+diff <(echo 56) <(sed -n 's/.*: \([A-Za-z]*\) of .* bytes takes .* by /\1 /p' <<<"$log" | sort -u | wc -l)
 check 'pack:2 [numa] pu:1' '' --processes 64 --quick
 check 'pack:2 [numa] l3:1 pu:16' '32' --processes 64 --cpus 32 --quick --seed 2
 export ICCL_TIMEOUT=10m

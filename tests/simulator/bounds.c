@@ -1,19 +1,19 @@
 /*
- * Plans stay within scratch memory, parcels and iccl_plan_bound at every legal tuning. Planning
- * touches no buffer, so it can be shown a terabyte on a machine of any size.
+ * Plans stay within scratch memory, parcels and iccl_plan_bound at every legal tuning, and their
+ * steps keep apart. Planning touches no buffer, so it can be shown a terabyte on a machine of any
+ * size.
  */
 #include <stdlib.h>
 
 #include "backends/native/algorithms/algorithms.h"
-#include "common/util/types.h"
-#include "devices/cpu/kernels/kernels.h"
+#include "tests/simulator/steps.h"
 #include "tests/unit/unit.h"
 
 #define TERABYTE ((size_t)1 << 40)
 #define SCRATCH ((char *)TERABYTE)
 #define USER ((char *)(4 * TERABYTE))
 
-enum { CORNERS = 1 << ICCL_THRESHOLDS };
+enum { CORNERS = 1 << ICCL_THRESHOLDS, FEW_STEPS = 100 };
 
 static unsigned short seed[3] = {4, 5, 6};
 
@@ -28,28 +28,22 @@ static bool fits(const char *start, size_t bytes)
            (start >= SCRATCH && (size_t)(start - SCRATCH) + bytes <= ICCL_SCRATCH_BYTES);
 }
 
-static size_t bytes_of(const struct iccl_step *step, int side)
-{
-    if (step->action != ICCL_STEP_REDUCE)
-        return step->count;
-    return step->count * (step->form & side
-                              ? iccl_kernel_partial_size(step->call->type, step->call->op)
-                              : iccl_type_size(step->call->type));
-}
-
 static const char *fault_in(const struct iccl_plan *plan)
 {
     if (plan->step_count > plan->capacity || plan->port_count > plan->capacity)
         return "a wave exceeds iccl_plan_bound";
     for (const struct iccl_step *step = plan->steps; step < plan->steps + plan->step_count;
          step++) {
-        size_t read = bytes_of(step, ICCL_KERNEL_FROM_PARTIAL);
+        size_t read = step_bytes(step, ICCL_KERNEL_FROM_PARTIAL);
         bool within =
-            fits(step->from, read) && fits(step->to, bytes_of(step, ICCL_KERNEL_TO_PARTIAL));
+            fits(step->from, read) && fits(step->to, step_bytes(step, ICCL_KERNEL_TO_PARTIAL));
         for (int i = 0; i < step->port_count; i++)
             within &= step->ports[i].peer >= 0 || fits(step->ports[i].data, read);
         if (!within)
             return "a step leaves the scratch memory";
+        /* That check is quadratic. */
+        if (plan->step_count <= FEW_STEPS && step_hazard(plan, step))
+            return step_hazard(plan, step);
         const bool has_next = step->action == ICCL_STEP_SEND && step->parcel == plan->parcels;
         if (step->parcel && step->count > (1 + has_next) * ICCL_PARCEL_BYTES)
             return "a message exceeds its parcel";
@@ -91,7 +85,7 @@ static void check_tuning(struct iccl_plan *plan, const struct iccl_tuning *tunin
             size_t bytes = variant < 2 ? huge : edges[below(ICCL_LENGTH(edges))];
             struct iccl_call call = {kind,         types[below(2) ? 0 : below(ICCL_LENGTH(types))],
                                      infinicclAvg, .root = (int)below(ranks),
-                                     .send = USER, .recv = USER};
+                                     .send = USER, .recv = USER + 2 * TERABYTE};
             call.count = iccl_max(bytes / iccl_type_size(call.type), 1);
             plan->call = &call;
             plan->parcels = variant % 2 && plan->layout->nodes > 1 ? parcels : NULL;
@@ -115,6 +109,18 @@ static struct iccl_tuning tuning_number(size_t number)
     return tuning;
 }
 
+static void check_rank(int rank, int size, const int *node_of,
+                       const struct iccl_locality *localities, const struct iccl_tuning *tuning)
+{
+    struct iccl_layout layout;
+    assert_int_equal(iccl_layout_init(&layout, rank, size, node_of, localities), infinicclSuccess);
+    struct iccl_plan plan = {.layout = &layout, .scratch = SCRATCH};
+    assert_int_equal(iccl_plan_reserve(&plan, iccl_plan_bound(&layout)), infinicclSuccess);
+    check_tuning(&plan, tuning);
+    iccl_plan_release(&plan);
+    iccl_layout_release(&layout);
+}
+
 /*
  * Node 0 has `extra` more ranks than the others. Every `stride`th tuning is tried, and for half of
  * them the ranks lie in sockets, NUMA nodes and caches of 12, 6 and 2 or 3 ranks.
@@ -132,17 +138,9 @@ static void check_layout(int nodes, int per_node, int extra, size_t stride)
     if (getenv("SANITIZED"))
         stride *= 5;
     for (size_t number = (CORNERS - 1) % stride; number < CORNERS + 64; number += stride) {
-        struct iccl_layout layout;
-        int rank = number % 2 ? 0 : (int)below(size);
-        assert_int_equal(iccl_layout_init(&layout, rank, size, node_of,
-                                          below(2) && per_node > 2 ? localities : NULL),
-                         infinicclSuccess);
-        struct iccl_plan plan = {.layout = &layout, .scratch = SCRATCH};
-        assert_int_equal(iccl_plan_reserve(&plan, iccl_plan_bound(&layout)), infinicclSuccess);
-        struct iccl_tuning tuning = tuning_number(number);
-        check_tuning(&plan, &tuning);
-        iccl_plan_release(&plan);
-        iccl_layout_release(&layout);
+        const int rank = number % 2 ? 0 : (int)below(size);
+        const struct iccl_tuning tuning = tuning_number(number);
+        check_rank(rank, size, node_of, below(2) && per_node > 2 ? localities : NULL, &tuning);
     }
     free(localities);
     free(node_of);
@@ -156,6 +154,21 @@ TEST(on_a_few_nodes)
     check_layout(3, 1, 40, 1);
     check_layout(17, 20, 0, 1);
     check_layout(9, 24, 0, 3);
+}
+
+/* The last node lies in one cache, so the other nodes' domains divide no shard. */
+TEST(where_levels_of_the_tree_keep_the_whole_shard)
+{
+    enum { SIZE = 31 * 16 + 3 };
+    static int node_of[SIZE];
+    static struct iccl_locality localities[SIZE];
+    for (int rank = 0; rank < SIZE; rank++) {
+        node_of[rank] = rank / 16;
+        const int local = rank < SIZE - 3 ? rank % 16 : 0;
+        localities[rank] = (struct iccl_locality){{1 + local / 8, 1 + local / 4, 1 + local / 2}};
+    }
+    for (int rank = 0; rank < 8; rank++)
+        check_rank(rank, SIZE, node_of, localities, &iccl_default_tuning);
 }
 
 TEST(on_hundreds_of_nodes)
@@ -176,6 +189,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(on_a_few_nodes),
+        cmocka_unit_test(where_levels_of_the_tree_keep_the_whole_shard),
         cmocka_unit_test(on_hundreds_of_nodes),
         cmocka_unit_test(on_the_largest_machines),
     };

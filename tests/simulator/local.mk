@@ -14,7 +14,8 @@ TESTS += $(SIMULATOR_TEST_FILES)
 tests_simulator_agreement_test_SOURCES = tests/simulator/agreement.c
 tests_simulator_agreement_test_LDADD = $(UNIT_LDADD)
 tests_simulator_algorithms_test_SOURCES = \
-	tests/simulator/algorithms.c tests/simulator/simulator.c tests/simulator/simulator.h
+	tests/simulator/algorithms.c tests/simulator/simulator.c tests/simulator/simulator.h \
+	tests/simulator/steps.h
 tests_simulator_algorithms_test_LDADD = $(UNIT_LDADD)
 tests_simulator_bounds_test_SOURCES = tests/simulator/bounds.c
 tests_simulator_bounds_test_LDADD = $(UNIT_LDADD)

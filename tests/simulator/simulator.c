@@ -7,6 +7,7 @@
 #include "backends/shape.h"
 #include "common/util/types.h"
 #include "devices/cpu/kernels/kernels.h"
+#include "tests/simulator/steps.h"
 
 typedef unsigned __int128 rank_set;
 
@@ -33,46 +34,6 @@ static void require(struct sim *sim, bool condition, const char *fault)
 {
     if (!condition && !sim->outcome.fault)
         sim->outcome.fault = fault;
-}
-
-static size_t reduce_size(const struct iccl_step *step, int side)
-{
-    return step->form & side ? iccl_kernel_partial_size(step->call->type, step->call->op)
-                             : iccl_type_size(step->call->type);
-}
-
-static size_t bytes_of(const struct iccl_step *step, int side)
-{
-    return step->count * (step->action == ICCL_STEP_REDUCE ? reduce_size(step, side) : 1);
-}
-
-static bool overlaps(const struct iccl_step *writer, const char *start, size_t bytes)
-{
-    size_t written = bytes_of(writer, ICCL_KERNEL_TO_PARTIAL);
-    return start && bytes && written && start < writer->to + written && writer->to < start + bytes;
-}
-
-/* The steps of a wave run in any order, so none may touch what another writes. */
-static void check_hazards(struct sim *sim, const struct iccl_plan *plan,
-                          const struct iccl_step *writer)
-{
-    for (int i = 0; i < plan->step_count; i++) {
-        const struct iccl_step *step = &plan->steps[i];
-        size_t read = bytes_of(step, ICCL_KERNEL_FROM_PARTIAL);
-        bool guard =
-            writer->guards && i >= writer->first_guard && i < writer->first_guard + writer->guards;
-        if (guard)
-            require(sim, step->action == ICCL_STEP_SEND && !step->may_cma, "a guard allows CMA");
-        if (overlaps(writer, step->from, read))
-            require(sim, guard && step->from == writer->to, "a step overwrites what another reads");
-        if (step != writer)
-            require(sim, !overlaps(writer, step->to, bytes_of(step, ICCL_KERNEL_TO_PARTIAL)),
-                    "two steps write the same bytes");
-        for (int j = 0; j < step->port_count; j++)
-            if (step->ports[j].peer < 0 && overlaps(writer, step->ports[j].data, read))
-                require(sim, step == writer && step->ports[j].data == step->to,
-                        "a step overwrites a reduction's source");
-    }
 }
 
 /* Those that a broadcast on this lane reaches, with its sender. */
@@ -115,8 +76,8 @@ static void begin_wave(struct sim *sim, struct rank *rank)
             rank->pending--;
             continue;
         }
-        if (step->count)
-            check_hazards(sim, plan, step);
+        const char *hazard = step_hazard(plan, step);
+        require(sim, !hazard, hazard);
         for (struct iccl_port *port = step->ports; port < step->ports + step->port_count; port++)
             if (port->peer >= 0)
                 port->turn = rank->expected[port->lane][port->peer]++;
@@ -172,7 +133,7 @@ static bool try_step(struct sim *sim, struct rank *rank, struct iccl_step *step)
         if ((sends[i] = find_send(sim, rank, port)) < 0)
             return false;
         const struct iccl_step *send = &sim->ranks[port->peer].plan.steps[sends[i]];
-        require(sim, send->count == bytes_of(step, ICCL_KERNEL_FROM_PARTIAL), "lengths differ");
+        require(sim, send->count == step_bytes(step, ICCL_KERNEL_FROM_PARTIAL), "lengths differ");
         require(sim, sim->ranks[port->peer].wave == rank->wave,
                 "the ends of a message are in different waves");
         require(sim, !send->may_cma || !send->count || step->action == ICCL_STEP_RECV,

@@ -16,7 +16,7 @@ struct node {
 static struct node *make_node(size_t bytes, bool may_cma)
 {
     static struct node node;
-    node = (struct node){.call = {ICCL_ALL_GATHER, bytes, RANKS * bytes, .cma_helps = true},
+    node = (struct node){.call = {ICCL_ALL_GATHER, bytes, RANKS * bytes, false},
                          .times = {{1000, 1000}, {1000, 1000}, {1000, 1000}, {1000, 1000}}};
     for (int rank = 0; rank < RANKS; rank++)
         node.tuners[rank] =
@@ -104,6 +104,14 @@ TEST(what_is_denied_or_would_empty_the_cache_is_never_tried)
         assert_int_equal(node->uses[mode][1], 0);
 }
 
+TEST(a_root_that_defers_never_waits_for_readers_while_its_ring_has_room)
+{
+    struct node *node = make_node(ICCL_MIB, true);
+    node->call.defers = true;
+    run(node, 1000);
+    assert_true(node->uses[ICCL_RING_CACHED][0] && !node->uses[ICCL_RING_CMA][0]);
+}
+
 TEST(a_trial_that_a_rank_misses_is_given_up)
 {
     struct node *node = make_node(64 * ICCL_KIB, true);
@@ -121,6 +129,7 @@ int main(void)
         cmocka_unit_test(it_follows_the_machine_both_ways),
         cmocka_unit_test(work_before_the_last_rank_arrives_counts_only_where_ranks_share_cpus),
         cmocka_unit_test(what_is_denied_or_would_empty_the_cache_is_never_tried),
+        cmocka_unit_test(a_root_that_defers_never_waits_for_readers_while_its_ring_has_room),
         cmocka_unit_test(a_trial_that_a_rank_misses_is_given_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

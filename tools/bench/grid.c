@@ -99,7 +99,8 @@ int iccl_grid_run(const struct iccl_bench_options *options)
              "--intercepted needs srun's --iccl-intercept=mpi, or intercept_mpi.so in LD_PRELOAD");
     /* Even the smallest cell has an element for each rank. */
     size_t least = mpi->ranks * iccl_type_size(options->type);
-    /* They start at a page, since some MPIs copy far more slowly where malloc's own do. */
+    /* They start at a page, so that no side's copies suffer from where malloc happens to put them.
+     */
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     struct iccl_buffers blocks =
         iccl_buffers_make(iccl_max(options->largest_size, least) + page, false);

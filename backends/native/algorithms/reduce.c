@@ -228,8 +228,13 @@ static void shape(struct walk *walk, const struct iccl_tuning *tuning, bool in_r
     /* Unlike shared memory, the network holds every source of a shard until it is reduced. */
     if (walk->tree == &layout->flat && layout->nodes > 1)
         per_owner = iccl_min(per_owner, iccl_max(tuning->wave / layout->size, tuning->least_shard));
-    /* Half of the scratch memory holds depth + 1 shards of `result`, with room for rounding. */
-    per_owner = iccl_min(per_owner, ICCL_SCRATCH_BYTES / 2 / (walk->tree->depth + 2));
+    /*
+     * Half of the scratch memory holds depth + 1 shards of `result`. The other holds two for each
+     * level but the last, which are no smaller where a level has one owner. Both leave room for
+     * rounding.
+     */
+    const size_t depth = walk->tree->depth;
+    per_owner = iccl_min(per_owner, ICCL_SCRATCH_BYTES / 2 / iccl_max(depth + 2, 2 * depth - 1));
     walk->slice = walk->replicate_from == 0
                       ? iccl_max(walk->count, 1)
                       : iccl_max(per_owner / walk->partial_size, 1) * walk->top.owners;

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/util/log.h"
+
 /* The program would rather find a smaller output in the cache. */
 #define STREAM_FROM (8 * ICCL_MIB)
 /* Nothing of a larger call is still cached at the next, so its trials need no warm-up. */
@@ -10,6 +12,7 @@
 /* In calls, for each call's time that a trial has lost: before the next trial, and its own next. */
 #define PAUSE_FOR_LOSS 8
 #define REST_FOR_LOSS 200
+#define RING_BYTES (ICCL_RING_CELLS_MAX * ICCL_PIECE_BYTES)
 #define SHORTEST_REST 32
 #define LONGEST_REST 4096
 #define MARGIN 0.97f /* by which a method must win, or noise would decide */
@@ -32,16 +35,16 @@ _Static_assert(sizeof(struct announcement) == sizeof(uint64_t), "it is read in o
 static bool is_candidate(const struct iccl_copy_tuner *tuner, const struct iccl_copy_call *call,
                          int method)
 {
+    /* With CMA a sender waits for its readers, which one that defers need not while it has room. */
+    const size_t cma_from = call->defers ? RING_BYTES + 1 : ICCL_SINGLE_COPY_FROM;
     return (!methods[method].streams || call->output >= STREAM_FROM) &&
-           (methods[method].mode != ICCL_RING_CMA || (tuner->may_cma && call->cma_helps));
+           (methods[method].mode != ICCL_RING_CMA || (tuner->may_cma && call->bytes >= cma_from));
 }
 
 /* How many calls another rank may have begun before it sees what is announced now. */
 static uint32_t lead(const struct iccl_copy_call *call)
 {
-    return 1 + (call->defers ? iccl_min(ICCL_RING_CELLS_MAX,
-                                        ICCL_RING_CELLS_MAX * ICCL_PIECE_BYTES / call->bytes)
-                             : 0);
+    return 1 + (call->defers ? iccl_min(ICCL_RING_CELLS_MAX, RING_BYTES / call->bytes) : 0);
 }
 
 /* Only the last call is timed. Those before it leave the caches as the method would. */
@@ -72,6 +75,15 @@ static void rest(struct iccl_copy_class *class, const struct iccl_copy_call *cal
     class->due[method] = news->last + (uint32_t)fmaxf(fminf(calls, most), SHORTEST_REST);
 }
 
+static void log_first_trial(const struct iccl_copy_call *call, int method, float cost)
+{
+    static const char *const modes[] = {"the default way", "cached stores", "non-temporal stores",
+                                        "process_vm_readv"};
+    iccl_log(ICCL_LOG_DEBUG, "%s of %zu bytes takes %.1f us by %s%s", iccl_kind_names[call->kind],
+             call->bytes, (double)cost * (double)call->bytes / 1e3, modes[methods[method].mode],
+             methods[method].streams ? ", with the output written past the cache" : "");
+}
+
 static void conclude(const struct iccl_copy_tuner *tuner, struct iccl_copy_class *class,
                      const struct iccl_copy_call *call, struct announcement *news)
 {
@@ -79,6 +91,8 @@ static void conclude(const struct iccl_copy_tuner *tuner, struct iccl_copy_class
     /* What ranks do while another is late is free, unless it is their CPU that it waits for. */
     const uint64_t began = tuner->oversubscribed ? ~class->first_began : class->began;
     const float cost = (float)(class->ended - began + 1) / (float)class->timed_bytes;
+    if (class->costs[tried] <= 0)
+        log_first_trial(call, tried, cost);
     /* One call may have been interrupted, so the best keeps the better of its latest two. */
     class->costs[tried] = tried == before && class->latest > 0 ? fminf(class->latest, cost) : cost;
     float least = class->costs[before] > 0 ? MARGIN * class->costs[before] : INFINITY;

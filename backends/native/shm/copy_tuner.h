@@ -55,10 +55,9 @@ struct iccl_copy_tuner {
 /* What all ranks know of a collective. */
 struct iccl_copy_call {
     enum iccl_kind kind;
-    size_t bytes;   /* its count, which is at least ICCL_NONTEMPORAL_FROM */
-    size_t output;  /* the bytes of the largest output */
-    bool defers;    /* so a rank may be many calls ahead */
-    bool cma_helps; /* some of its messages can be read with process_vm_readv */
+    size_t bytes;  /* its count, which is at least ICCL_NONTEMPORAL_FROM */
+    size_t output; /* the bytes of the largest output */
+    bool defers;   /* so a rank may be many calls ahead */
 };
 
 /* The call's method. The mode is ICCL_RING_UNTUNED unless another has proved faster. */

@@ -152,11 +152,13 @@ infinicclResult_t iccl_node_connect(struct iccl_node *node, const uint64_t *offs
                   &node->neighbours->shm->segment, offsets[rank_of(node, peer)])))
             return infinicclSystemError;
     node->alarm = &node->heads[0]->alarm;
+    /* The kernel may be unable to read the memory that a GPU's runtime has pinned. */
     if (is_tuned(layout))
         node->tuner = (struct iccl_copy_tuner){
             (void *)((char *)node->heads[0] + ring_offset(layout->local_count, ICCL_LANES, 0)),
             layout->local_count, .decides = !layout->local,
-            .may_cma = node->neighbours->access & ICCL_MAY_READ,
+            .may_cma =
+                node->neighbours->access & ICCL_MAY_READ && !iccl_team_has_devices(node->team),
             .oversubscribed = node->team->oversubscribed};
     for (int peer = 0; peer < layout->local_count; peer++) {
         struct iccl_links *entry = &links[rank_of(node, peer)];

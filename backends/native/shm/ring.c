@@ -11,7 +11,6 @@
 #define LINE ((size_t)64)
 #define CMA_FRAGMENT_BYTES (4 * ICCL_MIB)
 #define STAGING_BYTES (128 * ICCL_KIB)
-#define MAP_FROM (32 * ICCL_KIB)
 
 /* A cell with JUMP says that the ring goes on in LENGTH other cells. */
 enum { JUMP = 1 << 27, LAST = 1 << 28, CMA = 1 << 29, MAPPED = 1 << 30, LENGTH = JUMP - 1 };
@@ -211,7 +210,7 @@ bool iccl_ring_put(struct iccl_ring_writer *writer, const struct iccl_signature 
 
 static inline uint32_t choose_way(struct iccl_ring_writer *writer, const struct iccl_step *step)
 {
-    if (step->count < MAP_FROM || step->is_guard)
+    if (step->count < ICCL_SINGLE_COPY_FROM || step->is_guard)
         return 0;
     if (writer->may_map && iccl_arena_find(step->from, step->count, &writer->place))
         return MAPPED;
@@ -354,6 +353,9 @@ static infinicclResult_t ring_release(struct iccl_link *link)
         if (reader->ring.alarm->claimed) /* by a rank that has yet to write the cause */
             return iccl_fail(infinicclRemoteError,
                              "a rank on this node has failed; see that rank's own output");
+    } else if (ICCL_UNLIKELY(reader->staging)) { /* CMA has lost its trial */
+        free(reader->staging);
+        reader->staging = NULL;
     }
     iccl_ring_drop(reader);
     return infinicclSuccess;

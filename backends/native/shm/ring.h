@@ -1,5 +1,5 @@
 /*
- * A link in shared memory: one writer, and one reader or every other rank of the node.
+ * A link in shared memory: one writer, and one reader or every other rank of a node or domain.
  *
  * Each fragment takes a cell, which holds its header and, if they fit, its bytes. Larger ones lie
  * in one of the writer's slots, or stay in its own memory, from where the reader copies them with
@@ -17,7 +17,8 @@
 #include "backends/team.h"
 #include "common/util/arena.h"
 
-#define ICCL_CMA_FROM (64 * ICCL_KIB)
+#define ICCL_SINGLE_COPY_FROM (32 * ICCL_KIB) /* nothing shorter is mapped, or goes by CMA */
+#define ICCL_CMA_FROM (64 * ICCL_KIB)         /* without a trial */
 #define ICCL_CELL_BYTES ((size_t)128)
 #define ICCL_INLINE_BYTES 104  /* that fit in a cell */
 #define ICCL_RING_CELLS_MAX 64 /* unless small Sends have extended it */
