@@ -10,6 +10,7 @@ struct node {
     struct iccl_copy_call call;
     uint64_t now, times[MODES][2]; /* of a call, by its mode and whether it streams */
     uint64_t leads[MODES];         /* by which the others begin before the last rank */
+    int settling, streak; /* CMA takes twice as long until it has had so many calls in a row */
     size_t uses[MODES][2];
 };
 
@@ -36,7 +37,9 @@ static double run(struct node *node, int calls)
         /* Some may hear of a new best a call late, but a trial is the same for all. */
         for (int i = 1; i < RANKS && node->tuners->timed; i++)
             assert_true(methods[i].mode == methods->mode && methods[i].streams == methods->streams);
-        const uint64_t time = node->times[methods->mode][methods->streams];
+        node->streak = methods->mode == ICCL_RING_CMA ? node->streak + 1 : 0;
+        const bool is_cold = node->streak && node->streak <= node->settling;
+        const uint64_t time = node->times[methods->mode][methods->streams] << is_cold;
         const uint64_t last = node->now + node->leads[methods->mode];
         for (int rank = 0; rank < RANKS; rank++)
             if (node->tuners[rank].timed)
@@ -67,6 +70,16 @@ TEST(a_short_program_loses_little_where_no_method_beats_the_first)
     struct node *node = make_node(64 * ICCL_MIB, true);
     node->times[ICCL_RING_UNTUNED][0] = 500;
     assert_true(run(node, 20) < 500 * 1.16);
+}
+
+TEST(cma_wins_even_if_it_needs_ten_calls_to_become_fast)
+{
+    struct node *node = make_node(2 * ICCL_MIB, true);
+    node->times[ICCL_RING_CMA][0] = 700;
+    node->settling = 10;
+    run(node, 200);
+    run(node, 1000);
+    assert_in_range(node->uses[ICCL_RING_CMA][0], 900, 1000);
 }
 
 TEST(it_follows_the_machine_both_ways)
@@ -126,6 +139,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_method_can_win_and_trials_then_cost_little),
         cmocka_unit_test(a_short_program_loses_little_where_no_method_beats_the_first),
+        cmocka_unit_test(cma_wins_even_if_it_needs_ten_calls_to_become_fast),
         cmocka_unit_test(it_follows_the_machine_both_ways),
         cmocka_unit_test(work_before_the_last_rank_arrives_counts_only_where_ranks_share_cpus),
         cmocka_unit_test(what_is_denied_or_would_empty_the_cache_is_never_tried),

@@ -7,6 +7,7 @@
 
 /* The program would rather find a smaller output in the cache. */
 #define STREAM_FROM (8 * ICCL_MIB)
+#define SETTLES_FROM ICCL_MIB
 /* Nothing of a larger call is still cached at the next, so its trials need no warm-up. */
 #define COLD_FROM (32 * ICCL_MIB)
 /* In calls, for each call's time that a trial has lost: before the next trial, and its own next. */
@@ -48,12 +49,17 @@ static uint32_t lead(const struct iccl_copy_call *call)
 }
 
 /* Only the last call is timed. Those before it leave the caches as the method would. */
-static uint8_t trial_length(const struct iccl_copy_call *call, int method)
+static uint8_t trial_length(const struct iccl_copy_class *class, const struct iccl_copy_call *call,
+                            int best, int method)
 {
     if (call->output >= COLD_FROM)
         return 1;
     if (methods[method].mode == ICCL_RING_CACHED) /* its slots have to come round */
         return 2 + iccl_min(512 * ICCL_KIB / call->bytes, 4);
+    /* An input that stays as it is takes many calls to settle in its readers' last cache. */
+    if (methods[method].mode == ICCL_RING_CMA && method != best && call->output >= SETTLES_FROM &&
+        class->costs[method] > 0 && class->costs[method] < 2 * class->costs[best])
+        return 16;
     return methods[method].mode == ICCL_RING_NONTEMPORAL ? 2 : 3;
 }
 
@@ -62,7 +68,7 @@ static float loss_of(const struct iccl_copy_class *class, const struct iccl_copy
                      int best, int method)
 {
     const float share = class->costs[method] / class->costs[best] - 1;
-    return fmaxf(share, 0) * (float)trial_length(call, method);
+    return fmaxf(share, 0) * (float)trial_length(class, call, best, method);
 }
 
 static void rest(struct iccl_copy_class *class, const struct iccl_copy_call *call,
@@ -156,7 +162,7 @@ static void decide(const struct iccl_copy_tuner *tuner, struct iccl_copy_class *
         class->reports = 0;
         class->first_began = 0;
         news->tried = due;
-        news->length = trial_length(call, due);
+        news->length = trial_length(class, call, news->best, due);
         news->last = number + lead(call) + news->length - 1;
     } else {
         news->length = 0;
