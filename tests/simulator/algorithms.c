@@ -198,7 +198,7 @@ static struct sim *make_nodes_with_domains(int *size)
     const size_t per_node = cores * caches * numas * (1 + below(2)), gaps = below(3);
     const size_t all = per_node * (1 + below(3));
     *size = 0;
-    for (size_t core = 0; core < all && *size < SIM_RANKS_MAX; core++) {
+    for (size_t core = 0; !*size || (core < all && *size < SIM_RANKS_MAX); core++) {
         if (core % per_node && below(8) < gaps)
             continue;
         const size_t cache = core / cores, other = below(*size + 1);

@@ -22,7 +22,7 @@ static inline bool step_writes(const struct iccl_step *writer, const char *start
     return start && bytes && start < writer->to + written && writer->to < start + bytes;
 }
 
-/* The steps of a wave run in any order, so none may touch what another writes. NULL if none does. */
+/* The steps of a wave run in any order, so none may touch what another writes. */
 static inline const char *step_hazard(const struct iccl_plan *plan, const struct iccl_step *writer)
 {
     if (!writer->count || writer->action == ICCL_STEP_SEND || writer->action == ICCL_STEP_SEAL)
@@ -36,7 +36,8 @@ static inline const char *step_hazard(const struct iccl_plan *plan, const struct
             return "a guard allows CMA";
         if (step_writes(writer, step->from, read) && !(guard && step->from == writer->to))
             return "a step overwrites what another reads";
-        if (step != writer && step_writes(writer, step->to, step_bytes(step, ICCL_KERNEL_TO_PARTIAL)))
+        if (step != writer &&
+            step_writes(writer, step->to, step_bytes(step, ICCL_KERNEL_TO_PARTIAL)))
             return "two steps write the same bytes";
         for (int j = 0; j < step->port_count; j++)
             if (step->ports[j].peer < 0 && step_writes(writer, step->ports[j].data, read) &&

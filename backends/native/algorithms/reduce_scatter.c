@@ -23,7 +23,7 @@ static char *output(const struct iccl_plan *plan, struct iccl_range part)
 /* Elements in a slice, if a rank holds `pieces` of them at once. */
 static size_t slice_length(const struct iccl_tuning *tuning, size_t pieces, size_t size)
 {
-    return iccl_max(tuning->wave / pieces / size, 1);
+    return iccl_max(tuning->wave / iccl_max(pieces, 1) / size, 1);
 }
 
 bool iccl_reduce_scatter_flat(const struct iccl_schedule *schedule, struct iccl_plan *plan,
