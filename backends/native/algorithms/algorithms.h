@@ -97,7 +97,7 @@ iccl_algorithm iccl_broadcast_on_node;
 iccl_algorithm iccl_broadcast_tree;
 
 /* The part of that inside a node: from one rank to the receive buffers of all others. */
-struct iccl_relay {
+struct iccl_node_relay {
     int origin;
     const char *from;     /* where this rank has what it passes on */
     size_t bytes, length; /* of the whole, and of a slice */
@@ -106,7 +106,7 @@ struct iccl_relay {
 
 /* Adds a wave's steps, counted from that in which the origin has the first slice, like an
  * algorithm. */
-bool iccl_plan_relay(struct iccl_plan *plan, const struct iccl_relay *relay, size_t wave);
+bool iccl_plan_relay(struct iccl_plan *plan, const struct iccl_node_relay *relay, size_t wave);
 
 /* Direct, or linear: each block goes straight to its rank, in 1 round of up to p - 1 messages. */
 iccl_algorithm iccl_direct;

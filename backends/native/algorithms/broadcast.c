@@ -41,7 +41,7 @@ static size_t depth_of(int place, int fan_out)
 }
 
 /* Receives and passes on the slices of a rank that holds them for one of a domain's parts. */
-static void relay_among(struct iccl_plan *plan, const struct iccl_relay *relay,
+static void relay_among(struct iccl_plan *plan, const struct iccl_node_relay *relay,
                         const struct iccl_places *parts, int count, int holder, int position,
                         size_t sent)
 {
@@ -70,7 +70,7 @@ static void relay_among(struct iccl_plan *plan, const struct iccl_relay *relay,
     }
 }
 
-bool iccl_plan_relay(struct iccl_plan *plan, const struct iccl_relay *relay, size_t wave)
+bool iccl_plan_relay(struct iccl_plan *plan, const struct iccl_node_relay *relay, size_t wave)
 {
     const struct iccl_layout *layout = plan->layout;
     const struct iccl_places *own = layout->domains.own;
@@ -152,12 +152,12 @@ bool iccl_broadcast_tree(const struct iccl_schedule *schedule, struct iccl_plan 
     size_t lag = depth_of(place, fan_out);
     struct iccl_range out = iccl_range_slice(all, length, wave - lag);
     const bool is_root = layout->rank == call->root;
-    const struct iccl_relay relay = {speaker(plan, place),
-                                     is_root && !plan->parcels ? call->send : call->recv, all.count,
-                                     length,
-                                     all.count <= schedule->tuning->shallow ? ICCL_PARTS_MAX
-                                     : slices < ICCL_PARTS_MAX              ? 2
-                                                                            : 1};
+    const struct iccl_node_relay relay = {speaker(plan, place),
+                                          is_root && !plan->parcels ? call->send : call->recv,
+                                          all.count, length,
+                                          all.count <= schedule->tuning->shallow ? ICCL_PARTS_MAX
+                                          : slices < ICCL_PARTS_MAX              ? 2
+                                                                                 : 1};
 
     if (layout->rank != relay.origin)
         return wave < lag || iccl_plan_relay(plan, &relay, wave - lag);

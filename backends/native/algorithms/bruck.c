@@ -81,8 +81,8 @@ bool iccl_all_gather_bruck(const struct iccl_schedule *schedule, struct iccl_pla
     if (wave > swapped)
         return iccl_plan_relay(
             plan,
-            &(struct iccl_relay){leader, call->recv, whole, whole,
-                                 whole <= schedule->tuning->shallow ? ICCL_PARTS_MAX : 0},
+            &(struct iccl_node_relay){leader, call->recv, whole, whole,
+                                      whole <= schedule->tuning->shallow ? ICCL_PARTS_MAX : 0},
             wave - swapped - 1);
     if (!wave && (!levels || !layout->shallow.levels[0].index))
         iccl_plan_copy(plan, call->send, plan->scratch, bytes);
@@ -144,7 +144,7 @@ bool iccl_rooted_knomial(const struct iccl_schedule *schedule, struct iccl_plan 
  * For AllToAll the ranks form a grid: a row for each node if nodes are alike, else a row for each
  * rank. A block moves along its row digit by digit, and then likewise across rows.
  */
-struct axis {
+struct bruck_axis {
     size_t length, position; /* this rank's */
     size_t stride;           /* from one position to the next, in places */
     size_t radix;
@@ -169,7 +169,7 @@ static size_t cheapest_radix(size_t nodes, size_t whole, size_t message)
 }
 
 /* The place so many positions further on, around the end. */
-static size_t shifted(const struct axis *axis, size_t place, size_t by)
+static size_t shifted(const struct bruck_axis *axis, size_t place, size_t by)
 {
     /* NOLINTNEXTLINE(*DivideZero): an axis has a rank */
     return place + ((axis->position + by) % axis->length - axis->position) * axis->stride;
@@ -177,7 +177,7 @@ static size_t shifted(const struct axis *axis, size_t place, size_t by)
 
 /* What has digit d at a place of its distance goes d x that far. A round packs, swaps and unpacks.
  */
-static void move_along(struct iccl_plan *plan, const struct axis *axis, size_t wave)
+static void move_along(struct iccl_plan *plan, const struct bruck_axis *axis, size_t wave)
 {
     const int *order = plan->layout->order;
     const size_t self = plan->layout->place[plan->layout->rank];
@@ -211,22 +211,23 @@ bool iccl_all_to_all_bruck(const struct iccl_schedule *schedule, struct iccl_pla
     const size_t height = layout->size / width, self = layout->place[layout->rank];
     char *first = plan->scratch, *second = first + whole, *third = second + whole;
     const bool is_short = width <= ICCL_LARGE_NODE || bytes > iccl_node_block(schedule->tuning);
-    struct axis row = {width,
-                       self % width,
-                       1,
-                       iccl_least_radix(width, is_short ? 1 : iccl_rounds_among(width, RADIX)),
-                       .bytes = height * bytes,
-                       first,
-                       second,
-                       third};
-    struct axis column = {height,
-                          self / width,
-                          width,
-                          cheapest_radix(height, whole, schedule->tuning->message),
-                          .bytes = width * bytes,
-                          second,
-                          first,
-                          third};
+    struct bruck_axis row = {
+        width,
+        self % width,
+        1,
+        iccl_least_radix(width, is_short ? 1 : iccl_rounds_among(width, RADIX)),
+        .bytes = height * bytes,
+        first,
+        second,
+        third};
+    struct bruck_axis column = {height,
+                                self / width,
+                                width,
+                                cheapest_radix(height, whole, schedule->tuning->message),
+                                .bytes = width * bytes,
+                                second,
+                                first,
+                                third};
     const size_t turn = 1 + 3 * iccl_rounds_among(width, row.radix);
     const size_t last = turn + 1 + 3 * iccl_rounds_among(height, column.radix);
     if (wave && wave != turn && wave != last) {
