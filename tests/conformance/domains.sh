@@ -8,9 +8,9 @@ check() {
     echo "$1: ${*:3}"
     log=$(HWLOC_SYNTHETIC=$1 ICCL_LOG=${ICCL_LOG:-info} tests/conformance/conformance "${@:3}" 2>&1) ||
         { grep -v '^iccl: \(info\|debug\)' <<<"$log"; exit 1; }
-    tail -n 1 <<<"$log"
     diff <(echo "$2") <(sed -n 's/.* have a level for .* with \([0-9]*\) ranks$/\1/p' <<<"$log" |
         awk '!seen[$0]++' | xargs)
+    echo "PASS: ${*:3}"
 }
 
 # Ranks share each pretended CPU, so that they yield to each other as they must here.
