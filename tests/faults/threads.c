@@ -12,7 +12,7 @@ enum { RANKS = 3, LARGE = 100000 };
 struct member {
     struct round round;
     pthread_t thread;
-    long rounds;
+    long first, rounds;
     infinicclResult_t result;
     bool right;
 };
@@ -55,7 +55,7 @@ static void *run_rounds(void *argument)
     member->result = infinicclSuccess;
     member->right = true;
     for (long i = 0; i != member->rounds && member->result == infinicclSuccess; i++) {
-        set_round(&member->round, i);
+        set_round(&member->round, member->first + i);
         member->result = round_run(&member->round);
         member->right &= member->result != infinicclSuccess || round_is_right(&member->round);
     }
@@ -65,6 +65,8 @@ static void *run_rounds(void *argument)
 static void start(struct member *members, int count, long rounds)
 {
     for (int i = 0; i < count; i++) {
+        /* Each communicator has values of its own, so that a mix-up shows. */
+        members[i].first = i / RANKS * 2 * CHAIN;
         members[i].rounds = rounds;
         assert_int_equal(pthread_create(&members[i].thread, NULL, run_rounds, &members[i]), 0);
     }
