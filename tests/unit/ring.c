@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -216,6 +217,36 @@ TEST(a_reader_that_keeps_up_needs_one_round_of_slots_on_the_writers_numa_node)
     tear_down(&rig);
 }
 
+/* To ThreadSanitizer a reader in another process orders nothing, just like this relaxed store. */
+static void *send_to_another_process(void *argument)
+{
+    static const char piece[ICCL_PIECE_BYTES];
+    struct rig *rig = argument;
+    rig->ends->wrong =
+        !iccl_ring_put(&rig->writer, &(struct iccl_signature){0}, piece, sizeof piece);
+    atomic_store_explicit(rig->ends->reader.cursor, 1, memory_order_relaxed);
+    return NULL;
+}
+
+TEST(a_slot_passes_between_threads_whose_readers_are_in_other_processes)
+{
+    static char data[ICCL_EXTENT_BYTES];
+    memset(data, 1, sizeof data);
+    struct rig first, second;
+    set_up(&first, ICCL_LANE_PAIR, 1);
+    add_ring(&second, first.shm, ICCL_LANE_PAIR, 1, CELLS);
+    /* The sanitizer does not watch non-temporal stores. */
+    first.writer.mode = second.writer.mode = &(enum iccl_ring_mode){ICCL_RING_CACHED};
+    assert_int_equal(pthread_create(&first.ends->thread, NULL, send_to_another_process, &first), 0);
+    while (!atomic_load_explicit(first.ends->reader.cursor, memory_order_relaxed))
+        sched_yield();
+    pass_through(&second, data, sizeof data);
+    pthread_join(first.ends->thread, NULL);
+    assert_int_equal(first.ends->wrong, 0);
+    assert_memory_equal(first.writer.lease.bytes - ICCL_PIECE_BYTES, data, ICCL_PIECE_BYTES);
+    tear_down(&first);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_ring_that_nobody_reads_keeps_its_slots_and_holds_up_no_other),
         cmocka_unit_test(a_reader_that_keeps_up_needs_one_round_of_slots_on_the_writers_numa_node),
         cmocka_unit_test(cma_bytes_are_not_trusted_once_the_alarm_is_claimed),
+        cmocka_unit_test(a_slot_passes_between_threads_whose_readers_are_in_other_processes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -187,6 +187,7 @@ static inline bool put(struct iccl_ring_writer *writer, const struct iccl_signat
         span = iccl_min(span, lease->count);
         bytes = iccl_min(bytes, span * ICCL_PIECE_BYTES);
         fill_slots(writer, from, bytes);
+        ICCL_SLOT_WRITTEN_FOR(&writer->readers);
         current_cell(ring)->offset = lease->offset;
         lease->bytes += bytes;
         lease->offset += bytes;

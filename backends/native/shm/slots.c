@@ -135,6 +135,7 @@ infinicclResult_t iccl_slots_take(struct iccl_slots *slots, size_t bytes,
     if (result == infinicclSuccess) {
         *lease = (struct iccl_slot_lease){slot->bytes, slot->offset, 0, NULL};
         for (;; slot++, class->hand++) {
+            ICCL_SLOT_READ_BY(slot->readers);
             slot->readers = readers;
             slot->cell = cell + (span > 1 ? lease->count / span : lease->count);
             lease->count++;

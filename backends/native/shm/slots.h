@@ -11,6 +11,10 @@
 #include "backends/native/algorithms/layout.h"
 #include "backends/native/shm/segment.h"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 #define ICCL_SLOT_CLASSES 3 /* of 1, 4 and 16 KiB */
 
 /* How many cells one reader has passed on each of a writer's lanes. Only that reader writes it. */
@@ -33,6 +37,18 @@ static inline uint64_t iccl_readers_passed(const struct iccl_readers *readers)
 {
     return atomic_load_explicit(&readers->passed, memory_order_acquire);
 }
+
+/*
+ * Two threads' writes to a slot are ordered by the readers between them. ThreadSanitizer cannot see
+ * readers in another process or on another mapping, so these tell it.
+ */
+#ifdef __SANITIZE_THREAD__
+#define ICCL_SLOT_WRITTEN_FOR(readers) __tsan_release(readers)
+#define ICCL_SLOT_READ_BY(readers) ((readers) ? __tsan_acquire(readers) : (void)0)
+#else
+#define ICCL_SLOT_WRITTEN_FOR(readers) ((void)0)
+#define ICCL_SLOT_READ_BY(readers) ((void)0)
+#endif
 
 /* Starts as zeros but for the first. */
 struct iccl_slots {
