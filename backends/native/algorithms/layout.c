@@ -38,6 +38,14 @@ static struct iccl_level *add_level(struct iccl_tree *tree)
     return &tree->levels[tree->reached++];
 }
 
+/* The level's members lie at `*room`, which moves on past them. */
+static void add_member(struct iccl_level *level, int **room, int rank)
+{
+    if (!level->count++)
+        level->members = *room;
+    *(*room)++ = rank;
+}
+
 static bool goes_on(const struct iccl_tree *tree)
 {
     const struct iccl_level *last = tree->reached ? &tree->levels[tree->reached - 1] : NULL;
@@ -60,11 +68,11 @@ static int counterpart(const struct iccl_layout *layout, const struct iccl_tree 
 }
 
 static void add_node(const struct iccl_layout *layout, const struct iccl_tree *tree,
-                     struct iccl_level *level, int *members, int node)
+                     struct iccl_level *level, int **room, int node)
 {
     if (node == layout->node)
         level->index = level->count;
-    members[level->count++] = counterpart(layout, tree, iccl_layout_node(layout, node), 0);
+    add_member(level, room, counterpart(layout, tree, iccl_layout_node(layout, node), 0));
 }
 
 struct iccl_level iccl_layout_domain_level(const struct iccl_layout *layout, int owners)
@@ -76,7 +84,7 @@ struct iccl_level iccl_layout_domain_level(const struct iccl_layout *layout, int
 }
 
 /* A k-nomial tree inside a large domain, in as few levels as GROUP_RADIX allows, and all alike. */
-static void add_group_levels(const struct iccl_layout *layout, struct iccl_tree *tree)
+static void add_group_levels(const struct iccl_layout *layout, struct iccl_tree *tree, int **room)
 {
     const struct iccl_level all = iccl_layout_domain_level(layout, 1);
     const size_t most = layout->domains.most_ranks;
@@ -87,9 +95,9 @@ static void add_group_levels(const struct iccl_layout *layout, struct iccl_tree 
         const int end = (int)iccl_min(first + stride * radix, all.count);
         struct iccl_level *level = add_level(tree);
         *level = (struct iccl_level){
-            tree->members[i], 0, 1, (all.index - first) / stride, all.end - all.count + end, true};
+            .owners = 1, (all.index - first) / stride, all.end - all.count + end, true};
         for (int member = first; member < end; member += stride)
-            tree->members[i][level->count++] = all.members[member];
+            add_member(level, room, all.members[member]);
     }
 }
 
@@ -97,14 +105,15 @@ static void add_group_levels(const struct iccl_layout *layout, struct iccl_tree 
  * From the innermost domains outwards. Every node has these levels unless none has two ranks, so
  * that all enter the next alike. In a broad tree, as many go on as every domain of that depth has.
  */
-static void add_node_levels(const struct iccl_layout *layout, struct iccl_tree *tree, bool is_broad)
+static void add_node_levels(const struct iccl_layout *layout, struct iccl_tree *tree, bool is_broad,
+                            int **room)
 {
     const struct iccl_domains *domains = &layout->domains;
     if (layout->size == layout->nodes)
         return;
     tree->inner = 1;
     if (!is_broad && domains->most_ranks > ICCL_LARGE_NODE)
-        add_group_levels(layout, tree);
+        add_group_levels(layout, tree, room);
     else
         *add_level(tree) =
             iccl_layout_domain_level(layout, is_broad ? domains->fewest_ranks[domains->depth] : 1);
@@ -112,53 +121,53 @@ static void add_node_levels(const struct iccl_layout *layout, struct iccl_tree *
     for (int depth = domains->depth; depth && goes_on(tree); depth--) {
         const struct iccl_places whole = domains->own[depth - 1];
         struct iccl_places parts[ICCL_PARTS_MAX];
-        int *members = tree->members[tree->reached];
+        const int count = iccl_domain_parts(domains, whole, depth, parts);
         struct iccl_level *level = add_level(tree);
-        *level = (struct iccl_level){members, iccl_domain_parts(domains, whole, depth, parts),
-                                     is_broad ? domains->fewest_parts[depth - 1] : 1,
-                                     .end = whole.first + whole.count, .on_node = true};
-        for (int i = 0; i < level->count; i++) {
-            members[i] = counterpart(layout, tree, parts[i], depth);
-            level->index = members[i] == layout->rank ? i : level->index;
+        *level = (struct iccl_level){.owners = is_broad ? domains->fewest_parts[depth - 1] : 1,
+                                     .end = whole.first + whole.count,
+                                     .on_node = true};
+        for (int i = 0; i < count; i++) {
+            add_member(level, room, counterpart(layout, tree, parts[i], depth));
+            level->index = level->members[i] == layout->rank ? i : level->index;
         }
     }
 }
 
 /* First the ranks of the node; then the nodes, as digits of their number. */
-static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree, bool is_broad)
+static void build_tree(const struct iccl_layout *layout, struct iccl_tree *tree, bool is_broad,
+                       int **room)
 {
     int factors[ICCL_LEVELS_MAX], digits;
     int hosts =
         factor_most(layout->nodes, is_broad ? ICCL_RADIX_MAX : SHALLOW_RADIX, factors, &digits);
-    add_node_levels(layout, tree, is_broad);
+    add_node_levels(layout, tree, is_broad, room);
     tree->depth = tree->on_node + digits;
 
     for (int digit = 0, stride = 1; digit < digits && goes_on(tree); stride *= factors[digit++]) {
-        int *members = tree->members[tree->reached], owners = factors[digit],
-            groups = hosts / owners;
+        const int owners = factors[digit], groups = hosts / owners;
         /* NOLINTNEXTLINE(*DivideZero): `owners` is a factor of `hosts` */
         int node = layout->node < hosts ? layout->node : (layout->node - hosts) % groups * owners;
         int first = node - node / stride % owners * stride;
         struct iccl_level *level = add_level(tree);
-        *level = (struct iccl_level){.members = members, .owners = owners};
+        *level = (struct iccl_level){.owners = owners};
         for (int i = 0; i < owners; i++)
-            add_node(layout, tree, level, members, first + i * stride);
+            add_node(layout, tree, level, room, first + i * stride);
         for (int guest = hosts + first / owners; !digit && guest < layout->nodes; guest += groups)
-            add_node(layout, tree, level, members, guest);
+            add_node(layout, tree, level, room, guest);
     }
 }
 
-static void build_wide_tree(struct iccl_layout *layout, int *members)
+static void build_wide_tree(struct iccl_layout *layout, int **room)
 {
     struct iccl_tree *tree = &layout->wide;
-    add_node_levels(layout, tree, true);
+    add_node_levels(layout, tree, true, room);
     tree->depth = tree->on_node + 1;
     if (!goes_on(tree))
         return;
     struct iccl_level *level = add_level(tree);
-    *level = (struct iccl_level){.members = members, .owners = layout->nodes};
+    *level = (struct iccl_level){.owners = layout->nodes};
     for (int node = 0; node < layout->nodes; node++)
-        add_node(layout, tree, level, members, node);
+        add_node(layout, tree, level, room, node);
 }
 
 static void sort_by_node(struct iccl_layout *layout)
@@ -183,7 +192,11 @@ infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int siz
                                    const int *node_of, const struct iccl_locality *localities)
 {
     *layout = (struct iccl_layout){.rank = rank, .size = size, .node = node_of[rank]};
-    layout->order = calloc(5 * (size_t)size + 1, sizeof(int));
+    /* In a tree, a rank meets each other rank at one level at most. The wide one meets all nodes.
+     */
+    const size_t wide = (size_t)size + ICCL_LEVELS_MAX;
+    const size_t narrow = iccl_min(wide, (size_t)ICCL_LEVELS_MAX * ICCL_PARTS_MAX);
+    layout->order = calloc(4 * (size_t)size + 1 + 2 * narrow + wide, sizeof(int));
     if (!layout->order)
         return iccl_fail_memory();
     layout->node_of = layout->order + size;
@@ -201,9 +214,10 @@ infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int siz
     layout->flat.depth = 1;
     *add_level(&layout->flat) =
         (struct iccl_level){NULL, size, size, rank, .on_node = layout->nodes == 1};
-    build_tree(layout, &layout->shallow, false);
-    build_tree(layout, &layout->broad, true);
-    build_wide_tree(layout, layout->start + size + 1);
+    int *room = layout->start + size + 1;
+    build_tree(layout, &layout->shallow, false, &room);
+    build_tree(layout, &layout->broad, true, &room);
+    build_wide_tree(layout, &room);
     return infinicclSuccess;
 }
 

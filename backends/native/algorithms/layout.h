@@ -28,7 +28,6 @@ struct iccl_tree {
     int depth;          /* of the whole tree */
     int reached;        /* the levels that this rank is a member of */
     int inner, on_node; /* how many levels lie in the innermost domain, and on the node */
-    int members[ICCL_LEVELS_MAX][ICCL_PARTS_MAX];
 };
 
 struct iccl_layout {
@@ -48,10 +47,7 @@ struct iccl_layout {
         wide; /* the same with all nodes in one level, so a value is encoded only once */
 };
 
-/*
- * `node_of` numbers the nodes from 0 without gaps. `localities` is by rank too, and may be NULL. A
- * layout must not be moved afterwards.
- */
+/* `node_of` numbers the nodes from 0 without gaps. `localities` is by rank too, or NULL. */
 infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int size,
                                    const int *node_of, const struct iccl_locality *localities);
 void iccl_layout_release(struct iccl_layout *layout);

@@ -63,8 +63,9 @@ infinicclResult_t iccl_node_prepare(struct iccl_node *node, const struct iccl_te
                                     const struct iccl_neighbours *neighbours)
 {
     const int ranks = layout->local_count;
-    const size_t bytes = ring_offset(ranks, ICCL_LANES, 0) +
-                         is_tuned(layout) * ICCL_COPY_CLASSES * sizeof(struct iccl_copy_class);
+    const size_t classes = is_tuned(layout) && !layout->local ? ICCL_COPY_CLASSES : 0;
+    const size_t bytes =
+        ring_offset(ranks, ICCL_LANES, 0) + classes * sizeof(struct iccl_copy_class);
     if (bytes > ICCL_EXTENT_BYTES)
         return iccl_fail(infinicclNotSupported,
                          "%d ranks on one node are more than the limit of 1800; use more nodes",

@@ -5,7 +5,7 @@
 #include "backends/native/shm/copy_tuner.h"
 #include "backends/native/shm/neighbours.h"
 
-/* The start of an outbox. Its cursors and cells follow, and then the copy tuner's classes. */
+/* The start of an outbox. Cursors and cells follow, and in the first rank's the tuner's classes. */
 struct iccl_outbox_head {
     struct iccl_rank_status status;
     /* These change seldom, and others write them too. */
