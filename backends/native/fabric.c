@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/localities.h"
 #include "common/util/log.h"
 #include "devices/cpu/kernels/kernels.h"
 
@@ -10,7 +11,7 @@
 struct first_info {
     _Alignas(16) struct iccl_tuning tuning;
     struct iccl_neighbour_info neighbour;
-    size_t locality_count; /* from a node's first rank, one for each of its ranks; or none */
+    size_t locality_bytes;
 };
 
 /* The rank's UCX address follows, if it has one, and then the text of its warning. */
@@ -104,56 +105,24 @@ static infinicclResult_t join_node(struct iccl_fabric *fabric, const struct iccl
     return result;
 }
 
-static size_t locality_bytes(struct iccl_blob blob)
+static struct iccl_blob localities_in(struct iccl_blob blob)
 {
-    const size_t count = ((const struct first_info *)blob.data)->locality_count;
-    return iccl_min(count * sizeof(struct iccl_locality), blob.bytes - sizeof(struct first_info));
+    const struct first_info *info = blob.data;
+    const size_t bytes = iccl_min(info->locality_bytes, blob.bytes - sizeof *info);
+    return (struct iccl_blob){(const char *)blob.data + blob.bytes - bytes, bytes};
 }
 
 static infinicclResult_t learn_localities(struct iccl_fabric *fabric, const struct iccl_team *team,
                                           struct iccl_layout *layout, const struct iccl_blob *infos)
 {
     for (int node = 0; node < layout->nodes; node++) {
-        const struct iccl_blob blob = infos[iccl_layout_rank(layout, node, 0)];
-        const size_t bytes = locality_bytes(blob), size = sizeof *fabric->localities;
-        if (bytes != iccl_layout_count(layout, node) * size)
-            continue;
-        if (!fabric->localities && !(fabric->localities = calloc(team->size, size)))
-            return iccl_fail_memory();
-        for (size_t i = 0; i < bytes / size; i++)
-            memcpy(&fabric->localities[iccl_layout_rank(layout, node, (int)i)],
-                   (const char *)blob.data + blob.bytes - bytes + i * size, size);
+        const struct iccl_blob told = localities_in(infos[iccl_layout_rank(layout, node, 0)]);
+        ICCL_TRY(iccl_localities_learn(layout, node, told, &fabric->localities));
     }
     if (!fabric->localities)
         return infinicclSuccess;
     iccl_layout_release(layout);
     return iccl_fabric_lay_out(fabric, team, layout);
-}
-
-/* Fewer than two domains of two ranks, or ranks that may all run anywhere, have no hierarchy. */
-static bool needs_localities(const struct iccl_team *team, const struct iccl_layout *layout)
-{
-    for (int i = 1; !layout->local && layout->local_count >= 4 && i < layout->local_count; i++)
-        if (!CPU_EQUAL(&team->members[team->rank]->cpus,
-                       &team->members[iccl_layout_rank(layout, layout->node, i)]->cpus))
-            return true;
-    return false;
-}
-
-static infinicclResult_t find_localities(const struct iccl_team *team,
-                                         const struct iccl_layout *layout, char *to)
-{
-    const int count = layout->local_count;
-    const cpu_set_t **cpus = calloc(count, sizeof *cpus + sizeof(struct iccl_locality));
-    if (!cpus)
-        return iccl_fail_memory();
-    struct iccl_locality *localities = (void *)(cpus + count);
-    for (int i = 0; i < count; i++)
-        cpus[i] = &team->members[iccl_layout_rank(layout, layout->node, i)]->cpus;
-    iccl_localities_find(cpus, count, localities);
-    memcpy(to, localities, count * sizeof *localities);
-    free(cpus);
-    return infinicclSuccess;
 }
 
 static infinicclResult_t join_network(struct iccl_fabric *fabric, const struct iccl_team *team,
@@ -162,12 +131,10 @@ static infinicclResult_t join_network(struct iccl_fabric *fabric, const struct i
 {
     for (int rank = 0; rank < team->size; rank++) {
         const struct first_info *info = infos[rank].data;
+        const size_t bytes = infos[rank].bytes - sizeof *info - localities_in(infos[rank]).bytes;
         if (layout->node_of[rank] != layout->node)
-            ICCL_TRY(
-                iccl_network_learn(fabric->network,
-                                   (struct iccl_blob){info + 1, infos[rank].bytes - sizeof *info -
-                                                                    locality_bytes(infos[rank])},
-                                   &fabric->connections[rank]));
+            ICCL_TRY(iccl_network_learn(fabric->network, (struct iccl_blob){info + 1, bytes},
+                                        &fabric->connections[rank]));
     }
     const int next = iccl_layout_rank(layout, (layout->node + 1) % layout->nodes, 0);
     return iccl_network_choose(fabric->network, team, fabric->connections[next], &fabric->choice);
@@ -182,16 +149,15 @@ static infinicclResult_t introduce(struct iccl_fabric *fabric, const struct iccl
         ICCL_TRY(iccl_network_find(team, &fabric->network));
         address = iccl_network_address(fabric->network);
     }
-    const size_t located = needs_localities(team, layout) ? layout->local_count : 0;
-    const size_t bytes =
-        sizeof(struct first_info) + address.bytes + located * sizeof(struct iccl_locality);
+    const size_t located = iccl_localities_bytes(team, layout);
+    const size_t bytes = sizeof(struct first_info) + address.bytes + located;
     struct first_info *info = calloc(1, bytes);
     if (!info)
         return iccl_fail_memory();
     *blob = (struct iccl_blob){info, bytes};
     memcpy(info + 1, address.data, address.bytes);
-    if ((info->locality_count = located))
-        ICCL_TRY(find_localities(team, layout, (char *)(info + 1) + address.bytes));
+    if ((info->locality_bytes = located))
+        ICCL_TRY(iccl_localities_describe(team, layout, (char *)(info + 1) + address.bytes));
     info->tuning = iccl_default_tuning;
     if (!team->rank && strcmp(team->settings.tuning, "none") != 0)
         ICCL_TRY(iccl_tuning_read(team->settings.tuning, &info->tuning));

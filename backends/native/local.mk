@@ -7,6 +7,7 @@ libcore_la_SOURCES += \
 	backends/native/late_rank.c \
 	backends/native/native.c backends/native/native.h \
 	backends/native/fabric.c backends/native/fabric.h \
+	backends/native/localities.c backends/native/localities.h \
 	backends/native/run.c backends/native/run.h \
 	backends/native/slow_link.c backends/native/slow_link.h \
 	backends/native/store.c backends/native/store.h \

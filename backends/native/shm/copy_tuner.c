@@ -55,7 +55,7 @@ static uint8_t trial_length(const struct iccl_copy_class *class, const struct ic
     if (call->output >= COLD_FROM)
         return 1;
     if (methods[method].mode == ICCL_RING_CACHED) /* its slots have to come round */
-        return 2 + iccl_min(512 * ICCL_KIB / call->bytes, 4);
+        return 2 + iccl_min(ICCL_SHORTEST_ROUND / call->bytes, 4);
     /* An input that stays as it is takes many calls to settle in its readers' last cache. */
     if (methods[method].mode == ICCL_RING_CMA && method != best && call->output >= SETTLES_FROM &&
         class->costs[method] > 0 && class->costs[method] < 2 * class->costs[best])

@@ -7,7 +7,7 @@
 #include "common/util/clock.h"
 
 #define SLAB_SLOTS 256
-#define LEASE_BYTES (256 * ICCL_KIB)
+#define LEASE_BYTES (ICCL_SHORTEST_ROUND / 2)
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE; kernels before 5.14 refuse it, harmlessly */
 #define POPULATE_AFTER (64 * ICCL_KIB)
 
@@ -74,7 +74,7 @@ static size_t round_bytes(size_t slot_bytes)
 {
     const long cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
     size_t bytes = slab_bytes(slot_bytes);
-    while (cache > 0 && bytes / 2 >= iccl_max((size_t)cache, 2 * LEASE_BYTES))
+    while (cache > 0 && bytes / 2 >= iccl_max((size_t)cache, ICCL_SHORTEST_ROUND))
         bytes /= 2;
     return bytes;
 }

@@ -15,7 +15,8 @@
 #include <sanitizer/tsan_interface.h>
 #endif
 
-#define ICCL_SLOT_CLASSES 3 /* of 1, 4 and 16 KiB */
+#define ICCL_SLOT_CLASSES 3                  /* of 1, 4 and 16 KiB */
+#define ICCL_SHORTEST_ROUND (512 * ICCL_KIB) /* of the largest slots */
 
 /* How many cells one reader has passed on each of a writer's lanes. Only that reader writes it. */
 struct iccl_cursor {
