@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -11,11 +12,20 @@
 
 enum { MOST_RANKS = 64, HANG_SECONDS = 120 };
 
-static pthread_barrier_t *meeting;
+static struct {
+    pthread_barrier_t all;
+    atomic_int survivors;
+} * meeting;
 
 void job_meet(void)
 {
-    pthread_barrier_wait(meeting);
+    pthread_barrier_wait(&meeting->all);
+}
+
+void job_meet_survivors(int count)
+{
+    for (meeting->survivors++; meeting->survivors < count;)
+        usleep(1000);
 }
 
 static void open_meeting(int size)
@@ -26,7 +36,7 @@ static void open_meeting(int size)
     pthread_barrierattr_t shared;
     pthread_barrierattr_init(&shared);
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(meeting, &shared, size);
+    pthread_barrier_init(&meeting->all, &shared, size);
     pthread_barrierattr_destroy(&shared);
 }
 

@@ -29,6 +29,8 @@ void job_run(const struct job_plan *plan);
 
 /* A barrier that makes no call of the library. */
 void job_meet(void);
+/* The same for the `count` ranks that are left, once in a job. */
+void job_meet_survivors(int count);
 
 /* Both are collective over the job, and keep its order. */
 infinicclComm_t job_split(const struct job *job);

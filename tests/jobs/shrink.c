@@ -60,12 +60,9 @@ static void the_first_ranks_die_and_then_all_but_one(struct job *job)
         _exit(0);
     assert_int_equal(infinicclBarrier(job->world, NULL), infinicclRemoteError);
     infinicclComm_t three = shrink_to(job, job->world, "234");
-    if (job->rank != 3) {
-        assert_success(infinicclRecv(&(char){0}, 1, infinicclChar, 1, three, NULL));
+    job_meet_survivors(3); /* or a death could end another's last call */
+    if (job->rank != 3)
         _exit(0);
-    }
-    for (int peer = 0; peer < 3; peer += 2)
-        assert_success(infinicclSend("", 1, infinicclChar, peer, three, NULL));
     shrink_to(job, three, "3");
 }
 
