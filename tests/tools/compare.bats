@@ -79,6 +79,18 @@ saved() {
     [[ ${lines[5]} == *'geometric mean 2.00, least 0.50.' ]]
 }
 
+@test "numbers in quotes or with a point are read as numbers, and a CPU's stays text" {
+    saved 5 0.5 4 100 900 >clean.json
+    jq '(.. | numbers) |= tostring' clean.json >quoted.json
+    jq -c . clean.json | sed 's/"size":64,/"size":64.0,/' >point.json
+    grep -q '"size":64.0,' point.json
+    run -0 "$BENCH" compare clean.json --json
+    holds '.cells[0] | .peer == "5" and .size == 64'
+    for file in quoted.json point.json; do
+        [[ $("$BENCH" compare $file --json) == "$output" ]]
+    done
+}
+
 @test "results that are damaged or not comparable are not merged" {
     saved A 1 1 1 1 >a.json
     while IFS=@ read -r edit message; do

@@ -57,3 +57,13 @@ has() { # TEXT...
     run -0 "$BENCH" compare --json "$OLD/results/compare.json"
     holds '[.cells[].collective] == ["all_reduce", "broadcast"] and (.geomean * 100 | round) == 164'
 }
+
+@test "results whose numbers are all in quotes give the same report" {
+    mkdir results
+    for file in "$OLD"/results/*.json; do jq . "$file" >"results/${file##*/}"; done
+    clean=$(iccl-report --json -o . results)
+    for file in "$OLD"/results/*.json; do jq '(.. | numbers) |= tostring' "$file" >"results/${file##*/}"; done
+    run -0 iccl-report --json -o . results
+    holds '.benchmarks | length == 3'
+    [[ $output == "$clean" ]]
+}

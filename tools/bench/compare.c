@@ -12,6 +12,7 @@
 #include "tools/bench/peer.h"
 #include "tools/bench/ratios.h"
 #include "tools/bench/trial.h"
+#include "tools/common/result_file.h"
 
 static _Noreturn void exec_grid(const struct iccl_bench_options *options,
                                 const struct iccl_bench_peer *peer, int output)
@@ -100,7 +101,7 @@ static void read_all(char *const *files, json_t *runs)
 {
     for (; *files; files++) {
         json_error_t error;
-        json_t *document = json_load_file(*files, 0, &error);
+        json_t *document = result_file_load(*files, &error);
         if (!document && error.line < 1)
             errx(EXIT_FAILURE, "%s", error.text);
         if (!document)

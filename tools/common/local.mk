@@ -9,3 +9,7 @@ libtools_la_SOURCES = \
 	tools/common/replacement.c tools/common/replacement.h \
 	tools/common/statistics.c tools/common/statistics.h \
 	tools/common/words.c tools/common/words.h
+libtools_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+if HAVE_JANSSON
+libtools_la_SOURCES += tools/common/result_file.c tools/common/result_file.h
+endif

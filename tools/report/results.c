@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "tools/common/result_file.h"
 #include "tools/report/results.h"
 
 #define FORMAT 1
@@ -40,7 +41,7 @@ const char *results_load(json_t *results, const char *path, const char *name)
     if (stat(path, &status) == 0 && status.st_size > LARGEST_FILE)
         return "it is larger than 64 MiB";
     json_error_t error;
-    json_t *result = json_load_file(path, 0, &error);
+    json_t *result = result_file_load(path, &error);
     if (!result) {
         snprintf(cause, sizeof cause, "it is not JSON as iccl-bench writes it (line %d: %s)",
                  error.line, error.text);
