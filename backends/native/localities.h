@@ -14,8 +14,7 @@ size_t iccl_localities_bytes(const struct iccl_team *team, const struct iccl_lay
 infinicclResult_t iccl_localities_describe(const struct iccl_team *team,
                                            const struct iccl_layout *layout, char *to);
 
-/* Enters what a node has told, if anything. `*by_rank` is made at first need; the caller frees it.
- */
+/* Enters what a node has told, if anything. The caller frees `*by_rank`, which starts as NULL. */
 infinicclResult_t iccl_localities_learn(const struct iccl_layout *layout, int node,
                                         struct iccl_blob told, struct iccl_locality **by_rank);
 

@@ -192,8 +192,7 @@ infinicclResult_t iccl_layout_init(struct iccl_layout *layout, int rank, int siz
                                    const int *node_of, const struct iccl_locality *localities)
 {
     *layout = (struct iccl_layout){.rank = rank, .size = size, .node = node_of[rank]};
-    /* In a tree, a rank meets each other rank at one level at most. The wide one meets all nodes.
-     */
+    /* In a tree, two ranks meet at one level at most. Only the wide one has unbounded levels. */
     const size_t wide = (size_t)size + ICCL_LEVELS_MAX;
     const size_t narrow = iccl_min(wide, (size_t)ICCL_LEVELS_MAX * ICCL_PARTS_MAX);
     layout->order = calloc(4 * (size_t)size + 1 + 2 * narrow + wide, sizeof(int));
