@@ -1,4 +1,0 @@
-#include <infiniccl/infiniccl.h>
-#include <stdio.h>
-#include <sys/resource.h>
-#include <time.h>
