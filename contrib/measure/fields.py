@@ -72,13 +72,12 @@ def gradients() -> list[Array]:
     model = AutoModelForCausalLM.from_pretrained(MODEL)
     text = " ".join(" ".join(pydoc_data.topics.topics.values()).split())[:20000]
     tokens = AutoTokenizer.from_pretrained(MODEL)(text, verbose=False)["input_ids"]
-    blocks = model.transformer.h
+    blocks = list(model.get_submodule("transformer.h").children())
     result = []
     for batch in torch.tensor(tokens[: 2 * ROWS * TOKENS]).view(2, ROWS, TOKENS):
-        model.zero_grad()
-        model(batch, labels=batch).loss.backward()
-        parameters = blocks[len(blocks) // 2].parameters()
-        result.append(torch.cat([parameter.grad.ravel() for parameter in parameters]).numpy())
+        parameters = list(blocks[len(blocks) // 2].parameters())
+        parts = torch.autograd.grad(model(batch, labels=batch).loss, parameters)
+        result.append(torch.cat([part.ravel() for part in parts]).numpy())
     return result
 
 
